@@ -1,0 +1,81 @@
+"""The ways in which a stand-in can be told to misbehave."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, get_args
+
+from .rows import Row
+
+FaultKind = Literal[
+    "slow",  # answers after `seconds`
+    "silent",  # never answers
+    "closed",  # closes cleanly in mid-reply
+    "refused",  # the port refuses connections, and open ones drop
+    "blocked",  # the vendor's own refusal of the client
+    "error",  # a 502 page or an error frame
+    "truncated",  # only the newest `keep` rows of the range
+    "gap",  # `days` are left out
+    "empty",  # success without rows
+    "malformed",  # a whole reply with a garbled body
+    "wrong_values",  # prices and amount times `factor`, on `days` or else on all
+    "wrong_instrument",  # another instrument's identity and data
+]
+
+ROW_FAULTS = frozenset({"truncated", "gap", "wrong_values"})
+CONTENT_FAULTS = ROW_FAULTS | {"empty", "wrong_instrument"}
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Hits the requests for `symbol`, of the operation `only`, the next `times` times; None means any."""
+
+    kind: FaultKind
+    symbol: str | None = None
+    only: str | None = None
+    times: int | None = None
+    seconds: float = 1.0
+    factor: float = 1.05
+    days: tuple[date, ...] = ()
+    keep: int = 5
+
+    def __post_init__(self) -> None:
+        if self.kind not in get_args(FaultKind):
+            raise ValueError(f"unknown fault {self.kind!r}; choose from {', '.join(get_args(FaultKind))}")
+        if self.kind == "refused" and (self.symbol, self.only, self.times) != (None, None, None):
+            raise ValueError(
+                "a refused connection carries no request, so symbol, only and times cannot apply"
+            )
+
+
+def has(faults: Iterable[Fault], kind: FaultKind) -> bool:
+    return any(fault.kind == kind for fault in faults)
+
+
+def distort(rows: list[Row], faults: Iterable[Fault]) -> list[Row]:
+    for fault in faults:
+        if fault.kind == "empty":
+            rows = []
+        elif fault.kind == "truncated":
+            rows = rows[max(0, len(rows) - fault.keep) :]
+        elif fault.kind == "gap":
+            rows = [row for row in rows if row.bar.date not in fault.days]
+        elif fault.kind == "wrong_values":
+            rows = [
+                _scaled(row, fault.factor) if not fault.days or row.bar.date in fault.days else row
+                for row in rows
+            ]
+    return rows
+
+
+def _scaled(row: Row, factor: float) -> Row:
+    bar = row.bar
+    return row._replace(
+        bar=bar._replace(
+            open=bar.open and bar.open * factor,
+            high=bar.high and bar.high * factor,
+            low=bar.low and bar.low * factor,
+            close=bar.close * factor,
+            amount=bar.amount and bar.amount * factor,
+        )
+    )

@@ -1,0 +1,117 @@
+"""The HTTP/1.1 side of a stand-in."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from http.client import responses
+from http.server import BaseHTTPRequestHandler
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, unquote
+
+from .faults import Fault
+from .port import Connection
+from .seen import Headers, Seen
+from .stand_in import StandIn
+
+JSON = "application/json;charset=utf-8"
+TEXT = "text/plain;charset=utf-8"
+HTML = "text/html;charset=utf-8"
+
+
+class Request(NamedTuple):
+    path: str
+    query: Mapping[str, str]
+    headers: Headers
+
+
+@dataclass(frozen=True)
+class Response:
+    body: bytes
+    content_type: str = JSON
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def encode(self) -> bytes:
+        headers = {"Content-Type": self.content_type, "Content-Length": str(len(self.body))}
+        headers.update((name.title(), value) for name, value in self.headers.items())
+        lines = [f"HTTP/1.1 {self.status} {responses.get(self.status, '')}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        return "\r\n".join([*lines, "", ""]).encode("latin-1") + self.body
+
+    def garbled(self) -> "Response":
+        return replace(self, body=self.body[: len(self.body) // 3] + b"<<garbled")
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(compact_json(value).encode(), JSON, status)
+
+
+def html_page(status: int, text: str) -> Response:
+    """No vendor's HTML page is recorded, so the markup is made up."""
+    return Response(f"<!DOCTYPE html><html><body><h1>{text}</h1></body></html>".encode(), HTML, status)
+
+
+class HttpStandIn(StandIn):
+    scheme = "http"
+
+    @abstractmethod
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        """The operation ("other" for a path that the vendor does not serve) and the symbol."""
+
+    @abstractmethod
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        """Raises ValueError for a parameter that cannot be read."""
+
+    def serve(self, connection: Connection) -> None:
+        _Handler(connection, self)
+
+    def blocked_reply(self) -> Response:
+        return html_page(403, "403 Forbidden")
+
+    def error_reply(self) -> Response:
+        return html_page(502, "502 Bad Gateway")
+
+    def encode_replay(self, body: bytes, status: int, headers: Mapping[str, str]) -> bytes:
+        return Response(body, JSON, status, headers).encode()
+
+    def cut_short(self, wire: bytes) -> bytes:
+        head, separator, body = wire.partition(b"\r\n\r\n")
+        return head + separator + body[: len(body) // 2] if body else head
+
+    def handle(self, connection: Connection, target: str, headers: Headers) -> bool:
+        path, _, query = target.partition("?")
+        request = Request(unquote(path), dict(parse_qsl(query)), headers)
+        seen = Seen(*self.identify(request), target, headers)
+
+        def answer(faults: Sequence[Fault]) -> Response:
+            try:
+                return self.answer(request, seen, faults)
+            except ValueError:
+                return html_page(400, "400 Bad Request")
+
+        return self.respond(connection, seen, answer)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def __init__(self, connection: Connection, stand_in: HttpStandIn) -> None:
+        self._connection = connection
+        self._stand_in = stand_in
+        super().__init__(connection.socket, ("", 0), None)  # type: ignore[arg-type]  # the server is never read
+
+    def do_GET(self) -> None:
+        length = self.headers.get("Content-Length", "")
+        self.rfile.read(int(length) if length.isdecimal() else 0)
+        if not self._stand_in.handle(self._connection, self.path, Headers(self.headers.items())):
+            self.close_connection = True
+
+    do_POST = do_GET
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Nothing is printed: the process may be speaking a protocol on its standard streams."""

@@ -1,0 +1,72 @@
+"""An instrument and its true history, before any vendor's quirks."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Kind = Literal["stock", "index", "etf", "fund", "money_fund"]
+
+
+class Bar(NamedTuple):
+    """One day as traded. Volume is in shares, amount in whole currency units."""
+
+    date: dt.date
+    open: float | None
+    high: float | None
+    low: float | None
+    close: float
+    volume: float | None
+    amount: float | None
+
+
+@dataclass(frozen=True)
+class Event:
+    """On the ex-date: `cash` per share held before it, and `split` new shares per old one."""
+
+    date: dt.date
+    cash: float = 0.0
+    split: float = 1.0
+
+    def reference_price(self, previous_close: float) -> float:
+        return (previous_close - self.cash) / self.split
+
+
+@dataclass
+class Listing:
+    """`bars` holds traded days only, oldest first; a fund's close is its unit NAV."""
+
+    symbol: str
+    kind: Kind
+    name: str
+    bars: list[Bar]
+    events: list[Event] = field(default_factory=list)
+    suspended: list[dt.date] = field(default_factory=list)
+    listed: dt.date | None = None
+    delisted: dt.date | None = None
+
+    def __post_init__(self) -> None:
+        if self.listed is None and self.bars:
+            self.listed = self.bars[0].date
+
+    @property
+    def code(self) -> str:
+        return self.symbol.rpartition(".")[0]
+
+    @property
+    def suffix(self) -> str:
+        return self.symbol.rpartition(".")[2]
+
+    @property
+    def decimals(self) -> int:
+        """The decimal places of one price tick."""
+        if self.suffix == "OF":
+            return 4
+        if self.kind == "index" or self.suffix == "US":
+            return 2
+        return 3 if self.kind == "etf" or self.suffix == "HK" else 2
+
+    def is_listed_by(self, day: dt.date) -> bool:
+        return self.listed is None or self.listed <= day
+
+    def is_delisted_by(self, day: dt.date) -> bool:
+        return self.delisted is not None and self.delisted <= day

@@ -1,0 +1,78 @@
+"""Cuts a listing into the daily rows that vendors build their replies from."""
+
+from bisect import bisect_left, bisect_right
+from datetime import date, datetime
+from operator import attrgetter
+from typing import NamedTuple
+
+from .exchanges import exchange_of
+from .listing import Bar, Event, Listing
+
+_DATE = attrgetter("date")
+
+
+class Row(NamedTuple):
+    bar: Bar
+    previous_close: float | None  # None on the first day
+    reference: float | None  # the previous close, restated for the day's events
+    events: tuple[Event, ...] = ()
+    suspended: bool = False
+
+
+def rows_between(listing: Listing, start: date, end: date, *, fillers: bool = False) -> list[Row]:
+    """Both ends are inclusive. With `fillers`, a suspended day is a flat bar without volume."""
+    first = max(0, bisect_left(listing.bars, start, key=_DATE) - 1)  # one more, for its close
+    bars = listing.bars[first : bisect_right(listing.bars, end, key=_DATE)]
+    if not bars:
+        return []
+    since = bars[0].date
+    days: dict[date, Bar | None] = {day: None for day in listing.suspended if fillers and since < day <= end}
+    days.update((bar.date, bar) for bar in bars)
+    pending = sorted((event for event in listing.events if event.date > since), key=_DATE, reverse=True)
+    rows = [Row(bars[0], None, None)]
+    for day in sorted(days)[1:]:
+        previous = price = rows[-1].bar.close
+        events: tuple[Event, ...] = ()
+        while pending and pending[-1].date <= day:
+            events += (pending.pop(),)
+            price = events[-1].reference_price(price)
+        if events and listing.suffix != "OF":
+            price = round(price + 1e-9, listing.decimals)  # exchanges round half a tick up
+        bar = days[day]
+        rows.append(Row(bar or Bar(day, price, price, price, price, 0, 0), previous, price, events, not bar))
+    return [row for row in rows if row.bar.date >= start]
+
+
+def live_rows(listing: Listing, start: date, end: date, now: datetime, *, fillers: bool = False) -> list[Row]:
+    """As `rows_between`, up to `now`: during trading hours the last row is today's unfinished bar."""
+    exchange = exchange_of(listing.symbol)
+    rows = rows_between(
+        listing, start, min(end, exchange.last_day_past(exchange.opens, now)), fillers=fillers
+    )
+    if rows and not rows[-1].suspended and rows[-1].bar.date > exchange.last_day_past(exchange.closes, now):
+        rows[-1] = rows[-1]._replace(bar=_unfinished(rows[-1].bar, listing.decimals))
+    return rows
+
+
+def latest_row(listing: Listing, now: datetime) -> Row | None:
+    exchange = exchange_of(listing.symbol)
+    opened = bisect_right(listing.bars, exchange.last_day_past(exchange.opens, now), key=_DATE)
+    if not opened:
+        return None
+    day = listing.bars[opened - 1].date
+    return live_rows(listing, day, day, now)[0]
+
+
+def percent_change(row: Row) -> float | None:
+    return (row.bar.close / row.reference - 1) * 100 if row.reference else None
+
+
+def _unfinished(bar: Bar, decimals: int) -> Bar:
+    # 1% off the final close, so that mistaking it for one cannot pass as rounding.
+    price = round(bar.close * 0.99, decimals)
+    return bar._replace(
+        low=bar.low and min(bar.low, price),
+        close=price,
+        volume=bar.volume and bar.volume // 200 * 100,
+        amount=bar.amount and bar.amount // 2,
+    )

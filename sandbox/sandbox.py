@@ -1,0 +1,104 @@
+"""Starts the stand-in vendors together, and steers them."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from typing import Self
+
+from .faults import Fault
+from .market import Market
+from .seen import Seen
+from .stand_in import StandIn
+from .vendors.baostock import BaoStock
+from .vendors.csindex import CSIndex
+from .vendors.eastmoney import Eastmoney
+from .vendors.tencent import Tencent
+from .vendors.yahoo import Yahoo
+
+
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Sandbox:
+    """One loopback port per vendor, each showing what exists of `market` at `clock()`."""
+
+    def __init__(self, market: Market, *, clock: Callable[[], datetime] = _now) -> None:
+        self.market = market
+        self.base_urls: dict[str, str] = {}  # filled while running
+        self._baostock = BaoStock(market, clock)
+        self._stand_ins: dict[str, StandIn] = {
+            "csindex": CSIndex(market, clock),
+            "tencent": Tencent(market, clock),
+            "eastmoney": Eastmoney(market, clock),
+            "akshare": Eastmoney(market, clock),
+            "yfinance": Yahoo(market, clock),
+            "baostock": self._baostock,
+        }
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def start(self) -> Self:
+        for vendor, stand_in in self._stand_ins.items():
+            stand_in.port.listen()
+            self.base_urls[vendor] = stand_in.base_url
+        return self
+
+    def stop(self) -> None:
+        for stand_in in self._stand_ins.values():
+            stand_in.stop()
+        self.base_urls = {}
+
+    def set_fault(self, vendor: str, *faults: Fault) -> None:
+        """Replaces the vendor's faults; none clears them. A request suffers every fault that matches it."""
+        self._require_running()
+        self._stand_in(vendor).set_faults(faults)
+
+    def replay(
+        self,
+        vendor: str,
+        body: bytes,
+        *,
+        status: int = 200,
+        headers: Mapping[str, str] | None = None,
+        only: str | None = None,
+    ) -> None:
+        """Answers data requests, or the operation `only`, with these bytes: for BaoStock, a whole frame."""
+        self._stand_in(vendor).replay(body, status, headers or {}, only)
+
+    def reset(self) -> None:
+        """Clears faults, replays, the request log and the counts, and releases held handlers."""
+        self._require_running()
+        for stand_in in self._stand_ins.values():
+            stand_in.reset()
+
+    def requests(self, vendor: str) -> list[Seen]:
+        return self._stand_in(vendor).requests()
+
+    def peak_connections(self, vendor: str) -> int:
+        """The most connections open at once since the last reset."""
+        return self._stand_in(vendor).port.peak
+
+    def connections(self, vendor: str) -> int:
+        """The connections accepted since the last reset."""
+        return self._stand_in(vendor).port.accepted
+
+    def drop_logins(self) -> None:
+        """BaoStock answers "not logged in" until the next login."""
+        self._baostock.drop_logins()
+
+    def drop_connections(self, vendor: str) -> None:
+        """Closes the vendor's idle connections cleanly."""
+        self._stand_in(vendor).port.hang_up(busy_too=False)
+
+    def _stand_in(self, vendor: str) -> StandIn:
+        if vendor not in self._stand_ins:
+            raise ValueError(f"no stand-in for {vendor!r}; choose from {', '.join(self._stand_ins)}")
+        return self._stand_ins[vendor]
+
+    def _require_running(self) -> None:
+        if not self.base_urls:
+            raise RuntimeError("the sandbox is not running")

@@ -1,0 +1,208 @@
+"""BaoStock's TCP service: login, daily bars, adjustment factors, basics and the calendar."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from functools import partial
+from weakref import WeakSet
+
+from ..exchanges import CHINA
+from ..faults import CONTENT_FAULTS, ROW_FAULTS, Fault, distort, has
+from ..listing import Listing
+from ..market import Market
+from ..port import Connection
+from ..rows import Row, percent_change, rows_between
+from ..seen import Headers, Seen
+from ..stand_in import StandIn
+from .baostock_frames import SEPARATOR, Frame, decode_request, error_frame
+
+_BARS_LOADED_AT = time(17, 30)
+_FACTORS_LOADED_AT = time(18)
+_FIRST_DAY = {"index": date(2006, 1, 1), "etf": date(2026, 1, 5)}
+_OPERATIONS = {"00": "login", "02": "logout", "15": "factors", "33": "calendar", "45": "basic", "95": "bars"}
+_SECURITY_TYPES = {"stock": "1", "index": "2", "etf": "5"}
+_CODE = re.compile(r"(sh|sz|bj)\.(\d{6})")
+
+# The codes are the client library's and the frame is as recorded; the texts are made up.
+_BAD_ARGUMENTS = error_frame("10004006", "参数错误")
+_BAD_TYPE = error_frame("10004020", "消息类型有误")
+_BAD_FRAME = error_frame("10004019", "消息格式有误")
+_BAD_CODE = error_frame("10004011", "证券代码无效")
+_BAD_FIELD = error_frame("10004012", "指标无效")
+_NOT_LOGGED_IN = error_frame("10001001", "尚未登录")
+_BLACKLISTED = error_frame("10001011", "已列入黑名单")
+_SYSTEM_ERROR = error_frame("10005001", "系统错误")
+
+
+def _decimal(value: float | None, places: int) -> str:
+    return "" if value is None else f"{value:.{places}f}"
+
+
+def _code(listing: Listing) -> str:
+    return f"{listing.suffix.lower()}.{listing.code}"
+
+
+_BAR_FIELDS: dict[str, Callable[[Listing, Row], str]] = {
+    "date": lambda _, row: row.bar.date.isoformat(),
+    "code": lambda listing, _: _code(listing),
+    "open": lambda _, row: _decimal(row.bar.open, 4),
+    "high": lambda _, row: _decimal(row.bar.high, 4),
+    "low": lambda _, row: _decimal(row.bar.low, 4),
+    "close": lambda _, row: _decimal(row.bar.close, 4),
+    "preclose": lambda _, row: _decimal(row.reference or row.bar.open, 4),
+    "volume": lambda _, row: _decimal(row.bar.volume, 0),
+    "amount": lambda _, row: _decimal(row.bar.amount, 4),
+    "adjustflag": lambda _, row: "3",
+    "turn": lambda _, row: _decimal(row.bar.volume / 1e7 if row.bar.volume else None, 6),
+    "tradestatus": lambda _, row: "0" if row.suspended else "1",
+    "pctChg": lambda _, row: _decimal(percent_change(row), 6),
+    "isST": lambda listing, _: "" if listing.kind == "index" else "0",
+}
+
+
+class BaoStock(StandIn):
+    scheme = "tcp"
+    data_operations = ("bars", "page2", "factors", "basic", "calendar")
+    session_operations = ("login", "logout")
+
+    def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
+        super().__init__(market, clock)
+        self._logged_in: WeakSet[Connection] = WeakSet()
+
+    def drop_logins(self) -> None:
+        self._logged_in = WeakSet()
+
+    def serve(self, connection: Connection) -> None:
+        with connection.socket.makefile("rb") as lines:
+            for line in lines:
+                request = decode_request(line)
+                if request is None:
+                    connection.socket.sendall(_BAD_FRAME.encode())
+                    continue
+                seen = _identify(request)
+                if not self.respond(connection, seen, partial(self._answer, connection, request, seen)):
+                    return
+
+    def blocked_reply(self) -> Frame:
+        return _BLACKLISTED
+
+    def error_reply(self) -> Frame:
+        return _SYSTEM_ERROR
+
+    def encode_replay(self, body: bytes, status: int, headers: Mapping[str, str]) -> bytes:
+        return body
+
+    def reaches(self, fault: Fault, operation: str) -> bool:
+        if fault.only == "bars" or (fault.only is None and fault.kind in ROW_FAULTS):
+            return operation in ("bars", "page2")
+        # A broken or hostile server is so at login too, whereas a login has no content to get wrong.
+        return (fault.only is None and fault.kind not in CONTENT_FAULTS) or super().reaches(fault, operation)
+
+    def _answer(self, connection: Connection, request: Frame, seen: Seen, faults: Sequence[Fault]) -> Frame:
+        now = self.clock()
+        if seen.operation == "other":
+            return _BAD_TYPE
+        if seen.operation in self.session_operations:
+            (self._logged_in.add if seen.operation == "login" else self._logged_in.discard)(connection)
+            return _success(request, *request.fields[:2], f"{now.astimezone(CHINA.zone):%Y%m%d%H%M%S%f}"[:-3])
+        if connection not in self._logged_in:
+            return _NOT_LOGGED_IN
+        try:
+            if seen.operation == "calendar":
+                return _calendar(request, self.market.sessions.get("CN", []), faults)
+            if seen.symbol is None or seen.symbol.endswith(".BJ"):
+                return _BAD_CODE
+            query = {"factors": _factors, "basic": _basic}.get(seen.operation, _bars)
+            return query(request, self.look_up(seen.symbol, faults, now), now, faults)
+        except ValueError:
+            return _BAD_ARGUMENTS
+
+
+def _identify(request: Frame) -> Seen:
+    operation, fields = _OPERATIONS.get(request.type, "other"), request.fields
+    if operation == "bars" and fields[2:3] != ["1"]:
+        operation = "page2"
+    code = _CODE.fullmatch(fields[4]) if len(fields) > 4 else None
+    return Seen(operation, f"{code[2]}.{code[1].upper()}" if code else None, "|".join(fields), Headers())
+
+
+def _success(request: Frame, *fields: str) -> Frame:
+    return Frame(f"{int(request.type) + 1:02d}", SEPARATOR.join(["0", "success", *fields]))
+
+
+def _page_of(request: Frame) -> slice:
+    page, size = map(int, request.fields[2:4])
+    return slice((page - 1) * size, page * size)
+
+
+def _records_reply(request: Frame, records: list[list[str]], *trailer: str) -> Frame:
+    slot = json.dumps({"record": records}, ensure_ascii=False, separators=(",", ":")) if records else ""
+    return _success(request, *request.fields[:4], slot, *trailer)
+
+
+def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:
+    code, fields, start, end, frequency, adjustflag = request.fields[4:]
+    names = [name.strip() for name in fields.split(",")]
+    if not all(name in _BAR_FIELDS for name in names):
+        return _BAD_FIELD
+    # The vendor does serve other frequencies and adjusted prices. Refusing keeps a wrong request visible.
+    if (frequency, adjustflag) != ("d", "3"):
+        return _BAD_ARGUMENTS
+    records = []
+    if listing:
+        first = max(date.fromisoformat(start), _FIRST_DAY.get(listing.kind, date.min))
+        last = min(date.fromisoformat(end), CHINA.last_day_past(_BARS_LOADED_AT, now))
+        rows = distort(rows_between(listing, first, last, fillers=True), faults)[_page_of(request)]
+        records = [[_BAR_FIELDS[name](listing, row) for name in names] for row in rows]
+        code = _code(listing)
+    return _records_reply(request, records, code, fields, start, end, frequency, adjustflag)
+
+
+def _factors(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:
+    code, start, end = request.fields[4:]
+    first, last = date.fromisoformat(start), date.fromisoformat(end)
+    records = []
+    if listing and listing.kind == "stock":
+        code = _code(listing)
+        rows = rows_between(listing, date.min, CHINA.last_day_past(_FACTORS_LOADED_AT, now), fillers=True)
+        steps = rows[:1] + [row for row in rows if row.events]
+        backward, latest = {}, 1.0
+        for row in steps:
+            if row.previous_close and row.reference:
+                latest *= row.previous_close / row.reference
+            backward[row.bar.date] = latest
+        for row in distort([row for row in steps if first <= row.bar.date <= last], faults):
+            factor = backward[row.bar.date]
+            day = row.bar.date if row.events else listing.listed
+            records.append([code, str(day), f"{factor / latest:.6f}", f"{factor:.6f}", f"{factor:.6f}"])
+    names = "code,dividOperateDate,foreAdjustFactor,backAdjustFactor,adjustFactor"
+    return _records_reply(request, records[_page_of(request)], code, start, end, names)
+
+
+def _basic(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:
+    code, name = request.fields[4:]
+    records = []
+    if listing and not has(faults, "empty"):
+        code = _code(listing)
+        out_date, status = (
+            (str(listing.delisted), "0") if listing.is_delisted_by(CHINA.today(now)) else ("", "1")
+        )
+        records = [
+            [code, listing.name, str(listing.listed or ""), out_date, _SECURITY_TYPES[listing.kind], status]
+        ]
+    names = "code, code_name, ipoDate, outDate, type, status"
+    return _records_reply(request, records[_page_of(request)], code, name, names)
+
+
+def _calendar(request: Frame, sessions: Sequence[date], faults: Sequence[Fault]) -> Frame:
+    start, end = request.fields[4:]
+    records = []
+    if sessions and not has(faults, "empty"):
+        # Years before the first given session are unknown, which is not the same as closed.
+        first = max(date.fromisoformat(start), date(sessions[0].year, 1, 1))
+        count = (min(date.fromisoformat(end), sessions[-1]) - first).days + 1
+        trading = set(sessions)
+        days = (first + timedelta(days=offset) for offset in range(count)[_page_of(request)])
+        records = [[day.isoformat(), "1" if day in trading else "0"] for day in days]
+    return _records_reply(request, records, start, end, "calendar_date, is_trading_day")

@@ -1,0 +1,44 @@
+"""BaoStock's framing."""
+
+import zlib
+from typing import NamedTuple
+
+SEPARATOR = "\x01"
+_HEADER_SIZE = 21
+_COMPRESSED_TYPE = "96"
+_END = b"<![CDATA[]]>\n"
+
+
+class Frame(NamedTuple):
+    type: str
+    body: str
+
+    @property
+    def fields(self) -> list[str]:
+        return self.body.split(SEPARATOR)
+
+    def encode(self) -> bytes:
+        compressed = self.type == _COMPRESSED_TYPE
+        payload = zlib.compress(self.body.encode(), 1) if compressed else self.body.encode()
+        length = len(payload) if compressed else len(self.body)  # a plain body counts characters, not bytes
+        message = f"00.9.00{SEPARATOR}{self.type}{SEPARATOR}{length:010d}".encode() + payload
+        # The rule for the number after a compressed body is unknown: using the CRC there is made up.
+        return message + f"{SEPARATOR}{zlib.crc32(message)}".encode() + (b"\n" if compressed else b"") + _END
+
+    def garbled(self) -> "Frame":
+        # Ends inside the records, or else right after the status, before any field that a client needs.
+        return self._replace(body=self.body[: max(9, self.body.rfind('"'))] + "<<garbled")
+
+
+def decode_request(line: bytes) -> Frame | None:
+    """None unless the line is a whole request with the right length and CRC."""
+    message, _, checksum = line.rstrip(b"\n").rpartition(SEPARATOR.encode())
+    text = message.decode(errors="replace")
+    header, body = text[:_HEADER_SIZE].split(SEPARATOR), text[_HEADER_SIZE:]
+    if header[2:] != [f"{len(body):010d}"] or checksum != str(zlib.crc32(message)).encode():
+        return None
+    return Frame(header[1], body)
+
+
+def error_frame(code: str, text: str) -> Frame:
+    return Frame("04", f"{code}{SEPARATOR}{text}")

@@ -1,0 +1,80 @@
+"""CSIndex's daily index history."""
+
+from collections.abc import Sequence
+from datetime import date
+from decimal import Decimal
+
+from ..exchanges import CHINA
+from ..faults import Fault, distort
+from ..http_stand_in import HttpStandIn, Request, Response, compact_json, html_page
+from ..listing import Listing
+from ..rows import Row, percent_change, rows_between
+from ..seen import Seen
+
+_YI = 1e8  # 亿, the unit of tradingValue
+
+
+class CSIndex(HttpStandIn):
+    data_operations = ("history",)
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        if request.path != "/csindex-home/perf/index-perf":
+            return "other", None
+        code = request.query.get("indexCode", "")
+        return "history", f"{code}.{ {'000': 'SH', '399': 'SZ'}.get(code[:3], 'CSI') }"
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation != "history":
+            return html_page(404, "404 Not Found")
+        now = self.clock()
+        start = date.fromisoformat(request.query.get("startDate", ""))
+        end = min(
+            date.fromisoformat(request.query.get("endDate", "")), CHINA.last_day_past(CHINA.closes, now)
+        )
+        listing = self.look_up(seen.symbol, faults, now)
+        records = []
+        if listing and listing.kind == "index" and listing.suffix != "SZ":
+            true_rows = rows_between(listing, start, end)
+            rows = distort(true_rows, faults)
+            if rows and true_rows[0].bar.date != start:
+                # The vendor invents a row for startDate, with the values of the next day that it has.
+                rows = [rows[0]._replace(bar=rows[0].bar._replace(date=start)), *rows]
+            identity = _identity(listing)
+            records = [_record(row, identity) for row in rows]
+        return Response(
+            f'{{"code":"200","msg":"Success","data":[{",".join(records)}],"success":true}}'.encode()
+        )
+
+
+def _identity(listing: Listing) -> str:
+    names = dict.fromkeys(("indexNameCnAll", "indexNameCn", "indexNameEnAll", "indexNameEn"), listing.name)
+    return compact_json({"indexCode": listing.code, **names})[1:-1]
+
+
+def _record(row: Row, identity: str) -> str:
+    """Written by hand, because the json module cannot spell numbers as Java does."""
+    bar = row.bar
+    numbers = {
+        "open": bar.open,
+        "high": bar.high,
+        "low": bar.low,
+        "close": bar.close,
+        "change": row.reference and bar.close - row.reference,
+        "changePct": percent_change(row),
+        "tradingVol": bar.volume,
+        "tradingValue": bar.amount and bar.amount / _YI,
+        "consNumber": 300,
+        "peg": 12.5,
+    }
+    cells = ",".join(f'"{name}":{_java_double(value)}' for name, value in numbers.items())
+    return f'{{"tradeDate":"{bar.date.isoformat().replace("-", "")}",{identity},{cells}}}'
+
+
+def _java_double(value: float | None) -> str:
+    if value is None:
+        return "null"
+    text = repr(round(float(value), 2))
+    if abs(value) < 1e7:
+        return text
+    mantissa, exponent = f"{Decimal(text).normalize():E}".split("E+")
+    return f"{mantissa if '.' in mantissa else mantissa + '.0'}E{exponent}"

@@ -1,0 +1,140 @@
+"""Eastmoney's fund NAVs: the whole history as a script, and a paged table."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time
+
+from ..exchanges import CHINA
+from ..faults import Fault, distort
+from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
+from ..listing import Event, Listing
+from ..rows import Row, percent_change, rows_between
+from ..seen import Seen
+
+_PUBLISHED_AT = time(21)
+_SCRIPT = re.compile(r"/pingzhongdata/(\w+)\.js")
+_NOT_FOUND = "/notfound.html"
+_INCOME_PER_10000_UNITS = 0.45
+_SEVEN_DAY_YIELD = 1.656
+
+
+class Eastmoney(HttpStandIn):
+    data_operations = ("script", "table")
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        if match := _SCRIPT.fullmatch(request.path):
+            return "script", f"{match[1]}.OF"
+        if request.path == "/f10/lsjz":
+            return "table", f"{request.query.get('fundCode', '')}.OF"
+        return "other", None
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation == "other":
+            return html_page(200 if request.path == _NOT_FOUND else 404, "No such page")
+        now = self.clock()
+        listing = self.look_up(seen.symbol, faults, now)
+        published = CHINA.last_day_past(_PUBLISHED_AT, now)
+        if seen.operation == "table":
+            return _table(request, listing, published, faults)
+        if not listing:
+            # Relative, unlike the vendor's, so that a client which follows it stays on loopback.
+            return Response(b"", HTML, 302, {"Location": _NOT_FOUND})
+        return _script(listing, distort(rows_between(listing, date.min, published), faults), now)
+
+
+def _cumulative_navs(listing: Listing, rows: list[Row]) -> list[float]:
+    """What one original unit has become, plus the cash that it has been paid."""
+    pending = sorted(listing.events, key=lambda event: event.date, reverse=True)
+    units, paid, navs = 1.0, 0.0, []
+    for row in rows:
+        while pending and pending[-1].date <= row.bar.date:
+            event = pending.pop()
+            paid += units * event.cash
+            units *= event.split
+        navs.append(round(row.bar.close * units + paid, 4))
+    return navs
+
+
+def _script(listing: Listing, rows: list[Row], now: datetime) -> Response:
+    is_money_fund = listing.kind == "money_fund"
+    stamps = [CHINA.timestamp(row.bar.date, time()) * 1000 for row in rows]
+    variables: dict[str, object] = {"fS_name": listing.name, "fS_code": listing.code}
+    if is_money_fund:  # no such script is recorded: made up, from what AKShare reads
+        variables["Data_millionCopiesIncome"] = [[stamp, _INCOME_PER_10000_UNITS] for stamp in stamps]
+        variables["Data_sevenDaysYearIncome"] = [[stamp, _SEVEN_DAY_YIELD] for stamp in stamps]
+    else:
+        variables["Data_netWorthTrend"] = [
+            {
+                "x": stamp,
+                "y": round(row.bar.close, 4),
+                "equityReturn": round(percent_change(row) or 0, 2),
+                "unitMoney": _event_text(row.events),
+            }
+            for stamp, row in zip(stamps, rows, strict=True)
+        ]
+        variables["Data_ACWorthTrend"] = list(zip(stamps, _cumulative_navs(listing, rows), strict=True))
+    variables["Data_grandTotal"] = []
+    generated = f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"
+    text = f"\ufeff/** * 虚构数据 *//*{generated}*/var ishb={compact_json(is_money_fund)};"
+    text += "".join(f"/*虚构*/var {name} = {compact_json(value)};" for name, value in variables.items())
+    return Response(text.encode(), "application/javascript")
+
+
+def _event_text(events: Sequence[Event]) -> str:
+    """No day with both a payout and a split is recorded: joining the two texts is made up."""
+    texts = [f"分红：每份派现金{event.cash:.10g}元" for event in events if event.cash]
+    texts += [f"拆分：每份基金份额折算{event.split:.10g}份" for event in events if event.split != 1]
+    return "；".join(texts)
+
+
+def _table(request: Request, listing: Listing | None, published: date, faults: Sequence[Fault]) -> Response:
+    if "eastmoney.com" not in request.headers.get("Referer", ""):
+        return _table_page("", -999, 0, 0, 0)
+    query = request.query
+    page, size = int(query.get("pageIndex", 1)), int(query.get("pageSize", 20))
+    start = date.fromisoformat(query["startDate"]) if "startDate" in query else date.min
+    end = date.fromisoformat(query["endDate"]) if "endDate" in query else date.max
+    records, total = [], 0
+    if listing:
+        rows = distort(rows_between(listing, start, min(end, published)), faults)
+        newest_first = list(zip(rows, _cumulative_navs(listing, rows), strict=True))[::-1]
+        records = [_record(listing, *pair) for pair in newest_first[(page - 1) * size : page * size]]
+        total = len(rows)
+    data = {"LSJZList": records, "FundType": "001", "SYType": None, "isNewType": False, "Feature": ""}
+    return _table_page(data, 0, total, size, page)
+
+
+def _table_page(data: object, error: int, total: int, size: int, page: int) -> Response:
+    paging = {"TotalCount": total, "Expansion": None, "PageSize": size, "PageIndex": page}
+    return json_response({"Data": data, "ErrCode": error, "ErrMsg": None, **paging})
+
+
+def _record(listing: Listing, row: Row, cumulative: float) -> dict[str, str | None]:
+    nav, change = row.bar.close, percent_change(row)
+    if listing.kind == "money_fund":  # the same two keys, with another meaning
+        nav, cumulative = _INCOME_PER_10000_UNITS, _SEVEN_DAY_YIELD
+    record = {
+        "FSRQ": row.bar.date.isoformat(),
+        "DWJZ": f"{nav:.4f}",
+        "LJJZ": f"{cumulative:.4f}",
+        "SDATE": None,
+        "ACTUALSYI": "",
+        "NAVTYPE": "1",
+        "JZZZL": "" if change is None else f"{change:.2f}",
+        "SGZT": "开放申购",
+        "SHZT": "开放赎回",
+        "FHFCZ": "",
+        "FHFCZ10": None,
+        "FHFCBZ": "",
+        "DTYPE": None,
+        "FHSP": "",
+    }
+    for event in row.events:
+        if event.split != 1:
+            ratio = f"{event.split:.10g}"
+            record.update(FHFCZ=ratio, FHFCZ10=ratio, FHFCBZ="106", FHSP=f"每份基金份额折算{ratio}份")
+        elif event.cash:
+            per_ten = event.cash * 10
+            record.update(FHFCZ=f"{event.cash:.10g}", FHFCZ10=f"{per_ten:.10g}", FHFCBZ="0")
+            record.update(FHSP=f"每10份派现金{per_ten:.4f}元")
+    return record

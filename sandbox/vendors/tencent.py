@@ -1,0 +1,121 @@
+"""Tencent's public K-line, daily and unadjusted."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from ..exchanges import CHINA, exchange_of
+from ..faults import Fault, distort, has
+from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
+from ..listing import Event, Listing
+from ..rows import Row, latest_row, live_rows
+from ..seen import Seen
+
+_MAX_COUNT = 2000
+_JUNK_ROW_FROM = date(2011, 6, 2)
+_SPELLING = re.compile(r"(sh|sz|bj|hk)([0-9A-Z]+)|(us)([0-9A-Z.]+?)(?:\.(?:OQ|N|AM))?")
+
+
+class Tencent(HttpStandIn):
+    data_operations = ("history",)
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        if request.path != "/appstock/app/fqkline/get":
+            return "other", None
+        match = _SPELLING.fullmatch(request.query.get("param", "").split(",")[0])
+        return "history", f"{match[2] or match[4]}.{(match[1] or match[3]).upper()}" if match else None
+
+    def blocked_reply(self) -> Response:
+        return html_page(501, '<a href="https://waf.tencent.com/501page.html">501</a>')
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation != "history":
+            return html_page(404, "404 Not Found")
+        try:
+            key, start, end, count = _parse(request.query.get("param", ""))
+        except ValueError:
+            return json_response({"code": 0, "msg": "param error", "data": []})
+        now = self.clock()
+        listing = self.look_up(seen.symbol, faults, now)
+        days: list[list[object]] = []
+        quotes: dict[str, list[str]] = {}  # the reply for an unknown symbol is not recorded: made up
+        if listing:
+            # Under the key that was asked for even when the instrument is wrong: only the quote tells.
+            quotes[key] = _quote(listing, now)
+            venue = _venue(listing) if has(faults, "wrong_instrument") else key.rpartition(".")[2]
+            if listing.suffix == "US" and seen.symbol == f"{key[2:]}.US":
+                history = live_rows(listing, _JUNK_ROW_FROM, date.max, now)
+                rows = history[:1] + history[1:][-1:]
+            elif listing.suffix == "BJ" or (listing.suffix == "US" and venue != _venue(listing)):
+                rows = []
+            else:
+                rows = live_rows(listing, start, end, now)[-count:]
+            days = [_cells(listing, row) for row in distort(rows, faults)]
+        quotes["market"] = [f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"]
+        series = {"day": days, "qt": quotes, "prec": "", "version": "16"}
+        return json_response({"code": 0, "msg": "", "data": {key: series}})
+
+
+def _parse(param: str) -> tuple[str, date, date, int]:
+    key, period, start, end, count, *adjust = param.split(",")
+    # The vendor does serve other periods and adjusted prices. Refusing them keeps a wrong request visible.
+    if period != "day" or any(adjust) or not 0 < int(count) <= _MAX_COUNT:
+        raise ValueError(param)
+    first = date.fromisoformat(start) if start else date.min
+    return key, first, date.fromisoformat(end) if end else date.max, int(count)
+
+
+def _venue(listing: Listing) -> str:
+    """A US symbol's exchange suffix, by a made-up rule that yields all three."""
+    if listing.code == "SPY":
+        return "AM"
+    return "N" if listing.kind == "stock" and len(listing.code.partition(".")[0]) <= 3 else "OQ"
+
+
+def _volume(listing: Listing, shares: float | None) -> int:
+    is_star = listing.suffix == "SH" and listing.code.startswith(("688", "689"))
+    in_lots = listing.suffix in ("SH", "SZ", "BJ") and not is_star
+    return round((shares or 0) / (100 if in_lots else 1))
+
+
+def _cells(listing: Listing, row: Row) -> list[object]:
+    bar = row.bar
+    prices = (bar.open or bar.close, bar.close, bar.high or bar.close, bar.low or bar.close)
+    cells: list[object] = [bar.date.isoformat()]
+    cells += [f"{number:.3f}" for number in (*prices, _volume(listing, bar.volume))]
+    return cells + [_event_note(event) for event in row.events[:1]]
+
+
+def _event_note(event: Event) -> dict[str, str]:
+    """The keys are those of a recorded Hong Kong buyback; the wording of the plan is made up."""
+    plan = f"派{event.cash * 10:g}元" if event.cash else ""
+    plan += f"转{(event.split - 1) * 10:g}股" if event.split != 1 else ""
+    blank = dict.fromkeys(("HGcontent", "paixiri", "hgcgContent", "ggContent"), "")
+    return {"cqr": event.date.isoformat(), "FHcontent": f"10{plan}", **blank}
+
+
+def _quote(listing: Listing, now: datetime) -> list[str]:
+    """Today's quote, laid out as recorded for each market. Cells that no client reads are left blank."""
+    exchange = exchange_of(listing.symbol)
+    kind = {"index": "ZS", "etf": "ETF"}.get(listing.kind, "GP")
+    if listing.suffix == "US":
+        size, stamp = 71, "%Y-%m-%d %H:%M:%S"
+        cells = {0: "delay", 2: f"{listing.code}.{_venue(listing)}", 35: exchange.currency, 56: kind}
+    elif listing.suffix == "HK":
+        size, stamp = 78, "%Y/%m/%d %H:%M:%S"
+        cells = {0: "100", 2: listing.code, 63: kind, 75: exchange.currency}
+    else:
+        size, stamp = 87 if listing.suffix == "BJ" else 88, "%Y%m%d%H%M%S"
+        if kind == "GP" and listing.suffix != "BJ":
+            kind = "GP-A-CYB" if listing.code.startswith("30") else "GP-A"
+        venue = {"SH": "1", "SZ": "51", "BJ": "62"}[listing.suffix]
+        cells = {0: venue, 2: listing.code, 61: kind, 82: exchange.currency}
+    cells[1] = listing.name
+    if row := latest_row(listing, now):
+        bar = row.bar
+        prices = {3: bar.close, 4: row.reference, 5: bar.open, 33: bar.high, 34: bar.low}
+        cells |= {index: f"{price or 0:.{listing.decimals}f}" for index, price in prices.items()}
+        cells[6] = cells[36] = str(_volume(listing, bar.volume))
+        closed = datetime.combine(bar.date, exchange.closes, exchange.zone)
+        cells[30] = min(closed, now.astimezone(exchange.zone)).strftime(stamp)
+    return [cells.get(index, "") for index in range(size)]
