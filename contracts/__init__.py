@@ -1,0 +1,1 @@
+"""The types that every other folder speaks: instruments, requests, series, answers and outcomes."""

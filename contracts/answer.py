@@ -1,0 +1,156 @@
+"""The one object that the library, the CLI and the MCP server return."""
+
+import datetime as dt
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+
+from .instrument import Basis, Instrument
+from .outcomes import Outcome
+from .request import Adjust, Frequency
+from .series import Provenance
+
+if TYPE_CHECKING:
+    import pandas
+
+Status = Literal["available", "partial", "no_data", "unsupported", "unavailable"]
+Origin = Literal["live", "snapshot", "sandbox"]
+Purpose = Literal["series", "factors", "calendar"]
+GapReason = Literal["suspended", "not_listed", "delisted", "not_published", "unexplained"]
+Verdict = Literal["confirmed", "minor_difference", "conflict", "majority", "partly_checked", "single_source"]
+Cell = str | int | float | None
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class _Sparse(_Part):
+    """Optional fields that do not apply are left out of the JSON."""
+
+    @model_serializer(mode="wrap")
+    def _without_blanks(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {k: v for k, v in serialize(self).items() if v is not None or fields[k].is_required()}
+
+
+class Attempt(_Sparse):
+    provider: str
+    tier: int
+    outcome: Outcome
+    ms: int = 0
+    detail: str | None = None
+    retry_at: dt.datetime | None = None
+    purpose: Literal["factors", "calendar"] | None = None
+
+
+class Adjustment(_Part):
+    method: Adjust = "none"
+    anchor: dt.date | None = None
+    factor_source: str | None = None
+    factor_start: dt.date | None = None
+    factor_end: dt.date | None = None
+
+
+class Gap(_Part):
+    start: dt.date
+    end: dt.date
+    reason: GapReason
+
+
+class Coverage(_Part):
+    expected: int = 0
+    present: int = 0
+    gaps: list[Gap] = []
+    gap_count: int = 0
+    calendar_known: bool = True
+
+
+class Metric(_Sparse):
+    value: float | None
+    kind: Literal["total", "price"] | None = None
+    start: dt.date | None = None
+    end: dt.date | None = None
+    date: dt.date | None = None
+    reason: str | None = None
+    note: str | None = None
+
+
+class Dispute(_Part):
+    date: dt.date
+    values: dict[str, float]
+
+
+class Corroboration(_Part):
+    verdict: Verdict
+    witnesses: list[str] = []
+    days_compared: int = 0
+    worst_difference: float | None = None
+    disputes: list[Dispute] = []
+    dispute_count: int = 0
+
+
+class ListedEvent(_Sparse):
+    date: dt.date
+    ratio: float | None
+    cash: float | None = None
+    split: float | None = None
+
+
+class CacheInfo(_Part):
+    state: Literal["miss", "hit", "stale"] = "miss"
+    age_seconds: int = 0
+
+
+class Rows(_Part):
+    columns: list[str]
+    data: list[list[Cell]] = []
+    total: int = 0
+    returned: int = 0
+    truncated: bool = False
+    offset: int = 0
+
+    def page(self, offset: int, limit: int | None) -> "Rows":
+        data = self.data[offset:][:limit]
+        changes = {"data": data, "returned": len(data), "truncated": len(data) < self.total, "offset": offset}
+        return self.model_copy(update=changes)
+
+
+class Answer(_Part):
+    status: Status
+    reason: str | None = None
+    next_step: str | None = None
+    instrument: Instrument
+    basis: Basis
+    frequency: Frequency
+    adjustment: Adjustment = Adjustment()
+    source: str | None = None
+    origin: Origin
+    requested_start: dt.date
+    requested_end: dt.date
+    actual_start: dt.date | None = None
+    actual_end: dt.date | None = None
+    coverage: Coverage = Coverage()
+    metrics: dict[str, Metric] = {}
+    events: list[ListedEvent] = []
+    event_count: int = 0
+    corroboration: Corroboration | None = None
+    cache: CacheInfo = CacheInfo()
+    attempts: list[Attempt] = []
+    supporting_attempts: list[Attempt] = []
+    provenance: Provenance | None = None
+    warnings: list[str] = []
+    rows: Rows
+
+    def with_page(self, offset: int, limit: int | None) -> "Answer":
+        return self.model_copy(update={"rows": self.rows.page(offset, limit)})
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """The rows, indexed by date. `attrs` holds the rest of the answer, status and warnings included."""
+        import pandas
+
+        frame = pandas.DataFrame(self.rows.data, columns=self.rows.columns)
+        frame.index = pandas.DatetimeIndex(frame.pop("date"), name="date")
+        frame = frame.astype({column: "Int64" if column == "volume" else "float64" for column in frame})
+        frame.attrs.update(self.model_dump(mode="json", exclude={"rows"}).items())
+        return frame

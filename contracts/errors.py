@@ -1,0 +1,28 @@
+"""A user's mistakes. Each message names the cause and the next step; a vendor's failure is an outcome."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CrossquoteError(Exception):
+    """Base of the errors that the user can put right."""
+
+
+class RequestError(CrossquoteError, ValueError):
+    """The request cannot be understood, or could mean more than one thing."""
+
+
+class SettingsError(CrossquoteError):
+    """The settings cannot be read or used."""
+
+
+def unknown_name(what: str, given: object, known: Iterable[str]) -> str:
+    names = list(known)
+    nearest = get_close_matches(str(given).lower(), names, n=1, cutoff=0.5)
+    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    return f"Unknown {what} {quoted(given)}. {hint}Choose from: {', '.join(names)}."
+
+
+def quoted(given: object) -> str:
+    text = repr(given)
+    return text if len(text) <= 60 else text[:57] + "..."

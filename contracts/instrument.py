@@ -1,0 +1,40 @@
+"""What is being priced."""
+
+from datetime import date, datetime
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict
+
+Market = Literal["CN", "HK", "US"]
+InstrumentType = Literal["stock", "index", "etf", "fund"]
+Basis = Literal["market_price", "unit_nav"]
+
+ZONE_NAMES: dict[Market, str] = {"CN": "Asia/Shanghai", "HK": "Asia/Hong_Kong", "US": "America/New_York"}
+
+
+def market_zone(market: Market) -> ZoneInfo:
+    return ZoneInfo(ZONE_NAMES[market])
+
+
+def market_today(market: Market, now: datetime) -> date:
+    return now.astimezone(market_zone(market)).date()
+
+
+class Instrument(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    symbol: str
+    market: Market
+    type: InstrumentType
+    name: str | None = None
+    currency: str | None = None
+
+    @property
+    def code(self) -> str:
+        return self.symbol.rpartition(".")[0]
+
+    @property
+    def exchange(self) -> str:
+        """SH, SZ, BJ, HK or US; CSI for an index that no exchange lists; OF for a fund's NAV."""
+        return self.symbol.rpartition(".")[2]

@@ -1,0 +1,41 @@
+"""All that one round of asking vendors brought back. An answer is derived from it, fresh or cached."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+from .answer import Attempt
+from .series import Factors, Series
+
+
+@dataclass(frozen=True)
+class Source:
+    """A provider as routing sees it. A lower priority number ranks first."""
+
+    name: str
+    upstream: str
+    tier: int
+    priority: int
+
+
+@dataclass(frozen=True)
+class Candidate:
+    source: Source
+    series: Series
+
+
+@dataclass(frozen=True)
+class SourcedFactors:
+    source: str
+    factors: Factors
+
+
+@dataclass(frozen=True)
+class Reading:
+    start: date
+    end: date
+    read_at: datetime
+    candidates: tuple[Candidate, ...] = ()
+    factors: tuple[SourcedFactors, ...] = ()  # best-ranked first
+    waited_for_factors: bool = True
+    attempts: tuple[Attempt, ...] = ()
+    supporting_attempts: tuple[Attempt, ...] = ()

@@ -1,0 +1,119 @@
+"""What a caller asks for, and the normalized query that providers see."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from .dates import parse_date
+from .errors import RequestError, quoted, unknown_name
+from .instrument import Basis, Instrument, InstrumentType, Market
+
+Frequency = Literal["daily", "weekly", "monthly"]
+Adjust = Literal["none", "forward", "backward"]
+CacheMode = Literal["auto", "refresh", "only"]
+MetricName = Literal[
+    "period_return", "interval_return", "max_drawdown", "volatility", "high", "low", "price_change"
+]
+
+ADJUSTED_METRICS: tuple[MetricName, ...] = ("period_return", "interval_return", "max_drawdown", "volatility")
+DEFAULT_METRICS: tuple[MetricName, ...] = (*ADJUSTED_METRICS, "high", "low")
+MAX_CODE_LENGTH = 32
+
+_OTHER_NAMES = {"from": "start", "from_": "start", "to": "end"}
+
+
+def _one_of(what: str, choices: Any, **synonyms: str) -> BeforeValidator:
+    spellings = {name.lower(): name for name in get_args(choices)} | synonyms
+
+    def choose(given: object) -> str:
+        if (choice := spellings.get(str(given).strip().lower())) is None:
+            raise ValueError(unknown_name(what, given, get_args(choices)))
+        return str(choice)
+
+    return BeforeValidator(choose)
+
+
+Day = Annotated[date, BeforeValidator(parse_date)]
+
+
+class HistoryRequest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    code: str
+    market: Annotated[Market, _one_of("market", Market)] | None = None
+    type: Annotated[InstrumentType, _one_of("type", InstrumentType)] | None = None
+    start: Day | None = None
+    end: Day | None = None
+    frequency: Annotated[Frequency, _one_of("frequency", Frequency)] = "daily"
+    adjust: Annotated[Adjust, _one_of("adjustment", Adjust, qfq="forward", hfq="backward")] = "none"
+    metrics: tuple[Annotated[MetricName, _one_of("metric", MetricName)], ...] = DEFAULT_METRICS
+    cache: Annotated[CacheMode, _one_of("cache mode", CacheMode)] = "auto"
+    provider: str | None = None
+    as_of: Day | None = None
+    limit: int | None = Field(default=None, ge=0)
+    offset: int | None = Field(default=None, ge=0)
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, object]) -> Self:
+        """Reads fields from any shell. One that is null or blank counts as left out."""
+        given: dict[str, object] = {}
+        for key, value in fields.items():
+            name = _OTHER_NAMES.get(key, key)
+            if name not in cls.model_fields:
+                raise RequestError(unknown_name("argument", key, cls.model_fields))
+            if value is None or (isinstance(value, str) and not value.strip()):
+                continue
+            if given.setdefault(name, value) is not value and given[name] != value:
+                raise RequestError(f"'{name}' is given twice, under two names. Keep '{name}' alone.")
+        if "code" not in given:
+            raise RequestError("A code is needed, such as 600519.SH, 00700.HK, AAPL or 161725.OF.")
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problems = (
+                f"{e['loc'][0]}: {e['msg'].removeprefix('Value error, ')}" for e in error.errors()[:3]
+            )
+            raise RequestError(" ".join(problems)) from None
+
+    @field_validator("code", mode="before")
+    @classmethod
+    def _whole_code(cls, given: object) -> object:
+        if type(given) is int:
+            if not 100_000 <= given <= 999_999:
+                raise ValueError(
+                    "a number loses its leading zeros. Give the code as text, as in '000001.SZ'."
+                )
+            return str(given)
+        if isinstance(given, str) and len(given.strip()) > MAX_CODE_LENGTH:
+            raise ValueError(f"{quoted(given)} is too long for a code. Give one, such as 600519.SH.")
+        return given
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _listed_metrics(cls, given: object) -> object:
+        return re.findall(r"[^,，;\s]+", given) if isinstance(given, str) else given
+
+    @field_validator("provider")
+    @classmethod
+    def _lower_case(cls, name: str | None) -> str | None:
+        return name and name.strip().lower()
+
+
+@dataclass(frozen=True)
+class Query:
+    """Daily values, as traded, for both ends inclusive."""
+
+    instrument: Instrument
+    basis: Basis
+    start: date
+    end: date
+    # Days before this one are read only to find the close that precedes it.
+    shown_from: date = date.min
+
+    @property
+    def key(self) -> str:
+        return f"{self.instrument.symbol}/{self.basis}/{self.start}/{self.end}"
