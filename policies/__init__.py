@@ -1,0 +1,1 @@
+"""The rules of a read, as pure functions: no I/O and no clock."""

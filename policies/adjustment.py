@@ -1,0 +1,94 @@
+"""Adjustment by ratio, at read time, inside the span that the factors vouch for."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import accumulate, pairwise
+from math import prod
+from operator import mul
+
+from ..contracts.reading import Candidate, SourcedFactors
+from ..contracts.series import Bar, Event, Factors
+from .calendar import DAY
+
+# Reference prices are rounded to a tick, so their ratio is only this near the factor's.
+_RATIO_SLACK = 0.002
+_TICK = 0.01
+_DIGITS = 10
+
+
+@dataclass(frozen=True)
+class Vouched:
+    """Factors cut down to days on which they can be relied."""
+
+    source: str
+    start: date
+    end: date
+    events: Sequence[Event]  # all that are known, even of unknown size or outside the span
+
+    def covers(self, day: date) -> bool:
+        return self.start <= day <= self.end
+
+    def multipliers(self, days: Iterable[date]) -> list[float]:
+        events = [event for event in self.events if self.start < event.date <= self.end]
+        dates = [event.date for event in events]
+        running = list(accumulate((event.ratio or 1.0 for event in events), mul, initial=1.0))
+        return [running[bisect_right(dates, day)] for day in days]
+
+
+def best_factors(
+    offered: Sequence[SourcedFactors], bars: Sequence[Bar], candidates: Sequence[Candidate]
+) -> Vouched | None:
+    """The factors that cover most of `bars`; among equals, the best-ranked."""
+    if not bars:
+        return None
+    vouched = [_vouch(one, bars, candidates) for one in offered]
+    reach = [sum(one.covers(bar.date) for bar in bars) for one in vouched]
+    return vouched[reach.index(max(reach))] if any(reach) else None
+
+
+def _vouch(offered: SourcedFactors, bars: Sequence[Bar], candidates: Sequence[Candidate]) -> Vouched:
+    factors = offered.factors
+    doubted = [Event(day, None) for one in candidates for day in _contradicted(factors, one, bars)]
+    events = sorted((*factors.events, *doubted), key=lambda event: event.date)
+    unknown = [event.date for event in events if event.ratio is None]
+    start = max([factors.start, *(day for day in unknown if day <= bars[0].date)])
+    end = min([factors.end, *(day - DAY for day in unknown if day > start)])
+    return Vouched(offered.source, start, end, events)
+
+
+def _contradicted(factors: Factors, witness: Candidate, bars: Sequence[Bar]) -> list[date]:
+    """Days on which the exchange's reference prices show an event that the factors lack or size otherwise."""
+    shown = witness.series.reference_ratios
+    if not shown:
+        return []
+    days = []
+    for before, bar in pairwise(bars):
+        # An ex-date can fall in a suspension, so events are compared from one close to the next.
+        on_exchange = [ratio for day, ratio in shown.items() if before.date < day <= bar.date]
+        if on_exchange:
+            listed = prod(e.ratio or 1.0 for e in factors.events if before.date < e.date <= bar.date)
+            if abs(listed / prod(on_exchange) - 1) > _RATIO_SLACK + _TICK / bar.close:
+                days.append(bar.date)
+    return days
+
+
+def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:
+    """Prices scaled so that the anchor day's are as traded. Volume and amount stay as traded."""
+    at_anchor, *multipliers = factors.multipliers([anchor, *(bar.date for bar in bars)])
+    return [_scaled(bar, multiplier / at_anchor) for bar, multiplier in zip(bars, multipliers, strict=True)]
+
+
+def _scaled(bar: Bar, scale: float) -> Bar:
+    def times(price: float) -> float:
+        return float(f"{price * scale:.{_DIGITS}g}")
+
+    if scale == 1:
+        return bar
+    return bar._replace(
+        close=times(bar.close),
+        open=bar.open and times(bar.open),
+        high=bar.high and times(bar.high),
+        low=bar.low and times(bar.low),
+    )

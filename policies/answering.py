@@ -1,0 +1,175 @@
+"""Putting the answer together. The same reading gives the same answer, fresh or from the cache."""
+
+from collections.abc import Sequence
+
+from ..contracts.answer import Adjustment, Answer, Cell, Coverage, ListedEvent, Metric, Origin, Rows, Status
+from ..contracts.instrument import Basis, Instrument
+from ..contracts.outcomes import Outcome
+from ..contracts.series import Bar
+from . import metrics, wording
+from .adjustment import adjusted
+from .assessment import Assessment
+from .coverage import Covered
+from .planning import Plan
+from .ranking import Choice
+from .resampling import resampled
+
+MAX_LISTED = 50  # gaps and events; the true count stands beside each list
+
+_COLUMNS: dict[Basis, list[str]] = {
+    "market_price": ["date", "open", "high", "low", "close", "volume", "amount"],
+    "unit_nav": ["date", "nav", "cumulative_nav"],
+}
+
+
+def without_rows(plan: Plan, origin: Origin, status: Status, reason: str, next_step: str) -> Answer:
+    return Answer(
+        status=status,
+        reason=reason,
+        next_step=next_step,
+        instrument=plan.instrument,
+        basis=plan.basis,
+        frequency=plan.request.frequency,
+        origin=origin,
+        requested_start=plan.start,
+        requested_end=plan.end,
+        metrics={name: Metric(value=None, reason="There are no rows.") for name in plan.request.metrics},
+        warnings=[wording.SANDBOX] if origin == "sandbox" else [],
+        rows=Rows(columns=_COLUMNS[plan.basis]),
+    )
+
+
+def compose(assessment: Assessment, origin: Origin) -> Answer:
+    choice, reading = assessment.choice, assessment.reading
+    if choice and choice.primary.bars:
+        answer = _with_rows(assessment, choice, origin)
+    elif choice and choice.primary.complete:
+        reason = wording.no_values(choice, assessment.plan)
+        answer = without_rows(assessment.plan, origin, "no_data", reason, "Ask for other dates.")
+        evidence = {"instrument": _instrument(assessment.plan, choice), "source": choice.primary.name}
+        answer = answer.model_copy(update=evidence | {"coverage": _coverage(choice, choice.primary.covered)})
+    else:
+        answer = _unread(assessment, origin)
+    return answer.model_copy(
+        update={"attempts": list(reading.attempts), "supporting_attempts": list(reading.supporting_attempts)}
+    )
+
+
+def _unread(assessment: Assessment, origin: Origin) -> Answer:
+    plan, attempts = assessment.plan, assessment.reading.attempts
+    if all(attempt.outcome is Outcome.UNSUPPORTED for attempt in attempts):
+        reason = f"No provider serves this. {wording.causes(attempts)}."
+        return without_rows(plan, origin, "unsupported", reason, "Check that this is the code you mean.")
+    reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
+    return without_rows(
+        plan, origin, "unavailable", f"{reason}{wording.causes(attempts)}.", wording.next_step(attempts)
+    )
+
+
+def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer:
+    plan, factors, primary = assessment.plan, assessment.factors, choice.primary
+    traded, covered = primary.bars, primary.covered
+    shown, adjustment = traded, Adjustment()
+    if factors and plan.has_events:
+        adjustment = Adjustment(
+            factor_source=factors.source, factor_start=factors.start, factor_end=factors.end
+        )
+    if plan.request.adjust != "none" and plan.has_events:
+        shown = [bar for bar in traded if factors and factors.covers(bar.date)]
+        if factors is None or not shown:
+            reason = f"The rows cannot be adjusted. {wording.no_factors(assessment)}"
+            step = "Ask for rows as traded (adjust none), or try again later."
+            return without_rows(plan, origin, "unavailable", reason, step)
+        anchor = shown[-1 if plan.request.adjust == "forward" else 0].date
+        shown = adjusted(shown, factors, anchor)
+        covered = choice.evidence.cover(bar.date for bar in shown)
+        adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
+
+    inputs = metrics.Inputs(
+        traded=traded,
+        shown=shown,
+        base=primary.base,
+        why_no_base=wording.no_base(choice, plan),
+        factors=factors,
+        why_no_factors=wording.no_factors(assessment),
+        kind="total"
+        if plan.has_events or any(r.candidate.series.reinvests for r in choice.ranked)
+        else "price",
+        sessions=covered.expected,
+        unexplained=primary.covered.unexplained,
+        disputed=choice.finding.unsettled,
+    )
+    events = [e for e in factors.events if plan.start <= e.date <= plan.last_day] if factors else []
+    sound = choice.settled and not covered.unexplained
+    doubts = list(wording.doubts(assessment, choice, covered))
+    return Answer(
+        status="available" if sound else "partial",
+        reason=None if sound else _shortfall(choice, covered),
+        next_step=None
+        if sound
+        else "Check the days named before relying on them, or try again in five minutes.",
+        instrument=_instrument(plan, choice),
+        basis=plan.basis,
+        frequency=plan.request.frequency,
+        adjustment=adjustment,
+        source=primary.name,
+        origin=origin,
+        requested_start=plan.start,
+        requested_end=plan.end,
+        actual_start=shown[0].date,
+        actual_end=shown[-1].date,
+        coverage=_coverage(choice, covered),
+        metrics=metrics.compute(plan.request.metrics, inputs),
+        events=[
+            ListedEvent(date=e.date, ratio=e.ratio and round(e.ratio, 8), cash=e.cash, split=e.split)
+            for e in events[-MAX_LISTED:]
+        ],
+        event_count=len(events),
+        corroboration=choice.finding.report,
+        provenance=primary.candidate.series.provenance,
+        warnings=[wording.SANDBOX, *doubts] if origin == "sandbox" else doubts,
+        rows=_rows(resampled(shown, plan.request.frequency), plan.basis),
+    )
+
+
+def _shortfall(choice: Choice, covered: Covered) -> str:
+    flaws = {
+        "Vendors disagree.": choice.finding.report.verdict == "conflict",
+        "Trading days are missing.": bool(covered.unexplained),
+    }
+    return " ".join(flaw for flaw, applies in flaws.items() if applies)
+
+
+def _instrument(plan: Plan, choice: Choice) -> Instrument:
+    series = [one.candidate.series for one in (choice.primary, *choice.ranked)]
+    known = plan.instrument
+    # Mainland code ranges give the type. Elsewhere only a vendor can tell a stock from an ETF.
+    types = [one.type for one in series if one.type and known.market != "CN"]
+    return known.model_copy(
+        update={
+            "name": next((one.name for one in series if one.name), None),
+            "currency": next((one.currency for one in series if one.currency), known.currency),
+            "type": "etf" if "etf" in types else next(iter(types), known.type),
+        }
+    )
+
+
+def _coverage(choice: Choice, covered: Covered) -> Coverage:
+    gaps = covered.gaps()
+    gravest = sorted(gaps, key=lambda gap: (gap.reason != "unexplained", gap.start - gap.end))[:MAX_LISTED]
+    return Coverage(
+        expected=len(covered.expected),
+        present=covered.present,
+        gaps=sorted(gravest, key=lambda gap: gap.start),
+        gap_count=len(gaps),
+        calendar_known=not choice.evidence.unknown_days,
+    )
+
+
+def _rows(bars: Sequence[Bar], basis: Basis) -> Rows:
+    data: list[list[Cell]]
+    if basis == "unit_nav":
+        data = [[bar.date.isoformat(), bar.close, bar.cumulative_nav] for bar in bars]
+    else:
+        data = [[b.date.isoformat(), b.open, b.high, b.low, b.close, b.volume, b.amount] for b in bars]
+    return Rows(columns=_COLUMNS[basis], data=data, total=len(data), returned=len(data))

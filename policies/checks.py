@@ -1,0 +1,103 @@
+"""What a vendor's series must pass to become a candidate."""
+
+from dataclasses import replace
+from datetime import date, datetime
+from itertools import pairwise
+from math import isfinite
+
+from ..contracts.outcomes import invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar, Factors, Series
+from ..contracts.text import one_line
+from .calendar import DAY, Calendar
+
+_HK_CURRENCIES = ("HKD", "CNY", "USD")
+_SMALLEST, _LARGEST = 1e-9, 1e12
+# Amount over volume lies near the day's prices. A wrong unit is out by 10 times or more.
+_UNIT_SLACK = 3
+
+
+def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> Series:
+    """The series without the rows that are not real closes in the range. Raises `invalid_result`."""
+    _check_identity(series, query)
+    last = min(query.end, calendar.final_through(now))
+    bars = [
+        bar
+        for bar in series.bars
+        if query.start <= bar.date <= last and is_real_day(bar.date, query, calendar)
+    ]
+    for earlier, later in pairwise(bars):
+        if later.date <= earlier.date:
+            problem = "appears twice" if later.date == earlier.date else "is out of order"
+            raise invalid(f"{later.date} {problem}")
+    for bar in bars:
+        _check_values(bar)
+    suspended = {day for day in series.suspended if query.start <= day <= last}
+    if query.basis == "market_price" and query.instrument.type != "index":
+        suspended.update(bar.date for bar in bars if _is_filler(bar))
+        bars = [_with_trusted_units(bar) for bar in bars if bar.date not in suspended]
+    return replace(
+        series,
+        bars=tuple(bars),
+        suspended=tuple(sorted(suspended)),
+        name=series.name and one_line(series.name, 80),
+        factors=series.factors and checked_factors(series.factors, query),
+    )
+
+
+def checked_factors(factors: Factors, query: Query) -> Factors:
+    """An event with an impossible ratio stays, as one of unknown size."""
+    events = (
+        event if event.ratio is None or 1e-6 < event.ratio < 1e6 else replace(event, ratio=None)
+        for event in sorted(factors.events, key=lambda event: event.date)
+        if query.start <= event.date <= query.end
+    )
+    return Factors(max(factors.start, query.start), min(factors.end, query.end), tuple(events))
+
+
+def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
+    # Funds also value themselves on the last day of a quarter, open or not.
+    period_end = query.basis == "unit_nav" and day.month % 3 == 0 and (day + DAY).day == 1
+    return period_end or calendar.may_trade(day)
+
+
+def _check_identity(series: Series, query: Query) -> None:
+    wanted = query.instrument
+    if series.symbol != wanted.symbol:
+        raise invalid(f"answered for {series.symbol}, not {wanted.symbol}")
+    if series.basis != query.basis:
+        raise invalid(f"gave {series.basis}, not {query.basis}")
+    if series.adjusted:
+        raise invalid("gave adjusted prices, not prices as traded")
+    if series.type and (series.type == "index") != (wanted.type == "index"):
+        raise invalid(f"calls {wanted.symbol} a {series.type}, not a {wanted.type}")
+    allowed = _HK_CURRENCIES if wanted.market == "HK" else (wanted.currency,)
+    if series.currency and allowed != (None,) and series.currency not in allowed:
+        raise invalid(f"gave prices in {series.currency}, in which {wanted.symbol} does not trade")
+
+
+def _check_values(bar: Bar) -> None:
+    for price in (bar.close, bar.open, bar.high, bar.low):
+        if price is not None and not _SMALLEST < price < _LARGEST:
+            raise invalid(f"{bar.date} has the impossible price {price}")
+    if bar.low is not None and bar.high is not None and bar.low > bar.high:
+        raise invalid(f"{bar.date} has a low of {bar.low}, above its high of {bar.high}")
+    for size in (bar.volume, bar.amount, bar.cumulative_nav):
+        if size is not None and not (isfinite(size) and size >= 0):
+            raise invalid(f"{bar.date} has the impossible quantity {size}")
+
+
+def _is_filler(bar: Bar) -> bool:
+    return bar.volume == 0 and all(price in (None, bar.close) for price in (bar.open, bar.high, bar.low))
+
+
+def _with_trusted_units(bar: Bar) -> Bar:
+    if bar.volume == 0 or bar.amount == 0:
+        # Prices moved, so something traded: zero stands for "not known".
+        return bar._replace(volume=bar.volume or None, amount=bar.amount or None)
+    if bar.volume is None or bar.amount is None:
+        return bar
+    low, high = bar.low or bar.close, bar.high or bar.close
+    if low / _UNIT_SLACK <= bar.amount / bar.volume <= high * _UNIT_SLACK:
+        return bar
+    return bar._replace(volume=None, amount=None)

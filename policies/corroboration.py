@@ -1,0 +1,124 @@
+"""Whether other vendors bear a series out, compared date by date."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from ..contracts.answer import Corroboration, Dispute, Verdict
+
+CONFIRMED_WITHIN = 0.0005
+CONFLICT_ABOVE = 0.005
+MAX_DISPUTES = 10
+_FLOAT_NOISE = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Testimony:
+    """One provider's closes on the days that the answer uses."""
+
+    provider: str
+    upstream: str
+    closes: Mapping[date, float]
+    decimals: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    primary: str
+    report: Corroboration
+    unsettled: frozenset[date] = frozenset()
+
+
+def corroborate(ranked: Sequence[Testimony]) -> Finding:
+    """The best-ranked series is primary, unless a majority outvotes it."""
+    best = ranked[0]
+    differences = _differences(best, ranked)
+    disputed = _above(CONFLICT_ABOVE, differences)
+    if not disputed:
+        verdict = _agreement(best, ranked, max(differences.values(), default=0))
+        return Finding(best.provider, _report(verdict, best, ranked, differences))
+    for contender in ranked:
+        own = _differences(contender, ranked)
+        at_stake = disputed | _above(CONFLICT_ABOVE, own)
+        if all(_has_majority(contender, ranked, day) for day in at_stake):
+            # A contender between two others can be near both; their dispute is still shown.
+            shown = own | {day: max(own[day], differences[day]) for day in disputed}
+            return Finding(contender.provider, _report("majority", contender, ranked, shown))
+    unsettled = frozenset(day for day in disputed if not _has_majority(best, ranked, day))
+    return Finding(best.provider, _report("conflict", best, ranked, differences), unsettled)
+
+
+def _difference(one: Testimony, other: Testimony, day: date) -> float:
+    first, second = one.closes[day], other.closes[day]
+    distance = abs(first - second)
+    rounding = 0.5 * 10.0 ** -min(one.decimals, other.decimals)
+    return 0.0 if distance <= rounding + first * _FLOAT_NOISE else distance / first
+
+
+def _differences(primary: Testimony, everyone: Sequence[Testimony]) -> dict[date, float]:
+    """The worst difference on each day that anyone shares with the primary."""
+    worst: dict[date, float] = {}
+    for other in everyone:
+        if other is not primary:
+            for day in primary.closes.keys() & other.closes.keys():
+                worst[day] = max(worst.get(day, 0.0), _difference(primary, other, day))
+    return worst
+
+
+def _above(limit: float, differences: Mapping[date, float]) -> set[date]:
+    return {day for day, difference in differences.items() if difference > limit + _FLOAT_NOISE}
+
+
+def _witnesses(primary: Testimony, everyone: Sequence[Testimony]) -> list[Testimony]:
+    return [
+        other
+        for other in everyone
+        if other.upstream != primary.upstream and not other.closes.keys().isdisjoint(primary.closes)
+    ]
+
+
+def _agreement(primary: Testimony, everyone: Sequence[Testimony], worst: float) -> Verdict:
+    witnesses = _witnesses(primary, everyone)
+    if not witnesses:
+        return "single_source"
+    if worst > CONFIRMED_WITHIN + _FLOAT_NOISE:
+        return "minor_difference"
+    if any(witness.closes.keys() >= primary.closes.keys() for witness in witnesses):
+        return "confirmed"
+    return "partly_checked"
+
+
+def _has_majority(contender: Testimony, everyone: Sequence[Testimony], day: date) -> bool:
+    if day not in contender.closes:
+        return False
+    voters = [one for one in everyone if day in one.closes]
+
+    def agreeing(one: Testimony, among: Collection[Testimony]) -> list[Testimony]:
+        return [other for other in among if _difference(one, other, day) <= CONFLICT_ABOVE + _FLOAT_NOISE]
+
+    def upstreams(group: Collection[Testimony]) -> int:
+        return len({one.upstream for one in group})
+
+    allies = agreeing(contender, voters)
+    rivals = [one for one in voters if one not in allies]
+    strongest_rival = max((upstreams(agreeing(rival, rivals)) for rival in rivals), default=1)
+    return upstreams(allies) > strongest_rival
+
+
+def _report(
+    verdict: Verdict, primary: Testimony, everyone: Sequence[Testimony], differences: Mapping[date, float]
+) -> Corroboration:
+    witnesses = _witnesses(primary, everyone)
+    limit = CONFLICT_ABOVE if verdict in ("conflict", "majority") else CONFIRMED_WITHIN
+    days = sorted(_above(limit, differences), key=lambda day: (-differences[day], day))
+    return Corroboration(
+        verdict=verdict,
+        witnesses=[witness.provider for witness in witnesses],
+        days_compared=sum(any(day in witness.closes for witness in witnesses) for day in primary.closes),
+        worst_difference=round(max(differences.values()), 6) if differences else None,
+        disputes=[
+            Dispute(date=day, values={one.provider: one.closes[day] for one in everyone if day in one.closes})
+            for day in days[:MAX_DISPUTES]
+        ],
+        dispute_count=len(days),
+    )

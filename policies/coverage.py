@@ -1,0 +1,101 @@
+"""Which expected days a series lacks, and why."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from itertools import groupby
+
+from ..contracts.answer import Gap, GapReason
+from ..contracts.reading import Candidate
+from .calendar import LONGEST_CLOSURE, Calendar
+from .planning import Plan
+
+
+@dataclass(frozen=True)
+class Covered:
+    """How one series covers the plan's range."""
+
+    expected: Sequence[date]
+    missing: Mapping[date, GapReason]
+    base: date | None  # the last close before the range, where no day in between could hide a later one
+    base_lost: bool  # there should be such a close, but this series does not show it
+
+    @property
+    def present(self) -> int:
+        return len(self.expected) - len(self.missing)
+
+    @property
+    def unexplained(self) -> list[date]:
+        return [day for day, reason in self.missing.items() if reason == "unexplained"]
+
+    def gaps(self) -> list[Gap]:
+        runs = ((reason, list(run)) for reason, run in groupby(self.expected, self.missing.get) if reason)
+        return [Gap(start=run[0], end=run[-1], reason=reason) for reason, run in runs]
+
+
+class Evidence:
+    """What the calendar and all candidates together say about each day."""
+
+    def __init__(
+        self, plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime
+    ) -> None:
+        self._plan = plan
+        self._calendar = calendar
+        self._due = calendar.due_through(plan.basis, now)
+        series = [candidate.series for candidate in candidates]
+        self._traded = {bar.date for one in series for bar in one.bars}
+        self._suspended = {day for one in series for day in one.suspended}
+        self._published = [one.published for one in series if one.published]
+        self._spans = [
+            (candidate.source.upstream, bars[0].date, bars[-1].date)
+            for candidate in candidates
+            if (bars := candidate.series.bars)
+        ]
+        # A value from any vendor outweighs another's word that there can be none.
+        listed = [one.listed for one in series if one.listed]
+        delisted = [one.delisted for one in series if one.delisted]
+        self.listed = min([*listed, *self._traded]) if listed else None
+        self.delisted = max([*delisted, *self._traded]) if delisted else None
+
+        first, last = plan.query.start, plan.last_day
+        sessions = calendar.possible_sessions(first, last)
+        maybe_holidays = self._maybe_holidays(sessions)
+        self._days = sorted({*sessions, *(d for d in self._traded if first <= d <= last)} - maybe_holidays)
+        self.unknown_days = [day for day in sessions if day >= plan.start and not calendar.knows(day)]
+        self.doubtful_days = [day for day in self.unknown_days if day in maybe_holidays]
+        self.expected = [day for day in self._days if day >= plan.start]
+
+    def cover(self, days: Iterable[date]) -> Covered:
+        held = set(days)
+        missing = {day: self._reason(day) for day in self.expected if day not in held}
+        for day in reversed(self._days[: len(self._days) - len(self.expected)]):
+            if day in held:
+                return Covered(self.expected, missing, day, base_lost=False)
+            if self._reason(day) == "unexplained":
+                return Covered(self.expected, missing, None, base_lost=True)
+        return Covered(self.expected, missing, None, base_lost=False)
+
+    def _maybe_holidays(self, sessions: Sequence[date]) -> set[date]:
+        """Past the known calendar, a short run of weekdays that no vendor has may be a holiday."""
+
+        def is_blank(day: date) -> bool:
+            return not (self._calendar.knows(day) or day in self._traded or day in self._suspended)
+
+        runs = (list(run) for blank, run in groupby(sessions, is_blank) if blank)
+        return {day for run in runs if len(run) <= LONGEST_CLOSURE for day in run if day <= self._due}
+
+    def _reason(self, day: date) -> GapReason:
+        if day not in self._traded:
+            if self.listed and day < self.listed:
+                return "not_listed"
+            if self.delisted and day >= self.delisted:
+                return "delisted"
+            if day in self._suspended or self._skipped_by_two_upstreams(day):
+                return "suspended"
+            if any(first <= day <= last for first, last in self._published):
+                return "not_published"
+        return "not_published" if day > self._due else "unexplained"
+
+    def _skipped_by_two_upstreams(self, day: date) -> bool:
+        can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
+        return can_be_suspended and len({up for up, first, last in self._spans if first < day < last}) >= 2

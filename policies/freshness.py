@@ -1,0 +1,60 @@
+"""How long a reading may be reused, and which of two is the better."""
+
+from datetime import datetime, timedelta
+from enum import IntEnum
+
+from ..contracts.outcomes import Outcome
+from .assessment import Assessment
+from .calendar import DAY
+
+BRIEFLY = timedelta(minutes=5)
+
+
+class Grade(IntEnum):
+    FAILED = 0  # nobody could be read; never kept
+    EMPTY = 1
+    PARTIAL = 2  # or in conflict
+    UNCHECKED = 3  # complete, but a failure cost it its factors or every witness
+    SOUND = 4
+
+
+def grade(assessment: Assessment) -> Grade:
+    reading, choice = assessment.reading, assessment.choice
+    if choice is None or not (choice.primary.bars or choice.settled):
+        said_empty = any(attempt.outcome is Outcome.EMPTY for attempt in reading.attempts)
+        all_answered = all(attempt.outcome.answered for attempt in reading.attempts)
+        return Grade.EMPTY if said_empty and all_answered else Grade.FAILED
+    if not choice.settled:
+        return Grade.PARTIAL
+    if not choice.primary.bars:
+        return Grade.EMPTY
+    lost_source = any(not attempt.outcome.answered for attempt in reading.attempts)
+    unwitnessed = choice.finding.report.verdict in ("single_source", "partly_checked")
+    if lost_source and (unwitnessed or choice.primary.lacks_base):
+        return Grade.UNCHECKED
+    if assessment.plan.needs_factors and not assessment.factors_cover_all:
+        asked = [attempt for attempt in reading.supporting_attempts if attempt.purpose == "factors"]
+        # Factors that stop short may be on their way; where no vendor has any, asking again is no use.
+        if assessment.factors or not reading.waited_for_factors or any(not a.outcome.answered for a in asked):
+            return Grade.UNCHECKED
+    return Grade.SOUND
+
+
+def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
+    """`assessment` is as of the time of reading."""
+    plan, reading, calendar = assessment.plan, assessment.reading, assessment.calendar
+    read_at = reading.read_at
+    soon = read_at + min(BRIEFLY, reuse_for)
+    if grade(assessment) < Grade.SOUND:
+        # Another request might fare better, so a flawed reading answers only the one that it was made for.
+        same_range = (reading.start, reading.end) == (plan.start, plan.last_day)
+        return soon if same_range and (reading.waited_for_factors or not plan.needs_factors) else read_at
+    to_come = calendar.possible_sessions(calendar.due_through(plan.basis, read_at) + DAY, plan.last_day)
+    if plan.basis == "unit_nav" and assessment.choice:
+        # A published NAV is final, while a bar can be corrected until it is due.
+        newest = assessment.choice.primary.bars[-1].date
+        to_come = [day for day in to_come if day > newest]
+    if not to_come:
+        return read_at + reuse_for
+    close = calendar.close(to_come[0])
+    return min(close, read_at + reuse_for) if read_at < close else soon

@@ -1,0 +1,30 @@
+"""A small burst, then a minimum interval."""
+
+from dataclasses import dataclass
+
+from ..contracts.capability import Pace
+
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Times are POSIX seconds."""
+
+    rested_at: float = 0.0  # when the whole burst is available again
+    day: int = 0
+    count: int = 0
+
+
+def take_turn(usage: Usage, pace: Pace, now: float) -> tuple[Usage, float]:
+    """The usage after a request made now and 0, or the usage as it was and the seconds to wait."""
+    day = int(now // _DAY)
+    count = usage.count if usage.day == day else 0
+    if pace.per_day is not None and count >= pace.per_day:
+        return usage, (day + 1) * _DAY - now
+    # The upper bound keeps a clock that was set back from blocking the host.
+    rested_at = min(max(usage.rested_at, now), now + pace.burst * pace.min_interval)
+    wait = rested_at - (pace.burst - 1) * pace.min_interval - now
+    if wait > 1e-6:
+        return Usage(rested_at, day, count), wait
+    return Usage(rested_at + pace.min_interval, day, count + 1), 0.0

@@ -1,0 +1,59 @@
+"""From a request to the instrument and days that will be read."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+
+from ..contracts.errors import RequestError
+from ..contracts.instrument import Basis, Instrument, market_today
+from ..contracts.request import ADJUSTED_METRICS, HistoryRequest, Query
+from .calendar import DAY, NAV_DUE_SESSIONS, Calendar
+
+# Read before `start` too: `period_return` needs the last close before it, across any holiday.
+LOOKBACK = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: HistoryRequest
+    instrument: Instrument
+    basis: Basis
+    start: date
+    end: date  # as requested
+    last_day: date  # `end`, held back to today and to `as_of`
+
+    @property
+    def query(self) -> Query:
+        return Query(self.instrument, self.basis, self.start - LOOKBACK, self.last_day, self.start)
+
+    @property
+    def needs_base(self) -> bool:
+        return "period_return" in self.request.metrics
+
+    @property
+    def has_events(self) -> bool:
+        return self.instrument.type != "index"
+
+    @property
+    def needs_factors(self) -> bool:
+        adjusts = self.request.adjust != "none" or any(m in ADJUSTED_METRICS for m in self.request.metrics)
+        return adjusts and self.has_events
+
+
+def make_plan(
+    request: HistoryRequest, instrument: Instrument, basis: Basis, calendar: Calendar, now: datetime
+) -> Plan:
+    today = market_today(instrument.market, now)
+    viewpoint = min(today, request.as_of or today)
+    end = request.end or max(viewpoint, request.start or viewpoint)
+    start = request.start or _year_before(min(end, viewpoint)) + DAY
+    if start > end:
+        raise RequestError(f"The start, {start}, is after the end, {end}. Swap them.")
+    last_day = min(end, viewpoint)
+    if request.as_of and basis == "unit_nav":
+        # No source here dates a NAV's publication, so it counts as public once it is due.
+        last_day = min(last_day, calendar.session_before(request.as_of + DAY, NAV_DUE_SESSIONS + 1))
+    return Plan(request, instrument, basis, start, end, last_day)
+
+
+def _year_before(day: date) -> date:
+    return day.replace(year=day.year - 1, day=28 if (day.month, day.day) == (2, 29) else day.day)

@@ -1,0 +1,167 @@
+"""The sentences of an answer: what is unsure, why there is none, and what to do next."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from ..contracts.answer import Attempt, Gap, GapReason
+from ..contracts.outcomes import Outcome
+from .assessment import Assessment
+from .calendar import DAY
+from .coverage import Covered
+from .planning import LOOKBACK, Plan
+from .ranking import Choice
+from .resampling import period_of
+
+SANDBOX = "Sandbox: these numbers are made up. They come from stand-in vendors on this machine."
+
+_GAP_EVIDENCE: dict[GapReason, str] = {
+    "suspended": "trading was suspended",
+    "not_listed": "it was not yet listed",
+    "delisted": "it had been delisted",
+    "not_published": "no value has been published",
+    "unexplained": "no value could be read",
+}
+_REMEDIES: dict[Outcome, str] = {
+    Outcome.UNREACHABLE: "Check the network and any proxy settings (HTTPS_PROXY), then try again.",
+    Outcome.TIMEOUT: "Try again; on a slow network, raise `deadline` under [routing].",
+    Outcome.AUTH_FAILED: "Renew the credentials of the provider that refused them.",
+    Outcome.EMPTY: "Check the code and the dates: an empty reply does not prove that there is no data.",
+    Outcome.INVALID_RESULT: "Try another provider; if the reply stays invalid, report it.",
+    Outcome.VENDOR_ERROR: "Try again later.",
+}
+
+
+def span(start: date, end: date) -> str:
+    return f"on {start}" if start == end else f"from {start} to {end}"
+
+
+def causes(attempts: Sequence[Attempt]) -> str:
+    def cause(attempt: Attempt) -> str:
+        return f"{attempt.provider}: {attempt.outcome}" + (f" ({attempt.detail})" if attempt.detail else "")
+
+    return "; ".join(cause(attempt) for attempt in attempts if attempt.outcome is not Outcome.OK)
+
+
+def next_step(attempts: Sequence[Attempt]) -> str:
+    outcomes = {attempt.outcome for attempt in attempts}
+    steps = [remedy for outcome, remedy in _REMEDIES.items() if outcome in outcomes][:2]
+    if times := [attempt.retry_at for attempt in attempts if attempt.retry_at]:
+        steps.append(f"A provider that is on hold can be asked again at {min(times).isoformat()}.")
+    elif Outcome.RATE_LIMITED in outcomes:
+        steps.append("Send fewer requests at once, then try again.")
+    return " ".join(steps) or "Try again later."
+
+
+def nothing_to_read(plan: Plan) -> str:
+    if plan.start > plan.last_day:
+        limit = f"was not public by {plan.request.as_of}" if plan.request.as_of else "is in the future"
+        return f"The range that starts on {plan.start} {limit}."
+    return f"The {plan.instrument.market} market was closed {span(plan.start, plan.last_day)}."
+
+
+def no_values(choice: Choice, plan: Plan) -> str:
+    gaps = choice.primary.covered.gaps()
+    facts = [f"{_GAP_EVIDENCE[gap.reason]} {span(gap.start, gap.end)}" for gap in gaps[:3]]
+    reasons = {gap.reason for gap in gaps}
+    if "not_listed" in reasons:
+        facts.append(f"its history starts on {choice.evidence.listed}")
+    if "delisted" in reasons:
+        facts.append(f"it left the exchange on {choice.evidence.delisted}")
+    return (
+        f"{plan.instrument.symbol} has no values here: {'; '.join(facts)}." if gaps else nothing_to_read(plan)
+    )
+
+
+def no_base(choice: Choice, plan: Plan) -> str:
+    if choice.primary.covered.base_lost:
+        cause = f"The last close before {plan.start} could not be read."
+    elif choice.evidence.listed and choice.evidence.listed >= plan.start:
+        cause = f"There is no close before {plan.start}: the history starts on {choice.evidence.listed}."
+    else:
+        cause = f"There was no close in the {LOOKBACK.days} days before {plan.start}."
+    return f"{cause} interval_return runs from the first close in the range."
+
+
+def no_factors(assessment: Assessment) -> str:
+    asked = [attempt for attempt in assessment.reading.supporting_attempts if attempt.purpose == "factors"]
+    if not asked:
+        return "No enabled provider has this instrument's splits and distributions."
+    return f"Splits and distributions could not be read: {causes(asked) or 'they do not cover this range'}."
+
+
+def doubts(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
+    """The warnings of an answer that has rows, gravest first."""
+    yield from _about_witnesses(assessment, choice)
+    yield from _about_days(assessment, choice, covered)
+    yield from _about_events(assessment, choice)
+    yield from _about_periods(assessment, choice)
+    bars = choice.primary.bars
+    if odd := [
+        bar.date for bar in bars if not (bar.low or bar.close) <= bar.close <= (bar.high or bar.close)
+    ]:
+        yield f"The close lies outside the day's high and low on {len(odd)} day(s), first on {odd[0]}."
+    yield from choice.primary.candidate.series.notes
+    for attempt in (*assessment.reading.attempts, *assessment.reading.supporting_attempts):
+        if attempt.outcome is Outcome.RATE_LIMITED and attempt.retry_at and attempt.purpose is None:
+            yield f"{attempt.provider} is paused until {attempt.retry_at.isoformat()}: {attempt.detail}."
+
+
+def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
+    report = choice.finding.report
+    if report.disputes:
+        worst = report.disputes[0]
+        values = ", ".join(f"{provider} {value:.10g}" for provider, value in worst.values.items())
+        days = f"{report.dispute_count} day(s), most on {worst.date} ({values})"
+        if report.verdict == "conflict":
+            yield f"Vendors disagree on {days}, and nothing settles it. The rows are {choice.primary.name}'s."
+        elif report.verdict == "majority":
+            yield f"Vendors disagree on {days}. The rows are {choice.primary.name}'s, with the majority."
+        else:
+            yield f"Vendors differ slightly on {days}."
+    if report.verdict == "single_source":
+        others = causes([a for a in assessment.reading.attempts if a.provider != choice.primary.name])
+        yield "No independent vendor checked these values" + (f": {others}." if others else ".")
+    elif report.verdict == "partly_checked":
+        yield f"No single witness has every day; {report.days_compared} day(s) were checked."
+
+
+def _about_days(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
+    def listed(gaps: Sequence[Gap]) -> str:
+        more = f" and in {len(gaps) - 3} more gaps" if len(gaps) > 3 else ""
+        return ", ".join(span(gap.start, gap.end) for gap in gaps[:3]) + more
+
+    gaps = covered.gaps()
+    if lost := [gap for gap in gaps if gap.reason == "unexplained"]:
+        yield f"{len(covered.unexplained)} trading day(s) are missing without explanation: {listed(lost)}."
+    if unknown := choice.evidence.unknown_days:
+        yield (
+            f"The trading calendar is unknown {span(unknown[0], unknown[-1])}"
+            ", so a missing day there cannot be told from a holiday."
+        )
+
+
+def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
+    plan, factors, bars = assessment.plan, assessment.factors, choice.primary.bars
+    if factors is None:
+        yield f"{no_factors(assessment)} The rows are as traded, and may jump on an ex-date."
+        return
+    if not assessment.factors_cover_all:
+        yield f"Splits and distributions are known only from {factors.start} to {factors.end}."
+    events = [event.date for event in factors.events if bars[0].date < event.date <= bars[-1].date]
+    if events and plan.request.adjust == "none":
+        yield (
+            f"The rows are not adjusted and span {len(events)} split(s) or distribution(s), the last on "
+            f"{events[-1]}. Take returns from the metrics, or ask for adjusted rows."
+        )
+
+
+def _about_periods(assessment: Assessment, choice: Choice) -> Iterator[str]:
+    plan, bars = assessment.plan, choice.primary.bars
+    opens, closes = (
+        period_of(bars[0].date, plan.request.frequency),
+        period_of(bars[-1].date, plan.request.frequency),
+    )
+    if assessment.calendar.possible_sessions(opens[0], plan.start - DAY):
+        yield f"The first {plan.request.frequency} bar covers only part of its period, from {bars[0].date}."
+    if assessment.calendar.possible_sessions(bars[-1].date + DAY, closes[1]):
+        yield f"The last {plan.request.frequency} bar covers only part of its period, to {bars[-1].date}."
