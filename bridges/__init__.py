@@ -1,0 +1,1 @@
+"""The ways out of the process: bounded HTTP and worker subprocesses."""

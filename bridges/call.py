@@ -1,0 +1,32 @@
+"""What the engine lends to a provider."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from datetime import datetime
+from typing import Protocol
+
+from ..contracts.capability import Pace
+
+Release = Callable[[], Awaitable[None]]
+Spawn = Callable[[Callable[[], Awaitable[None]]], None]
+
+
+class Call(Protocol):
+    """One read from one provider. The engine cancels it at its deadline."""
+
+    @property
+    def now(self) -> datetime: ...
+
+    @property
+    def seconds_left(self) -> float: ...
+
+    def turn(self, pace: Pace | None = None) -> AbstractAsyncContextManager[None]:
+        """Surrounds each request, which waits here for the provider's pace or for that of another host."""
+
+    def queued(self) -> AbstractContextManager[None]:
+        """Surrounds any other wait that is ours and not the vendor's, so that it is never a `timeout`."""
+
+
+class Locks(Protocol):
+    async def try_lock(self, name: str) -> Release | None:
+        """A lock among all processes that share a home, or None while another holds it."""

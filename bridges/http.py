@@ -1,0 +1,88 @@
+"""HTTP within bounds: no redirects, a cap on the reply, pooled connections, the user's proxy."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, too_large, unreachable
+
+if TYPE_CHECKING:
+    import httpx
+
+_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; crossquote)", "Accept-Encoding": "gzip"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: bytes
+    retry_after: str | None = None
+
+    def ok(self, refusals: Collection[int] = (403, 429)) -> bytes:
+        """The body of a success. Any other status raises its outcome."""
+        check_status(self.status, self.retry_after, refusals=refusals)
+        return self.body
+
+
+class Http:
+    def __init__(self, *, use_proxy: bool) -> None:
+        self._use_proxy = use_proxy
+        self._pool: httpx.AsyncClient | None = None
+
+    async def get(
+        self, url: str, params: Mapping[str, str] | None = None, headers: Mapping[str, str] | None = None
+    ) -> Reply:
+        import httpx  # not at the top: an answer from the cache should not pay for it
+
+        try:
+            async with self._client().stream("GET", url, params=params, headers=headers) as response:
+                return Reply(
+                    response.status_code, await _capped(response), response.headers.get("Retry-After")
+                )
+        except httpx.DecodingError:
+            raise invalid("the reply's compression is damaged") from None
+        except httpx.InvalidURL:
+            raise invalid("redirected to a malformed address") from None
+        except httpx.TransportError as error:
+            # The library's own text can hold the proxy's address, and with it a password.
+            causes = {
+                httpx.ConnectTimeout: f"no connection within {CONNECT_SECONDS:g} s",
+                httpx.ConnectError: "certificate not trusted"
+                if "CERTIFICATE" in str(error)
+                else "could not connect",
+                httpx.ProxyError: "the proxy could not connect",
+            }
+            raise unreachable(urlsplit(url).netloc, causes.get(type(error), "the connection broke")) from None
+
+    def _client(self) -> "httpx.AsyncClient":
+        import httpx
+
+        if self._pool is None:
+            # Only connecting has a limit of its own. The read's deadline bounds the rest.
+            timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+            try:
+                self._pool = httpx.AsyncClient(headers=_HEADERS, timeout=timeout, trust_env=self._use_proxy)
+            except (ValueError, OSError, httpx.InvalidURL):
+                detail = (
+                    "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
+                )
+                raise VendorFailure(Outcome.UNREACHABLE, detail) from None
+        return self._pool
+
+    async def aclose(self) -> None:
+        if self._pool is not None:
+            await self._pool.aclose()
+
+
+async def _capped(response: "httpx.Response") -> bytes:
+    # Stacked encodings could blow one chunk up past any cap before it is counted.
+    if response.headers.get("Content-Encoding", "identity").lower() not in ("identity", "gzip"):
+        raise invalid("the reply has an encoding that was not asked for")
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise too_large()
+    return bytes(body)

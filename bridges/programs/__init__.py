@@ -1,0 +1,1 @@
+"""The fixed programs that workers run. The gateway itself imports only `messages`."""

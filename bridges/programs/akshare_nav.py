@@ -1,0 +1,91 @@
+"""Reads a fund's unit NAV through the `akshare` library, which sets no time limit and checks no status."""
+
+import re
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...contracts.outcomes import Outcome, VendorFailure, invalid
+from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_large, unreachable
+from .messages import AkshareReply, AkshareRequest, Route
+from .serving import serve
+
+_HOST = "fund.eastmoney.com"
+_DATE, _NAV = "净值日期", "单位净值"
+
+
+def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Callable[..., Any]:
+    """Replaces the `send` of requests' adapter. The library runs what it downloads, so that is vetted first."""
+    from requests import RequestException
+
+    def bounded_send(adapter: Any, request: Any, **options: Any) -> Any:
+        if urlsplit(request.url).hostname != _HOST:
+            raise invalid(f"the library asked a host other than {_HOST}")
+        request.url = rebased(request.url, route.base_url)
+        request.headers.pop("Authorization", None)  # requests adds one from the user's .netrc
+        request.headers["Accept-Encoding"] = "gzip"
+        options["proxies"] = {"all": route.proxy} if route.proxy else {}
+        options["timeout"] = (CONNECT_SECONDS, route.seconds + 1)
+        body = bytearray()
+        try:
+            with send(adapter, request, **options) as response:
+                for chunk in response.iter_content(1 << 16):
+                    body += chunk
+                    if len(body) > MAX_REPLY_BYTES:
+                        raise too_large()
+        except RequestException:
+            raise unreachable(
+                urlsplit(request.url).netloc, "could not connect, or the connection broke"
+            ) from None
+        if response.is_redirect or response.status_code == 404:
+            raise VendorFailure(Outcome.EMPTY, "has no page for this fund")
+        check_status(response.status_code, response.headers.get("Retry-After"))
+        if re.search(rb"var\s+ishb\s*=\s*true", body):
+            raise VendorFailure(Outcome.UNSUPPORTED, "a money-market fund publishes income, not a unit NAV")
+        if _reported_code(bytes(body)) is None:
+            raise invalid("the reply is not a fund's data")
+        scripts.append(bytes(body))
+        response._content, response.encoding = scripts[-1], "utf-8-sig"
+        return response
+
+    return bounded_send
+
+
+def _reported_code(script: bytes) -> str | None:
+    match = re.search(rb'var\s+fS_code\s*=\s*"(\d{6})"', script)
+    return match[1].decode() if match else None
+
+
+def _load() -> Callable[[AkshareRequest], AkshareReply]:
+    import akshare
+    from requests.adapters import HTTPAdapter
+
+    send = HTTPAdapter.send
+
+    def read(request: AkshareRequest) -> AkshareReply:
+        scripts: list[bytes] = []
+        HTTPAdapter.send = _bounded(send, request.route, scripts)  # type: ignore[method-assign]
+        try:
+            frame = akshare.fund_open_fund_info_em(symbol=request.code, indicator="单位净值走势")
+            rows = (
+                [] if frame.empty else list(frame[[_DATE, _NAV]].dropna().itertuples(index=False, name=None))
+            )
+            reply = AkshareReply(
+                version=akshare.__version__,
+                sha256=sha256(scripts[-1]).hexdigest(),
+                reported_code=_reported_code(scripts[-1]) or "",
+                fields=list(frame.columns),
+                rows=rows,
+            )
+        except VendorFailure:
+            raise
+        except Exception as error:
+            raise invalid(f"the library could not read the reply ({type(error).__name__})") from None
+        return reply
+
+    return read
+
+
+if __name__ == "__main__":
+    serve(AkshareRequest, _load)

@@ -1,0 +1,178 @@
+"""Queries through the `baostock` library, with its silent failures made loud."""
+
+import socket
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from ...contracts.outcomes import Outcome, VendorFailure, invalid
+from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, too_large, unreachable
+from .messages import BaostockReply, BaostockRequest
+from .serving import serve
+
+_BAR_FIELDS = "date,code,open,high,low,close,preclose,volume,amount,adjustflag,tradestatus"
+_AS_TRADED = "3"
+_NOT_LOGGED_IN = "10001001"
+_PAUSES = {"10001011": 6 * 3600.0, "10001005": 600.0}  # blacklisted; too many logins
+_BAD_CODE = "10004011"
+_BASICS_SECONDS = 2.0
+_MAX_ROWS = 120_000
+
+
+class _LoggedOut(Exception):
+    pass
+
+
+class _Line:
+    """Stands in for the library's socket. The library swallows errors, so the first is kept here."""
+
+    def __init__(self, host: str, port: int) -> None:
+        self._address = f"{host}:{port}"
+        try:
+            self.socket = socket.create_connection((host, port), CONNECT_SECONDS)
+        except OSError:
+            raise unreachable(self._address, "could not connect") from None
+        self.failure: VendorFailure | None = None
+        self._received = 0
+
+    def send(self, data: bytes) -> None:
+        self._received = 0
+        self._guarded(partial(self.socket.sendall, data))
+
+    def recv(self, _: int) -> bytes:
+        # The library copies all that it has on each read, so small reads would cost quadratic time.
+        data: bytes = self._guarded(partial(self.socket.recv, 1 << 20))
+        self._received += len(data)
+        if not data:  # on which the library would spin for ever
+            self.failure = unreachable(self._address, "the server closed the connection")
+        elif self._received > MAX_REPLY_BYTES:
+            self.failure = too_large()
+        if self.failure:
+            raise self.failure
+        return data
+
+    def _guarded(self, action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except TimeoutError:
+            self.failure = VendorFailure(Outcome.TIMEOUT, "no reply in time")
+        except OSError:
+            self.failure = unreachable(self._address, "the connection broke")
+        raise self.failure
+
+
+class _Session:
+    def __init__(self) -> None:
+        import baostock
+        from baostock.common import context
+        from baostock.util import socketutil
+
+        self._library, self._context = baostock, context
+        self._line: _Line | None = None
+        self._send_msg = socketutil.send_msg
+        socketutil.send_msg = self._exchange
+        socketutil.SocketUtil.connect = lambda *_: None  # `_log_in` connects, with a time limit
+        socketutil.zlib = SimpleNamespace(
+            decompress=lambda data: zlib.decompressobj().decompress(data, MAX_REPLY_BYTES)
+        )
+
+    def __call__(self, request: BaostockRequest) -> BaostockReply:
+        library, code, start, end = self._library, request.code, str(request.start), str(request.end)
+        if request.operation == "logout":
+            self._log_out(request.seconds)
+            return BaostockReply()
+        if request.operation == "calendar":
+            return BaostockReply(rows=self._query(request, partial(library.query_trade_dates, start, end)))
+        if request.operation == "factors":
+            return BaostockReply(
+                rows=self._query(request, partial(library.query_adjust_factor, code, start, end))
+            )
+        bars = partial(library.query_history_k_data_plus, code, _BAR_FIELDS, start, end, "d", _AS_TRADED)
+        reply = BaostockReply(rows=self._query(request, bars))
+        # The name and listing dates are not worth losing the bars for.
+        with suppress(VendorFailure):
+            briefly = request.model_copy(update={"seconds": min(request.seconds / 4, _BASICS_SECONDS)})
+            reply.basics = next(iter(self._query(briefly, partial(library.query_stock_basic, code))), {})
+        return reply
+
+    def _query(self, request: BaostockRequest, ask: Callable[[], Any]) -> list[dict[str, str]]:
+        for _ in range(2):  # the server drops logins unpredictably
+            try:
+                if self._line is None:
+                    self._log_in(request)
+                assert self._line
+                self._line.socket.settimeout(request.seconds)
+                return _all_rows(ask(), request.code)
+            except Exception as error:
+                # A reply may still be on its way, and would answer the next query.
+                self._disconnect()
+                if isinstance(error, ValueError | LookupError | TypeError | AttributeError | RecursionError):
+                    raise invalid("the reply could not be parsed") from None
+                if not isinstance(error, _LoggedOut):
+                    raise
+        raise VendorFailure(Outcome.VENDOR_ERROR, "the server keeps dropping the login")
+
+    def _log_in(self, request: BaostockRequest) -> None:
+        self._line = self._context.default_socket = _Line(request.host, request.port)
+        self._line.socket.settimeout(request.seconds)
+        _check(self._library.login())
+
+    def _log_out(self, seconds: float) -> None:
+        if self._line:
+            self._line.socket.settimeout(seconds)
+            with suppress(Exception):  # a courtesy; closing is what frees the connection
+                self._library.logout()
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        if self._line:
+            self._line.socket.close()
+        self._line = None
+
+    def _exchange(self, message: str) -> str:
+        """Raises where the library returns None, which on a later page would pass for the end of the rows."""
+        reply: str | None = self._send_msg(message)
+        if reply is None or not reply.strip():
+            raise (self._line and self._line.failure) or invalid("the reply could not be decoded")
+        return reply
+
+
+def _all_rows(result: Any, code: str) -> list[dict[str, str]]:
+    _check(result)
+    if result.code and result.code != code:
+        raise invalid(f"answered for {result.code}, not {code}")
+    rows = []
+    while result.next():
+        rows.append(
+            {name: str(cell) for name, cell in zip(result.fields, result.get_row_data(), strict=True)}
+        )
+        if len(rows) > _MAX_ROWS:
+            raise too_large()
+    _check(result)  # an error on a later page also just ends the loop
+    if result.data and len(result.data) == 2000:  # a full last page means that the next never came
+        raise invalid("a page of the reply is missing")
+    return rows
+
+
+def _check(result: Any) -> None:
+    code = str(result.error_code)
+    detail = f"error {code}: {result.error_msg}"
+    if code == _NOT_LOGGED_IN:
+        raise _LoggedOut
+    if code in _PAUSES:
+        raise VendorFailure(
+            Outcome.RATE_LIMITED, f"refused this client with {detail}", pause_for=_PAUSES[code]
+        )
+    if code == _BAD_CODE:
+        raise VendorFailure(Outcome.EMPTY, detail)
+    if not code.isdecimal():
+        raise invalid("the reply could not be parsed")
+    if code != "0":
+        raise VendorFailure(Outcome.VENDOR_ERROR, detail)
+
+
+if __name__ == "__main__":
+    serve(BaostockRequest, _Session)

@@ -1,0 +1,81 @@
+"""All that can cross a worker's pipe, one JSON line each. No field is ever run as code."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ...contracts.outcomes import Outcome
+
+READY = b"crossquote worker ready"
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class Failure(_Message):
+    outcome: Outcome
+    detail: str
+    transient: bool
+    pause_for: float | None
+
+
+class Envelope(_Message):
+    result: Any = None
+    failure: Failure | None = None
+    defect: str | None = None
+
+
+class Route(_Message):
+    """The proxy travels here and not in the environment, because it may hold a password."""
+
+    base_url: str | None
+    proxy: str | None
+    seconds: float
+
+
+class BaostockRequest(_Message):
+    operation: Literal["series", "factors", "calendar", "logout"]
+    host: str = ""
+    port: int = 0
+    # The library puts arguments on the wire unescaped.
+    code: Annotated[str, Field(pattern=r"^(s[hz]\.[0-9]{6})?$")] = ""
+    start: date = date.min
+    end: date = date.min
+    seconds: float = 1.0
+
+
+class BaostockReply(_Message):
+    rows: list[dict[str, str]] = []
+    basics: dict[str, str] = {}
+
+
+class YahooRequest(_Message):
+    route: Route
+    # The library puts this in the path unescaped.
+    ticker: Annotated[str, Field(pattern=r"^\^?[A-Z0-9]{1,10}([-.][A-Z]{1,2})?$")]
+    zone: str
+    start: date
+    end: date  # exclusive
+    state_dir: str
+
+
+class YahooReply(_Message):
+    meta: Any
+    events: Any
+    # date, open, high, low, close, volume
+    rows: list[tuple[date, float | None, float | None, float | None, float | None, float | None]]
+
+
+class AkshareRequest(_Message):
+    route: Route
+    code: Annotated[str, Field(pattern=r"^[0-9]{6}$")]
+
+
+class AkshareReply(_Message):
+    version: str
+    sha256: str
+    reported_code: str
+    fields: list[str]
+    rows: list[tuple[date, float]]

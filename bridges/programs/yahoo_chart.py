@@ -1,0 +1,131 @@
+"""Reads Yahoo's chart through the `yfinance` library, which would hide most failures as an empty frame."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from ...contracts.outcomes import Outcome, VendorFailure, invalid
+from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_large, unreachable
+from .messages import Route, YahooReply, YahooRequest
+from .serving import serve
+
+_HOSTS = {f"{name}.yahoo.com" for name in ("fc", "query1", "query2", "guce", "consent", "finance", "www")}
+_MAX_REDIRECTS = 5
+_REFUSAL_PAUSE = 900.0
+_COLUMNS = ["Open", "High", "Low", "Close", "Volume"]
+
+
+class _Traffic:
+    """Sees every request that the library makes: keeps it on Yahoo's hosts, and keeps the chart's reply."""
+
+    def __init__(self, route: Route) -> None:
+        self.route = route
+        self.chart = b""
+        self.status = 200
+
+    def request(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
+        if "/v8/finance/chart/" in url:
+            return self._chart(send, url, options)
+        # Only the consent pages that Europe is shown need redirects.
+        for _ in range(_MAX_REDIRECTS):
+            response = self._send(send, method, url, options)
+            target = urljoin(url, response.headers.get("Location") or "")
+            if not 300 <= response.status_code < 400 or urlsplit(target).hostname not in _HOSTS:
+                break
+            method, url, options = "GET", target, {}
+        return response
+
+    def _chart(self, send: Callable[..., Any], url: str, options: dict[str, Any]) -> Any:
+        response = self._send(send, "GET", url, options)
+        self.chart, self.status = response.content, response.status_code
+        if self.status in (400, 404) and b'"description"' in self.chart:
+            # Yahoo says the same of a delisted symbol's trading years, so this is no evidence of anything.
+            raise VendorFailure(Outcome.EMPTY, f"has no rows for this symbol and range (HTTP {self.status})")
+        # Raising here spares Yahoo the library's immediate retry, which only a stale crumb (401) needs.
+        if self.status != 401:
+            check_status(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
+        return response
+
+    def _send(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
+        from curl_cffi.curl import CURL_WRITEFUNC_ERROR
+        from curl_cffi.requests.exceptions import RequestException
+
+        host = urlsplit(url).hostname
+        if host not in _HOSTS:
+            raise invalid(f"the library was sent to {host}, which is not one of Yahoo's hosts")
+        body = bytearray()
+
+        def collect(chunk: bytes) -> int:
+            body.extend(chunk)
+            return CURL_WRITEFUNC_ERROR if len(body) > MAX_REPLY_BYTES else len(chunk)
+
+        target = rebased(url, self.route.base_url)
+        bounds = {
+            "allow_redirects": False,
+            "content_callback": collect,
+            "timeout": (CONNECT_SECONDS, self.route.seconds),
+            "proxies": {"all": self.route.proxy} if self.route.proxy else None,
+        }
+        try:
+            response = send(method, target, **options | bounds)
+        except RequestException:
+            if len(body) > MAX_REPLY_BYTES:
+                raise too_large() from None
+            if host == "fc.yahoo.com":  # ad blockers list it, and the chart works without its cookie
+                raise
+            raise unreachable(urlsplit(target).netloc, "could not connect, or the connection broke") from None
+        response.content = bytes(body)
+        return response
+
+
+def _load() -> Callable[[YahooRequest], YahooReply]:
+    import yfinance
+    from curl_cffi.requests import Session
+    from curl_cffi.requests.exceptions import RequestException
+    from yfinance.cache import get_tz_cache
+    from yfinance.data import YfData
+    from yfinance.exceptions import YFDataException, YFPricesMissingError
+
+    class WatchedSession(Session):  # type: ignore[type-arg]
+        traffic: _Traffic
+
+        def request(self, method: str, url: str, **options: Any) -> Any:  # type: ignore[override]
+            return self.traffic.request(super().request, method, url, options)
+
+    yfinance.config.debug.hide_exceptions = False
+    session = WatchedSession(impersonate="chrome")
+
+    def read(request: YahooRequest) -> YahooReply:
+        if not hasattr(session, "traffic"):
+            yfinance.set_tz_cache_location(request.state_dir)
+        traffic = session.traffic = _Traffic(request.route)
+        YfData.cache_get.cache_clear()  # it would keep errors and old adjustments for ever
+        with suppress(Exception):  # failing that, the library spends a request on the zone
+            get_tz_cache().store(request.ticker, request.zone)
+        try:
+            frame = yfinance.Ticker(request.ticker, session=session).history(
+                start=str(request.start), end=str(request.end), auto_adjust=False, actions=False
+            )
+            chart = json.loads(traffic.chart)["chart"]["result"][0]
+            rows = [(stamp.date(), *values) for stamp, *values in frame[_COLUMNS].astype(float).itertuples()]
+        except VendorFailure:
+            raise
+        except RequestException:
+            raise unreachable("fc.yahoo.com", "could not connect") from None
+        except Exception as error:
+            check_status(traffic.status, refusals=(401,), pause=_REFUSAL_PAUSE)
+            if isinstance(error, YFPricesMissingError) and b'"chart"' in traffic.chart:
+                raise VendorFailure(Outcome.EMPTY, "has no rows for this symbol and range") from None
+            if isinstance(error, YFDataException):
+                raise VendorFailure(Outcome.VENDOR_ERROR, str(error)) from None
+            raise invalid(f"the library could not read the reply ({type(error).__name__})") from None
+        # Events come from the reply itself: the frame moves some to other days and drops their currency.
+        return YahooReply(meta=chart.get("meta"), events=chart.get("events") or {}, rows=rows)
+
+    return read
+
+
+if __name__ == "__main__":
+    serve(YahooRequest, _load)

@@ -1,0 +1,68 @@
+"""One connection among all processes, for a vendor that bans clients who open two."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import anyio
+
+from .call import Call, Locks, Release, Spawn
+
+_POLL_SECONDS = 0.05
+# Each handover costs a login, and too many logins stall the service.
+_SHORTEST_HOLD = 1.0
+_IDLE_SECONDS = 300.0
+
+
+class SoleConnection:
+    """A process that waits holds a second lock. The holder sees that, hangs up between calls and gives way."""
+
+    def __init__(self, name: str, locks: Locks, spawn: Spawn, hang_up: Callable[[], Awaitable[None]]) -> None:
+        self._connection_lock, self._waiting_lock = f"{name}.connection", f"{name}.waiting"
+        self._locks, self._spawn, self._hang_up = locks, spawn, hang_up
+        self._in_use = anyio.Lock()
+        self._release: Release | None = None
+        self._last_used = 0.0
+
+    @asynccontextmanager
+    async def held(self, call: Call) -> AsyncIterator[None]:
+        with call.queued():
+            await self._in_use.acquire()
+        try:
+            if self._release is None:
+                with call.queued():
+                    await self._take()
+            yield
+        finally:
+            self._last_used = anyio.current_time()
+            self._in_use.release()
+
+    async def aclose(self) -> None:
+        if release := self._release:
+            with anyio.CancelScope(shield=True):
+                await self._hang_up()
+                self._release = None
+                await release()
+
+    async def _take(self) -> None:
+        stop_waiting = await self._lock(self._waiting_lock)
+        try:
+            self._release = await self._lock(self._connection_lock)
+            self._spawn(self._give_way_when_asked)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await stop_waiting()
+
+    async def _lock(self, name: str) -> Release:
+        while (release := await self._locks.try_lock(name)) is None:
+            await anyio.sleep(_POLL_SECONDS)
+        return release
+
+    async def _give_way_when_asked(self) -> None:
+        await anyio.sleep(_SHORTEST_HOLD)
+        while self._in_use.locked() or anyio.current_time() - self._last_used < _IDLE_SECONDS:
+            if (release := await self._locks.try_lock(self._waiting_lock)) is None:
+                break
+            await release()
+            await anyio.sleep(2 * _POLL_SECONDS)
+        async with self._in_use:
+            await self.aclose()

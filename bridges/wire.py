@@ -1,0 +1,57 @@
+"""Limits and meanings that hold for every vendor's HTTP, in the gateway and in its workers."""
+
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+
+# The largest real reply, an index's whole history, is about 2 MB.
+MAX_REPLY_BYTES = 16 * 1024 * 1024
+CONNECT_SECONDS = 4.0
+REFUSAL_PAUSE = 300.0
+
+
+def rebased(url: str, base_url: str | None) -> str:
+    """`base_url` replaces scheme, host and port. The path stays."""
+    if base_url is None:
+        return url
+    base = urlsplit(base_url)
+    return urlsplit(url)._replace(scheme=base.scheme, netloc=base.netloc).geturl()
+
+
+def proxy_for(url: str) -> str | None:
+    """The user's proxy for this address, from the environment or the system's settings."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    return None if proxy_bypass(parts.netloc) else proxies.get(parts.scheme) or proxies.get("all")
+
+
+def too_large() -> VendorFailure:
+    return invalid(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+
+
+def unreachable(address: str, cause: str) -> VendorFailure:
+    return VendorFailure(Outcome.UNREACHABLE, f"{address}: {cause}", transient=True)
+
+
+def check_status(
+    status: int,
+    retry_after: str | None = None,
+    *,
+    refusals: Collection[int] = (403, 429),
+    pause: float = REFUSAL_PAUSE,
+) -> None:
+    if status == 200:
+        return
+    if status in refusals:
+        if retry_after and retry_after.isdecimal() and len(retry_after) < 10:
+            pause = max(float(retry_after), 1.0)
+        raise VendorFailure(Outcome.RATE_LIMITED, f"refused this client with HTTP {status}", pause_for=pause)
+    if status == 401:
+        raise VendorFailure(Outcome.AUTH_FAILED, "HTTP 401")
+    if status == 407:
+        raise VendorFailure(Outcome.UNREACHABLE, "the proxy asks for a user name and password (HTTP 407)")
+    if 300 <= status < 400:
+        raise invalid(f"redirected with HTTP {status}, which is not followed")
+    raise VendorFailure(Outcome.VENDOR_ERROR, f"HTTP {status}")

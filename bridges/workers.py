@@ -1,0 +1,135 @@
+"""Warm subprocesses for vendor libraries, which print, block and keep process-wide state."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Literal, TypeVar
+
+import anyio
+from anyio.abc import Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+from pydantic import BaseModel, ValidationError
+
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .call import Call
+from .programs.messages import READY, Envelope
+from .wire import MAX_REPLY_BYTES, too_large
+
+Program = Literal["akshare_nav", "baostock_query", "yahoo_chart"]
+_Result = TypeVar("_Result", bound=BaseModel)
+
+_START_SECONDS = 120
+_PIPE_ERRORS = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+# A list of what to keep, because no list of what is secret could be complete.
+_INHERITED = frozenset(
+    {"APPDATA", "CURL_CA_BUNDLE", "DYLD_LIBRARY_PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "LOCALAPPDATA"}
+    | {"PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR"}
+    | {"SSL_CERT_FILE", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "TZ", "USERPROFILE", "WINDIR"}
+)
+
+
+class WorkerDefect(RuntimeError):
+    """A worker's program failed by itself. That is our fault or the installation's, never a vendor's."""
+
+
+class Workers:
+    """Runs one fixed program, in as many processes as there are calls at once."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._idle: list[_Worker] = []
+
+    @property
+    def warm(self) -> bool:
+        return any(worker.ready for worker in self._idle)
+
+    async def ask(self, request: BaseModel, result: type[_Result], call: Call | None = None) -> _Result:
+        worker = await self._take()
+        try:
+            if call is not None and not worker.ready:
+                with call.queued():
+                    await worker.wait_until_ready()
+            reply = await worker.exchange(request)
+        finally:
+            if worker.usable:
+                self._idle.append(worker)
+            else:
+                await worker.kill()
+        if reply.defect is not None:
+            raise WorkerDefect(f"The {self._program} worker failed:\n{reply.defect}")
+        if failure := reply.failure:
+            raise VendorFailure(
+                failure.outcome, failure.detail, transient=failure.transient, pause_for=failure.pause_for
+            )
+        try:
+            return result.model_validate(reply.result)
+        except ValidationError:
+            raise invalid("the reply has an unexpected shape") from None
+
+    async def _take(self) -> "_Worker":
+        while self._idle:
+            worker = self._idle.pop()
+            if worker.usable:
+                return worker
+            await worker.kill()
+        environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
+        with anyio.CancelScope(shield=True):
+            process = await anyio.open_process(
+                # -P: a file in the working folder must not stand in for a library.
+                [sys.executable, "-P", "-m", f"{__package__}.programs.{self._program}"],
+                stderr=subprocess.DEVNULL,
+                env=environment | {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"},
+            )
+        return _Worker(process)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().kill()
+
+
+class _Worker:
+    def __init__(self, process: Process) -> None:
+        assert process.stdin and process.stdout
+        self._process = process
+        self._requests = process.stdin
+        self._replies = BufferedByteReceiveStream(process.stdout)
+        self._started_at = anyio.current_time()
+        self._in_step = True
+        self.ready = False
+
+    @property
+    def usable(self) -> bool:
+        """One that was left in mid-request would give its late reply to the next."""
+        stuck = not self.ready and anyio.current_time() - self._started_at > _START_SECONDS
+        return self._in_step and not stuck and self._process.returncode is None
+
+    async def wait_until_ready(self) -> None:
+        # Whatever was printed before the program took its pipe comes first.
+        while not self.ready:
+            self.ready = (await self._line()).endswith(READY)
+
+    async def exchange(self, request: BaseModel) -> Envelope:
+        await self.wait_until_ready()
+        self._in_step = False
+        with suppress(*_PIPE_ERRORS):  # a dead worker shows in the read that follows
+            await self._requests.send(request.model_dump_json().encode() + b"\n")
+        reply = Envelope.model_validate_json(await self._line())
+        self._in_step = reply.defect is None
+        return reply
+
+    async def _line(self) -> bytes:
+        try:
+            return await self._replies.receive_until(b"\n", 2 * MAX_REPLY_BYTES)
+        except anyio.DelimiterNotFound:
+            self._in_step = False
+            raise too_large() from None
+        except _PIPE_ERRORS:
+            self._in_step = False
+            raise VendorFailure(Outcome.VENDOR_ERROR, "its library's process ended", transient=True) from None
+
+    async def kill(self) -> None:
+        with suppress(OSError):
+            self._process.kill()
+        with anyio.move_on_after(2, shield=True), suppress(*_PIPE_ERRORS):
+            await self._process.aclose()
