@@ -1,0 +1,184 @@
+"""BaoStock: Shanghai and Shenzhen prices, adjustment factors and the trading calendar."""
+
+from contextlib import suppress
+from datetime import date, time, timedelta
+from itertools import pairwise
+from typing import Literal
+from urllib.parse import urlsplit
+
+import anyio
+from pydantic import Field
+
+from ..bridges.call import Call
+from ..bridges.programs.messages import BaostockReply, BaostockRequest
+from ..bridges.sole_connection import SoleConnection
+from ..bridges.workers import Workers
+from ..contracts.capability import Offer, Pace
+from ..contracts.instrument import InstrumentType, Market, market_zone
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
+from .base import Provider, ProviderSettings, Toolkit
+from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, whole
+
+_HOST, _PORT = "public-api.baostock.com", 10030
+_EXCHANGES = ("SH", "SZ")
+_FIRST_DAY = date(1990, 1, 1)
+_FACTORS_LOADED_BY = time(18)
+_LOGOUT_SECONDS = 0.3
+_TYPES: dict[str, InstrumentType] = {"1": "stock", "2": "index", "5": "etf"}
+
+
+class _Settings(ProviderSettings):
+    schemes = ("tcp",)
+
+
+class _Bar(Shape):
+    date: Day
+    code: str
+    open: OptionalNumber
+    high: OptionalNumber
+    low: OptionalNumber
+    close: OptionalNumber
+    preclose: OptionalNumber = None
+    volume: OptionalNumber
+    amount: OptionalNumber
+    adjustflag: str
+    tradestatus: str
+
+
+class _Basics(Shape):
+    name: str | None = Field(None, alias="code_name")
+    listed: OptionalDay = Field(None, alias="ipoDate")
+    delisted: OptionalDay = Field(None, alias="outDate")
+    type: str = ""
+
+
+class _Factor(Shape):
+    code: str
+    date: Day = Field(alias="dividOperateDate")
+    # The column `adjustFactor` is not reliably cumulative.
+    cumulative: float = Field(alias="backAdjustFactor", gt=0)
+
+
+class _CalendarDay(Shape):
+    date: Day = Field(alias="calendar_date")
+    trades: Literal["0", "1"] = Field(alias="is_trading_day")
+
+
+class Baostock(Provider):
+    name = upstream = "baostock"
+    # It blacklists an address for a second connection, or for 50,000 requests a day. A turn makes up to three.
+    pace = Pace(_HOST, concurrency=1, per_day=15_000, sole_connection=True)
+    Settings = _Settings
+    offers = (
+        Offer("market_price", _EXCHANGES, ("stock",), since=date(1990, 12, 19)),
+        Offer("market_price", _EXCHANGES, ("index",), since=date(2006, 1, 1)),
+        Offer("market_price", _EXCHANGES, ("etf",), since=date(2026, 1, 5)),
+    )
+    factor_offers = (Offer("market_price", _EXCHANGES, ("stock",)),)
+    calendars = ("CN",)
+
+    def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
+        super().__init__(settings, toolkit)
+        self._workers = Workers("baostock_query")
+        self._connection = SoleConnection(
+            self.configured(self.pace).host, toolkit.locks, toolkit.spawn, self._log_out
+        )
+
+    async def series(self, query: Query, call: Call) -> Series:
+        code = _code(query)
+        reply = await self._ask("series", code, query.start, query.end, call)
+        rows = [parse(_Bar, row) for row in reply.rows]
+        _check_codes([row.code for row in rows] + [reply.basics.get("code", code)], code)
+        basics = parse(_Basics, reply.basics)
+        return Series(
+            symbol=query.instrument.symbol,
+            basis="market_price",
+            bars=tuple(
+                Bar(row.date, row.close, row.open, row.high, row.low, whole(row.volume), row.amount)
+                for row in rows
+                if row.tradestatus != "0" and row.close is not None
+            ),
+            decimals=2 if query.instrument.type == "index" else 3,
+            adjusted=any(row.adjustflag != "3" for row in rows),
+            name=basics.name or None,
+            type=_TYPES.get(basics.type),
+            listed=basics.listed,
+            delisted=basics.delisted,
+            suspended=tuple(row.date for row in rows if row.tradestatus == "0"),
+            reference_ratios={} if query.instrument.type == "index" else _reference_ratios(rows),
+        )
+
+    async def factors(self, query: Query, call: Call) -> Factors:
+        code, now = _code(query), call.now.astimezone(market_zone("CN"))
+        # From the beginning: an event's ratio is its row's factor over the one before.
+        reply = await self._ask("factors", code, _FIRST_DAY, query.end, call)
+        rows = [parse(_Factor, row) for row in reply.rows]
+        _check_codes([row.code for row in rows], code)
+        if not rows:
+            raise VendorFailure(Outcome.EMPTY, "has no factors for this code")
+        if any(later.date < earlier.date for earlier, later in pairwise(rows)):
+            raise invalid("the factors are out of order")
+        ratios = ((row.date, row.cumulative / before.cumulative) for before, row in pairwise(rows))
+        loaded = now.date() if now.time() >= _FACTORS_LOADED_BY else now.date() - timedelta(days=1)
+        return Factors(rows[0].date, loaded, tuple(Event(day, ratio) for day, ratio in ratios if ratio != 1))
+
+    async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
+        days = [parse(_CalendarDay, row) for row in (await self._ask("calendar", "", start, end, call)).rows]
+        if not days:
+            raise VendorFailure(Outcome.EMPTY, "has no calendar for these days")
+        if any((later.date - earlier.date).days != 1 for earlier, later in pairwise(days)):
+            raise invalid("the calendar skips days")
+        return CalendarSpan(days[0].date, days[-1].date, tuple(day.date for day in days if day.trades == "1"))
+
+    async def _ask(
+        self,
+        operation: Literal["series", "factors", "calendar"],
+        code: str,
+        start: date,
+        end: date,
+        call: Call,
+    ) -> BaostockReply:
+        address = urlsplit(self.address(f"tcp://{_HOST}"))
+        async with call.turn(), self._connection.held(call):
+            request = BaostockRequest(
+                operation=operation,
+                host=address.hostname or _HOST,
+                port=address.port or _PORT,
+                code=code,
+                start=start,
+                end=end,
+                seconds=max(call.seconds_left, 0.01),
+            )
+            return await self._workers.ask(request, BaostockReply, call)
+
+    async def _log_out(self) -> None:
+        if self._workers.warm:
+            # A worker that does not reply in time is killed, which closes the connection too.
+            with anyio.move_on_after(2 * _LOGOUT_SECONDS), suppress(VendorFailure):
+                await self._workers.ask(
+                    BaostockRequest(operation="logout", seconds=_LOGOUT_SECONDS), BaostockReply
+                )
+
+    async def aclose(self) -> None:
+        await self._connection.aclose()
+        await self._workers.aclose()
+
+
+def _code(query: Query) -> str:
+    return f"{query.instrument.exchange.lower()}.{query.instrument.code}"
+
+
+def _check_codes(reported: list[str], code: str) -> None:
+    if other := next((one for one in reported if one != code), None):
+        raise invalid(f"answered for {other}, not {code}")
+
+
+def _reference_ratios(rows: list[_Bar]) -> dict[date, float]:
+    """On an ex-date, `preclose` is the exchange's reference price and not the close before."""
+    return {
+        row.date: before.close / row.preclose
+        for before, row in pairwise(rows)
+        if before.close and row.preclose and row.preclose > 0 and before.close != row.preclose
+    }

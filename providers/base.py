@@ -1,0 +1,109 @@
+"""The interface of a provider."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import ClassVar
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from ..bridges.call import Call, Locks, Spawn
+from ..bridges.http import Http
+from ..bridges.programs.messages import Route
+from ..bridges.wire import proxy_for, rebased
+from ..contracts.capability import Offer, Pace
+from ..contracts.instrument import Market
+from ..contracts.request import Query
+from ..contracts.section import Section
+from ..contracts.series import CalendarSpan, Factors, Series
+
+
+class ProviderSettings(Section):
+    """`[providers.NAME]`. A provider with keys of its own subclasses this."""
+
+    schemes: ClassVar[tuple[str, ...]] = ("http", "https")
+
+    enabled: bool = True
+    tier: int | None = Field(default=None, ge=1, le=9)
+    priority: int | None = None
+    min_interval: float | None = Field(default=None, ge=0, le=3600)
+    base_url: str | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _only_an_origin(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        extras = parts.path.strip("/") or parts.query or parts.fragment or "@" in parts.netloc
+        if parts.scheme not in cls.schemes or not parts.hostname or parts.port == 0 or extras:
+            raise ValueError(f"give a scheme, host and port only, as in {cls.schemes[0]}://127.0.0.1:8000")
+        parts.hostname.encode("idna")  # raises a ValueError for a name that no resolver would take
+        return f"{parts.scheme}://{parts.netloc}"
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """What all providers of one gateway share."""
+
+    http: Http
+    locks: Locks
+    spawn: Spawn
+    state_dir: Path
+    use_proxy: bool
+
+
+class Provider(ABC):
+    """Its methods raise `VendorFailure` for anything that is the vendor's doing. The engine checks the rest."""
+
+    name: ClassVar[str]
+    upstream: ClassVar[str]  # whose data it really is; providers that share one never confirm each other
+    pace: ClassVar[Pace]
+    tier: ClassVar[int] = 1
+    leads_in: ClassVar[tuple[Market, ...]] = ()
+    Settings: ClassVar[type[ProviderSettings]] = ProviderSettings
+
+    offers: tuple[Offer, ...]
+    factor_offers: tuple[Offer, ...] = ()
+    factors_come_with_series: ClassVar[bool] = False
+    calendars: ClassVar[tuple[Market, ...]] = ()
+
+    def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
+        self.settings = settings
+        self.toolkit = toolkit
+
+    def missing_setup(self) -> str | None:
+        """What the user must do before this provider can be asked."""
+        return None
+
+    @abstractmethod
+    async def series(self, query: Query, call: Call) -> Series: ...
+
+    async def factors(self, query: Query, call: Call) -> Factors:
+        """Asked for what `factor_offers` covers, unless the factors come with the series."""
+        raise NotImplementedError
+
+    async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
+        """Asked for the markets in `calendars`."""
+        raise NotImplementedError
+
+    async def aclose(self) -> None:
+        return None
+
+    def address(self, url: str) -> str:
+        return rebased(url, self.settings.base_url)
+
+    def route(self, url: str, call: Call) -> Route:
+        """How a worker reaches `url`."""
+        proxy = proxy_for(self.address(url)) if self.toolkit.use_proxy else None
+        return Route(base_url=self.settings.base_url, proxy=proxy, seconds=call.seconds_left)
+
+    def configured(self, pace: Pace) -> Pace:
+        """`pace` under the user's settings. A replaced address is another host, with pauses of its own."""
+        if self.settings.min_interval is not None:
+            pace = replace(pace, min_interval=self.settings.min_interval)
+        if self.settings.base_url:
+            pace = replace(pace, host=f"{pace.host} at {urlsplit(self.settings.base_url).netloc}")
+        return pace

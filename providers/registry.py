@@ -1,0 +1,37 @@
+"""Every provider that is installed, in order of default priority."""
+
+from importlib.metadata import entry_points
+
+from ..contracts.errors import SettingsError
+from .akshare import Akshare
+from .baostock import Baostock
+from .base import Provider
+from .csindex import Csindex
+from .eastmoney import Eastmoney
+from .tencent import Tencent
+from .yfinance import Yfinance
+
+BUILT_IN: tuple[type[Provider], ...] = (
+    Csindex,
+    Baostock,
+    Eastmoney,
+    Tencent,
+    Yfinance,
+    Akshare,
+)
+
+
+def installed_providers() -> list[type[Provider]]:
+    providers = list(BUILT_IN)
+    for entry in sorted(entry_points(group="crossquote.providers"), key=lambda entry: entry.name):
+        problem = f"The provider plug-in '{entry.name}' ({entry.value})"
+        try:
+            provider = entry.load()
+        except Exception as error:
+            raise SettingsError(f"{problem} failed to load: {error!r}. Repair or uninstall it.") from error
+        if not (isinstance(provider, type) and issubclass(provider, Provider)):
+            raise SettingsError(f"{problem} is not a subclass of Provider. Repair or uninstall it.")
+        if any(provider.name == other.name for other in providers):
+            raise SettingsError(f"{problem} takes the name '{provider.name}', which is in use. Rename it.")
+        providers.append(provider)
+    return providers

@@ -1,0 +1,158 @@
+"""Tencent's public K-line service: CN, HK and US prices."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from cachetools import TTLCache
+
+from ..bridges.call import Call
+from ..contracts.capability import Offer, Pace
+from ..contracts.instrument import Instrument, InstrumentType
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar, Series
+from .base import Provider, ProviderSettings, Toolkit
+from .parsing import Day, Number, OptionalNumber, Shape, decimals_seen, parse, whole
+
+_URL = "https://web.ifzq.gtimg.cn/appstock/app/fqkline/get"
+_REFUSALS = (403, 429, 501)  # 501 is its firewall
+_MAX_ROWS = 640
+# Too few weekdays to pass the row cap, so it never matters which end the vendor would cut.
+_PAGE = timedelta(days=889)
+_FIRST_DAY = date(1970, 1, 1)
+_YUAN_PER_AMOUNT_UNIT = 10_000
+_TYPES: dict[str, InstrumentType] = {"GP": "stock", "GP-A": "stock", "ETF": "etf", "ZS": "index"}
+
+
+class _Reply(Shape):
+    code: int
+    msg: str = ""
+    data: dict[str, Any] | list[Any] | None = None
+
+
+class _Entry(Shape):
+    day: list[list[Any]] | None = None
+    qfqday: Any = None
+    hfqday: Any = None
+    qt: dict[str, list[Any]] = {}
+
+
+class _Row(Shape):
+    """In the vendor's order: the close comes third."""
+
+    day: Day
+    open: OptionalNumber
+    close: Number
+    high: OptionalNumber
+    low: OptionalNumber
+    volume: OptionalNumber
+    event: Any = None
+    turnover: Any = None
+    amount: OptionalNumber = None
+
+
+@dataclass(frozen=True)
+class _Page:
+    rows: list[_Row]
+    quote: list[str]  # today's, whatever the range: name in cell 1, code in cell 2
+
+    def cell(self, index: int) -> str | None:
+        return self.quote[index] if index < len(self.quote) else None
+
+
+class Tencent(Provider):
+    name = upstream = "tencent"
+    pace = Pace("web.ifzq.gtimg.cn")
+    offers = (
+        Offer("market_price", ("SH", "SZ", "BJ", "HK"), ("stock", "etf", "index")),
+        Offer("market_price", ("US",), ("stock", "etf")),
+    )
+
+    def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
+        super().__init__(settings, toolkit)
+        self._us_codes: TTLCache[str, str] = TTLCache(maxsize=20_000, ttl=86400)
+
+    async def series(self, query: Query, call: Call) -> Series:
+        instrument = query.instrument
+        code = await self._us_code(query, call) if instrument.market == "US" else instrument.code
+        symbol = instrument.exchange.lower() + code
+        rows: list[_Row] = []
+        page = _Page([], [])
+        for start, end in _windows(max(query.start, _FIRST_DAY), query.end):
+            page = await self._page(symbol, start, end, call)
+            if (reported := page.cell(2)) not in (None, code):
+                raise invalid(f"answered for {reported}, not {code}")
+            rows += (row for row in page.rows if start <= row.day <= end)
+        if not rows:
+            raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+        shares = _shares_per_volume_unit(instrument)
+        fine_ticks = instrument.type == "etf" or instrument.market == "HK"
+        return Series(
+            symbol=instrument.symbol,
+            basis="market_price",
+            bars=tuple(_bar(row, shares) for row in rows),
+            decimals=decimals_seen((row.close for row in rows), at_least=3 if fine_ticks else 2),
+            name=page.cell(1),
+            type=next((_TYPES[cell] for cell in page.quote[3:] if cell in _TYPES), None),
+            currency=next((cell for cell in page.quote[3:] if cell in ("CNY", "HKD", "USD")), None),
+        )
+
+    async def _us_code(self, query: Query, call: Call) -> str:
+        """Without its exchange's suffix a US ticker gives junk rows, but the quote names the suffix."""
+        ticker = query.instrument.code
+        if (code := self._us_codes.get(ticker)) is None:
+            code = (await self._page(f"us{ticker}", query.end, query.end, call)).cell(2)
+            if code is None:
+                raise VendorFailure(Outcome.EMPTY, "does not know this ticker")
+            if not re.fullmatch(rf"{re.escape(ticker)}\.[A-Z]{{1,2}}", code):
+                raise invalid(f"answered for {code}, not {ticker}")
+            self._us_codes[ticker] = code
+        return code
+
+    async def _page(self, symbol: str, start: date, end: date, call: Call) -> _Page:
+        async with call.turn():
+            # The last, empty item asks for prices as traded.
+            params = {"param": f"{symbol},day,{start},{end},{_MAX_ROWS},"}
+            reply = await self.toolkit.http.get(self.address(_URL), params)
+        return _parse_page(reply.ok(_REFUSALS), symbol)
+
+
+def _windows(start: date, end: date) -> Iterator[tuple[date, date]]:
+    while start <= end:
+        yield start, min(end, start + _PAGE)
+        start += _PAGE + timedelta(days=1)
+
+
+def _parse_page(body: bytes, symbol: str) -> _Page:
+    reply = parse(_Reply, body)
+    if reply.code != 0 or not isinstance(reply.data, dict):  # "param error" comes with code 0 and a list
+        raise VendorFailure(Outcome.VENDOR_ERROR, f"code {reply.code}: {reply.msg}")
+    if not reply.data:
+        return _Page([], [])
+    if symbol not in reply.data:
+        raise invalid(f"answered for {next(iter(reply.data))}, not {symbol}")
+    entry = parse(_Entry, reply.data[symbol])
+    if entry.day is None and (entry.qfqday or entry.hfqday):
+        raise invalid("gave adjusted prices, not prices as traded")
+    rows = [parse(_Row, dict(zip(_Row.model_fields, cells, strict=False))) for cells in entry.day or ()]
+    quote = entry.qt.get(symbol) or entry.qt.get(symbol.rpartition(".")[0]) or []
+    return _Page(rows, [str(cell) for cell in quote])
+
+
+def _shares_per_volume_unit(instrument: Instrument) -> int | None:
+    """None where no recording shows the unit. It differs even between indices."""
+    if instrument.type == "index":
+        return 100 if instrument.symbol == "000001.SH" else None
+    if instrument.exchange == "BJ":
+        return None
+    star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
+    return 1 if instrument.market != "CN" or star_market else 100
+
+
+def _bar(row: _Row, shares: int | None) -> Bar:
+    volume = whole(row.volume, shares) if shares else None
+    amount = None if row.amount is None else round(row.amount * _YUAN_PER_AMOUNT_UNIT, 2)
+    return Bar(row.day, row.close, row.open or None, row.high or None, row.low or None, volume, amount)

@@ -1,0 +1,212 @@
+"""Yahoo Finance through the yfinance library: US, HK and CN prices, splits and dividends."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from datetime import UTC, date, datetime, timedelta
+from itertools import accumulate
+from operator import mul
+from typing import Annotated
+
+from pydantic import Field
+
+from ..bridges.call import Call
+from ..bridges.programs.messages import YahooReply, YahooRequest
+from ..bridges.workers import Workers
+from ..contracts.capability import Offer, Pace
+from ..contracts.instrument import ZONE_NAMES, Instrument, InstrumentType, Market, market_today
+from ..contracts.outcomes import invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar, Event, Factors, Series
+from .base import Provider, ProviderSettings, Toolkit
+from .parsing import Shape, parse
+
+_HOST = "query2.finance.yahoo.com"
+_EXCHANGES = ("US", "HK", "SH", "SZ")
+_HK_INDICES = {"HSI": "^HSI", "HSCEI": "^HSCE", "HSCCI": "^HSCC"}
+_TYPES: dict[str, InstrumentType] = {"EQUITY": "stock", "ETF": "etf", "INDEX": "index"}
+# An earlier first trade may be only where Yahoo's archive begins.
+_LISTINGS_KNOWN_FROM = date(2001, 1, 1)
+_FLOAT32_STEP = 2.0**-23
+_SIX_DECIMALS = 0.5e-6
+
+_Stamp = Annotated[int, Field(gt=-(2**33), lt=2**33)]
+_Size = Annotated[float, Field(gt=1e-9, lt=1e9)]
+
+
+class _Meta(Shape):
+    symbol: str
+    currency: str | None
+    type: str = Field(alias="instrumentType")
+    zone: str = Field(alias="exchangeTimezoneName")
+    first_trade: _Stamp | None = Field(None, alias="firstTradeDate")
+    name: str | None = Field(None, alias="longName")
+
+
+class _Payout(Shape):
+    date: _Stamp
+    amount: float = Field(ge=0)
+    currency: str | None = None
+
+
+class _Split(Shape):
+    date: _Stamp
+    numerator: _Size
+    denominator: _Size
+
+
+class _Events(Shape):
+    dividends: dict[str, _Payout] = {}
+    gains: dict[str, _Payout] = Field({}, alias="capitalGains")
+    splits: dict[str, _Split] = Field({}, max_length=200)
+
+
+class _Splits:
+    """Yahoo divides prices and payouts, and multiplies volumes, by every later split."""
+
+    def __init__(self, splits: dict[date, float]) -> None:
+        self.by_day = splits
+        self._days = sorted(splits)
+        self._later = list(accumulate((splits[day] for day in reversed(self._days)), mul, initial=1.0))[::-1]
+        if not all(1e-15 < product < 1e15 for product in self._later):
+            raise invalid("the splits are impossible")
+
+    def after(self, day: date) -> float:
+        return self._later[bisect_right(self._days, day)]
+
+
+class Yfinance(Provider):
+    name = "yfinance"
+    upstream = "yahoo"
+    pace = Pace(_HOST, min_interval=2.0, burst=3, concurrency=2)
+    leads_in = ("US",)
+    offers = (Offer("market_price", _EXCHANGES, ("stock", "etf", "index")),)
+    factor_offers = (Offer("market_price", _EXCHANGES, ("stock", "etf")),)
+    factors_come_with_series = True
+
+    def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
+        super().__init__(settings, toolkit)
+        self._workers = Workers("yahoo_chart")
+
+    async def series(self, query: Query, call: Call) -> Series:
+        market = query.instrument.market
+        today = market_today(market, call.now)
+        async with call.turn():
+            request = YahooRequest(
+                route=self.route(f"https://{_HOST}", call),
+                ticker=_ticker(query.instrument),
+                zone=ZONE_NAMES[market],
+                start=query.start,
+                # Always up to today: a split after the range changes its prices, and is listed only then.
+                end=today + timedelta(days=2),
+                state_dir=str(self.toolkit.state_dir / "yfinance"),
+            )
+            reply = await self._workers.ask(request, YahooReply, call)
+        return _series(reply, query.instrument, today)
+
+    async def aclose(self) -> None:
+        await self._workers.aclose()
+
+
+def _ticker(instrument: Instrument) -> str:
+    code = instrument.code
+    if instrument.market == "US":
+        return code.replace(".", "-")
+    if instrument.market == "HK":
+        return _HK_INDICES.get(code, f"{code.lstrip('0'):0>4}.HK")
+    return f"{code}.{'SS' if instrument.exchange == 'SH' else 'SZ'}"
+
+
+def _day(stamp: int, market: Market) -> date:
+    return market_today(market, datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=stamp))
+
+
+def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
+    meta, events, market = parse(_Meta, reply.meta), parse(_Events, reply.events), instrument.market
+    if meta.symbol != _ticker(instrument):
+        raise invalid(f"answered for {meta.symbol}, not {_ticker(instrument)}")
+    # A dead ticker can come back as a "mutual fund" without a currency, with plausible prices.
+    if meta.type not in _TYPES or meta.currency is None:
+        raise invalid(f"calls this a {meta.type} in currency {meta.currency}, not a traded security")
+    if meta.zone.partition("/")[0] != ZONE_NAMES[market].partition("/")[0]:
+        raise invalid(f"answered for an exchange in {meta.zone}")
+    dated = (
+        (_day(split.date, market), split.numerator / split.denominator) for split in events.splits.values()
+    )
+    splits = _Splits({day: ratio for day, ratio in dated if day <= today})
+    # Outside the US, an index's volume is in no stated unit.
+    has_volume = instrument.type != "index" or market == "US"
+    bars = tuple(_bars(reply, splits, has_volume))
+    listed = None if meta.first_trade is None else _day(meta.first_trade, market)
+    listing_known = listed and listed >= _LISTINGS_KNOWN_FROM and instrument.type != "index"
+    return Series(
+        symbol=instrument.symbol,
+        basis="market_price",
+        bars=bars,
+        decimals=2 if instrument.type == "index" else 4,
+        name=meta.name,
+        type=_TYPES[meta.type],
+        currency=meta.currency,
+        reinvests=instrument.type == "index" and instrument.code.endswith("TR"),
+        listed=listed if listing_known else None,
+        factors=_factors(bars, events, splits, meta.currency, market) if bars else None,
+    )
+
+
+def _bars(reply: YahooReply, splits: _Splits, has_volume: bool) -> Iterator[Bar]:
+    for day, open_, high, low, close, volume in reply.rows:
+        if close is not None:
+            later = splits.after(day)
+            # The latest bar can carry zeros for all but its close.
+            open_, high, low = (_as_traded(price, later) if price else None for price in (open_, high, low))
+            # The library turns an unknown volume into 0.
+            known = has_volume and volume is not None and abs(volume) < 1e18 and (volume != 0 or high == low)
+            shares = round((volume or 0) / later) if known else None
+            yield Bar(day, _as_traded(close, later), open_, high, low, shares)
+
+
+def _as_traded(price: float, later_splits: float) -> float:
+    """The shortest decimal that Yahoo's float32, itself rounded to six places, could stand for."""
+    traded = price * later_splits
+    noise = abs(traded) * _FLOAT32_STEP + _SIX_DECIMALS * later_splits
+    return next(
+        (short for n in range(2, 6) if abs((short := round(traded, n)) - traded) <= noise), round(traded, 6)
+    )
+
+
+def _factors(
+    bars: tuple[Bar, ...], events: _Events, splits: _Splits, currency: str, market: Market
+) -> Factors:
+    days = [bar.date for bar in bars]
+    payouts = _payouts(events, currency, market)
+    found = []
+    for day in sorted(payouts.keys() | splits.by_day.keys()):
+        if not days[0] < day <= days[-1]:
+            continue
+        before = bars[bisect_left(days, day) - 1]
+        split, payout = splits.by_day.get(day), payouts.get(day, 0.0)
+        cash = None if payout is None else payout * splits.after(before.date)
+        # The exchanges' method, so that every source of factors gives the same return.
+        ratio = (
+            None
+            if cash is None or cash >= before.close
+            else (split or 1) * before.close / (before.close - cash)
+        )
+        found.append(Event(day, ratio, round(cash, 6) if cash else None, split))
+    return Factors(days[0], days[-1], tuple(found))
+
+
+def _payouts(events: _Events, currency: str, market: Market) -> dict[date, float | None]:
+    """Cash by ex-date; None where its size in the prices' currency is not known."""
+    totals: dict[date, float | None] = {}
+    for payout in events.dividends.values():
+        day = _day(payout.date, market)
+        so_far = totals.get(day, 0.0)
+        comparable = so_far is not None and payout.currency in (None, "", currency)
+        totals[day] = (so_far or 0.0) + payout.amount if comparable else None
+    for gain in events.gains.values():
+        day = _day(gain.date, market)
+        dividend = totals.get(day, 0.0)
+        # A dividend that is at least as large as the day's capital gain sometimes includes it.
+        if gain.amount:
+            totals[day] = None if dividend is None or dividend >= gain.amount else dividend + gain.amount
+    return totals
