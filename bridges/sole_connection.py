@@ -14,7 +14,7 @@ _IDLE_SECONDS = 300.0
 
 
 class SoleConnection:
-    """A process that waits holds a second lock. The holder sees that, hangs up between calls and gives way."""
+    """A process that waits holds a second lock. The holder sees that, and hangs up between calls."""
 
     def __init__(self, name: str, locks: Locks, spawn: Spawn, hang_up: Callable[[], Awaitable[None]]) -> None:
         self._connection_lock, self._waiting_lock = f"{name}.connection", f"{name}.waiting"

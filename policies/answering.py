@@ -1,8 +1,20 @@
 """Putting the answer together. The same reading gives the same answer, fresh or from the cache."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
-from ..contracts.answer import Adjustment, Answer, Cell, Coverage, ListedEvent, Metric, Origin, Rows, Status
+from ..contracts.answer import (
+    Adjustment,
+    Answer,
+    CacheInfo,
+    Cell,
+    Coverage,
+    ListedEvent,
+    Metric,
+    Origin,
+    Rows,
+    Status,
+)
 from ..contracts.instrument import Basis, Instrument
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bar
@@ -52,6 +64,32 @@ def compose(assessment: Assessment, origin: Origin) -> Answer:
         answer = _unread(assessment, origin)
     return answer.model_copy(
         update={"attempts": list(reading.attempts), "supporting_attempts": list(reading.supporting_attempts)}
+    )
+
+
+def as_hit(answer: Answer, age: timedelta) -> Answer:
+    """No attempt was made for this request. Those of the first remain where they explain a shortfall."""
+    cache = CacheInfo(state="hit", age_seconds=int(age.total_seconds()))
+    no_attempts: dict[str, object] = {"attempts": [], "supporting_attempts": []}
+    return answer.model_copy(
+        update={"cache": cache} | ({} if answer.status == "unavailable" else no_attempts)
+    )
+
+
+def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
+    cause = wording.causes([*failed.attempts, *failed.supporting_attempts])
+    reason = f"These rows were read {wording.age(age)} ago and could not be refreshed. "
+    reason += f"{cause}." if cause else failed.reason or ""
+    return old.model_copy(
+        update={
+            "status": "partial",
+            "reason": reason,
+            "next_step": failed.next_step,
+            "cache": CacheInfo(state="stale", age_seconds=int(age.total_seconds())),
+            "attempts": failed.attempts,
+            "supporting_attempts": failed.supporting_attempts,
+            "warnings": [reason, *old.warnings],
+        }
     )
 
 

@@ -1,9 +1,10 @@
 """A reading, judged for one request: the series chosen and the factors that go with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from ..contracts.reading import Reading
+from ..contracts.reading import Candidate, Reading, SourcedFactors
 from .adjustment import Vouched, best_factors
 from .calendar import Calendar
 from .planning import Plan
@@ -19,16 +20,10 @@ class Assessment:
     factors: Vouched | None
 
     @property
-    def days_held(self) -> int:
-        return len(self.choice.primary.bars) if self.choice else 0
-
-    @property
     def factors_cover_all(self) -> bool:
         if self.choice is None or not self.choice.primary.bars:
             return True
-        primary = self.choice.primary
-        ends = (primary.base or primary.bars[0], primary.bars[-1])
-        return self.factors is not None and all(self.factors.covers(bar.date) for bar in ends)
+        return self.factors is not None and covers_all(self.factors, self.choice)
 
 
 def assess(plan: Plan, reading: Reading, calendar: Calendar, now: datetime) -> Assessment:
@@ -37,6 +32,17 @@ def assess(plan: Plan, reading: Reading, calendar: Calendar, now: datetime) -> A
     if not plan.has_events:
         factors = Vouched("", date.min, date.max, ())
     elif choice:
-        bars = [bar for bar in (choice.primary.base, *choice.primary.bars) if bar]
-        factors = best_factors(reading.factors, bars, reading.candidates)
+        factors = factors_for(choice, reading.factors, reading.candidates)
     return Assessment(plan, reading, calendar, choice, factors)
+
+
+def factors_for(
+    choice: Choice, offered: Sequence[SourcedFactors], candidates: Sequence[Candidate]
+) -> Vouched | None:
+    bars = [bar for bar in (choice.primary.base, *choice.primary.bars) if bar]
+    return best_factors(offered, bars, candidates)
+
+
+def covers_all(factors: Vouched, choice: Choice) -> bool:
+    primary = choice.primary
+    return all(factors.covers(bar.date) for bar in (primary.base or primary.bars[0], primary.bars[-1]))

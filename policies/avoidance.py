@@ -22,6 +22,10 @@ class Avoidance:
     cause: str = ""
     probed_at: float | None = None
 
+    @property
+    def next_probe(self) -> float | None:
+        return self.probed_at and self.probed_at + PROBE_EVERY
+
     def may_probe(self, now: float) -> bool:
         return self.probed_at is None or not 0 <= now - self.probed_at < PROBE_EVERY
 

@@ -40,6 +40,9 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
         series,
         bars=tuple(bars),
         suspended=tuple(sorted(suspended)),
+        # What a vendor holds outside the range says nothing of the bars that are kept.
+        published=series.published
+        and (max(series.published[0], query.start), min(series.published[1], query.end)),
         name=series.name and one_line(series.name, 80),
         factors=series.factors and checked_factors(series.factors, query),
     )

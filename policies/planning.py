@@ -7,6 +7,7 @@ from ..contracts.errors import RequestError
 from ..contracts.instrument import Basis, Instrument, market_today
 from ..contracts.request import ADJUSTED_METRICS, HistoryRequest, Query
 from .calendar import DAY, NAV_DUE_SESSIONS, Calendar
+from .checks import is_real_day
 
 # Read before `start` too: `period_return` needs the last close before it, across any holiday.
 LOOKBACK = timedelta(days=30)
@@ -37,6 +38,11 @@ class Plan:
     def needs_factors(self) -> bool:
         adjusts = self.request.adjust != "none" or any(m in ADJUSTED_METRICS for m in self.request.metrics)
         return adjusts and self.has_events
+
+    def may_have_values(self, calendar: Calendar) -> bool:
+        days = range(self.start.toordinal(), self.last_day.toordinal() + 1)
+        query = self.query
+        return any(is_real_day(date.fromordinal(day), query, calendar) for day in days)
 
 
 def make_plan(

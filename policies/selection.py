@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from ..contracts.reading import Source
+from .ranking import Choice
 
 AT_ONCE = 3
 TIER_SHARE = 0.6
@@ -22,3 +23,20 @@ def next_to_ask(waiting: Sequence[Source], upstreams_in_play: Iterable[str]) -> 
 
 def tier_budget(seconds_left: float, *, later_tier: bool) -> float:
     return seconds_left * TIER_SHARE if later_tier else seconds_left
+
+
+def free_slots(choice: Choice | None, running: int, asked: Iterable[Source]) -> int:
+    """A complete result keeps its slot, unless a conflict calls for more witnesses."""
+    if choice is None or not choice.settled:
+        return AT_ONCE - running
+    complete = {one.name for one in choice.ranked if one.complete}
+    return AT_ONCE - running - sum(source.name in complete for source in asked)
+
+
+def cannot_be_bettered(choice: Choice | None, still_to_answer: Iterable[Source]) -> bool:
+    if choice is None or not choice.settled or choice.primary.lacks_base:
+        return False
+    priority = choice.primary.candidate.source.priority
+    return choice.finding.report.verdict == "confirmed" and all(
+        source.priority > priority for source in still_to_answer
+    )

@@ -1,7 +1,7 @@
 """The sentences of an answer: what is unsure, why there is none, and what to do next."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
+from datetime import date, timedelta
 
 from ..contracts.answer import Attempt, Gap, GapReason
 from ..contracts.outcomes import Outcome
@@ -57,6 +57,23 @@ def nothing_to_read(plan: Plan) -> str:
         limit = f"was not public by {plan.request.as_of}" if plan.request.as_of else "is in the future"
         return f"The range that starts on {plan.start} {limit}."
     return f"The {plan.instrument.market} market was closed {span(plan.start, plan.last_day)}."
+
+
+def nobody_serves(plan: Plan) -> str:
+    who = (
+        f"{plan.request.provider} is off or does not serve"
+        if plan.request.provider
+        else "No enabled provider serves"
+    )
+    return f"{who} {plan.instrument.symbol} {span(plan.start, plan.last_day)}."
+
+
+def age(elapsed: timedelta) -> str:
+    seconds = int(elapsed.total_seconds())
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"
 
 
 def no_values(choice: Choice, plan: Plan) -> str:

@@ -26,6 +26,7 @@ class _Settings(ProviderSettings):
 class Akshare(Provider):
     name = "akshare"
     upstream = "eastmoney"
+    priority = 100
     pace = Pace(_HOST)
     Settings = _Settings
     settings: _Settings

@@ -68,7 +68,8 @@ class _CalendarDay(Shape):
 
 class Baostock(Provider):
     name = upstream = "baostock"
-    # It blacklists an address for a second connection, or for 50,000 requests a day. A turn makes up to three.
+    priority = 50
+    # It blacklists an address for a second connection, or 50,000 requests a day. A turn makes up to three.
     pace = Pace(_HOST, concurrency=1, per_day=15_000, sole_connection=True)
     Settings = _Settings
     offers = (

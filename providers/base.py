@@ -56,12 +56,13 @@ class Toolkit:
 
 
 class Provider(ABC):
-    """Its methods raise `VendorFailure` for anything that is the vendor's doing. The engine checks the rest."""
+    """Its methods raise `VendorFailure` for whatever is the vendor's doing. The engine checks the rest."""
 
     name: ClassVar[str]
     upstream: ClassVar[str]  # whose data it really is; providers that share one never confirm each other
     pace: ClassVar[Pace]
     tier: ClassVar[int] = 1
+    priority: ClassVar[int] = 200  # lower ranks first
     leads_in: ClassVar[tuple[Market, ...]] = ()
     Settings: ClassVar[type[ProviderSettings]] = ProviderSettings
 

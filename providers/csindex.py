@@ -39,6 +39,7 @@ class _Reply(Shape):
 
 class Csindex(Provider):
     name = upstream = "csindex"
+    priority = 10
     # Its firewall has refused a client at about 15 requests a minute.
     pace = Pace("www.csindex.com.cn", min_interval=4.0, burst=3, concurrency=2)
     offers = (Offer("market_price", ("SH", "CSI"), ("index",)),)

@@ -79,6 +79,7 @@ class _Nav(NamedTuple):
 
 class Eastmoney(Provider):
     name = upstream = "eastmoney"
+    priority = 60
     pace = Pace("fund.eastmoney.com")
     offers = factor_offers = (Offer("unit_nav", ("OF",), ("fund",)),)
     factors_come_with_series = True

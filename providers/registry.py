@@ -1,4 +1,4 @@
-"""Every provider that is installed, in order of default priority."""
+"""Every provider that is installed."""
 
 from importlib.metadata import entry_points
 

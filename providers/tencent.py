@@ -65,6 +65,7 @@ class _Page:
 
 class Tencent(Provider):
     name = upstream = "tencent"
+    priority = 80
     pace = Pace("web.ifzq.gtimg.cn")
     offers = (
         Offer("market_price", ("SH", "SZ", "BJ", "HK"), ("stock", "etf", "index")),

@@ -77,6 +77,7 @@ class _Splits:
 class Yfinance(Provider):
     name = "yfinance"
     upstream = "yahoo"
+    priority = 90
     pace = Pace(_HOST, min_interval=2.0, burst=3, concurrency=2)
     leads_in = ("US",)
     offers = (Offer("market_price", _EXCHANGES, ("stock", "etf", "index")),)

@@ -16,7 +16,7 @@ _DATE, _NAV = "净值日期", "单位净值"
 
 
 def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Callable[..., Any]:
-    """Replaces the `send` of requests' adapter. The library runs what it downloads, so that is vetted first."""
+    """Replaces the `send` of requests' adapter. The library runs what it downloads, so vet that first."""
     from requests import RequestException
 
     def bounded_send(adapter: Any, request: Any, **options: Any) -> Any:

@@ -1,0 +1,17 @@
+"""The engine, its stores, and three thin shells: library, CLI and MCP server."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .library import Answer, AsyncGateway, CrossquoteError, Gateway, RequestError, SettingsError
+
+__all__ = ["Answer", "AsyncGateway", "CrossquoteError", "Gateway", "RequestError", "SettingsError"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `crossquote --help` does not load the engine.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import library
+
+    return getattr(library, name)

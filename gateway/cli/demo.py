@@ -1,0 +1,87 @@
+"""Five real reads through the real adapters, from stand-in vendors that are told to misbehave."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from time import perf_counter
+
+from rich import box
+from rich.table import Table
+
+from ...contracts.answer import Answer
+from ...policies.wording import SANDBOX
+from .. import summary
+from ..library import Gateway
+from ..sandboxed import Fault, Sandbox, stand_ins
+from .tables import coloured, facts_table, terminal
+
+_SEPTEMBER = ("2024-09-01", "2024-09-30")
+# A first start compiles the vendors' libraries, and no scene should depend on how long that takes.
+_SETTINGS = {"routing": {"grace": 15}}
+
+
+@dataclass(frozen=True)
+class _Scene:
+    name: str
+    story: str
+    answer: Answer
+    facts: tuple[str, ...]
+
+
+def _scenes(gateway: Gateway, vendors: Sandbox) -> Iterator[_Scene]:
+    usual = ("source", "check", "period_return")
+    index = gateway.price_history("000300.SH", *_SEPTEMBER)
+    yield _Scene("Confirmed read", "another vendor agrees on every close", index, usual)
+
+    week = gateway.price_history("000300.SH", "2024-09-09", "2024-09-13")
+    yield _Scene("Cache hit", "a week inside that month needs no vendor", week, usual)
+
+    vendors.set_fault("csindex", Fault("refused"))
+    fallback = gateway.price_history("000905.SH", *_SEPTEMBER)
+    yield _Scene("Fallback", "the best source is down", fallback, ("attempts", *usual))
+
+    vendors.set_fault("yfinance", Fault("error"))
+    vendors.set_fault("tencent", Fault("wrong_values", days=(date(2024, 9, 18),), factor=1.04))
+    conflict = gateway.price_history("600519.SH", *_SEPTEMBER)
+    story = "one close is 4% off, and no third vendor answers"
+    yield _Scene("Conflict", story, conflict, ("check", "dispute", "period_return", "max_drawdown"))
+
+    fund = gateway.nav_history(
+        "161725", "2024-09-09", "2024-09-10", metrics=["interval_return", "price_change"]
+    )
+    story = "the NAV falls, but the holder has the cash"
+    yield _Scene("Fund payout", story, fund, ("events", "price_change", "interval_return"))
+
+
+def run_demo() -> None:
+    console = terminal()
+    console.print(SANDBOX, style="yellow")
+    recap = Table("read", "status", "source", "check", "cache", box=box.SIMPLE_HEAD, pad_edge=False)
+    recap.add_column("ms", justify="right")
+    with stand_ins() as vendors, Gateway(_SETTINGS, sandbox=vendors) as gateway:
+        began = perf_counter()
+        for number, scene in enumerate(_scenes(gateway, vendors), start=1):
+            answer, ms = scene.answer, (perf_counter() - began) * 1000
+            facts = {"instrument": summary.title(answer), **summary.facts(answer), **_dispute(answer)}
+            console.print(f"\n{number}. {scene.name}: {scene.story}", style="bold")
+            console.print(facts_table({n: facts[n] for n in ("instrument", *scene.facts) if n in facts}))
+            verdict = answer.corroboration.verdict if answer.corroboration else "-"
+            cells = (
+                scene.name,
+                answer.status,
+                answer.source or "-",
+                verdict,
+                answer.cache.state,
+                f"{ms:.0f}",
+            )
+            recap.add_row(*map(coloured, cells))
+            began = perf_counter()
+    console.print(recap)
+    console.print("Try one yourself:  crossquote history 600519.SH --sandbox", style="dim")
+
+
+def _dispute(answer: Answer) -> dict[str, str]:
+    if not (answer.corroboration and answer.corroboration.disputes):
+        return {}
+    worst = answer.corroboration.disputes[0]
+    return {"dispute": f"{worst.date}: " + ", ".join(f"{name} {v:.10g}" for name, v in worst.values.items())}

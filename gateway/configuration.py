@@ -1,0 +1,67 @@
+"""All that a gateway is started with: settings, folders, clock and providers."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from platformdirs import PlatformDirs
+
+from ..contracts.answer import Origin
+from ..providers import Provider
+from ..providers.registry import installed_providers
+from .settings import Settings, checked_section, read_table
+
+Clock = Callable[[], datetime]
+Location = str | os.PathLike[str]
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass(frozen=True)
+class Configuration:
+    settings: Settings
+    settings_origin: str  # for messages
+    cache_dir: Path
+    state_dir: Path
+    clock: Clock
+    providers: Sequence[type[Provider]]
+    origin: Origin = "live"
+
+
+def configure(
+    config: Location | Mapping[str, Any] | None = None,
+    home: Location | None = None,
+    clock: Clock = system_clock,
+    providers: Sequence[type[Provider]] | None = None,
+) -> Configuration:
+    config_dir, cache_dir, state_dir = _folders(home or os.environ.get("CROSSQUOTE_HOME"))
+    if config is None and not os.path.lexists(config_dir / "config.toml"):
+        config = {}
+    if isinstance(config, Mapping):
+        table, origin = config, "the settings"
+    else:
+        file = _absolute(config or config_dir / "config.toml")
+        table, origin, config_dir = read_table(file), str(file), file.parent
+    settings = checked_section(Settings, table, origin)
+    if settings.cache.dir:
+        # A folder of its own inside, because the user's may hold other things.
+        cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
+    kinds = installed_providers() if providers is None else providers
+    return Configuration(settings, origin, cache_dir, state_dir, clock, kinds)
+
+
+def _folders(home: Location | None) -> tuple[Path, Path, Path]:
+    if home:
+        root = _absolute(home)
+        return root, root / "cache", root / "state"
+    user = PlatformDirs("crossquote", appauthor=False)
+    return user.user_config_path, user.user_cache_path, user.user_state_path / "state"
+
+
+def _absolute(path: Location) -> Path:
+    return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's version raises for an unknown user)

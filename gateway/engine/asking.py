@@ -1,0 +1,188 @@
+"""One attempt on one provider: its time limit, its one retry, its outcome and what that teaches."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+import anyio
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_fixed
+
+from ...bridges.call import Call, Spawn
+from ...contracts.answer import Attempt
+from ...contracts.outcomes import Outcome, VendorFailure
+from ...policies.avoidance import is_avoided_after
+from ..configuration import Clock
+from ..stores.health import Health
+from .pacer import HeldBack, PacedCall, Pacer, moment
+from .roster import Member
+
+_RETRY_AFTER = 0.1
+# A vendor that had less than this, or than a quarter of the budget, did not time out: our queue did.
+_FAIR_CHANCE = 3.0
+
+_log = logging.getLogger("crossquote")
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a provider is not asked in its usual place."""
+
+    kind: Literal["refused", "unreachable", "avoided"]
+    attempt: Attempt
+
+
+@dataclass(eq=False)
+class Job(Generic[_Value]):
+    """An attempt under way. It runs in the engine's task group, so it can outlive the read that began it."""
+
+    member: Member
+    call: PacedCall
+    began: float = field(default_factory=anyio.current_time)
+    listeners: list[Callable[[], None]] = field(default_factory=list)
+    value: _Value | None = None
+    defect: Exception | None = None
+    ended: Attempt | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.ended is not None or self.defect is not None
+
+    def attempt(
+        self, outcome: Outcome, detail: str | None = None, retry_at: datetime | None = None
+    ) -> Attempt:
+        ms = round((anyio.current_time() - self.began) * 1000)
+        member = self.member
+        return Attempt(
+            provider=member.name, tier=member.tier, outcome=outcome, ms=ms, detail=detail, retry_at=retry_at
+        )
+
+    def report(self) -> Attempt:
+        return self.ended or self.attempt(Outcome.LATE, "had not answered when the read ended")
+
+
+class Asker:
+    def __init__(self, pacer: Pacer, health: Health, spawn: Spawn, clock: Clock) -> None:
+        self._pacer, self._health, self._spawn, self._clock = pacer, health, spawn, clock
+
+    async def hold(self, member: Member, request: str) -> Hold | None:
+        def attempt(outcome: Outcome, detail: str, until: float | None = None) -> Attempt:
+            retry_at = None if until is None else moment(until)
+            return Attempt(
+                provider=member.name, tier=member.tier, outcome=outcome, detail=detail, retry_at=retry_at
+            )
+
+        host, now = await self._health.host(member.pace.host), self._health.now
+        if host.refused_until > now:
+            return Hold("refused", attempt(Outcome.RATE_LIMITED, host.refusal, host.refused_until))
+        if host.unreachable_until > now:
+            detail = f"paused after {host.failures} connection failures in a row"
+            return Hold("unreachable", attempt(Outcome.AVOIDED, detail, host.unreachable_until))
+        if avoidance := await self._health.avoidance(_avoidance_key(member, request)):
+            detail = f"this request failed earlier, {avoidance.cause}"
+            until = None if avoidance.may_probe(now) else avoidance.next_probe
+            return Hold("avoided", attempt(Outcome.AVOIDED, detail, until))
+        return None
+
+    async def claim_probe(self, member: Member, request: str) -> bool:
+        key = _avoidance_key(member, request)
+        return await self._health.avoidance(key) is None or await self._health.claim_probe(key)
+
+    def start(
+        self,
+        member: Member,
+        request: str,
+        ask: Callable[[Call], Awaitable[_Value]],
+        deadline: float,
+        unreachable_hosts: set[str],
+    ) -> Job[_Value]:
+        """`unreachable_hosts` is shared by the jobs of one read, which count as one failure."""
+        job = Job[_Value](member, PacedCall(member, self._pacer, self._clock, deadline))
+
+        async def run() -> None:
+            try:
+                job.ended = await self._run(job, _avoidance_key(member, request), ask, unreachable_hosts)
+            except Exception as error:
+                job.defect = error
+                if job.call.late:
+                    _log.exception("A late read from %s failed by a defect", member.name)
+            for notify in job.listeners:
+                notify()
+
+        self._spawn(run)
+        return job
+
+    async def _run(
+        self,
+        job: Job[_Value],
+        key: str,
+        ask: Callable[[Call], Awaitable[_Value]],
+        unreachable_hosts: set[str],
+    ) -> Attempt:
+        call, budget = job.call, job.call.seconds_left
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(lambda error: isinstance(error, VendorFailure) and error.transient),
+            stop=stop_after_attempt(2),
+            wait=wait_fixed(_RETRY_AFTER),
+            sleep=anyio.sleep,
+            reraise=True,
+        )
+        failure: VendorFailure | None = None
+        value: _Value | None = None
+
+        async def ask_once() -> _Value:
+            nonlocal failure
+            try:
+                return await ask(call)
+            except VendorFailure as error:
+                failure = error  # it stands if the retry runs out of time
+                raise
+
+        try:
+            with call.scope:
+                value = await retrying(ask_once)
+        except VendorFailure:
+            pass
+        if value is not None:
+            await self._health.reached(call.host)
+            await self._health.forgive(key)
+            job.value = value
+            return job.attempt(Outcome.OK)
+        if failure is None or failure.outcome is Outcome.TIMEOUT:
+            if failure is None and call.seconds_left > 0.01:
+                return job.report()  # cut short by us, which says nothing of the vendor
+            failure = _out_of_time(budget, call.seconds_queued)
+        retry_at = await self._learn(failure, call.host, key, unreachable_hosts)
+        return job.attempt(failure.outcome, failure.detail, retry_at)
+
+    async def _learn(
+        self, failure: VendorFailure, host: str, key: str, unreachable_hosts: set[str]
+    ) -> datetime | None:
+        """Returns when the host can be asked again, if it is paused."""
+        if isinstance(failure, HeldBack):
+            return failure.retry_at
+        if failure.pause_for is not None:
+            return moment(await self._health.refused(host, failure.pause_for, failure.detail))
+        if is_avoided_after(failure.outcome):
+            await self._health.avoid(key, str(failure))
+        if failure.outcome is Outcome.UNREACHABLE:
+            if host not in unreachable_hosts:
+                unreachable_hosts.add(host)
+                await self._health.unreachable(host)
+        elif failure.outcome not in (Outcome.TIMEOUT, Outcome.RATE_LIMITED):
+            await self._health.reached(host)
+            if failure.outcome.answered:
+                await self._health.forgive(key)
+        return None
+
+
+def _avoidance_key(member: Member, request: str) -> str:
+    return f"{member.name}/{member.pace.host}/{request}"
+
+
+def _out_of_time(budget: float, queued: float) -> VendorFailure:
+    if queued and budget - queued < min(_FAIR_CHANCE, budget / 4):
+        return VendorFailure(Outcome.RATE_LIMITED, "our own queue could not start it in time")
+    return VendorFailure(Outcome.TIMEOUT, f"no answer within {budget:.1f} s")

@@ -1,0 +1,132 @@
+"""The engine: what every shell calls."""
+
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...bridges.http import Http
+from ...contracts.answer import Answer, Status
+from ...contracts.instrument import Basis
+from ...contracts.request import HistoryRequest
+from ...policies import answering, wording
+from ...policies.assessment import Assessment, assess
+from ...policies.calendar import Calendar
+from ...policies.freshness import Grade, grade
+from ...policies.identity import resolve
+from ...policies.planning import Plan, make_plan
+from ...providers import Toolkit
+from ..configuration import Configuration
+from ..stores.embedded import EmbeddedStore
+from ..stores.health import Health
+from ..stores.readings import Readings
+from .asking import Asker
+from .calendars import Calendars
+from .jobs import Jobs
+from .overview import overview
+from .pacer import Pacer
+from .recall import Recall
+from .roster import Lineup, Roster
+from .round import Round
+from .shared_reads import SharedReads
+
+_log = logging.getLogger("crossquote")
+
+
+class Engine:
+    def __init__(self, configuration: Configuration) -> None:
+        settings, clock = configuration.settings, configuration.clock
+        self.configuration = configuration
+        self._tasks: TaskGroup = anyio.create_task_group()
+        self._cache, self._state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
+        use_proxy = configuration.origin != "sandbox"
+        self._http = Http(use_proxy=use_proxy)
+        toolkit = Toolkit(self._http, self._state, self._spawn, configuration.state_dir, use_proxy)
+        self._roster = Roster(configuration, toolkit)
+        self._health = Health(self._state, clock, settings.routing.avoid_for)
+        self._asker = Asker(Pacer(self._state, self._health), self._health, self._spawn, clock)
+        self._calendars = Calendars(self._roster, self._asker, self._state, clock, settings.routing.deadline)
+        self._readings = Readings(self._cache)
+        self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
+        self._shared = SharedReads[Assessment](self._spawn)
+
+    async def history(self, basis: Basis, request: HistoryRequest) -> Answer:
+        """Every row. Raises `RequestError`; whatever vendors do ends in an answer."""
+        began, now = anyio.current_time(), self.configuration.clock()
+        instrument = resolve(request.code, basis, request.market, request.type)
+        calendar = await self._calendars.known(instrument.market)
+        plan = make_plan(request, instrument, basis, calendar, now)
+        lineup = self._roster.lineup(plan.query, request.provider)
+        if not plan.may_have_values(calendar):
+            return self._no_rows(plan, "no_data", wording.nothing_to_read(plan), "Ask for other dates.")
+        if not lineup.series:
+            step = self._roster.how_to_serve(plan.query, request.provider)
+            return self._no_rows(plan, "unsupported", wording.nobody_serves(plan), step)
+        answer = await self._answer(plan, lineup, calendar, now, began)
+        if answer.status in ("partial", "unavailable"):
+            return await self._recall.instead_of(answer, lineup.shelf, plan, calendar, now)
+        return answer
+
+    async def describe(self) -> dict[str, Any]:
+        return await overview(self.configuration, self._roster, self._health, self._calendars)
+
+    async def _answer(
+        self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
+    ) -> Answer:
+        origin, mode = self.configuration.origin, plan.request.cache
+        if mode != "refresh" and (kept := await self._recall.fresh(lineup.shelf, plan, calendar, now)):
+            return answering.as_hit(answering.compose(kept, origin), now - kept.reading.read_at)
+        if mode == "only":
+            reason = "The cache has no fresh answer, and `cache = only` asks no vendor."
+            return self._no_rows(plan, "unavailable", reason, "Ask again with `cache = auto`.")
+        key = (lineup.shelf, plan.query.key, plan.needs_factors, plan.needs_base)
+        read = await self._shared.get(key, partial(self._read, plan, lineup, calendar, now, began))
+        if read.plan != plan:
+            read = assess(plan, read.reading, read.calendar, read.reading.read_at)
+        return answering.compose(read, origin)
+
+    async def _read(
+        self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
+    ) -> Assessment:
+        jobs = Jobs(plan, lineup, calendar, now, self._roster, self._asker)
+        if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
+            jobs.calendar_job = jobs.watch(job)
+        reading = await Round(jobs, self.configuration.settings.routing, began).run()
+        assessment = assess(plan, reading, jobs.calendar, now)
+        if grade(assessment) > Grade.FAILED:
+            await self._readings.add(lineup.shelf, reading, grade(assessment))
+        return assessment
+
+    def _no_rows(self, plan: Plan, status: Status, reason: str, next_step: str) -> Answer:
+        return answering.without_rows(plan, self.configuration.origin, status, reason, next_step)
+
+    def _spawn(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def contained() -> None:
+            try:
+                await work()
+            except Exception:
+                _log.exception("A background task failed")
+
+        self._tasks.start_soon(contained)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Engine"]:
+        """On leaving, late reads are cancelled and every worker has ended."""
+        try:
+            async with self._tasks:
+                yield self
+                self._tasks.cancel_scope.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None  # the body's own: background tasks raise nothing
+        finally:
+            with anyio.CancelScope(shield=True):
+                for member in self._roster:
+                    await member.provider.aclose()
+                await self._http.aclose()
+            self._cache.close()
+            self._state.close()

@@ -1,0 +1,102 @@
+"""Finding splits and distributions alongside the prices: the best-ranked source first, others if it fails."""
+
+from math import inf
+from typing import Any
+
+import anyio
+
+from ...contracts.answer import Attempt
+from ...contracts.outcomes import Outcome
+from ...contracts.reading import Source, SourcedFactors
+from ...contracts.series import Series
+from ...policies.assessment import covers_all, factors_for
+from .asking import Hold, Job
+from .jobs import Jobs
+
+
+class FactorSearch:
+    def __init__(self, jobs: Jobs, deadline: float, grace: float) -> None:
+        self._jobs, self._deadline, self._grace = jobs, deadline, grace
+        self._sources = jobs.lineup.factors if jobs.plan.has_events else ()
+        self._holds: dict[str, Hold] = {}
+        self._waiting: list[Source] = []
+        self._ask_next_at = 0.0
+
+    async def prepare(self) -> None:
+        for source in self._sources:
+            if hold := await self._jobs.hold(source, factors=True):
+                self._holds[source.name] = hold
+        avoided = [s for s in self._sources if (hold := self._holds.get(s.name)) and hold.kind == "avoided"]
+        self._waiting = [s for s in self._sources if s.name not in self._holds]
+        self._waiting += avoided if self._jobs.plan.needs_factors else []
+
+    @property
+    def found(self) -> tuple[SourcedFactors, ...]:
+        values = ((source, job.value) for source in self._sources if (job := self._job(source)))
+        factors = (
+            (source, value.factors if isinstance(value, Series) else value) for source, value in values
+        )
+        return tuple(SourcedFactors(source.name, one) for source, one in factors if one)
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        attempts = []
+        for source in self._sources:
+            if job := self._job(source):
+                bare = isinstance(job.value, Series) and job.value.factors is None
+                attempts.append(job.report().model_copy(update={"outcome": Outcome.EMPTY} if bare else {}))
+            elif hold := self._holds.get(source.name):
+                attempts.append(hold.attempt)
+        return [attempt.model_copy(update={"purpose": "factors"}) for attempt in attempts]
+
+    async def advance(self, *, prices_read: bool = False) -> float:
+        """Asks the next source if that is due, and returns when to look again."""
+        while self._waiting and anyio.current_time() < self._deadline:
+            best = self._best_in_hand(prices_read)
+            source = self._waiting[0]
+            # Factors that came with some prices do not excuse a better-ranked source.
+            if best and (source.name in self._holds or not self._outranks(source, best)):
+                break
+            pending = any(self._outranks(other, source.name) for other in self._pending())
+            avoided = source.name in self._holds
+            if (pending or (avoided and self._pending())) and anyio.current_time() < self._ask_next_at:
+                return self._ask_next_at
+            del self._waiting[0]
+            if self._job(source) or not avoided or await self._jobs.claim_probe(source, factors=True):
+                self._jobs.ask_factors(source, self._deadline)
+                self._ask_next_at = anyio.current_time() + self._grace
+        return inf
+
+    async def finish(self, patience_ends: float, cutoff: float) -> None:
+        """With none in hand, factors that the answer needs may use the whole deadline."""
+        choice = self._jobs.choice
+        while choice and choice.primary.bars:
+            look_again = await self.advance(prices_read=True)
+            best = self._best_in_hand(prices_read=True)
+            if not any(best is None or self._outranks(source, best) for source in self._pending()):
+                return
+            usable = factors_for(choice, self.found, self._jobs.candidates)
+            until = cutoff if self._jobs.plan.needs_factors and not usable else patience_ends
+            if anyio.current_time() >= until:
+                return
+            await self._jobs.wait(min(until, look_again))
+
+    def _best_in_hand(self, prices_read: bool) -> str | None:
+        """The source whose factors would do. Until the prices are read, any are taken to."""
+        found, choice = self.found, self._jobs.choice
+        if not (prices_read and choice):
+            return found[0].source if found else None
+        factors = factors_for(choice, found, self._jobs.candidates)
+        return factors.source if factors and covers_all(factors, choice) else None
+
+    def _outranks(self, source: Source, other: str) -> bool:
+        names = [one.name for one in self._sources]
+        return names.index(source.name) < names.index(other)
+
+    def _pending(self) -> list[Source]:
+        return [source for source in self._sources if (job := self._job(source)) and not job.done]
+
+    def _job(self, source: Source) -> Job[Any] | None:
+        return (self._jobs.series if self._jobs.brings_factors(source) else self._jobs.factors).get(
+            source.name
+        )

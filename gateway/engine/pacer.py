@@ -1,0 +1,156 @@
+"""Turns at each host, among all processes: a concurrency limit, a minimum interval, and vendors' refusals."""
+
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
+from datetime import UTC, datetime
+from math import ceil
+
+import anyio
+
+from ...bridges.call import Release
+from ...contracts.capability import Pace
+from ...contracts.outcomes import Outcome, VendorFailure
+from ...policies.pacing import Usage, take_turn
+from ..configuration import Clock
+from ..stores.health import Health
+from ..stores.store import Records, Store
+from .roster import Member
+
+_POLL_SECONDS = 0.02
+# How long a read that nobody waits for may keep a turn from one that somebody does.
+_LATE_HOLD = 4.0
+
+
+def moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(ceil(timestamp), UTC)
+
+
+class HeldBack(VendorFailure):
+    """The vendor was not asked."""
+
+    def __init__(self, detail: str, until: float) -> None:
+        super().__init__(Outcome.RATE_LIMITED, detail)
+        self.retry_at = moment(until)
+
+
+class PacedCall:
+    """The engine's side of a `Call`."""
+
+    def __init__(self, member: Member, pacer: "Pacer", clock: Clock, deadline: float) -> None:
+        self.scope = anyio.CancelScope(deadline=deadline)
+        self.host = member.pace.host  # of the latest turn
+        self.turn_began: float | None = None
+        self.seconds_queued = 0.0
+        self.late = False
+        self._member, self._pacer, self._clock, self._deadline = member, pacer, clock, deadline
+
+    @property
+    def now(self) -> datetime:
+        return self._clock()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - anyio.current_time())
+
+    def turn(self, pace: Pace | None = None) -> AbstractAsyncContextManager[None]:
+        pace = self._member.provider.configured(pace) if pace else self._member.pace
+        self.host = pace.host
+        return self._pacer.turn(pace, self)
+
+    @contextmanager
+    def queued(self) -> Iterator[None]:
+        since = anyio.current_time()
+        try:
+            yield
+        finally:
+            self.seconds_queued += anyio.current_time() - since
+
+    def leave_behind(self) -> None:
+        """One that has started may finish: killing its worker would cost a new login."""
+        self.late = True
+        if self.turn_began is None:
+            self.scope.cancel()
+        else:
+            self._pacer.hurry_late_calls(self.host)
+
+
+class _Queue:
+    def __init__(self, concurrency: int) -> None:
+        self.places = anyio.Semaphore(concurrency, fast_acquire=True)
+        self.holders: set[PacedCall] = set()
+        self.waiting = 0
+
+
+class Pacer:
+    """Intervals are in real time, whatever clock the gateway was given: they protect real hosts."""
+
+    def __init__(self, store: Store, health: Health) -> None:
+        self._store, self._health = store, health
+        self._usage = Records(store, "1/pace/", Usage, Usage(), keep_for=2 * 86400)
+        self._queues: dict[str, _Queue] = {}
+
+    @asynccontextmanager
+    async def turn(self, pace: Pace, call: PacedCall) -> AsyncIterator[None]:
+        queue = self._queues.setdefault(pace.host, _Queue(pace.concurrency))
+        async with AsyncExitStack() as held:
+            with call.queued():
+                await self._take_place(queue, pace)
+                held.callback(queue.places.release)
+                if not pace.sole_connection:
+                    held.push_async_callback(_shielded, await self._take_slot(pace))
+                await self._wait_for_interval(pace, call)
+            call.turn_began = anyio.current_time()
+            queue.holders.add(call)
+            held.callback(queue.holders.discard, call)
+            yield
+
+    def hurry_late_calls(self, host: str) -> None:
+        if (queue := self._queues.get(host)) and queue.waiting:
+            for call in queue.holders:
+                if call.late and call.turn_began is not None:
+                    call.scope.deadline = min(call.scope.deadline, call.turn_began + _LATE_HOLD)
+
+    async def _take_place(self, queue: _Queue, pace: Pace) -> None:
+        queue.waiting += 1
+        try:
+            if not queue.places.value:
+                self.hurry_late_calls(pace.host)
+            await queue.places.acquire()
+        finally:
+            queue.waiting -= 1
+
+    async def _take_slot(self, pace: Pace) -> Release:
+        while True:
+            for slot in range(pace.concurrency):
+                if release := await self._store.try_lock(f"{pace.host}.slot{slot}"):
+                    return release
+            await anyio.sleep(_POLL_SECONDS)
+
+    async def _wait_for_interval(self, pace: Pace, call: PacedCall) -> None:
+        while True:
+            host = await self._health.host(pace.host)
+            if host.refused_until > self._health.now:
+                raise HeldBack(host.refusal, host.refused_until)
+            wait = await self._try_turn(pace) if pace.min_interval or pace.per_day else 0
+            if not wait:
+                return
+            if wait >= call.seconds_left:
+                raise HeldBack("our own pacing allows no request in time", self._health.now + wait)
+            await anyio.sleep(wait)
+
+    async def _try_turn(self, pace: Pace) -> float:
+        wait = 0.0
+
+        def take(usage: Usage) -> Usage:
+            nonlocal wait
+            usage, wait = take_turn(usage, pace, time.time())
+            return usage
+
+        await self._usage.update(pace.host, take)
+        return wait
+
+
+async def _shielded(release: Release) -> None:
+    with anyio.CancelScope(shield=True):
+        await release()

@@ -1,0 +1,152 @@
+"""One round of asking: tiers in order, three at once, under one deadline."""
+
+from collections.abc import Sequence
+from math import inf
+
+import anyio
+
+from ...contracts.answer import Attempt
+from ...contracts.outcomes import Outcome
+from ...contracts.reading import Reading, Source
+from ...policies import selection
+from ..settings import Routing
+from .asking import Hold
+from .factor_search import FactorSearch
+from .jobs import Jobs
+
+# Jobs stop this long before the deadline, which leaves time to end their workers and compose the answer.
+_WIND_DOWN = 0.15
+
+
+class Round:
+    def __init__(self, jobs: Jobs, routing: Routing, began: float) -> None:
+        self._jobs, self._grace, self._began = jobs, routing.grace, began
+        self._wind_down = min(_WIND_DOWN, routing.deadline / 10)
+        self._deadline = began + routing.deadline - self._wind_down
+        self._factors = FactorSearch(jobs, self._deadline, routing.grace)
+        self._holds: dict[str, Hold] = {}
+        self._patience_ends = inf
+
+    async def run(self) -> Reading:
+        jobs, cutoff = self._jobs, self._deadline + self._wind_down / 2
+        try:
+            await self._factors.prepare()
+            await self._read_series()
+            for source in jobs.lineup.series:
+                if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
+                    job.call.leave_behind()
+            await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
+            until = min(self._began + self._grace, self._deadline)
+            while jobs.candidates and jobs.calendar_job and not jobs.calendar_job.done:
+                if anyio.current_time() >= until:
+                    break
+                await jobs.wait(until)
+            await jobs.wait(-inf)
+        except BaseException:
+            for unwanted in jobs.own:
+                unwanted.call.scope.cancel()
+            raise
+        for late in jobs.own:
+            if not late.done:
+                late.call.leave_behind()
+        return self._reading()
+
+    async def _read_series(self) -> None:
+        sources = self._jobs.lineup.series
+        for source in sources:
+            if hold := await self._jobs.hold(source):
+                self._holds[source.name] = hold
+        tiers = selection.in_tiers(source for source in sources if source.name not in self._holds)
+        in_reserve = [s for s in sources if (hold := self._holds.get(s.name)) and hold.kind != "refused"]
+        for index, tier in enumerate(tiers, start=1):
+            await self._tier(tier, later_tier=index < len(tiers) or bool(in_reserve))
+            if self._settled:
+                return
+        # A host that is paused as unreachable is tried only as the sole source of the prices.
+        has_rows = bool(self._jobs.choice and self._jobs.choice.primary.bars)
+        last_resorts = [s for s in in_reserve if not has_rows or self._holds[s.name].kind == "avoided"]
+        still_running = [] if self._has_complete(sources) else self._running(sources)
+        await self._tier([*last_resorts, *still_running], later_tier=False)
+
+    async def _tier(self, sources: Sequence[Source], *, later_tier: bool) -> None:
+        jobs, now = self._jobs, anyio.current_time()
+        until = now + selection.tier_budget(self._deadline - now, later_tier=later_tier)
+        cutoff = until + self._wind_down / 2
+        waiting = list(sources)
+        self._patience_ends = inf
+        while True:
+            waiting = [source for source in waiting if source.name not in jobs.series]
+            running, choice = self._running(sources), jobs.choice
+            in_time = anyio.current_time() < (min(until, self._patience_ends) if self._settled else until)
+            can_ask = waiting and in_time and selection.free_slots(choice, len(running), sources) > 0
+            if selection.cannot_be_bettered(choice, [*running, *(waiting if can_ask else ())]):
+                return
+            if can_ask:
+                await self._ask_next(waiting, until)
+                continue
+            if self._patience_ends == inf and (self._settled or self._has_complete(sources)):
+                self._patience_ends = self._after_grace()
+            if not running or anyio.current_time() >= min(cutoff, self._patience_ends):
+                return
+            await jobs.wait(min(cutoff, self._patience_ends, await self._factors.advance()))
+
+    async def _ask_next(self, waiting: list[Source], until: float) -> None:
+        jobs = self._jobs
+        asked = ((source, jobs.series.get(source.name)) for source in jobs.lineup.series)
+        in_play = [source.upstream for source, job in asked if job and (job.value or not job.done)]
+        source = selection.next_to_ask(waiting, in_play)
+        waiting.remove(source)
+        if source.name in self._holds and not await jobs.claim_probe(source):
+            return
+        needed_for_factors = jobs.plan.needs_factors and jobs.brings_factors(source)
+        jobs.ask_series(source, self._deadline if needed_for_factors else until)
+        if not self._settled:
+            self._patience_ends = inf  # a witness called into a conflict gets its own grace
+
+    @property
+    def _settled(self) -> bool:
+        return self._jobs.choice is not None and self._jobs.choice.settled
+
+    def _has_complete(self, sources: Sequence[Source]) -> bool:
+        choice = self._jobs.choice
+        return choice is not None and any(r.complete and r.candidate.source in sources for r in choice.ranked)
+
+    def _running(self, sources: Sequence[Source]) -> list[Source]:
+        return [source for source in sources if (job := self._jobs.series.get(source.name)) and not job.done]
+
+    def _after_grace(self) -> float:
+        return anyio.current_time() + self._grace
+
+    def _reading(self) -> Reading:
+        jobs, plan = self._jobs, self._jobs.plan
+        supporting = self._factors.attempts
+        if jobs.calendar_job:
+            supporting.append(jobs.calendar_job.report().model_copy(update={"purpose": "calendar"}))
+        return Reading(
+            start=plan.start,
+            end=plan.last_day,
+            read_at=jobs.now,
+            candidates=jobs.candidates,
+            factors=self._factors.found,
+            waited_for_factors=plan.needs_factors,
+            attempts=tuple(filter(None, map(self._attempt, jobs.lineup.series))),
+            supporting_attempts=tuple(supporting),
+        )
+
+    def _attempt(self, source: Source) -> Attempt | None:
+        if (job := self._jobs.series.get(source.name)) is None:
+            if hold := self._holds.get(source.name):
+                return hold.attempt
+            detail = "the deadline passed before its turn"
+            unasked = Attempt(provider=source.name, tier=source.tier, outcome=Outcome.LATE, detail=detail)
+            return None if self._settled else unasked
+        choice = self._jobs.choice
+        own = next((one for one in choice.ranked if one.name == source.name), None) if choice else None
+        if own is None or own.complete:
+            return job.report()
+        if not own.bars:
+            return job.report().model_copy(
+                update={"outcome": Outcome.EMPTY, "detail": "has no rows in the range"}
+            )
+        detail = f"lacks {len(own.covered.unexplained)} trading day(s)"
+        return job.report().model_copy(update={"outcome": Outcome.PARTIAL, "detail": detail})

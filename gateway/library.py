@@ -1,0 +1,138 @@
+"""The Python library."""
+
+import asyncio
+import weakref
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
+
+from ..contracts.answer import Answer
+from ..contracts.errors import CrossquoteError, RequestError, SettingsError
+from ..contracts.instrument import Basis
+from ..contracts.request import HistoryRequest
+from ..providers import Provider
+from .configuration import Clock, Location, system_clock
+from .engine import Engine
+from .engine_thread import EngineThread
+from .starting import Options
+
+if TYPE_CHECKING:
+    from .sandboxed import Sandbox
+
+__all__ = ["Answer", "AsyncGateway", "CrossquoteError", "Gateway", "RequestError", "SettingsError"]
+
+_Result = TypeVar("_Result")
+_Day = date | str | None
+
+
+class HistoryFields(TypedDict, total=False):
+    market: str | None
+    type: str | None
+    frequency: str | None
+    adjust: str | None
+    metrics: Sequence[str] | None
+    cache: str | None
+    provider: str | None
+    as_of: _Day
+    limit: int | None
+    offset: int | None
+
+
+def _history(
+    basis: Basis, code: str, start: _Day, end: _Day, fields: Mapping[str, object]
+) -> Callable[[Engine], Awaitable[Answer]]:
+    request = HistoryRequest.parse({"code": code, "start": start, "end": end, **fields})
+
+    async def read(engine: Engine) -> Answer:
+        return (await engine.history(basis, request)).with_page(request.offset or 0, request.limit)
+
+    return read
+
+
+class _Base:
+    def __init__(
+        self,
+        config: Location | Mapping[str, Any] | None = None,
+        *,
+        home: Location | None = None,
+        sandbox: "bool | Sandbox" = False,
+        clock: Clock = system_clock,
+        providers: Sequence[type[Provider]] | None = None,
+    ) -> None:
+        """
+        config: a settings file, or its tables as a mapping. Default: `config.toml` in the home, if any.
+        home: the folder of settings, cache and state. Default: `CROSSQUOTE_HOME`, or the user's folders.
+        sandbox: use stand-in vendors with made-up numbers, and a throwaway home.
+        clock: gives the time, with its zone.
+        providers: provider classes to use in place of the installed ones.
+        """
+        self._thread = EngineThread(Options(config, home, sandbox, clock, providers))
+        self._close = weakref.finalize(self, self._thread.close)
+
+
+class Gateway(_Base):
+    """Safe to share between threads. Keep one for many reads: its connections and workers stay warm.
+
+    A read raises `RequestError` for a bad request. Whatever vendors do ends in an answer with a `status`.
+    """
+
+    def price_history(
+        self, code: str, start: _Day = None, end: _Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        """Prices of a stock, index or ETF, both ends inclusive."""
+        return self._run(_history("market_price", code, start, end, fields))
+
+    def nav_history(
+        self, code: str, start: _Day = None, end: _Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        """Unit NAVs of a mainland fund, both ends inclusive."""
+        return self._run(_history("unit_nav", code, start, end, fields))
+
+    def describe(self) -> dict[str, Any]:
+        """The providers, their state and the calendars' reach. No vendor is contacted."""
+        return self._run(Engine.describe)
+
+    def close(self) -> None:
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
+        future = self._thread.submit(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # after Ctrl-C
+
+
+class AsyncGateway(_Base):
+    """`Gateway` for asyncio. Cancelling a read does not fail an identical one."""
+
+    async def price_history(
+        self, code: str, start: _Day = None, end: _Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        return await self._run(_history("market_price", code, start, end, fields))
+
+    async def nav_history(
+        self, code: str, start: _Day = None, end: _Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        return await self._run(_history("unit_nav", code, start, end, fields))
+
+    async def describe(self) -> dict[str, Any]:
+        return await self._run(Engine.describe)
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def _run(self, work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
+        return await asyncio.wrap_future(self._thread.submit(work))

@@ -1,0 +1,53 @@
+"""Starting the stand-in vendors, and a configuration that can reach nothing else."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+from ..contracts.instrument import Market
+from ..providers.registry import BUILT_IN
+from ..sandbox import Fault, Sandbox
+from ..sandbox import Market as MadeUpMarket
+from .configuration import Clock, Configuration, Location, configure, system_clock
+from .packaged_calendars import packaged_calendar
+
+__all__ = ["Fault", "Sandbox", "sandbox_configuration", "stand_ins"]
+
+_FIRST_DAY = date(2005, 1, 1)
+
+
+def stand_ins(clock: Clock = system_clock, seed: int = 0) -> Sandbox:
+    """Past the packaged calendar, the made-up market trades every weekday but New Year's Day."""
+    last = date(max(clock().year, 2026) + 2, 12, 31)
+    sessions = {
+        market: [
+            day
+            for day in packaged_calendar(market).possible_sessions(_FIRST_DAY, last)
+            if (day.month, day.day) != (1, 1)
+        ]
+        for market in get_args(Market)
+    }
+    return Sandbox(MadeUpMarket(sessions, seed=seed), clock=clock)
+
+
+@contextmanager
+def sandbox_configuration(
+    running: Sandbox | None, config: Location | Mapping[str, Any] | None, clock: Clock = system_clock
+) -> Iterator[Configuration]:
+    """Starts stand-ins unless some are `running`. Plug-ins stay out: they have no stand-in."""
+    if running is None:
+        with stand_ins(clock) as started, sandbox_configuration(started, config, clock) as configuration:
+            yield configuration
+        return
+    with TemporaryDirectory(prefix="crossquote-sandbox-", ignore_cleanup_errors=True) as home:
+        given = configure(config, home, clock, BUILT_IN)
+        tables = dict(given.settings.providers)
+        for provider in BUILT_IN:
+            address = {"base_url": running.base_urls[provider.name]}
+            tables[provider.name] = {"min_interval": 0} | tables.get(provider.name, {}) | address
+        settings = given.settings.model_copy(update={"providers": tables})
+        yield replace(given, settings=settings, cache_dir=Path(home) / "cache", origin="sandbox")

@@ -1,0 +1,107 @@
+"""What `config.toml` may hold, and reading it."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+
+from ..contracts.errors import SettingsError
+from ..contracts.section import Section, folded_keys
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 1 << 20
+_YEAR = 366 * 86400
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+
+_Section = TypeVar("_Section", bound=Section)
+
+
+def _not_a_switch(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError("give a number of seconds")
+    return given
+
+
+Seconds = Annotated[float, BeforeValidator(_not_a_switch)]
+
+
+class Routing(Section):
+    providers: Annotated[list[str], Field(min_length=1)] | None = None
+    deadline: Seconds = Field(default=20, gt=0, le=3600)
+    grace: Seconds = Field(default=3, ge=0, le=3600)
+    avoid_for: Seconds = Field(default=10800, ge=0, le=_YEAR)
+
+    @field_validator("providers")
+    @classmethod
+    def _lower_case(cls, names: list[str] | None) -> list[str] | None:
+        return names and [name.strip().lower() for name in names]
+
+
+class Cache(Section):
+    reuse_for: Seconds = Field(default=86400, ge=0, le=_YEAR)
+    dir: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")] | None = None
+
+
+class Settings(Section):
+    version: int = FORMAT_VERSION
+    routing: Routing = Field(default_factory=Routing)
+    cache: Cache = Field(default_factory=Cache)
+    providers: dict[str, dict[str, Any]] = {}  # each provider checks its own table
+
+    @field_validator("version")
+    @classmethod
+    def _known_version(cls, version: int) -> int:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"this release reads version {FORMAT_VERSION}. Upgrade Crossquote")
+        return version
+
+    @field_validator("providers", mode="before")
+    @classmethod
+    def _folded_names(cls, tables: object) -> object:
+        if not isinstance(tables, dict):
+            return tables
+        return {
+            name: folded_keys(table) if isinstance(table, dict) else table
+            for name, table in folded_keys(tables).items()
+        }
+
+
+def checked_section(section: type[_Section], table: Mapping[str, Any], origin: str, *path: str) -> _Section:
+    """Errors name the key but never its value, which may be a secret."""
+    try:
+        return section.model_validate(dict(table))
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, (*path, *e['loc']))) or 'top level'}: "
+            f"{e['msg'].removeprefix('Value error, ').rstrip('.')}."
+            for e in error.errors()[:3]
+        )
+        raise SettingsError(f"Correct {origin}. {' '.join(problems)}") from None
+
+
+def read_table(file: Path) -> dict[str, Any]:
+    from charset_normalizer import from_bytes
+
+    try:
+        with file.open("rb") as stream:
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot read the settings in {file}: {error.strerror}. Check the path."
+        ) from None
+    if len(content) > MAX_FILE_BYTES:
+        raise SettingsError(f"{file} is over 1 MiB, the limit for settings. Check that it is the right file.")
+    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    if text is None:
+        raise SettingsError(f"{file} is not text in a known encoding. Save it as UTF-8.")
+    try:
+        return tomllib.loads(str(text))
+    except RecursionError:
+        raise SettingsError(f"{file} nests too deeply. Settings need three levels at most.") from None
+    except ValueError as error:
+        raise SettingsError(
+            f"{file} is not valid TOML: {error}. Text needs straight quotes, a Windows path single ones "
+            "('C:\\data'), and true and false are in lower case."
+        ) from None

@@ -1,0 +1,1 @@
+"""What outlives a read: cached readings, and what has been learnt about vendors."""

@@ -1,0 +1,168 @@
+"""The default store: diskcache and lock files in one folder, with memory standing in where the disk fails."""
+
+import logging
+import shutil
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import diskcache
+import filelock
+from cachetools import LRUCache
+from diskcache.core import MODE_BINARY, MODE_RAW
+
+from ...bridges.call import Release
+
+MAX_DISK_BYTES = 1 << 30
+_MAX_MEMORY_BYTES = 64 << 20
+_BUSY_SECONDS = 1.0
+_REOPEN_AFTER = 30.0
+# diskcache trusts its own tables, so damage to them can surface as nearly anything.
+_DAMAGE = (sqlite3.Error, OSError, ValueError, TypeError, LookupError, AttributeError)
+
+_log = logging.getLogger("crossquote")
+_Result = TypeVar("_Result")
+
+
+class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
+    """diskcache unpickles any row that is marked as a pickle, which would run code from a shared folder."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return key
+
+    def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> bytes:
+        content = super().fetch(mode, filename, value, read) if mode in (MODE_RAW, MODE_BINARY) else None
+        if not isinstance(content, bytes):
+            raise OSError("not bytes")  # which diskcache takes for a miss
+        return content
+
+
+class _Unusable(Exception):
+    pass
+
+
+class EmbeddedStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._disk: diskcache.Cache | None = None
+        self._opening = anyio.Lock()
+        self._failed_at: float | None = None
+        self._unwritten: LRUCache[str, bytes] = LRUCache(_MAX_MEMORY_BYTES, getsizeof=lambda v: len(v) + 200)
+        self._held: set[str] = set()
+        self._warned = False
+
+    async def get(self, key: str) -> bytes | None:
+        if key in self._unwritten:
+            return self._unwritten[key] or None
+        with suppress(_Unusable):
+            found: bytes | None = await self._on_disk(lambda disk: disk.get(key))
+            return found
+        return None
+
+    async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
+        def transact(disk: diskcache.Cache) -> None:
+            with disk.transact():
+                disk.set(key, change(self._unwritten.get(key) or disk.get(key)), expire=keep_for)
+
+        try:
+            await self._on_disk(transact)
+            self._unwritten.pop(key, None)
+        except _Unusable:
+            value = change(await self.get(key))
+            if len(value) < _MAX_MEMORY_BYTES // 2:
+                self._unwritten[key] = value
+
+    async def delete(self, key: str) -> None:
+        self._unwritten.pop(key, None)
+        try:
+            await self._on_disk(lambda disk: disk.delete(key))
+        except _Unusable:
+            self._unwritten[key] = b""
+
+    async def try_lock(self, name: str) -> Release | None:
+        if name in self._held:
+            return None
+        file = self._folder / "locks" / f"{sha256(name.encode()).hexdigest()[:24]}.lock"
+        lock = filelock.FileLock(file, thread_local=False, blocking=False)
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            return None
+        except (OSError, NotImplementedError) as error:
+            self._warn(error)  # the lock then holds within this gateway alone
+        self._held.add(name)
+
+        async def release() -> None:
+            self._held.discard(name)
+            lock.release()
+
+        return release
+
+    def close(self) -> None:
+        if self._disk is not None:
+            with suppress(*_DAMAGE):
+                self._disk.close()
+        self._disk = None
+
+    async def _on_disk(self, action: Callable[[diskcache.Cache], _Result]) -> _Result:
+        give_up_at = anyio.current_time() + _BUSY_SECONDS
+        while True:
+            disk = self._disk if self._disk is not None else await self._open()
+            try:
+                return action(disk)
+            except diskcache.Timeout:
+                if anyio.current_time() > give_up_at:
+                    raise _Unusable from None
+                await anyio.sleep(0.005)
+            except _DAMAGE as error:
+                self._warn(error)
+                if _is_corruption(error):
+                    self.close()
+                    self._discard()
+                raise _Unusable from None
+
+    async def _open(self) -> diskcache.Cache:
+        async with self._opening:
+            resting = self._failed_at and anyio.current_time() - self._failed_at < _REOPEN_AFTER
+            if self._disk is None and not resting:
+                # In a thread, because diskcache waits up to a minute for a busy file.
+                with anyio.move_on_after(2 * _BUSY_SECONDS):
+                    self._disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
+                if self._disk is None:
+                    self._failed_at = anyio.current_time()
+        if self._disk is None:
+            raise _Unusable
+        return self._disk
+
+    def _connect(self) -> diskcache.Cache | None:
+        for _ in range(2):
+            try:
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                disk = diskcache.Cache(
+                    str(self._folder / "store"), timeout=0.02, disk=_BytesOnly, size_limit=MAX_DISK_BYTES
+                )
+                disk.close()  # each thread has a connection of its own
+                return disk
+            except (*_DAMAGE, diskcache.Timeout) as error:
+                self._warn(error)
+                if not _is_corruption(error):
+                    break
+                self._discard()
+        return None
+
+    def _discard(self) -> None:
+        shutil.rmtree(self._folder / "store", ignore_errors=True)
+
+    def _warn(self, error: Exception) -> None:
+        if not self._warned:
+            self._warned = True
+            _log.warning("The folder %s cannot be used as it is (%s). Reads go on.", self._folder, error)
+
+
+def _is_corruption(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))

@@ -1,0 +1,53 @@
+"""What failures have taught, kept across restarts."""
+
+from dataclasses import replace
+
+from ...policies.avoidance import LONGEST_PAUSE, Avoidance, HostHealth
+from ..configuration import Clock
+from .store import Records, Store
+
+
+class Health:
+    def __init__(self, store: Store, clock: Clock, avoid_for: float) -> None:
+        self._clock, self._avoid_for = clock, avoid_for
+        self._hosts = Records(store, "1/host/", HostHealth, HostHealth(), LONGEST_PAUSE)
+        self._avoided = Records(store, "1/avoided/", Avoidance, Avoidance(), max(avoid_for, 1))
+
+    @property
+    def now(self) -> float:
+        return self._clock().timestamp()
+
+    async def host(self, host: str) -> HostHealth:
+        return await self._hosts.get(host)
+
+    async def refused(self, host: str, seconds: float, detail: str) -> float:
+        """Returns when the pause ends."""
+        _, health = await self._hosts.update(host, lambda health: health.refused(self.now, seconds, detail))
+        return health.refused_until
+
+    async def unreachable(self, host: str) -> None:
+        await self._hosts.update(host, lambda health: health.unreachable(self.now))
+
+    async def reached(self, host: str) -> None:
+        if (await self.host(host)).failures:
+            await self._hosts.update(host, HostHealth.reached)
+
+    async def avoidance(self, request: str) -> Avoidance | None:
+        avoidance = await self._avoided.get(request)
+        return avoidance if self._avoid_for and avoidance.until > self.now else None
+
+    async def avoid(self, request: str, cause: str) -> None:
+        until = self.now + self._avoid_for
+        await self._avoided.update(request, lambda known: replace(known, until=until, cause=cause))
+
+    async def forgive(self, request: str) -> None:
+        if await self.avoidance(request):
+            await self._avoided.delete(request)
+
+    async def claim_probe(self, request: str) -> bool:
+        """True for one caller in 30 seconds, among all processes."""
+        now = self.now
+        before, _ = await self._avoided.update(
+            request, lambda known: replace(known, probed_at=now) if known.may_probe(now) else known
+        )
+        return before.may_probe(now)

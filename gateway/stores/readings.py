@@ -1,0 +1,95 @@
+"""The cache: readings in memory over readings in the store, found by the days that they hold."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cache
+from hashlib import sha256
+
+from cachetools import LRUCache
+from pydantic import TypeAdapter, ValidationError
+
+from ...contracts.reading import Reading
+from ...policies.freshness import Grade
+from .store import Records, Store
+
+MAX_ENTRIES = 256  # for one instrument
+_KEEP_FOR = 30 * 86400  # long past reuse, for a stale answer while vendors are down
+_MAX_BARS_IN_MEMORY = 200_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    start: date
+    end: date
+    read_at: datetime
+    grade: Grade
+    waited_for_factors: bool
+    digest: str  # names the reading and proves it undamaged
+
+    def contains(self, start: date, end: date) -> bool:
+        return self.start <= start and end <= self.end
+
+    def days_shared(self, start: date, end: date) -> int:
+        return max(0, (min(end, self.end) - max(start, self.start)).days + 1)
+
+    def replaces(self, older: "Entry") -> bool:
+        if not self.contains(older.start, older.end) or self.waited_for_factors < older.waited_for_factors:
+            return False
+        # Of two partial readings, the older may hold more days.
+        return self.grade > older.grade or self.grade == older.grade != Grade.PARTIAL
+
+
+@cache
+def _codec() -> TypeAdapter[Reading]:
+    return TypeAdapter(Reading)
+
+
+def _size(reading: Reading) -> int:
+    return min(50 + sum(len(one.series.bars) for one in reading.candidates), _MAX_BARS_IN_MEMORY)
+
+
+class Readings:
+    """A shelf holds the readings of one instrument from one set of providers."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._shelves = Records[list[Entry]](store, "1/shelf/", list[Entry], [], _KEEP_FOR)
+        self._parsed: LRUCache[str, Reading] = LRUCache(_MAX_BARS_IN_MEMORY, getsizeof=_size)
+
+    async def entries(self, shelf: str) -> list[Entry]:
+        """Newest first."""
+        return await self._shelves.get(shelf)
+
+    async def load(self, entry: Entry) -> Reading | None:
+        if (reading := self._parsed.get(entry.digest)) is None:
+            body = await self._store.get(_key(entry))
+            if body is None or sha256(body).hexdigest() != entry.digest:
+                return None
+            try:
+                reading = self._parsed[entry.digest] = _codec().validate_json(body)
+            except ValidationError:
+                return None
+        # The shelf has no checksum of its own.
+        dates = (reading.start, reading.end, reading.read_at)
+        return reading if dates == (entry.start, entry.end, entry.read_at) else None
+
+    async def add(self, shelf: str, reading: Reading, grade: Grade) -> None:
+        body = _codec().dump_json(reading)
+        digest = sha256(body).hexdigest()
+        new = Entry(reading.start, reading.end, reading.read_at, grade, reading.waited_for_factors, digest)
+        self._parsed[digest] = reading
+        await self._store.update(_key(new), lambda _: body, _KEEP_FOR)
+        before, after = await self._shelves.update(shelf, lambda entries: _with(new, entries))
+        for entry in set(before) - set(after):
+            await self._store.delete(_key(entry))
+
+
+def _key(entry: Entry) -> str:
+    return f"1/reading/{entry.digest}"
+
+
+def _with(new: Entry, entries: list[Entry]) -> list[Entry]:
+    kept = [new, *(entry for entry in entries if entry != new and not new.replaces(entry))]
+    if len(kept) > MAX_ENTRIES:
+        kept.remove(min(kept[1:], key=lambda entry: (entry.grade >= Grade.UNCHECKED, entry.read_at)))
+    return kept

@@ -1,0 +1,59 @@
+"""The interface of state that processes share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Generic, Protocol, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from ...bridges.call import Locks
+
+_Record = TypeVar("_Record")
+
+
+class Store(Locks, Protocol):
+    """Bytes by key. It never raises: where it cannot keep something, that is later missing."""
+
+    async def get(self, key: str) -> bytes | None: ...
+
+    async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
+        """Atomic among processes. `change` may be called more than once."""
+
+    async def delete(self, key: str) -> None: ...
+
+
+class Records(Generic[_Record]):
+    """Typed values under one prefix, which holds their format's version. A damaged one reads as `blank`."""
+
+    def __init__(self, store: Store, prefix: str, kind: type[_Record], blank: _Record, keep_for: float):
+        self._store, self._prefix, self._kind = store, prefix, kind
+        self._blank, self._keep_for = blank, keep_for
+
+    @cached_property
+    def _codec(self) -> TypeAdapter[_Record]:
+        return TypeAdapter(self._kind)
+
+    async def get(self, key: str) -> _Record:
+        return self._decoded(await self._store.get(self._prefix + key))
+
+    async def update(self, key: str, change: Callable[[_Record], _Record]) -> tuple[_Record, _Record]:
+        """The record before and after."""
+        before = after = self._blank
+
+        def change_bytes(stored: bytes | None) -> bytes:
+            nonlocal before, after
+            before = self._decoded(stored)
+            after = change(before)
+            return self._codec.dump_json(after)
+
+        await self._store.update(self._prefix + key, change_bytes, self._keep_for)
+        return before, after
+
+    async def delete(self, key: str) -> None:
+        await self._store.delete(self._prefix + key)
+
+    def _decoded(self, stored: bytes | None) -> _Record:
+        try:
+            return self._blank if stored is None else self._codec.validate_json(stored)
+        except ValidationError:
+            return self._blank

@@ -1,0 +1,94 @@
+"""An answer's facts in words, for the terminal and for a model."""
+
+from decimal import Decimal
+
+from ..contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
+from ..policies.wording import span
+
+_LISTED = 5
+
+
+def title(answer: Answer) -> str:
+    instrument = answer.instrument
+    kind = ", ".join(filter(None, (f"{instrument.market} {instrument.type}", instrument.currency)))
+    return " ".join(filter(None, (instrument.symbol, instrument.name, f"({kind})")))
+
+
+def notices(answer: Answer) -> list[str]:
+    """What is unsure or wrong, and then what to do."""
+    reason = [answer.reason] if answer.reason and answer.reason not in answer.warnings else []
+    return [*answer.warnings, *reason, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+
+
+def facts(answer: Answer) -> dict[str, str]:
+    cache, coverage, check = answer.cache, answer.coverage, answer.corroboration
+    found: dict[str, str] = {"status": answer.status}
+    if answer.actual_start:
+        days = f"{coverage.present} of {coverage.expected} trading days"
+        found["range"] = f"{answer.actual_start} to {answer.actual_end}, {days}"
+        found["values"] = f"{answer.frequency} {_values(answer)}"
+    if answer.source:
+        age = "" if cache.state == "miss" else f", {cache.age_seconds} s old"
+        found["source"] = f"{answer.source} ({answer.origin}; cache {cache.state}{age})"
+    if check:
+        witnesses = (
+            f" with {', '.join(check.witnesses)} on {check.days_compared} days" if check.witnesses else ""
+        )
+        found["check"] = check.verdict + witnesses
+    if coverage.gaps:
+        gaps = [f"{gap.reason} {span(gap.start, gap.end)}" for gap in coverage.gaps[:_LISTED]]
+        found["gaps"] = _some(gaps, coverage.gap_count)
+    if answer.events:
+        found["events"] = _some([_event(event) for event in answer.events[-_LISTED:]], answer.event_count)
+    if answer.attempts:
+        found["attempts"] = ", ".join(map(_attempt, answer.attempts))
+    if read := answer.provenance:
+        found["provenance"] = (
+            f"{read.library} {read.version}, fields {', '.join(read.fields)}, returned {read.returned_start} "
+            f"to {read.returned_end}, sha256 {read.sha256[:16]}"
+        )
+    if answer.actual_start:
+        found.update({name: metric_text(name, metric) for name, metric in answer.metrics.items()})
+    return found
+
+
+def metric_text(name: str, metric: Metric) -> str:
+    if metric.value is None:
+        return f"withheld. {metric.reason}"
+    if metric.date:
+        text = f"{cell_text(metric.value)} on {metric.date}"
+    else:
+        percent = f"{metric.value:.2%} a year" if name == "volatility" else f"{metric.value:+.2%}"
+        text = f"{percent} ({metric.kind}, {metric.start} to {metric.end})"
+    return f"{text}. {metric.note}" if metric.note else text
+
+
+def cell_text(cell: Cell) -> str:
+    """Never in scientific notation, and with no digit lost."""
+    if isinstance(cell, float):
+        return format(Decimal(repr(cell)).normalize(), "f")
+    return "" if cell is None else str(cell)
+
+
+def _values(answer: Answer) -> str:
+    adjustment, nav = answer.adjustment, answer.basis == "unit_nav"
+    if adjustment.method == "none":
+        values = "unit NAVs as published" if nav else "prices as traded"
+    else:
+        values = f"{'unit NAVs' if nav else 'prices'}, adjusted {adjustment.method} to {adjustment.anchor}"
+    return values + (f"; factors from {adjustment.factor_source}" if adjustment.factor_source else "")
+
+
+def _event(event: ListedEvent) -> str:
+    parts = [f"{name} {size:g}" for name, size in (("cash", event.cash), ("split", event.split)) if size]
+    return (
+        f"{event.date} {' and '.join(parts) or (f'ratio {event.ratio:g}' if event.ratio else 'size unknown')}"
+    )
+
+
+def _attempt(attempt: Attempt) -> str:
+    return f"{attempt.provider} {attempt.outcome} {attempt.ms} ms"
+
+
+def _some(shown: list[str], count: int) -> str:
+    return "; ".join(shown) + (f" ({count} in all)" if count > len(shown) else "")
