@@ -1,0 +1,57 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from crossquote.gateway import Gateway
+from crossquote.gateway.sandboxed import stand_ins
+from hypothesis import HealthCheck, settings
+from support.clock import Clock
+from support.loopback import loopback_settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the user's own settings, cache, proxy or keys."""
+    for name in list(os.environ):
+        if name.upper().endswith("_PROXY") or name.startswith(("WIND_", "TUSHARE_", "WESTOCK_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
+    monkeypatch.setenv("CROSSQUOTE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def vendors(clock):
+    with stand_ins(clock) as running:
+        yield running
+
+
+@pytest.fixture
+def connect(vendors, clock):
+    """Opens a gateway on the stand-ins, with the providers named or else all. Each shares the test's home."""
+    with ExitStack() as stack:
+
+        def open_gateway(*only, **tables):
+            return stack.enter_context(Gateway(loopback_settings(vendors, only, **tables), clock=clock))
+
+        yield open_gateway
