@@ -1,0 +1,89 @@
+"""Every example in the docs runs, against the stand-in vendors."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import mcp
+import pytest
+from crossquote.gateway import Gateway
+from crossquote.gateway.sandboxed import stand_ins
+from support.command import CROSSQUOTE, crossquote
+from support.loopback import loopback_settings, write_settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(language, pages=PAGES):
+    texts = (page.read_text(encoding="utf-8") for page in pages)
+    found = (
+        block for text in texts for block in re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+    )
+    return list(dict.fromkeys(found))
+
+
+def commands(block):
+    lines = (shlex.split(line, comments=True) for line in block.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["crossquote"]]
+
+
+def first_line(block):
+    return block.partition("\n")[0][:60]
+
+
+@pytest.fixture
+def vendors_by_default(home):
+    """The home's settings send every provider to its stand-in."""
+    with stand_ins() as running:
+        write_settings(home / "config.toml", loopback_settings(running))
+        yield
+
+
+@pytest.mark.parametrize("block", [block for block in blocks("sh") if commands(block)], ids=first_line)
+def test_commands(block, vendors_by_default, tmp_path):
+    for arguments in commands(block):
+        result = crossquote(*arguments, cwd=tmp_path)
+        assert result.returncode == 0, (arguments, result.stderr)
+
+
+@pytest.mark.parametrize("block", blocks("python"), ids=first_line)
+def test_python(block, vendors_by_default, tmp_path):
+    result = subprocess.run([sys.executable, "-c", block], cwd=tmp_path, capture_output=True, timeout=120)
+    assert result.returncode == 0, result.stderr.decode(errors="replace")
+
+
+@pytest.mark.parametrize("block", blocks("toml"), ids=first_line)
+def test_settings(block, tmp_path):
+    (tmp_path / "config.toml").write_text(block, encoding="utf-8")
+    with Gateway(tmp_path / "config.toml") as gateway:
+        assert gateway.describe()["providers"]
+
+
+@pytest.mark.anyio
+async def test_the_block_for_mcp_hosts(vendors_by_default):
+    (block,) = blocks("json", [ROOT / "README.md"])
+    entry = json.loads(block)["mcpServers"]["crossquote"]
+    assert entry["command"] == "crossquote"
+    server = mcp.StdioServerParameters(
+        command=CROSSQUOTE[0], args=[*CROSSQUOTE[1:], *entry["args"]], env=dict(os.environ)
+    )
+    async with mcp.Client(server) as client:
+        assert "get_price_history" in [tool.name for tool in (await client.list_tools()).tools]
+
+
+def test_both_readmes_have_the_same_examples():
+    def examples(name):
+        return [re.sub(r"\s+#.*", "", block) for block in blocks(r"\w+", [ROOT / name])]
+
+    assert examples("README.md") == examples("README.zh-CN.md") != []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
