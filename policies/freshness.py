@@ -46,9 +46,10 @@ def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
     read_at = reading.read_at
     soon = read_at + min(BRIEFLY, reuse_for)
     if grade(assessment) < Grade.SOUND:
-        # Another request might fare better, so a flawed reading answers only the one that it was made for.
+        # A vendor that cut a long range short may have all of a shorter one.
         same_range = (reading.start, reading.end) == (plan.start, plan.last_day)
-        return soon if same_range and (reading.waited_for_factors or not plan.needs_factors) else read_at
+        fits = same_range or (assessment.choice is not None and assessment.choice.primary.complete)
+        return soon if fits and (reading.waited_for_factors or not plan.needs_factors) else read_at
     to_come = calendar.possible_sessions(calendar.due_through(plan.basis, read_at) + DAY, plan.last_day)
     if plan.basis == "unit_nav" and assessment.choice:
         # A published NAV is final, while a bar can be corrected until it is due.

@@ -21,6 +21,8 @@ from .roster import Member
 _RETRY_AFTER = 0.1
 # A vendor that had less than this, or than a quarter of the budget, did not time out: our queue did.
 _FAIR_CHANCE = 3.0
+# Nor did one whose turn came with less than this share of the deadline left.
+_FAIR_SHARE = 0.1
 
 _log = logging.getLogger("crossquote")
 _Value = TypeVar("_Value")
@@ -40,9 +42,11 @@ class Job(Generic[_Value]):
 
     member: Member
     call: PacedCall
+    fair_budget: float
     began: float = field(default_factory=anyio.current_time)
     listeners: list[Callable[[], None]] = field(default_factory=list)
     value: _Value | None = None
+    failure: VendorFailure | None = None  # the latest, which stands if the retry runs out of time
     defect: Exception | None = None
     ended: Attempt | None = None
 
@@ -60,12 +64,30 @@ class Job(Generic[_Value]):
         )
 
     def report(self) -> Attempt:
-        return self.ended or self.attempt(Outcome.LATE, "had not answered when the read ended")
+        if self.ended:
+            return self.ended
+        # Ending a worker takes a moment, and the answer does not wait for that.
+        failure = self.failure_so_far()
+        return self.attempt(failure.outcome, failure.detail)
+
+    def failure_so_far(self) -> VendorFailure:
+        """The outcome if the attempt stops here. Being cut short by us says nothing of the vendor."""
+        call = self.call
+        if not call.expired:
+            return VendorFailure(Outcome.LATE, "had not answered when the read ended")
+        if self.failure and self.failure.outcome is not Outcome.TIMEOUT:
+            return self.failure
+        if call.budget < self.fair_budget:
+            return VendorFailure(Outcome.LATE, "its turn came just before the deadline")
+        if call.budget - call.seconds_queued < min(_FAIR_CHANCE, call.budget / 4):
+            return VendorFailure(Outcome.RATE_LIMITED, "our own queue could not start it in time")
+        return VendorFailure(Outcome.TIMEOUT, f"no answer within {call.budget:.1f} s")
 
 
 class Asker:
-    def __init__(self, pacer: Pacer, health: Health, spawn: Spawn, clock: Clock) -> None:
+    def __init__(self, pacer: Pacer, health: Health, spawn: Spawn, clock: Clock, deadline: float) -> None:
         self._pacer, self._health, self._spawn, self._clock = pacer, health, spawn, clock
+        self._fair_budget = deadline * _FAIR_SHARE
 
     async def hold(self, member: Member, request: str) -> Hold | None:
         def attempt(outcome: Outcome, detail: str, until: float | None = None) -> Attempt:
@@ -99,7 +121,7 @@ class Asker:
         unreachable_hosts: set[str],
     ) -> Job[_Value]:
         """`unreachable_hosts` is shared by the jobs of one read, which count as one failure."""
-        job = Job[_Value](member, PacedCall(member, self._pacer, self._clock, deadline))
+        job = Job[_Value](member, PacedCall(member, self._pacer, self._clock, deadline), self._fair_budget)
 
         async def run() -> None:
             try:
@@ -121,39 +143,27 @@ class Asker:
         ask: Callable[[Call], Awaitable[_Value]],
         unreachable_hosts: set[str],
     ) -> Attempt:
-        call, budget = job.call, job.call.seconds_left
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(lambda error: isinstance(error, VendorFailure) and error.transient),
-            stop=stop_after_attempt(2),
-            wait=wait_fixed(_RETRY_AFTER),
-            sleep=anyio.sleep,
-            reraise=True,
-        )
-        failure: VendorFailure | None = None
-        value: _Value | None = None
-
-        async def ask_once() -> _Value:
-            nonlocal failure
-            try:
-                return await ask(call)
-            except VendorFailure as error:
-                failure = error  # it stands if the retry runs out of time
-                raise
-
+        call = job.call
         try:
             with call.scope:
-                value = await retrying(ask_once)
-        except VendorFailure:
-            pass
-        if value is not None:
-            await self._health.reached(call.host)
-            await self._health.forgive(key)
-            job.value = value
-            return job.attempt(Outcome.OK)
-        if failure is None or failure.outcome is Outcome.TIMEOUT:
-            if failure is None and call.seconds_left > 0.01:
-                return job.report()  # cut short by us, which says nothing of the vendor
-            failure = _out_of_time(budget, call.seconds_queued)
+                value = await _with_one_retry(job, ask)
+        except VendorFailure as error:
+            # Where our pacing allowed no retry, the cause is still the first failure.
+            failure = job.failure or error
+            if failure.outcome is Outcome.TIMEOUT and call.expired:
+                failure = job.failure_so_far()
+        except anyio.get_cancelled_exc_class():
+            # The command line closes its gateway on answering, while a timed-out worker is still ending.
+            with anyio.CancelScope(shield=True):
+                await self._learn(job.failure_so_far(), call.host, key, unreachable_hosts)
+            raise
+        else:
+            if not call.scope.cancelled_caught:
+                await self._health.reached(call.host)
+                await self._health.forgive(key)
+                job.value = value
+                return job.attempt(Outcome.OK)
+            failure = job.failure_so_far()
         retry_at = await self._learn(failure, call.host, key, unreachable_hosts)
         return job.attempt(failure.outcome, failure.detail, retry_at)
 
@@ -171,7 +181,7 @@ class Asker:
             if host not in unreachable_hosts:
                 unreachable_hosts.add(host)
                 await self._health.unreachable(host)
-        elif failure.outcome not in (Outcome.TIMEOUT, Outcome.RATE_LIMITED):
+        elif failure.outcome not in (Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE):
             await self._health.reached(host)
             if failure.outcome.answered:
                 await self._health.forgive(key)
@@ -182,7 +192,20 @@ def _avoidance_key(member: Member, request: str) -> str:
     return f"{member.name}/{member.pace.host}/{request}"
 
 
-def _out_of_time(budget: float, queued: float) -> VendorFailure:
-    if queued and budget - queued < min(_FAIR_CHANCE, budget / 4):
-        return VendorFailure(Outcome.RATE_LIMITED, "our own queue could not start it in time")
-    return VendorFailure(Outcome.TIMEOUT, f"no answer within {budget:.1f} s")
+async def _with_one_retry(job: Job[_Value], ask: Callable[[Call], Awaitable[_Value]]) -> _Value:
+    async def ask_once() -> _Value:
+        try:
+            return await ask(job.call)
+        except VendorFailure as error:
+            if not isinstance(error, HeldBack):
+                job.failure = error
+            raise
+
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(lambda error: isinstance(error, VendorFailure) and error.transient),
+        stop=stop_after_attempt(2),
+        wait=wait_fixed(_RETRY_AFTER),
+        sleep=anyio.sleep,
+        reraise=True,
+    )
+    return await retrying(ask_once)

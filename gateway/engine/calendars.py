@@ -1,13 +1,12 @@
 """The packaged calendars, extended from vendors once a request runs past them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import anyio
 
 from ...bridges.call import Call
 from ...contracts.instrument import Market
-from ...contracts.outcomes import VendorFailure
 from ...contracts.series import CalendarSpan
 from ...policies.calendar import DAY, Calendar
 from ..configuration import Clock
@@ -51,10 +50,13 @@ class Calendars:
         for member, extension in stored.items():
             request = f"calendar/{market}/{day.year}"
             hold = await self._asker.hold(member, request)
+            if (job := self._jobs.get(market)) and not job.done:
+                return job
             if 0 <= now - extension.asked_at < _RETRY_AFTER or (hold and hold.kind != "avoided"):
                 continue
-            if (job := self._jobs.get(market)) is None or job.done:
-                job = self._jobs[market] = self._start(member, market, day, request, unreachable_hosts)
+            job = self._jobs[market] = self._start(member, market, day, request, unreachable_hosts)
+            # Noted however it ends: a read that hangs must not recur with each request.
+            await self._extensions.update(_key(member, market), lambda old: replace(old, asked_at=now))
             return job
         return None
 
@@ -65,11 +67,7 @@ class Calendars:
 
         async def ask(call: Call) -> Calendar:
             now = call.now.timestamp()
-            try:
-                span = await member.provider.calendar(market, first, date(day.year, 12, 31), call)
-            except VendorFailure:
-                await self._extensions.update(key, lambda old: _Extension(old.span, old.read_at, now))
-                raise
+            span = await member.provider.calendar(market, first, date(day.year, 12, 31), call)
             await self._extensions.update(key, lambda old: _Extension(_longer(span, old.span), now, now))
             return await self.known(market)
 

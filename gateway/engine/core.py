@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from anyio.abc import TaskGroup
 
 from ...bridges.http import Http
 from ...contracts.answer import Answer, Status
+from ...contracts.errors import CrossquoteError
 from ...contracts.instrument import Basis
 from ...contracts.request import HistoryRequest
 from ...policies import answering, wording
@@ -33,7 +34,7 @@ from .pacer import Pacer
 from .recall import Recall
 from .roster import Lineup, Roster
 from .round import Round
-from .shared_reads import SharedReads
+from .shared_reads import CLOSED, SharedReads
 
 _log = logging.getLogger("crossquote")
 
@@ -49,7 +50,8 @@ class Engine:
         toolkit = Toolkit(self._http, self._state, self._spawn, configuration.state_dir, use_proxy)
         self._roster = Roster(configuration, toolkit)
         self._health = Health(self._state, clock, settings.routing.avoid_for)
-        self._asker = Asker(Pacer(self._state, self._health), self._health, self._spawn, clock)
+        pacer = Pacer(self._state, self._health)
+        self._asker = Asker(pacer, self._health, self._spawn, clock, settings.routing.deadline)
         self._calendars = Calendars(self._roster, self._asker, self._state, clock, settings.routing.deadline)
         self._readings = Readings(self._cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
@@ -84,6 +86,8 @@ class Engine:
         if mode == "only":
             reason = "The cache has no fresh answer, and `cache = only` asks no vendor."
             return self._no_rows(plan, "unavailable", reason, "Ask again with `cache = auto`.")
+        if self._tasks.cancel_scope.cancel_called:
+            raise CrossquoteError(CLOSED)
         key = (lineup.shelf, plan.query.key, plan.needs_factors, plan.needs_base)
         read = await self._shared.get(key, partial(self._read, plan, lineup, calendar, now, began))
         if read.plan != plan:
@@ -96,10 +100,13 @@ class Engine:
         jobs = Jobs(plan, lineup, calendar, now, self._roster, self._asker)
         if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
             jobs.calendar_job = jobs.watch(job)
-        reading = await Round(jobs, self.configuration.settings.routing, began).run()
+        routing = self.configuration.settings.routing
+        reading = await Round(jobs, routing, began).run()
         assessment = assess(plan, reading, jobs.calendar, now)
         if grade(assessment) > Grade.FAILED:
-            await self._readings.add(lineup.shelf, reading, grade(assessment))
+            # Only a busy disk is ever waited for, so a write that can be made at once always is.
+            with anyio.CancelScope(deadline=began + routing.deadline):
+                await self._readings.add(lineup.shelf, reading, grade(assessment))
         return assessment
 
     def _no_rows(self, plan: Plan, status: Status, reason: str, next_step: str) -> Answer:
@@ -125,8 +132,9 @@ class Engine:
             raise group.exceptions[0] from None  # the body's own: background tasks raise nothing
         finally:
             with anyio.CancelScope(shield=True):
-                for member in self._roster:
-                    await member.provider.aclose()
-                await self._http.aclose()
-            self._cache.close()
-            self._state.close()
+                async with AsyncExitStack() as closing:  # one that fails does not keep the rest open
+                    closing.callback(self._cache.close)
+                    closing.callback(self._state.close)
+                    closing.push_async_callback(self._http.aclose)
+                    for member in self._roster:
+                        closing.push_async_callback(member.provider.aclose)

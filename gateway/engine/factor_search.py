@@ -10,6 +10,7 @@ from ...contracts.outcomes import Outcome
 from ...contracts.reading import Source, SourcedFactors
 from ...contracts.series import Series
 from ...policies.assessment import covers_all, factors_for
+from ...policies.selection import AT_ONCE
 from .asking import Hold, Job
 from .jobs import Jobs
 
@@ -61,6 +62,8 @@ class FactorSearch:
             avoided = source.name in self._holds
             if (pending or (avoided and self._pending())) and anyio.current_time() < self._ask_next_at:
                 return self._ask_next_at
+            if not prices_read and self._lacks_slot(source):
+                break
             del self._waiting[0]
             if self._job(source) or not avoided or await self._jobs.claim_probe(source, factors=True):
                 self._jobs.ask_factors(source, self._deadline)
@@ -70,6 +73,7 @@ class FactorSearch:
     async def finish(self, patience_ends: float, cutoff: float) -> None:
         """With none in hand, factors that the answer needs may use the whole deadline."""
         choice = self._jobs.choice
+        self._lift_disproved_pauses()
         while choice and choice.primary.bars:
             look_again = await self.advance(prices_read=True)
             best = self._best_in_hand(prices_read=True)
@@ -80,6 +84,20 @@ class FactorSearch:
             if anyio.current_time() >= until:
                 return
             await self._jobs.wait(min(until, look_again))
+
+    def _lacks_slot(self, source: Source) -> bool:
+        """A read that also brings prices counts among its tier's three."""
+        jobs = self._jobs
+        tier = (jobs.series.get(one.name) for one in jobs.lineup.series if one.tier == source.tier)
+        full = sum(not job.done for job in tier if job) >= AT_ONCE
+        return full and jobs.brings_factors(source) and not self._job(source)
+
+    def _lift_disproved_pauses(self) -> None:
+        """A paused host that has just given prices, as their only source, is evidently within reach."""
+        for candidate in self._jobs.candidates:
+            if (hold := self._holds.get(candidate.source.name)) and hold.kind == "unreachable":
+                del self._holds[candidate.source.name]
+                self._waiting.append(candidate.source)
 
     def _best_in_hand(self, prices_read: bool) -> str | None:
         """The source whose factors would do. Until the prices are read, any are taken to."""

@@ -18,6 +18,7 @@ from ..stores.store import Records, Store
 from .roster import Member
 
 _POLL_SECONDS = 0.02
+_TIMER_SLACK = 0.02  # a timer can fire a clock tick early, which is 16 ms on Windows
 # How long a read that nobody waits for may keep a turn from one that somebody does.
 _LATE_HOLD = 4.0
 
@@ -41,7 +42,9 @@ class PacedCall:
         self.scope = anyio.CancelScope(deadline=deadline)
         self.host = member.pace.host  # of the latest turn
         self.turn_began: float | None = None
-        self.seconds_queued = 0.0
+        self.budget = deadline - anyio.current_time()
+        self._queued_for = 0.0
+        self._queued_since: list[float] = []
         self.late = False
         self._member, self._pacer, self._clock, self._deadline = member, pacer, clock, deadline
 
@@ -53,6 +56,14 @@ class PacedCall:
     def seconds_left(self) -> float:
         return max(0.0, self._deadline - anyio.current_time())
 
+    @property
+    def expired(self) -> bool:
+        return self.seconds_left < _TIMER_SLACK
+
+    @property
+    def seconds_queued(self) -> float:
+        return self._queued_for + sum(anyio.current_time() - since for since in self._queued_since)
+
     def turn(self, pace: Pace | None = None) -> AbstractAsyncContextManager[None]:
         pace = self._member.provider.configured(pace) if pace else self._member.pace
         self.host = pace.host
@@ -61,10 +72,12 @@ class PacedCall:
     @contextmanager
     def queued(self) -> Iterator[None]:
         since = anyio.current_time()
+        self._queued_since.append(since)
         try:
             yield
         finally:
-            self.seconds_queued += anyio.current_time() - since
+            self._queued_since.remove(since)
+            self._queued_for += anyio.current_time() - since
 
     def leave_behind(self) -> None:
         """One that has started may finish: killing its worker would cost a new login."""

@@ -96,7 +96,9 @@ class Roster:
             ",".join(f"{self[one.name].identity}:{one.tier}:{one.priority}" for one in sources)
             for sources in (series, factors)
         )
-        return Lineup(series, factors, "/".join((query.instrument.symbol, query.basis, *described)))
+        # With the type, because a series was checked against the one that it was read for.
+        shelf = "/".join((query.instrument.symbol, query.instrument.type, query.basis, *described))
+        return Lineup(series, factors, shelf)
 
     def how_to_serve(self, query: Query, pinned: str | None) -> str:
         able = [member for member in self if member.serves(query)]

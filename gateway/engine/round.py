@@ -20,7 +20,7 @@ _WIND_DOWN = 0.15
 
 class Round:
     def __init__(self, jobs: Jobs, routing: Routing, began: float) -> None:
-        self._jobs, self._grace, self._began = jobs, routing.grace, began
+        self._jobs, self._grace = jobs, routing.grace
         self._wind_down = min(_WIND_DOWN, routing.deadline / 10)
         self._deadline = began + routing.deadline - self._wind_down
         self._factors = FactorSearch(jobs, self._deadline, routing.grace)
@@ -36,11 +36,7 @@ class Round:
                 if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
                     job.call.leave_behind()
             await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
-            until = min(self._began + self._grace, self._deadline)
-            while jobs.candidates and jobs.calendar_job and not jobs.calendar_job.done:
-                if anyio.current_time() >= until:
-                    break
-                await jobs.wait(until)
+            await self._wait_for_calendar()
             await jobs.wait(-inf)
         except BaseException:
             for unwanted in jobs.own:
@@ -65,10 +61,20 @@ class Round:
         # A host that is paused as unreachable is tried only as the sole source of the prices.
         has_rows = bool(self._jobs.choice and self._jobs.choice.primary.bars)
         last_resorts = [s for s in in_reserve if not has_rows or self._holds[s.name].kind == "avoided"]
-        still_running = [] if self._has_complete(sources) else self._running(sources)
-        await self._tier([*last_resorts, *still_running], later_tier=False)
+        crowded_out = [s for tier in tiers for s in tier if s.name not in self._jobs.series]
+        has_complete = self._has_complete(sources)
+        if last_resorts or crowded_out or not has_complete:
+            rest = [*crowded_out, *last_resorts, *self._running(sources)]
+            await self._tier(rest, later_tier=False, only_grace=has_complete)
 
-    async def _tier(self, sources: Sequence[Source], *, later_tier: bool) -> None:
+    async def _wait_for_calendar(self) -> None:
+        """Grace runs from the start of the calendar's read, so a hung one does not slow all who share it."""
+        if (job := self._jobs.calendar_job) and self._jobs.candidates:
+            until = min(job.began + self._grace, self._deadline)
+            while not job.done and anyio.current_time() < until:
+                await self._jobs.wait(until)
+
+    async def _tier(self, sources: Sequence[Source], *, later_tier: bool, only_grace: bool = False) -> None:
         jobs, now = self._jobs, anyio.current_time()
         until = now + selection.tier_budget(self._deadline - now, later_tier=later_tier)
         cutoff = until + self._wind_down / 2
@@ -84,7 +90,7 @@ class Round:
             if can_ask:
                 await self._ask_next(waiting, until)
                 continue
-            if self._patience_ends == inf and (self._settled or self._has_complete(sources)):
+            if self._patience_ends == inf and (only_grace or self._settled or self._has_complete(sources)):
                 self._patience_ends = self._after_grace()
             if not running or anyio.current_time() >= min(cutoff, self._patience_ends):
                 return

@@ -9,6 +9,8 @@ import anyio
 from ...bridges.call import Spawn
 from ...contracts.errors import CrossquoteError
 
+CLOSED = "The gateway was closed during this read. Create another."
+
 _Result = TypeVar("_Result")
 
 
@@ -39,7 +41,7 @@ class SharedReads(Generic[_Result]):
                 flight.scope.cancel()
                 self._forget(key, flight)
         if flight.result is None:
-            raise flight.error or CrossquoteError("The gateway was closed during this read.")
+            raise flight.error or CrossquoteError(CLOSED)
         return flight.result
 
     def _start(self, key: Hashable, read: Callable[[], Awaitable[_Result]]) -> _Flight[_Result]:

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
+from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,7 +51,8 @@ class EmbeddedStore:
         self._folder = folder
         self._disk: diskcache.Cache | None = None
         self._opening = anyio.Lock()
-        self._failed_at: float | None = None
+        self._closed_until = 0.0
+        self._busy_until = 0.0
         self._unwritten: LRUCache[str, bytes] = LRUCache(_MAX_MEMORY_BYTES, getsizeof=lambda v: len(v) + 200)
         self._held: set[str] = set()
         self._warned = False
@@ -66,7 +68,8 @@ class EmbeddedStore:
     async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
         def transact(disk: diskcache.Cache) -> None:
             with disk.transact():
-                disk.set(key, change(self._unwritten.get(key) or disk.get(key)), expire=keep_for)
+                stored = (self._unwritten[key] or None) if key in self._unwritten else disk.get(key)
+                disk.set(key, change(stored), expire=keep_for)
 
         try:
             await self._on_disk(transact)
@@ -104,6 +107,11 @@ class EmbeddedStore:
         return release
 
     def close(self) -> None:
+        """For good: a read that is still ending must not open the files again."""
+        self._closed_until = inf
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._disk is not None:
             with suppress(*_DAMAGE):
                 self._disk.close()
@@ -116,25 +124,30 @@ class EmbeddedStore:
             try:
                 return action(disk)
             except diskcache.Timeout:
+                if anyio.current_time() < self._busy_until:
+                    raise _Unusable from None
                 if anyio.current_time() > give_up_at:
+                    # A file that stays locked costs one wait, and not one for each of a read's many writes.
+                    self._busy_until = anyio.current_time() + _REOPEN_AFTER
                     raise _Unusable from None
                 await anyio.sleep(0.005)
             except _DAMAGE as error:
                 self._warn(error)
                 if _is_corruption(error):
-                    self.close()
+                    self._disconnect()
                     self._discard()
                 raise _Unusable from None
 
     async def _open(self) -> diskcache.Cache:
         async with self._opening:
-            resting = self._failed_at and anyio.current_time() - self._failed_at < _REOPEN_AFTER
-            if self._disk is None and not resting:
+            if self._disk is None and anyio.current_time() >= self._closed_until:
                 # In a thread, because diskcache waits up to a minute for a busy file.
+                disk = None
                 with anyio.move_on_after(2 * _BUSY_SECONDS):
-                    self._disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
-                if self._disk is None:
-                    self._failed_at = anyio.current_time()
+                    disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
+                if self._closed_until != inf:
+                    self._disk = disk
+                    self._closed_until = anyio.current_time() + _REOPEN_AFTER if disk is None else 0.0
         if self._disk is None:
             raise _Unusable
         return self._disk

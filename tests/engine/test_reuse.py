@@ -1,0 +1,304 @@
+import asyncio
+import os
+import pickle
+import sqlite3
+import threading
+from contextlib import closing
+from datetime import date
+
+import pytest
+from crossquote.gateway import AsyncGateway
+from diskcache.core import MODE_PICKLE
+from support.scripted import (
+    INDEX,
+    MID_SEPTEMBER,
+    OTHER_INDEX,
+    SEPTEMBER,
+    STOCK,
+    Vendor,
+    eventually,
+    fail,
+    hang,
+    outcomes,
+    until,
+)
+
+WEEK = ("2026-09-07", "2026-09-11")
+TO_FRIDAY = ("2026-10-12", "2026-10-16")
+
+
+def read(gateway, dates=SEPTEMBER, code=INDEX, **fields):
+    return gateway.price_history(code, *dates, **fields)
+
+
+def state(gateway, *request, **fields):
+    return read(gateway, *request, **fields).cache.state
+
+
+def database(home, folder="cache"):
+    return home / folder / "store" / "cache.db"
+
+
+def test_a_complete_result_is_reused_for_24_hours_also_after_a_restart(gateway, clock):
+    vendors = Vendor("a"), Vendor("b")
+    with gateway(*vendors) as gw:
+        first = read(gw)
+    gw = gateway(*vendors)
+    clock.advance(hours=23, minutes=59)
+    hit = read(gw)
+    assert (hit.cache.state, hit.cache.age_seconds, hit.attempts, vendors[0].calls) == ("hit", 86340, [], 1)
+    unlike = {"cache", "attempts"}
+    assert hit.model_dump(exclude=unlike) == first.model_dump(exclude=unlike)
+    clock.advance(minutes=1)
+    assert state(gw) == "miss"
+
+
+def test_the_time_of_reuse_is_a_setting(gateway, clock):
+    gw = gateway(Vendor("a"), settings={"cache": {"reuse_for": 60}})
+    assert [state(gw), state(gw)] == ["miss", "hit"]
+    clock.advance(seconds=60)
+    assert state(gw) == "miss"
+
+
+def test_a_day_still_to_come_is_awaited_until_its_close_then_five_minutes_at_a_time(gateway, clock):
+    gw = gateway(Vendor("a"))
+    for time, expected, last_day in [
+        ("10:00", "miss", 15),
+        ("14:59", "hit", 15),
+        ("15:00", "miss", 15),
+        ("15:04", "hit", 15),
+        ("15:05", "miss", 15),
+        ("15:30", "miss", 16),
+        ("18:00", "miss", 16),
+        ("23:00", "hit", 16),
+    ]:
+        clock.set(f"2026-10-16T{time}+08:00")
+        answer = read(gw, TO_FRIDAY)
+        assert (time, answer.cache.state, answer.actual_end.day) == (time, expected, last_day)
+
+
+def test_a_nav_that_is_not_out_yet_is_asked_for_every_five_minutes_until_it_is(gateway, clock):
+    vendor = Vendor("a", with_factors=True, skips=[date(2026, 10, 16)])
+    gw = gateway(vendor)
+
+    def after(minutes):
+        clock.advance(minutes=minutes)
+        return gw.nav_history("161725.OF", *TO_FRIDAY).cache.state
+
+    assert [after(0), after(4)] == ["miss", "hit"]
+    vendor.skips = ()
+    assert [after(1), after(600)] == ["miss", "hit"]
+
+
+FLAWED = {
+    "partial": lambda: [Vendor("a", skips=[MID_SEPTEMBER], factors=[])],
+    "in conflict": lambda: [Vendor("a", factors=[]), Vendor("b", scale={MID_SEPTEMBER: 1.05})],
+    "empty": lambda: [Vendor("a", fail("empty"), factors=[])],
+    "factors failed": lambda: [Vendor("a", factors=[fail()]), Vendor("b")],
+    "witness failed": lambda: [Vendor("a", factors=[]), Vendor("b", fail())],
+    "witness late": lambda: [Vendor("a", factors=[]), Vendor("b", hang)],
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWED)
+def test_a_flawed_result_is_reused_for_five_minutes(gateway, clock, flaw):
+    gw = gateway(*FLAWED[flaw](), grace=0.05 if "late" in flaw else 30)
+    first = read(gw, code=STOCK)
+    clock.advance(seconds=299)
+    hit = read(gw, code=STOCK)
+    assert (hit.cache.state, hit.status) == ("hit", first.status)
+    clock.advance(seconds=1)
+    assert state(gw, code=STOCK) == "miss"
+
+
+def test_a_failure_that_cost_no_confirmation_does_not_shorten_reuse(gateway, clock):
+    gw = gateway(Vendor("a", fail()), Vendor("b"), Vendor("c"))
+    read(gw)
+    clock.advance(hours=23)
+    assert state(gw) == "hit"
+
+
+def test_a_failed_read_is_not_kept(gateway):
+    gw = gateway(Vendor("a", fail(times=1)))
+    assert [read(gw).status, read(gw).status] == ["unavailable", "available"]
+
+
+def test_a_range_inside_a_cached_one_needs_no_vendor_and_equals_a_fresh_read(gateway):
+    vendor = Vendor("a", factors=[])
+    gw = gateway(vendor, Vendor("b"))
+    read(gw, code=STOCK)
+    hit = read(gw, WEEK, STOCK, adjust="forward")
+    assert (hit.cache.state, vendor.calls) == ("hit", 1)
+    fresh = read(gw, WEEK, STOCK, adjust="forward", cache="refresh")
+    assert (fresh.cache.state, fresh.rows, fresh.metrics) == ("miss", hit.rows, hit.metrics)
+
+
+def test_so_does_one_inside_a_result_that_lost_its_witness(gateway, clock):
+    gw = gateway(Vendor("a"), Vendor("b", fail()))
+    assert [state(gw), state(gw, WEEK)] == ["miss", "hit"]
+    clock.advance(minutes=5)
+    assert state(gw, WEEK) == "miss"
+
+
+def test_a_narrower_range_that_holds_the_gap_is_asked_for_anew(gateway):
+    vendor = Vendor("a", skips=[MID_SEPTEMBER])
+    gw = gateway(vendor)
+    read(gw)
+    vendor.skips = ()
+    assert read(gw, ("2026-09-14", "2026-09-18")).status == "available"
+
+
+def test_a_wider_range_is_read_whole(gateway):
+    gw = gateway(Vendor("a"))
+    read(gw, WEEK)
+    wider = read(gw)
+    assert (wider.cache.state, wider.actual_start, wider.coverage.gaps) == ("miss", date(2026, 9, 1), [])
+
+
+def test_a_result_is_not_reused_for_another_instrument_or_a_pinned_provider(gateway):
+    gw = gateway(Vendor("a"), Vendor("b"))
+    read(gw)
+    assert state(gw, code=OTHER_INDEX) == "miss"
+    assert read(gw, provider="b").source == "b"
+
+
+def test_a_result_read_without_factors_does_not_withhold_a_later_return(gateway):
+    vendor = Vendor("a", factors=[fail("invalid_result", times=1)])
+    gw = gateway(vendor)
+    read(gw, code=STOCK, metrics=["high"])
+    assert read(gw, code=STOCK).metrics["period_return"].value is not None
+
+
+@pytest.mark.parametrize("flaw", [{"skips": [MID_SEPTEMBER]}, {"steps": [fail("empty")]}])
+def test_a_worse_result_never_replaces_a_better_one(gateway, clock, flaw):
+    vendor = Vendor("a")
+    gw = gateway(vendor)
+    good = read(gw)
+    vars(vendor).update(flaw)
+    clock.advance(minutes=1)
+    assert state(gw, cache="refresh") == "stale"
+    again = read(gateway(vendor))
+    assert (again.status, again.cache.age_seconds, again.rows) == ("available", 60, good.rows)
+
+
+def test_a_refresh_replaces_a_result_as_good(gateway):
+    vendor = Vendor("a")
+    gw = gateway(vendor)
+    old = read(gw)
+    vendor.scale = {MID_SEPTEMBER: 1.01}
+    assert old.rows != read(gw, cache="refresh").rows == read(gw).rows
+
+
+def test_when_a_refresh_fails_the_old_result_comes_back_stale_with_the_cause(gateway, clock):
+    vendor = Vendor("a")
+    gw = gateway(vendor)
+    old = read(gw)
+    vendor.steps = [fail("unreachable")]
+    clock.advance(days=2)
+    answer = read(gw)
+    assert (answer.status, answer.cache.state, answer.cache.age_seconds) == ("partial", "stale", 2 * 86400)
+    assert (answer.rows, outcomes(answer.attempts)) == (old.rows, {"a": "unreachable"})
+    assert "unreachable" in answer.reason
+
+
+def test_cache_only_asks_no_vendor_for_anything(gateway, clock):
+    clock.set("2027-01-23T12:00+08:00")
+    vendor = Vendor("a", factors=[], calendar=[])
+    gw, request = gateway(vendor), (("2027-01-04", "2027-01-22"), STOCK)
+    assert read(gw, *request, cache="only").status == "unavailable"
+    read(gw, *request)
+    assert state(gw, *request, cache="only") == "hit"
+    clock.advance(days=8)
+    assert state(gw, *request, cache="only") == "stale"
+    assert (vendor.calls, vendor.factors.calls, vendor.calendar.calls) == (1, 1, 1)
+
+
+class TestSharedReads:
+    @pytest.fixture
+    async def three_callers(self, gateway):
+        release = threading.Event()
+        vendor = Vendor("a", until(release.is_set))
+        async with gateway(vendor, kind=AsyncGateway) as gw:
+            spellings = (INDEX, "sh000300", "000300.SS")
+            callers = [asyncio.create_task(read(gw, code=code, cache="refresh")) for code in spellings]
+            await asyncio.to_thread(eventually, lambda: vendor.running)
+            await read(gw, cache="only")  # it passes through the engine after the three
+            yield vendor, release, callers
+
+    @pytest.mark.anyio
+    async def test_callers_share_one_read_that_survives_the_first_leaving(self, three_callers):
+        vendor, release, (first, *others) = three_callers
+        first.cancel()
+        await asyncio.sleep(0.05)
+        release.set()
+        assert [answer.status for answer in await asyncio.gather(*others)] == ["available"] * 2
+        assert (vendor.calls, vendor.cancelled) == (1, 0)
+
+    @pytest.mark.anyio
+    async def test_when_all_leave_the_read_stops_and_nobody_is_blamed(self, three_callers, gateway):
+        vendor, release, callers = three_callers
+        for caller in callers:
+            caller.cancel()
+        await asyncio.to_thread(eventually, lambda: vendor.cancelled)
+        release.set()
+        assert outcomes(read(gateway(vendor, Vendor("b"))).attempts)["a"] == "ok"
+
+
+class TestDamage:
+    @pytest.fixture
+    def filled(self, gateway):
+        """A vendor, and its answer that is now on disk."""
+        vendor = Vendor("a")
+        with gateway(vendor) as gw:
+            return vendor, read(gw)
+
+    def test_files_that_are_no_database_are_replaced(self, gateway, filled, home):
+        vendor, first = filled
+        for folder in ("cache", "state"):
+            database(home, folder).write_bytes(b"not a database" * 500)
+        assert read(gateway(vendor)).rows == first.rows
+        assert state(gateway(vendor)) == "hit"
+
+    @pytest.mark.parametrize(
+        "change",
+        [
+            "UPDATE Cache SET value = CAST(replace(CAST(value AS TEXT), ',10', ',90') AS BLOB)",
+            "UPDATE Cache SET value = substr(value, 1, 40)",
+            "UPDATE Cache SET value = 7",
+            "UPDATE Cache SET mode = 2, filename = 'gone', value = NULL",
+            "ALTER TABLE Cache RENAME COLUMN value TO other",
+        ],
+    )
+    def test_a_damaged_row_is_a_miss(self, gateway, filled, home, change):
+        vendor, first = filled
+        with closing(sqlite3.connect(database(home))) as connection, connection:
+            connection.execute(change)
+        gw = gateway(vendor)
+        again = read(gw)
+        assert (again.cache.state, again.rows, state(gw)) == ("miss", first.rows, "hit")
+
+    def test_a_row_marked_as_a_pickle_is_never_loaded(self, gateway, filled, home, tmp_path):
+        class MakesAFolder:
+            def __reduce__(self):
+                return os.mkdir, (str(tmp_path / "loaded"),)
+
+        with closing(sqlite3.connect(database(home))) as connection, connection:
+            row = (MODE_PICKLE, pickle.dumps(MakesAFolder()))
+            assert connection.execute("UPDATE Cache SET mode = ?, value = ?", row).rowcount
+        assert state(gateway(filled[0])) == "miss"
+        assert not (tmp_path / "loaded").exists()
+
+    def test_an_unwritable_home_leaves_memory(self, gateway, home):
+        home.write_text("a file where the folder should be")
+        gw = gateway(Vendor("a", fail(times=1)), Vendor("b"))
+        assert [state(gw), state(gw)] == ["miss", "hit"]
+        assert outcomes(read(gw, cache="refresh").attempts)["a"] == "avoided"
+
+    def test_a_locked_file_costs_one_wait_and_not_the_deadline(self, gateway, home):
+        # Each vendor's turn is a write, and one wait for each would pass the deadline.
+        vendors = [Vendor(name, fail("empty"), tier=1, min_interval=0.001) for name in "abcdefghijkl"]
+        gw = gateway(*vendors, Vendor("z"), deadline=4)
+        read(gw, code=OTHER_INDEX)
+        with closing(sqlite3.connect(database(home, "state"))) as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            assert read(gw).source == "z"
