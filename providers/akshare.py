@@ -47,7 +47,8 @@ class Akshare(Provider):
             reply = await self._workers.ask(request, AkshareReply, call)
         if not reply.rows:
             raise VendorFailure(Outcome.EMPTY, "has no rows for this fund")
-        history = [Bar(day, nav) for day, nav in reply.rows]
+        history = [Bar(day, nav) for day, nav, _ in reply.rows]
+        _, _, first_return = reply.rows[0]
         omitted = [bar for bar in history if max(query.start, query.shown_from) <= bar.date <= query.end]
         del omitted[: self.settings.max_rows]
         bars = [bar for bar in history if not omitted or bar.date < omitted[0].date] or history[:1]
@@ -62,7 +63,8 @@ class Akshare(Provider):
             basis="unit_nav",
             bars=tuple(bars),
             decimals=decimals_seen((bar.close for bar in history), at_least=3),
-            listed=bars[0].date,
+            # A first row with a daily return had a day before it, so the history is cut short.
+            listed=None if first_return else bars[0].date,
             published=(bars[0].date, bars[-1].date),
             provenance=Provenance(
                 library="akshare",

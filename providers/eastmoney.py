@@ -170,7 +170,8 @@ def _series(
         decimals=decimals_seen((nav.bar.close for nav in navs), at_least=3),
         name=name,
         currency="CNY" if in_yuan else None,
-        listed=first if whole_history else None,
+        # A first row with a daily return had a day before it, so the history is cut short.
+        listed=first if whole_history and not navs[0].percent else None,
         published=(first, max(last, settled)),
         factors=Factors(first, last, tuple(_events(navs))),
     )

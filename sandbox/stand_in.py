@@ -74,6 +74,9 @@ class StandIn(ABC):
         self._check_operation(only)
         self._replays[only] = self.encode_replay(body, status, headers)
 
+    def replays(self, operation: str) -> bool:
+        return operation in self._replays
+
     def reset(self) -> None:
         self.set_faults(())
         self._release_held()

@@ -12,14 +12,14 @@ from .messages import AkshareReply, AkshareRequest, Route
 from .serving import serve
 
 _HOST = "fund.eastmoney.com"
-_DATE, _NAV = "净值日期", "单位净值"
+_DATE, _NAV, _PERCENT = "净值日期", "单位净值", "日增长率"
 
 
 def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Callable[..., Any]:
     """Replaces the `send` of requests' adapter. The library runs what it downloads, so vet that first."""
-    from requests import RequestException
+    from requests.exceptions import InvalidSchema, RequestException
 
-    def bounded_send(adapter: Any, request: Any, **options: Any) -> Any:
+    def bounded_send(_: Any, request: Any, **options: Any) -> Any:
         if urlsplit(request.url).hostname != _HOST:
             raise invalid(f"the library asked a host other than {_HOST}")
         request.url = rebased(request.url, route.base_url)
@@ -29,11 +29,13 @@ def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Ca
         options["timeout"] = (CONNECT_SECONDS, route.seconds + 1)
         body = bytearray()
         try:
-            with send(adapter, request, **options) as response:
+            with send(request, **options) as response:
                 for chunk in response.iter_content(1 << 16):
                     body += chunk
                     if len(body) > MAX_REPLY_BYTES:
                         raise too_large()
+        except InvalidSchema:
+            raise VendorFailure(Outcome.UNREACHABLE, "to use a SOCKS proxy, AKShare needs PySocks") from None
         except RequestException:
             raise unreachable(
                 urlsplit(request.url).netloc, "could not connect, or the connection broke"
@@ -61,22 +63,20 @@ def _load() -> Callable[[AkshareRequest], AkshareReply]:
     import akshare
     from requests.adapters import HTTPAdapter
 
-    send = HTTPAdapter.send
+    send = HTTPAdapter().send  # one pool for all reads: the library would open a new one for each
 
     def read(request: AkshareRequest) -> AkshareReply:
         scripts: list[bytes] = []
         HTTPAdapter.send = _bounded(send, request.route, scripts)  # type: ignore[method-assign]
         try:
             frame = akshare.fund_open_fund_info_em(symbol=request.code, indicator="单位净值走势")
-            rows = (
-                [] if frame.empty else list(frame[[_DATE, _NAV]].dropna().itertuples(index=False, name=None))
-            )
+            table = frame if frame.empty else frame[[_DATE, _NAV, _PERCENT]].dropna(subset=[_DATE, _NAV])
             reply = AkshareReply(
                 version=akshare.__version__,
                 sha256=sha256(scripts[-1]).hexdigest(),
                 reported_code=_reported_code(scripts[-1]) or "",
                 fields=list(frame.columns),
-                rows=rows,
+                rows=list(table.itertuples(index=False, name=None)),
             )
         except VendorFailure:
             raise

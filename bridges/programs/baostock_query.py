@@ -93,9 +93,12 @@ class _Session:
         bars = partial(library.query_history_k_data_plus, code, _BAR_FIELDS, start, end, "d", _AS_TRADED)
         reply = BaostockReply(rows=self._query(request, bars))
         # The name and listing dates are not worth losing the bars for.
-        with suppress(VendorFailure):
+        try:
             briefly = request.model_copy(update={"seconds": min(request.seconds / 4, _BASICS_SECONDS)})
             reply.basics = next(iter(self._query(briefly, partial(library.query_stock_basic, code))), {})
+        except VendorFailure as failure:
+            if failure.pause_for is not None:  # but a ban must be heard, or the next read would prolong it
+                raise
         return reply
 
     def _query(self, request: BaostockRequest, ask: Callable[[], Any]) -> list[dict[str, str]]:

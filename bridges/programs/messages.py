@@ -78,4 +78,4 @@ class AkshareReply(_Message):
     sha256: str
     reported_code: str
     fields: list[str]
-    rows: list[tuple[date, float]]
+    rows: list[tuple[date, float, float | None]]  # date, unit NAV, daily return in percent

@@ -11,7 +11,7 @@ from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_
 from .messages import Route, YahooReply, YahooRequest
 from .serving import serve
 
-_HOSTS = {f"{name}.yahoo.com" for name in ("fc", "query1", "query2", "guce", "consent", "finance", "www")}
+_HOSTS = {f"{name}.yahoo.com" for name in ("fc", "query1.finance", "query2.finance", "guce", "consent", "finance", "www")}
 _MAX_REDIRECTS = 5
 _REFUSAL_PAUSE = 900.0
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume"]
@@ -24,10 +24,21 @@ class _Traffic:
         self.route = route
         self.chart = b""
         self.status = 200
+        self._skip_sign_in = False
 
     def request(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
         if "/v8/finance/chart/" in url:
             return self._chart(send, url, options)
+        from curl_cffi.requests import exceptions
+
+        if not self._skip_sign_in:
+            with suppress(exceptions.RequestException):
+                return self._sign_in(send, method, url, options)
+        # Ad blockers list the cookie hosts. On this error the library goes on to the chart, which decides.
+        self._skip_sign_in = True
+        raise exceptions.ConnectionError("no cookie or crumb")
+
+    def _sign_in(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
         # Only the consent pages that Europe is shown need redirects.
         for _ in range(_MAX_REDIRECTS):
             response = self._send(send, method, url, options)
@@ -38,7 +49,14 @@ class _Traffic:
         return response
 
     def _chart(self, send: Callable[..., Any], url: str, options: dict[str, Any]) -> Any:
-        response = self._send(send, "GET", url, options)
+        from curl_cffi.requests.exceptions import RequestException
+
+        try:
+            response = self._send(send, "GET", url, options)
+        except RequestException:
+            host = urlsplit(rebased(url, self.route.base_url)).netloc
+            raise unreachable(host, "could not connect, or the connection broke") from None
+        self._skip_sign_in = False
         self.chart, self.status = response.content, response.status_code
         if self.status in (400, 404) and b'"description"' in self.chart:
             # Yahoo says the same of a delisted symbol's trading years, so this is no evidence of anything.
@@ -73,9 +91,7 @@ class _Traffic:
         except RequestException:
             if len(body) > MAX_REPLY_BYTES:
                 raise too_large() from None
-            if host == "fc.yahoo.com":  # ad blockers list it, and the chart works without its cookie
-                raise
-            raise unreachable(urlsplit(target).netloc, "could not connect, or the connection broke") from None
+            raise
         response.content = bytes(body)
         return response
 
@@ -83,7 +99,6 @@ class _Traffic:
 def _load() -> Callable[[YahooRequest], YahooReply]:
     import yfinance
     from curl_cffi.requests import Session
-    from curl_cffi.requests.exceptions import RequestException
     from yfinance.cache import get_tz_cache
     from yfinance.data import YfData
     from yfinance.exceptions import YFDataException, YFPricesMissingError
@@ -112,8 +127,6 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
             rows = [(stamp.date(), *values) for stamp, *values in frame[_COLUMNS].astype(float).itertuples()]
         except VendorFailure:
             raise
-        except RequestException:
-            raise unreachable("fc.yahoo.com", "could not connect") from None
         except Exception as error:
             check_status(traffic.status, refusals=(401,), pause=_REFUSAL_PAUSE)
             if isinstance(error, YFPricesMissingError) and b'"chart"' in traffic.chart:

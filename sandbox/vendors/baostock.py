@@ -81,6 +81,8 @@ class BaoStock(StandIn):
                     connection.socket.sendall(_BAD_FRAME.encode())
                     continue
                 seen = _identify(request)
+                if seen.operation == "login" and self.replays("login"):
+                    self._logged_in.add(connection)
                 if not self.respond(connection, seen, partial(self._answer, connection, request, seen)):
                     return
 
