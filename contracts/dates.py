@@ -29,7 +29,7 @@ def _read(given: object) -> date:
     if isinstance(given, date):
         # Through its text, which also refuses pandas' "not a time".
         given = (given.date() if isinstance(given, datetime) else given).isoformat()
-    text = unicodedata.normalize("NFKC", str(given)[:64]).strip()
+    text = unicodedata.normalize("NFKC", str(given)).strip()
     if match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         try:
             return date(*map(int, match.groups()))

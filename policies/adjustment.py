@@ -1,10 +1,10 @@
 """Adjustment by ratio, at read time, inside the span that the factors vouch for."""
 
-from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import prod
 from operator import mul
 
@@ -43,35 +43,44 @@ def best_factors(
     """The factors that cover most of `bars`; among equals, the best-ranked."""
     if not bars:
         return None
-    vouched = [_vouch(one, bars, candidates) for one in offered]
+    on_exchange = [[Event(*item) for item in one.series.reference_ratios.items()] for one in candidates]
+    vouched: list[Vouched] = []
+    for one in offered:
+        # Reaching further must not let a source hide an event that a better-ranked one knows.
+        vouched.append(_vouch(one, bars, [*on_exchange, *(better.events for better in vouched)]))
     reach = [sum(one.covers(bar.date) for bar in bars) for one in vouched]
     return vouched[reach.index(max(reach))] if any(reach) else None
 
 
-def _vouch(offered: SourcedFactors, bars: Sequence[Bar], candidates: Sequence[Candidate]) -> Vouched:
+def _vouch(offered: SourcedFactors, bars: Sequence[Bar], witnesses: Iterable[Sequence[Event]]) -> Vouched:
     factors = offered.factors
-    doubted = [Event(day, None) for one in candidates for day in _contradicted(factors, one, bars)]
-    events = sorted((*factors.events, *doubted), key=lambda event: event.date)
+    doubted = {day for shown in witnesses for day in _contradicted(factors, shown, bars)}
+    events = [replace(event, ratio=None) if event.date in doubted else event for event in factors.events]
+    events += (Event(day, None) for day in doubted - {event.date for event in events})
+    events.sort(key=lambda event: event.date)
     unknown = [event.date for event in events if event.ratio is None]
     start = max([factors.start, *(day for day in unknown if day <= bars[0].date)])
     end = min([factors.end, *(day - DAY for day in unknown if day > start)])
     return Vouched(offered.source, start, end, events)
 
 
-def _contradicted(factors: Factors, witness: Candidate, bars: Sequence[Bar]) -> list[date]:
-    """Days on which the exchange's reference prices show an event that the factors lack or size otherwise."""
-    shown = witness.series.reference_ratios
-    if not shown:
-        return []
-    days = []
-    for before, bar in pairwise(bars):
-        # An ex-date can fall in a suspension, so events are compared from one close to the next.
-        on_exchange = [ratio for day, ratio in shown.items() if before.date < day <= bar.date]
-        if on_exchange:
-            listed = prod(e.ratio or 1.0 for e in factors.events if before.date < e.date <= bar.date)
-            if abs(listed / prod(on_exchange) - 1) > _RATIO_SLACK + _TICK / bar.close:
-                days.append(bar.date)
-    return days
+def _contradicted(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:
+    """Days on which `shown` has an event that the factors lack or size otherwise."""
+    days = [bar.date for bar in bars]
+    # An ex-date can fall in a suspension, so events are compared from one close to the next.
+    for index in {bisect_left(days, event.date) for event in shown} - {0, len(days)}:
+        before, bar = days[index - 1], bars[index]
+        theirs, ours = (
+            [event.ratio for event in events if before < event.date <= bar.date]
+            for events in (shown, factors.events)
+        )
+        if None in theirs:
+            agrees = bool(ours)
+        else:
+            difference = abs(prod(filter(None, ours)) / prod(filter(None, theirs)) - 1)
+            agrees = difference <= _TICK / bar.close + (_RATIO_SLACK if ours else 0)
+        if not agrees:
+            yield bar.date
 
 
 def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:

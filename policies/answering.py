@@ -95,7 +95,7 @@ def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
 
 def _unread(assessment: Assessment, origin: Origin) -> Answer:
     plan, attempts = assessment.plan, assessment.reading.attempts
-    if all(attempt.outcome is Outcome.UNSUPPORTED for attempt in attempts):
+    if {attempt.outcome for attempt in attempts} == {Outcome.UNSUPPORTED}:
         reason = f"No provider serves this. {wording.causes(attempts)}."
         return without_rows(plan, origin, "unsupported", reason, "Check that this is the code you mean.")
     reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
@@ -124,6 +124,7 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
 
     inputs = metrics.Inputs(
+        basis=plan.basis,
         traded=traded,
         shown=shown,
         base=primary.base,

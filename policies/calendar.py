@@ -84,6 +84,7 @@ class Calendar:
             else:
                 closed.append(day)
         else:
-            holidays.update(closed)
-            last = max(last, span.end)
+            if last > self.last:  # closed days alone may be unfilled ones too
+                holidays.update(closed)
+                last = span.end
         return replace(self, last=last, holidays=frozenset(holidays))

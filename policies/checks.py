@@ -1,5 +1,6 @@
 """What a vendor's series must pass to become a candidate."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import pairwise
@@ -34,11 +35,13 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
         _check_values(bar)
     suspended = {day for day in series.suspended if query.start <= day <= last}
     if query.basis == "market_price" and query.instrument.type != "index":
-        suspended.update(bar.date for bar in bars if _is_filler(bar))
-        bars = [_with_trusted_units(bar) for bar in bars if bar.date not in suspended]
+        # A filler repeats the close before it. One that moves is no trade, but shows no suspension either.
+        pairs = pairwise([*bars[:1], *bars])
+        suspended.update(bar.date for before, bar in pairs if _is_idle(bar) and bar.close == before.close)
+        bars = [_with_trusted_units(bar) for bar in bars if not (bar.date in suspended or _is_idle(bar))]
     return replace(
         series,
-        bars=tuple(bars),
+        bars=tuple(map(_without_zeros, bars)),
         suspended=tuple(sorted(suspended)),
         # What a vendor holds outside the range says nothing of the bars that are kept.
         published=series.published
@@ -49,10 +52,11 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
 
 
 def checked_factors(factors: Factors, query: Query) -> Factors:
-    """An event with an impossible ratio stays, as one of unknown size."""
+    """An event with an impossible ratio, or one that is listed twice, stays as one of unknown size."""
+    times = Counter(factors.events)
     events = (
-        event if event.ratio is None or 1e-6 < event.ratio < 1e6 else replace(event, ratio=None)
-        for event in sorted(factors.events, key=lambda event: event.date)
+        event if times[event] == 1 and 1e-6 < (event.ratio or 0) < 1e6 else replace(event, ratio=None)
+        for event in sorted(times, key=lambda event: event.date)
         if query.start <= event.date <= query.end
     )
     return Factors(max(factors.start, query.start), min(factors.end, query.end), tuple(events))
@@ -90,15 +94,21 @@ def _check_values(bar: Bar) -> None:
             raise invalid(f"{bar.date} has the impossible quantity {size}")
 
 
-def _is_filler(bar: Bar) -> bool:
+def _is_idle(bar: Bar) -> bool:
     return bar.volume == 0 and all(price in (None, bar.close) for price in (bar.open, bar.high, bar.low))
 
 
+def _without_zeros(bar: Bar) -> Bar:
+    """On a day that has a value, zero stands for "not known"."""
+    if 0 not in (bar.volume, bar.amount, bar.cumulative_nav):
+        return bar
+    return bar._replace(
+        volume=bar.volume or None, amount=bar.amount or None, cumulative_nav=bar.cumulative_nav or None
+    )
+
+
 def _with_trusted_units(bar: Bar) -> Bar:
-    if bar.volume == 0 or bar.amount == 0:
-        # Prices moved, so something traded: zero stands for "not known".
-        return bar._replace(volume=bar.volume or None, amount=bar.amount or None)
-    if bar.volume is None or bar.amount is None:
+    if not (bar.volume and bar.amount):
         return bar
     low, high = bar.low or bar.close, bar.high or bar.close
     if low / _UNIT_SLACK <= bar.amount / bar.volume <= high * _UNIT_SLACK:

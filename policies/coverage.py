@@ -52,10 +52,14 @@ class Evidence:
             if (bars := candidate.series.bars)
         ]
         # A value from any vendor outweighs another's word that there can be none.
-        listed = [one.listed for one in series if one.listed]
-        delisted = [one.delisted for one in series if one.delisted]
-        self.listed = min([*listed, *self._traded]) if listed else None
-        self.delisted = max([*delisted, *self._traded]) if delisted else None
+        oldest, newest = min(self._traded, default=date.max), max(self._traded, default=date.min)
+        # An index is computed back to before its launch, so that day does not bound its values.
+        listings = [one.listed for one in series if one.listed and plan.instrument.type != "index"]
+        delistings = [one.delisted for one in series if one.delisted]
+        self.listed = min((day for day in listings if day <= oldest), default=None)
+        self.delisted = max((day for day in delistings if day >= newest), default=None)
+        # Whether anyone knows the instrument at all: empty replies alone prove nothing.
+        self.exists = bool(self._traded or self._suspended or self._published or self.listed or self.delisted)
 
         first, last = plan.query.start, plan.last_day
         sessions = calendar.possible_sessions(first, last)
@@ -67,11 +71,12 @@ class Evidence:
 
     def cover(self, days: Iterable[date]) -> Covered:
         held = set(days)
-        missing = {day: self._reason(day) for day in self.expected if day not in held}
+        newest = max(held, default=date.min)
+        missing = {day: self._reason(day, newest) for day in self.expected if day not in held}
         for day in reversed(self._days[: len(self._days) - len(self.expected)]):
             if day in held:
                 return Covered(self.expected, missing, day, base_lost=False)
-            if self._reason(day) == "unexplained":
+            if self._reason(day, newest) == "unexplained":
                 return Covered(self.expected, missing, None, base_lost=True)
         return Covered(self.expected, missing, None, base_lost=False)
 
@@ -84,7 +89,7 @@ class Evidence:
         runs = (list(run) for blank, run in groupby(sessions, is_blank) if blank)
         return {day for run in runs if len(run) <= LONGEST_CLOSURE for day in run if day <= self._due}
 
-    def _reason(self, day: date) -> GapReason:
+    def _reason(self, day: date, newest_held: date) -> GapReason:
         if day not in self._traded:
             if self.listed and day < self.listed:
                 return "not_listed"
@@ -94,6 +99,8 @@ class Evidence:
                 return "suspended"
             if any(first <= day <= last for first, last in self._published):
                 return "not_published"
+        elif day < newest_held:
+            return "unexplained"  # skipped, not still to come
         return "not_published" if day > self._due else "unexplained"
 
     def _skipped_by_two_upstreams(self, day: date) -> bool:

@@ -9,6 +9,7 @@ from math import fsum, sqrt
 from typing import Literal
 
 from ..contracts.answer import Metric
+from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
 from .adjustment import Vouched
@@ -23,6 +24,7 @@ class _Withheld(Exception):
 
 @dataclass(frozen=True)
 class Inputs:
+    basis: Basis
     traded: Sequence[Bar]  # daily and as traded; never empty
     shown: Sequence[Bar]  # daily, adjusted as the rows are
     base: Bar | None
@@ -97,19 +99,27 @@ def _volatility(inputs: Inputs) -> Metric:
 
 
 def _high(inputs: Inputs) -> Metric:
-    bar = max(inputs.shown, key=lambda bar: bar.high or bar.close)
-    return _extreme(inputs, bar.high or bar.close, bar.date)
+    return _extreme(inputs, max, [bar.high for bar in inputs.shown])
 
 
 def _low(inputs: Inputs) -> Metric:
-    bar = min(inputs.shown, key=lambda bar: bar.low or bar.close)
-    return _extreme(inputs, bar.low or bar.close, bar.date)
+    return _extreme(inputs, min, [bar.low for bar in inputs.shown])
 
 
-def _extreme(inputs: Inputs, value: float, day: date) -> Metric:
+def _extreme(
+    inputs: Inputs, pick: Callable[[list[float]], float], intraday: Sequence[float | None]
+) -> Metric:
     days = [bar.date for bar in inputs.shown]
     _undisputed(inputs, days)
-    return Metric(value=value, date=day, note=_note(inputs, inputs.unexplained, days))
+    # A closing auction can end outside the day's reported range.
+    values = [
+        pick([bar.close, price or bar.close]) for bar, price in zip(inputs.shown, intraday, strict=True)
+    ]
+    value = pick(values)
+    notes = [_note(inputs, inputs.unexplained, days)]
+    if inputs.basis == "market_price" and None in intraday:
+        notes.append(f"Only the close is known on {intraday.count(None)} day(s).")
+    return Metric(value=value, date=days[values.index(value)], note=" ".join(filter(None, notes)) or None)
 
 
 def _price_change(inputs: Inputs) -> Metric:
@@ -118,7 +128,9 @@ def _price_change(inputs: Inputs) -> Metric:
         raise _Withheld("It needs at least 2 closes.")
     _undisputed(inputs, (first.date, last.date))
     value = round(last.close / first.close - 1, _DECIMALS)
-    note = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
+    outside = [day for day in inputs.unexplained if not first.date < day < last.date]
+    as_traded = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
+    note = " ".join(filter(None, (as_traded, _note(inputs, outside, [last.date])))) or None
     return Metric(value=value, kind="price", start=first.date, end=last.date, note=note)
 
 

@@ -61,7 +61,7 @@ def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Cal
     covered = evidence.cover(by_day)
     bars = [bar for day, bar in by_day.items() if day >= plan.start]
     # Without a calendar, no rows at all prove nothing.
-    complete = not covered.unexplained and bool(bars or not evidence.doubtful_days)
+    complete = not covered.unexplained and bool(bars or (evidence.exists and not evidence.doubtful_days))
     base = by_day[covered.base] if covered.base and plan.needs_base and bars else None
     return Ranked(candidate, bars, base, covered, complete, plan.needs_base and covered.base_lost)
 

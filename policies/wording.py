@@ -140,6 +140,8 @@ def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
         yield "No independent vendor checked these values" + (f": {others}." if others else ".")
     elif report.verdict == "partly_checked":
         yield f"No single witness has every day; {report.days_compared} day(s) were checked."
+    elif unchecked := len(choice.primary.bars) + bool(choice.primary.base) - report.days_compared:
+        yield f"No independent vendor checked {unchecked} of the days."
 
 
 def _about_days(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
