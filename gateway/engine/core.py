@@ -133,8 +133,8 @@ class Engine:
         finally:
             with anyio.CancelScope(shield=True):
                 async with AsyncExitStack() as closing:  # one that fails does not keep the rest open
-                    closing.callback(self._cache.close)
-                    closing.callback(self._state.close)
+                    closing.push_async_callback(self._cache.aclose)
+                    closing.push_async_callback(self._state.aclose)
                     closing.push_async_callback(self._http.aclose)
                     for member in self._roster:
                         closing.push_async_callback(member.provider.aclose)

@@ -106,10 +106,11 @@ class EmbeddedStore:
 
         return release
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
         """For good: a read that is still ending must not open the files again."""
-        self._closed_until = inf
-        self._disconnect()
+        async with self._opening:
+            self._closed_until = inf
+            self._disconnect()
 
     def _disconnect(self) -> None:
         if self._disk is not None:
@@ -142,12 +143,11 @@ class EmbeddedStore:
         async with self._opening:
             if self._disk is None and anyio.current_time() >= self._closed_until:
                 # In a thread, because diskcache waits up to a minute for a busy file.
-                disk = None
-                with anyio.move_on_after(2 * _BUSY_SECONDS):
-                    disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
-                if self._closed_until != inf:
-                    self._disk = disk
-                    self._closed_until = anyio.current_time() + _REOPEN_AFTER if disk is None else 0.0
+                # Shielded, so that the thread does not go on making files after the gateway has closed.
+                with anyio.move_on_after(2 * _BUSY_SECONDS, shield=True):
+                    self._disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
+                if self._disk is None:
+                    self._closed_until = anyio.current_time() + _REOPEN_AFTER
         if self._disk is None:
             raise _Unusable
         return self._disk
