@@ -11,7 +11,10 @@ from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_
 from .messages import Route, YahooReply, YahooRequest
 from .serving import serve
 
-_HOSTS = {f"{name}.yahoo.com" for name in ("fc", "query1.finance", "query2.finance", "guce", "consent", "finance", "www")}
+_HOSTS = {
+    f"{name}.yahoo.com"
+    for name in ("fc", "query1.finance", "query2.finance", "guce", "consent", "finance", "www")
+}
 _MAX_REDIRECTS = 5
 _REFUSAL_PAUSE = 900.0
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume"]

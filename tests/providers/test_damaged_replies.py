@@ -1,0 +1,53 @@
+import re
+from datetime import date
+from urllib.request import urlopen
+
+import pytest
+from crossquote.contracts.request import Query
+from crossquote.sandbox import Listing
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.bench import closes
+from support.direct import direct_provider
+
+SYMBOLS = {"csindex": "000300.SH", "tencent": "600519.SH", "eastmoney": "161725.OF", "yfinance": "00700.HK"}
+VALUE = re.compile(rb'(?<=[:,\[])("[^"]*"|[-\d.E]+|null)(?=[,\]}])')
+JUNK = [b"null", b'""', b'"x"', b"0", b"-1", b"1e308", b"1e-308", b"NaN", b"true", b"[]", b"{}", b"9" * 30]
+DAYS = (date(2024, 5, 16), date(2024, 5, 22))
+
+
+def list_only_between(bench, symbol, first, last):
+    whole = bench.vendors.market.listing(symbol)
+    bars = [bar for bar in whole.bars if first <= bar.date <= last]
+    events = [event for event in whole.events if first < event.date <= last]
+    bench.vendors.market.add(Listing(symbol, whole.kind, whole.name, bars, events))
+
+
+@pytest.mark.parametrize("provider", SYMBOLS)
+def test_any_damaged_value_ends_in_an_answer_and_not_in_a_defect(bench, provider):
+    symbol = SYMBOLS[provider]
+    list_only_between(bench, symbol, *DAYS)
+    assert bench.read(provider, symbol, *DAYS).status == "available"
+    with urlopen(bench.vendors.base_urls[provider] + bench.vendors.requests(provider)[-1].target) as reply:
+        body = reply.read()
+    spans = [found.span() for found in VALUE.finditer(body)]
+
+    @settings(max_examples=25)
+    @given(st.sampled_from(spans), st.sampled_from(JUNK))
+    def check(span, junk):
+        bench.vendors.replay(provider, body[: span[0]] + junk + body[span[1] :])
+        answer = bench.read(provider, symbol, *DAYS, metrics=["interval_return"])
+        assert all(close > 0 for close in closes(answer).values())
+
+    check()
+
+
+@pytest.mark.anyio
+async def test_csindexs_invented_row_is_dropped_on_a_trading_day_too(bench, tmp_path):
+    """Asked directly: the gateway starts a read early, so that row would only show in a later read."""
+    launch, monday_before = date(2024, 6, 3), date(2024, 5, 27)
+    list_only_between(bench, "000928.SH", launch, date.max)
+    index = bench.read("csindex", "000928.SH").instrument
+    async with direct_provider("csindex", bench.vendors, tmp_path) as (provider, call):
+        series = await provider.series(Query(index, "market_price", monday_before, date(2024, 6, 28)), call)
+    assert series.bars[0].date == launch
