@@ -46,6 +46,7 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
         # What a vendor holds outside the range says nothing of the bars that are kept.
         published=series.published
         and (max(series.published[0], query.start), min(series.published[1], query.end)),
+        reference_ratios=_across_one_session(series, calendar),
         name=series.name and one_line(series.name, 80),
         factors=series.factors and checked_factors(series.factors, query),
     )
@@ -66,6 +67,18 @@ def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
     # Funds also value themselves on the last day of a quarter, open or not.
     period_end = query.basis == "unit_nav" and day.month % 3 == 0 and (day + DAY).day == 1
     return period_end or calendar.may_trade(day)
+
+
+def _across_one_session(series: Series, calendar: Calendar) -> dict[date, float]:
+    """After a skipped row, a reference price differs from the last close by that day's move: no event."""
+    days = sorted({*(bar.date for bar in series.bars), *series.suspended})
+    after_a_skip = {
+        day
+        for before, day in pairwise(days)
+        if day in series.reference_ratios
+        and any(map(calendar.knows, calendar.possible_sessions(before + DAY, day - DAY)))
+    }
+    return {day: ratio for day, ratio in series.reference_ratios.items() if day not in after_a_skip}
 
 
 def _check_identity(series: Series, query: Query) -> None:

@@ -111,3 +111,14 @@ def test_baostock_closing_or_going_silent_ends_in_an_answer_and_frees_the_connec
     vendors.set_fault("baostock")
     gw.close()
     assert connect("baostock").price_history("000852.SH", *SEPTEMBER).status == "available"
+
+
+def test_a_row_that_one_vendor_skips_is_not_taken_for_an_ex_date(connect, vendors):
+    gateway = connect("baostock", "tencent")
+    vendors.set_fault("baostock", Fault("gap", days=(date(2024, 9, 11),)))
+    answer = gateway.price_history("600519.SH", "2024-09-01", "2024-09-30")
+    close = {bar.date: bar.close for bar in vendors.market.listing("600519.SH").bars}
+    assert (answer.status, answer.source, answer.events) == ("available", "tencent", [])
+    assert answer.metrics["period_return"].value == pytest.approx(
+        close[date(2024, 9, 30)] / close[date(2024, 8, 30)] - 1, abs=1e-6
+    )
