@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -141,7 +142,15 @@ def serve() -> None:
 
     from ..mcp_server import serve_stdio
 
-    anyio.run(serve_stdio, _options())
+    async def run(options: "Options") -> None:
+        try:
+            await serve_stdio(options)
+        except anyio.get_cancelled_exc_class():
+            # Ctrl-C. The engine has closed, but the event loop would wait for the thread that reads stdin.
+            click.echo("\nAborted!", err=True)
+            os._exit(1)
+
+    anyio.run(run, _options())
 
 
 @main.command()

@@ -1,5 +1,6 @@
 """Our tools over the low-level SDK server, which serves both protocol eras."""
 
+import asyncio
 import json
 import logging
 from collections.abc import Mapping
@@ -63,8 +64,13 @@ def build_server(engine: Engine) -> Server[Any]:
 
 
 async def serve_stdio(options: Options) -> None:
-    async with started(options) as engine, stdio_server() as (reader, writer):
-        server = build_server(engine)
+    async with started(options) as engine:
+        # The SDK's read of stdin holds a cancellation back until the next line. Ctrl-C must not wait for it.
+        await asyncio.shield(_speak_on_stdio(build_server(engine)))
+
+
+async def _speak_on_stdio(server: Server[Any]) -> None:
+    async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
 
 
