@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .secrets import Secrets
 from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, too_large, unreachable
 
 if TYPE_CHECKING:
@@ -27,7 +28,8 @@ class Reply:
 
 
 class Http:
-    def __init__(self, *, use_proxy: bool) -> None:
+    def __init__(self, secrets: Secrets, *, use_proxy: bool) -> None:
+        self._secrets = secrets
         self._use_proxy = use_proxy
         self._pool: httpx.AsyncClient | None = None
 
@@ -39,7 +41,9 @@ class Http:
         try:
             async with self._client().stream("GET", url, params=params, headers=headers) as response:
                 return Reply(
-                    response.status_code, await _capped(response), response.headers.get("Retry-After")
+                    response.status_code,
+                    self._secrets.scrub_bytes(await _capped(response)),
+                    response.headers.get("Retry-After"),
                 )
         except httpx.DecodingError:
             raise invalid("the reply's compression is damaged") from None

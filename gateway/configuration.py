@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -28,8 +28,10 @@ class Configuration:
     settings_origin: str  # for messages
     cache_dir: Path
     state_dir: Path
+    logins_dir: Path
     clock: Clock
     providers: Sequence[type[Provider]]
+    environment: Mapping[str, str] = field(repr=False)  # where keys are looked up
     origin: Origin = "live"
 
 
@@ -39,7 +41,7 @@ def configure(
     clock: Clock = system_clock,
     providers: Sequence[type[Provider]] | None = None,
 ) -> Configuration:
-    config_dir, cache_dir, state_dir = _folders(home or os.environ.get("CROSSQUOTE_HOME"))
+    config_dir, cache_dir, state_dir, logins_dir = _folders(home or os.environ.get("CROSSQUOTE_HOME"))
     if config is None and not os.path.lexists(config_dir / "config.toml"):
         config = {}
     if isinstance(config, Mapping):
@@ -52,15 +54,20 @@ def configure(
         # A folder of its own inside, because the user's may hold other things.
         cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
     kinds = installed_providers() if providers is None else providers
-    return Configuration(settings, origin, cache_dir, state_dir, clock, kinds)
+    return Configuration(settings, origin, cache_dir, state_dir, logins_dir, clock, kinds, os.environ)
 
 
-def _folders(home: Location | None) -> tuple[Path, Path, Path]:
+def _folders(home: Location | None) -> tuple[Path, Path, Path, Path]:
     if home:
         root = _absolute(home)
-        return root, root / "cache", root / "state"
+        return root, root / "cache", root / "state", root / "logins"
     user = PlatformDirs("crossquote", appauthor=False)
-    return user.user_config_path, user.user_cache_path, user.user_state_path / "state"
+    return (
+        user.user_config_path,
+        user.user_cache_path,
+        user.user_state_path / "state",
+        user.user_data_path / "logins",
+    )
 
 
 def _absolute(path: Location) -> Path:

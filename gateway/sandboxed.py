@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from ..contracts.instrument import Market
 from ..providers.registry import BUILT_IN
-from ..sandbox import Fault, Sandbox
+from ..sandbox import MADE_UP_KEYS, Fault, Sandbox
 from ..sandbox import Market as MadeUpMarket
 from .configuration import Clock, Configuration, Location, configure, system_clock
 from .packaged_calendars import packaged_calendar
@@ -50,4 +50,10 @@ def sandbox_configuration(
             address = {"base_url": running.base_urls[provider.name]}
             tables[provider.name] = {"min_interval": 0} | tables.get(provider.name, {}) | address
         settings = given.settings.model_copy(update={"providers": tables})
-        yield replace(given, settings=settings, cache_dir=Path(home) / "cache", origin="sandbox")
+        yield replace(
+            given,
+            settings=settings,
+            cache_dir=Path(home) / "cache",
+            origin="sandbox",
+            environment=MADE_UP_KEYS,
+        )

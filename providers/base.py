@@ -11,7 +11,9 @@ from pydantic import Field, field_validator
 
 from ..bridges.call import Call, Locks, Spawn
 from ..bridges.http import Http
+from ..bridges.logins import Logins
 from ..bridges.programs.messages import Route
+from ..bridges.secrets import Secrets
 from ..bridges.wire import proxy_for, rebased
 from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Market
@@ -53,6 +55,8 @@ class Toolkit:
     spawn: Spawn
     state_dir: Path
     use_proxy: bool
+    secrets: Secrets
+    logins: Logins
 
 
 class Provider(ABC):
@@ -77,6 +81,10 @@ class Provider(ABC):
 
     def missing_setup(self) -> str | None:
         """What the user must do before this provider can be asked."""
+        return None
+
+    def login_url(self) -> str | None:
+        """The MCP server to which `crossquote login` signs in, if this provider has one."""
         return None
 
     @abstractmethod

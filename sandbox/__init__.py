@@ -1,9 +1,10 @@
 """Stand-in vendors on loopback, speaking each vendor's wire format over a made-up market."""
 
 from .faults import Fault
+from .keys import MADE_UP_KEYS
 from .listing import Bar, Event, Listing
 from .market import Market
 from .sandbox import Sandbox
 from .seen import Seen
 
-__all__ = ["Bar", "Event", "Fault", "Listing", "Market", "Sandbox", "Seen"]
+__all__ = ["MADE_UP_KEYS", "Bar", "Event", "Fault", "Listing", "Market", "Sandbox", "Seen"]

@@ -23,6 +23,8 @@ class Request(NamedTuple):
     path: str
     query: Mapping[str, str]
     headers: Headers
+    method: str = "GET"
+    body: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -83,9 +85,9 @@ class HttpStandIn(StandIn):
         head, separator, body = wire.partition(b"\r\n\r\n")
         return head + separator + body[: len(body) // 2] if body else head
 
-    def handle(self, connection: Connection, target: str, headers: Headers) -> bool:
+    def handle(self, connection: Connection, method: str, target: str, headers: Headers, body: bytes) -> bool:
         path, _, query = target.partition("?")
-        request = Request(unquote(path), dict(parse_qsl(query)), headers)
+        request = Request(unquote(path), dict(parse_qsl(query)), headers, method, body)
         seen = Seen(*self.identify(request), target, headers)
 
         def answer(faults: Sequence[Fault]) -> Response:
@@ -107,11 +109,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "")
-        self.rfile.read(int(length) if length.isdecimal() else 0)
-        if not self._stand_in.handle(self._connection, self.path, Headers(self.headers.items())):
+        body = self.rfile.read(int(length) if length.isdecimal() else 0)
+        if not self._stand_in.handle(
+            self._connection, self.command, self.path, Headers(self.headers.items()), body
+        ):
             self.close_connection = True
 
-    do_POST = do_GET
+    do_POST = do_DELETE = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
         """Nothing is printed: the process may be speaking a protocol on its standard streams."""

@@ -17,7 +17,9 @@ from .tables import coloured, facts_table, terminal
 
 _SEPTEMBER = ("2024-09-01", "2024-09-30")
 # A first start compiles the vendors' libraries, and no scene should depend on how long that takes.
-_SETTINGS = {"routing": {"grace": 15}}
+_SETTINGS = {
+    "routing": {"grace": 15, "providers": ["csindex", "baostock", "eastmoney", "tencent", "yfinance"]}
+}
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...bridges.http import Http
+from ...bridges.logins import Logins
+from ...bridges.secrets import Secrets
 from ...contracts.answer import Answer, Status
 from ...contracts.errors import CrossquoteError
 from ...contracts.instrument import Basis
@@ -46,8 +48,12 @@ class Engine:
         self._tasks: TaskGroup = anyio.create_task_group()
         self._cache, self._state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
         use_proxy = configuration.origin != "sandbox"
-        self._http = Http(use_proxy=use_proxy)
-        toolkit = Toolkit(self._http, self._state, self._spawn, configuration.state_dir, use_proxy)
+        secrets = Secrets(configuration.environment)
+        self._http = Http(secrets, use_proxy=use_proxy)
+        logins = Logins(configuration.logins_dir, secrets, use_proxy=use_proxy)
+        toolkit = Toolkit(
+            self._http, self._state, self._spawn, configuration.state_dir, use_proxy, secrets, logins
+        )
         self._roster = Roster(configuration, toolkit)
         self._health = Health(self._state, clock, settings.routing.avoid_for)
         pacer = Pacer(self._state, self._health)

@@ -20,7 +20,17 @@ LEADING_PRIORITY = 5
 @dataclass(frozen=True, eq=False)
 class Member:
     provider: Provider
-    to_enable: str | None  # what the user must do first; None once it is on
+    allowed: bool  # by `providers` under [routing]
+
+    @property
+    def to_enable(self) -> str | None:
+        """What the user must do first; None once it is on. A login counts from the moment that it is made."""
+        steps = (
+            None if self.provider.settings.enabled else f"set `enabled = true` under [providers.{self.name}]",
+            None if self.allowed else "add it to `providers` under [routing]",
+            self.provider.missing_setup(),
+        )
+        return ", and ".join(filter(None, steps)) or None
 
     @property
     def name(self) -> str:
@@ -70,7 +80,7 @@ class Roster:
         for kind in configuration.providers:
             table = settings.providers.get(kind.name, {})
             provider = kind(checked_section(kind.Settings, table, origin, "providers", kind.name), toolkit)
-            self._members[kind.name] = Member(provider, _to_enable(provider, only))
+            self._members[kind.name] = Member(provider, only is None or kind.name in only)
 
     def __iter__(self) -> Iterator[Member]:
         return iter(self._members.values())
@@ -110,12 +120,3 @@ class Roster:
         return (
             "No installed provider has this kind of instrument for these dates. Check the code and the dates."
         )
-
-
-def _to_enable(provider: Provider, only: list[str] | None) -> str | None:
-    steps = (
-        None if provider.settings.enabled else f"set `enabled = true` under [providers.{provider.name}]",
-        None if only is None or provider.name in only else "add it to `providers` under [routing]",
-        provider.missing_setup(),
-    )
-    return ", and ".join(filter(None, steps)) or None

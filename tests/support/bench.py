@@ -9,6 +9,8 @@ from crossquote.gateway.sandboxed import stand_ins
 from .clock import Clock
 
 _WARM_UP_TRIES = 30
+_FUNDS = {"codes": [f"510{number}" for number in range(100, 1000)]}
+_SWITCHED_ON = {"akshare": {"accept_terms": True}, "huatai": _FUNDS, "southern": _FUNDS}
 
 
 class Bench:
@@ -31,7 +33,7 @@ class Bench:
         if provider not in self._gateways:
             settings = {
                 "routing": {"providers": [provider], "deadline": self._deadline, "grace": self._deadline},
-                "providers": {"akshare": {"accept_terms": True}},
+                "providers": {provider: _SWITCHED_ON.get(provider, {})},
             }
             gateway = Gateway(settings, sandbox=self.vendors, clock=self.clock)
             self._gateways[provider] = self._stack.enter_context(gateway)
