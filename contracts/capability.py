@@ -16,6 +16,7 @@ class Offer:
     types: tuple[InstrumentType, ...]
     since: date = date.min
     codes: tuple[str, ...] | None = None  # only these, where the provider has a fixed list
+    prefixes: tuple[str, ...] = ("",)  # of the codes
 
     def covers(self, query: Query) -> bool:
         instrument = query.instrument
@@ -24,6 +25,7 @@ class Offer:
             and instrument.exchange in self.exchanges
             and instrument.type in self.types
             and query.end >= self.since
+            and instrument.code.startswith(self.prefixes)
             and (self.codes is None or instrument.code in self.codes)
         )
 

@@ -27,6 +27,7 @@ class Candidate:
 class SourcedFactors:
     source: str
     factors: Factors
+    from_nav: bool = False  # an ETF's events as its NAV shows them, to be applied to its price
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def system_clock() -> datetime:
 @dataclass(frozen=True)
 class Configuration:
     settings: Settings
-    settings_origin: str  # for messages
+    settings_file: Path | None
     cache_dir: Path
     state_dir: Path
     logins_dir: Path
@@ -33,6 +33,14 @@ class Configuration:
     providers: Sequence[type[Provider]]
     environment: Mapping[str, str] = field(repr=False)  # where keys are looked up
     origin: Origin = "live"
+
+    @property
+    def settings_origin(self) -> str:
+        return _origin(self.settings_file)
+
+
+def _origin(file: Path | None) -> str:
+    return str(file or "the settings")
 
 
 def configure(
@@ -45,16 +53,16 @@ def configure(
     if config is None and not os.path.lexists(config_dir / "config.toml"):
         config = {}
     if isinstance(config, Mapping):
-        table, origin = config, "the settings"
+        table, file = config, None
     else:
         file = _absolute(config or config_dir / "config.toml")
-        table, origin, config_dir = read_table(file), str(file), file.parent
-    settings = checked_section(Settings, table, origin)
+        table, config_dir = read_table(file), file.parent
+    settings = checked_section(Settings, table, _origin(file))
     if settings.cache.dir:
         # A folder of its own inside, because the user's may hold other things.
         cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
     kinds = installed_providers() if providers is None else providers
-    return Configuration(settings, origin, cache_dir, state_dir, logins_dir, clock, kinds, os.environ)
+    return Configuration(settings, file, cache_dir, state_dir, logins_dir, clock, kinds, os.environ)
 
 
 def _folders(home: Location | None) -> tuple[Path, Path, Path, Path]:

@@ -11,6 +11,8 @@ from operator import mul
 from ..contracts.reading import Candidate, SourcedFactors
 from ..contracts.series import Bar, Event, Factors
 from .calendar import DAY
+from .fund_events import on_exchange
+from .price_limits import Limits
 
 # Reference prices are rounded to a tick, so their ratio is only this near the factor's.
 _RATIO_SLACK = 0.002
@@ -26,6 +28,7 @@ class Vouched:
     start: date
     end: date
     events: Sequence[Event]  # all that are known, even of unknown size or outside the span
+    jumps: Sequence[date] = ()  # moves past the price limit that no event explains
 
     def covers(self, day: date) -> bool:
         return self.start <= day <= self.end
@@ -38,22 +41,31 @@ class Vouched:
 
 
 def best_factors(
-    offered: Sequence[SourcedFactors], bars: Sequence[Bar], candidates: Sequence[Candidate]
+    offered: Sequence[SourcedFactors], bars: Sequence[Bar], candidates: Sequence[Candidate], limits: Limits
 ) -> Vouched | None:
     """The factors that cover most of `bars`; among equals, the best-ranked."""
     if not bars:
         return None
-    on_exchange = [[Event(*item) for item in one.series.reference_ratios.items()] for one in candidates]
+    by_reference = [[Event(*item) for item in one.series.reference_ratios.items()] for one in candidates]
     vouched: list[Vouched] = []
     for one in offered:
         # Reaching further must not let a source hide an event that a better-ranked one knows.
-        vouched.append(_vouch(one, bars, [*on_exchange, *(better.events for better in vouched)]))
+        witnesses = [*by_reference, *(better.events for better in vouched)]
+        factors = on_exchange(one.factors, bars) if one.from_nav else one.factors
+        vouched.append(_within_limits(_vouch(one.source, factors, bars, witnesses), bars, limits))
     reach = [sum(one.covers(bar.date) for bar in bars) for one in vouched]
     return vouched[reach.index(max(reach))] if any(reach) else None
 
 
-def _vouch(offered: SourcedFactors, bars: Sequence[Bar], witnesses: Iterable[Sequence[Event]]) -> Vouched:
-    factors = offered.factors
+def _within_limits(factors: Vouched, bars: Sequence[Bar], limits: Limits) -> Vouched:
+    covered = [bar for bar in bars if factors.covers(bar.date)]
+    jumps = limits.breaches(covered, factors.multipliers(bar.date for bar in covered))
+    return replace(factors, end=jumps[0] - DAY, jumps=jumps) if jumps else factors
+
+
+def _vouch(
+    source: str, factors: Factors, bars: Sequence[Bar], witnesses: Iterable[Sequence[Event]]
+) -> Vouched:
     doubted = {day for shown in witnesses for day in _contradicted(factors, shown, bars)}
     events = [replace(event, ratio=None) if event.date in doubted else event for event in factors.events]
     events += (Event(day, None) for day in doubted - {event.date for event in events})
@@ -61,7 +73,7 @@ def _vouch(offered: SourcedFactors, bars: Sequence[Bar], witnesses: Iterable[Seq
     unknown = [event.date for event in events if event.ratio is None]
     start = max([factors.start, *(day for day in unknown if day <= bars[0].date)])
     end = min([factors.end, *(day - DAY for day in unknown if day > start)])
-    return Vouched(offered.source, start, end, events)
+    return Vouched(source, start, end, events)
 
 
 def _contradicted(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:

@@ -8,6 +8,7 @@ from ..contracts.reading import Candidate, Reading, SourcedFactors
 from .adjustment import Vouched, best_factors
 from .calendar import Calendar
 from .planning import Plan
+from .price_limits import Limits
 from .ranking import Choice, choose
 
 
@@ -40,7 +41,9 @@ def factors_for(
     choice: Choice, offered: Sequence[SourcedFactors], candidates: Sequence[Candidate]
 ) -> Vouched | None:
     bars = [bar for bar in (choice.primary.base, *choice.primary.bars) if bar]
-    return best_factors(offered, bars, candidates)
+    evidence = choice.evidence
+    limits = Limits(evidence.instrument, evidence.listed, evidence.days, choice.primary.covered.unexplained)
+    return best_factors(offered, bars, candidates, limits)
 
 
 def covers_all(factors: Vouched, choice: Choice) -> bool:

@@ -40,6 +40,7 @@ class Evidence:
         self, plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime
     ) -> None:
         self._plan = plan
+        self.instrument = plan.instrument
         self._calendar = calendar
         self._due = calendar.due_through(plan.basis, now)
         series = [candidate.series for candidate in candidates]
@@ -64,16 +65,16 @@ class Evidence:
         first, last = plan.query.start, plan.last_day
         sessions = calendar.possible_sessions(first, last)
         maybe_holidays = self._maybe_holidays(sessions)
-        self._days = sorted({*sessions, *(d for d in self._traded if first <= d <= last)} - maybe_holidays)
+        self.days = sorted({*sessions, *(d for d in self._traded if first <= d <= last)} - maybe_holidays)
         self.unknown_days = [day for day in sessions if day >= plan.start and not calendar.knows(day)]
         self.doubtful_days = [day for day in self.unknown_days if day in maybe_holidays]
-        self.expected = [day for day in self._days if day >= plan.start]
+        self.expected = [day for day in self.days if day >= plan.start]
 
     def cover(self, days: Iterable[date]) -> Covered:
         held = set(days)
         newest = max(held, default=date.min)
         missing = {day: self._reason(day, newest) for day in self.expected if day not in held}
-        for day in reversed(self._days[: len(self._days) - len(self.expected)]):
+        for day in reversed(self.days[: len(self.days) - len(self.expected)]):
             if day in held:
                 return Covered(self.expected, missing, day, base_lost=False)
             if self._reason(day, newest) == "unexplained":

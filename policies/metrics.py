@@ -13,6 +13,7 @@ from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
 from .adjustment import Vouched
+from .price_limits import unexplained_jump
 
 SESSIONS_A_YEAR = 252
 _DECIMALS = 6
@@ -138,6 +139,8 @@ def _adjusted_closes(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> tupl
     factors = inputs.factors
     if factors is None:
         raise _Withheld(inputs.why_no_factors)
+    if jumps := [day for day in factors.jumps if day > bars[0].date]:
+        raise _Withheld(unexplained_jump(jumps[0]))
     usable = [bar for bar in bars if factors.covers(bar.date)]
     if not factors.covers(bars[0].date) or len(usable) < at_least <= len(bars):
         raise _Withheld(f"Splits and distributions are known only from {factors.start} to {factors.end}.")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 
+from ..contracts.answer import Verdict
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
 from .calendar import Calendar
@@ -48,6 +49,13 @@ def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now:
     ranked = sorted((_measure(plan, candidate, evidence, calendar) for candidate in candidates), key=_rank)
     finding = corroborate([_testimony(one) for one in ranked])
     return Choice(next(one for one in ranked if one.name == finding.primary), ranked, finding, evidence)
+
+
+def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
+    """How one provider's series compares with each other's."""
+    testimonies = {one.name: _testimony(one) for one in choice.ranked}
+    own = testimonies.pop(name)
+    return {other: corroborate([own, theirs]).report.verdict for other, theirs in testimonies.items()}
 
 
 def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Calendar) -> Ranked:

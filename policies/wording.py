@@ -9,6 +9,7 @@ from .assessment import Assessment
 from .calendar import DAY
 from .coverage import Covered
 from .planning import LOOKBACK, Plan
+from .price_limits import unexplained_jump
 from .ranking import Choice
 from .resampling import period_of
 
@@ -25,6 +26,7 @@ _REMEDIES: dict[Outcome, str] = {
     Outcome.UNREACHABLE: "Check the network and any proxy settings (HTTPS_PROXY), then try again.",
     Outcome.TIMEOUT: "Try again; on a slow network, raise `deadline` under [routing].",
     Outcome.AUTH_FAILED: "Renew the credentials of the provider that refused them.",
+    Outcome.PARTIAL: "Try again later: the vendor may not have loaded every day yet.",
     Outcome.EMPTY: "Check the code and the dates: an empty reply does not prove that there is no data.",
     Outcome.INVALID_RESULT: "Try another provider; if the reply stays invalid, report it.",
     Outcome.VENDOR_ERROR: "Try again later.",
@@ -164,7 +166,9 @@ def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
     if factors is None:
         yield f"{no_factors(assessment)} The rows are as traded, and may jump on an ex-date."
         return
-    if not assessment.factors_cover_all:
+    if factors.jumps:
+        yield unexplained_jump(factors.jumps[0])
+    elif not assessment.factors_cover_all:
         yield f"Splits and distributions are known only from {factors.start} to {factors.end}."
     events = [event.date for event in factors.events if bars[0].date < event.date <= bars[-1].date]
     if events and plan.request.adjust == "none":

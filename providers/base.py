@@ -73,6 +73,7 @@ class Provider(ABC):
     offers: tuple[Offer, ...]
     factor_offers: tuple[Offer, ...] = ()
     factors_come_with_series: ClassVar[bool] = False
+    factors_from_nav: ClassVar[bool] = False  # for prices, it gives the events of the fund's NAV
     calendars: ClassVar[tuple[Market, ...]] = ()
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import count, pairwise
 from typing import Annotated, Any, Literal, NamedTuple
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import market_today
+from ..contracts.instrument import Instrument, market_today
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
@@ -18,6 +19,8 @@ from .base import Provider
 from .parsing import Day, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
+# ETFs only: other listed funds can go ex-dividend on the exchange a day after their NAV does.
+_ETF_PREFIXES = ("51", "52", "53", "55", "56", "58", "158", "159")
 _TABLE_PAGE_ROWS = 20
 _MONEY_FUND = "a money-market fund publishes income per 10,000 units, not a unit NAV"
 _CASH = re.compile(r"分红：每份派现金(\d{1,6}(?:\.\d+)?)元")
@@ -81,8 +84,16 @@ class Eastmoney(Provider):
     name = upstream = "eastmoney"
     priority = 60
     pace = Pace("fund.eastmoney.com")
-    offers = factor_offers = (Offer("unit_nav", ("OF",), ("fund",)),)
-    factors_come_with_series = True
+    offers = (Offer("unit_nav", ("OF",), ("fund",)),)
+    factor_offers = (*offers, Offer("market_price", ("SH", "SZ"), ("etf",), prefixes=_ETF_PREFIXES))
+    factors_come_with_series = factors_from_nav = True
+
+    async def factors(self, query: Query, call: Call) -> Factors:
+        fund = Instrument(symbol=f"{query.instrument.code}.OF", market="CN", type="fund")
+        series = await self.series(replace(query, instrument=fund, basis="unit_nav"), call)
+        if series.symbol != fund.symbol or series.factors is None:
+            raise invalid(f"answered for {series.symbol}, not {fund.symbol}")
+        return series.factors
 
     async def series(self, query: Query, call: Call) -> Series:
         async with call.turn():

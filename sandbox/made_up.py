@@ -45,6 +45,18 @@ def neighbour_of(symbol: str) -> str:
     return f"{code.replace('.', '')}X.{suffix}"
 
 
+def etf_behind(symbol: str) -> str | None:
+    """The traded symbol of a fund that is an ETF."""
+    match = re.fullmatch(r"(5\d{5}|159\d{3})\.OF", symbol)
+    return match and f"{match[1]}.{'SH' if symbol.startswith('5') else 'SZ'}"
+
+
+def navs_of(etf: Listing, symbol: str) -> Listing:
+    """An ETF's NAV has the events of its price, and here no premium."""
+    navs = [Bar(bar.date, None, None, None, bar.close, None, None) for bar in etf.bars]
+    return Listing(symbol, "fund", etf.name, navs, etf.events, delisted=etf.delisted)
+
+
 def make_up(symbol: str, sessions: Sequence[date], seed: int) -> Listing | None:
     kind = kind_of(symbol)
     if kind is None:

@@ -5,7 +5,7 @@ from datetime import date
 
 from .exchanges import exchange_of
 from .listing import Listing
-from .made_up import make_up
+from .made_up import etf_behind, make_up, navs_of
 
 
 class Market:
@@ -20,8 +20,10 @@ class Market:
         """The whole history whatever the clock, or None for an unknown symbol."""
         if symbol not in self._listings:
             sessions = self.sessions.get(exchange_of(symbol).market, [])
+            etf = self.listing(traded) if (traded := etf_behind(symbol)) else None
+            made = navs_of(etf, symbol) if etf else make_up(symbol, sessions, self.seed)
             # setdefault, so that threads which race here end up with the same object
-            self._listings.setdefault(symbol, make_up(symbol, sessions, self.seed))
+            self._listings.setdefault(symbol, made)
         return self._listings[symbol]
 
     def add(self, listing: Listing) -> None:

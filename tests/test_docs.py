@@ -57,7 +57,9 @@ def test_python(block, vendors_by_default, tmp_path):
     assert result.returncode == 0, result.stderr.decode(errors="replace")
 
 
-@pytest.mark.parametrize("block", blocks("toml"), ids=first_line)
+@pytest.mark.parametrize(
+    "block", [block for block in blocks("toml") if "[project" not in block], ids=first_line
+)
 def test_settings(block, tmp_path):
     (tmp_path / "config.toml").write_text(block, encoding="utf-8")
     with Gateway(tmp_path / "config.toml") as gateway:

@@ -4,20 +4,22 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ...contracts.errors import CrossquoteError
 
 if TYPE_CHECKING:
+    from ..engine import Engine
     from ..starting import Options
 
 _EXIT_STATUS = {"available": 0, "partial": 3}
 _NO_ANSWER = 4
 
 _Command = Callable[..., Any]
+_Result = TypeVar("_Result")
 
 
 class _UserError(click.ClickException):
@@ -85,21 +87,24 @@ def _history_options(command: _Command) -> _Command:
     return command
 
 
-def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict[str, object]) -> None:
+def _with_engine(work: Callable[["Engine"], Awaitable[_Result]]) -> _Result:
     import anyio
 
-    from ...contracts.answer import Answer
-    from ...contracts.request import HistoryRequest
     from ..starting import started
+
+    async def run(options: "Options") -> _Result:
+        async with started(options) as engine:
+            return await work(engine)
+
+    return anyio.run(run, _options())
+
+
+def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict[str, object]) -> None:
+    from ...contracts.request import HistoryRequest
     from .output import write_answer
 
     request = HistoryRequest.parse(fields | {"metrics": ",".join(metrics)})
-
-    async def read(options: "Options") -> Answer:
-        async with started(options) as engine:
-            return await engine.history("unit_nav" if nav else "market_price", request)
-
-    answer = anyio.run(read, _options())
+    answer = _with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
     paged = request.limit is not None or request.offset is not None
     write_answer(answer.with_page(request.offset or 0, request.limit), output, abridge=not paged)
     sys.exit(_EXIT_STATUS.get(answer.status, _NO_ANSWER))
@@ -160,3 +165,52 @@ def demo() -> None:
     from .demo import run_demo
 
     run_demo()
+
+
+@main.command()
+@click.option("--offline", is_flag=True, help="Contact nobody.")
+@click.option(
+    "--clear",
+    type=click.Choice(["pauses", "avoided", "cache"], case_sensitive=False),
+    multiple=True,
+    help="Forget this, and contact nobody. Asking a vendor that has refused you can lengthen its ban.",
+)
+@click.option(
+    "--format", "output", type=click.Choice(["table", "json"], case_sensitive=False), default="table"
+)
+@_gateway_options
+def doctor(offline: bool, clear: tuple[str, ...], output: str) -> None:
+    """Check each provider with one small read. The output is safe to paste into a bug report.
+
+    Exit status: 0 all that are on work, 3 some fail or conflict, 4 none works.
+    """
+    from ..doctor import examine, is_healthy
+    from .doctor import print_report
+    from .output import write_json
+
+    report = _with_engine(lambda engine: examine(engine, offline=offline or bool(clear), clear=clear))
+    (write_json if output == "json" else print_report)(report)
+    checks = [provider["check"] for provider in report["providers"] if "check" in provider]
+    if not all(map(is_healthy, checks)):
+        sys.exit(_EXIT_STATUS["partial"] if any("agreement" in check for check in checks) else _NO_ANSWER)
+
+
+@main.command()
+@click.argument("name")
+@click.option("--no-browser", is_flag=True, help="Sign in on another machine, and paste the redirect here.")
+@_gateway_options
+def login(name: str, no_browser: bool) -> None:
+    """Sign in to a vendor that uses OAuth, such as westock."""
+    from .login import run_login
+
+    run_login(_options(), name, browser=not no_browser)
+
+
+@main.command()
+@click.argument("name")
+@_gateway_options
+def logout(name: str) -> None:
+    """Forget a login."""
+    from .login import run_logout
+
+    run_logout(_options(), name)

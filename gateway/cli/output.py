@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import sys
 
 import click
@@ -22,6 +23,10 @@ def write_answer(answer: Answer, output: str, *, abridge: bool) -> None:
         from .tables import print_answer
 
         print_answer(answer, abridge=abridge)
+
+
+def write_json(report: object) -> None:
+    _write(json.dumps(report, ensure_ascii=False, indent=1) + "\n")
 
 
 def _headline(answer: Answer) -> str:

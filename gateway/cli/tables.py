@@ -13,9 +13,9 @@ from .. import summary
 _WHOLE_UP_TO = 40
 _ENDS = 10
 _COLOURS = {
-    "green": ("available", "confirmed"),
+    "green": ("available", "confirmed", "ok"),
     "yellow": ("partial", "majority", "minor_difference", "partly_checked", "single_source", "withheld"),
-    "red": ("conflict", "unavailable", "unsupported"),
+    "red": ("conflict", "unavailable", "unsupported", "unreachable", "timeout", "auth_failed", "defect"),
 }
 
 

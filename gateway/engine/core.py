@@ -1,7 +1,7 @@
 """The engine: what every shell calls."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import datetime
 from functools import partial
@@ -33,6 +33,7 @@ from .calendars import Calendars
 from .jobs import Jobs
 from .overview import overview
 from .pacer import Pacer
+from .probes import probe_all
 from .recall import Recall
 from .roster import Lineup, Roster
 from .round import Round
@@ -51,14 +52,14 @@ class Engine:
         secrets = Secrets(configuration.environment)
         self._http = Http(secrets, use_proxy=use_proxy)
         logins = Logins(configuration.logins_dir, secrets, use_proxy=use_proxy)
-        toolkit = Toolkit(
+        self.toolkit = Toolkit(
             self._http, self._state, self._spawn, configuration.state_dir, use_proxy, secrets, logins
         )
-        self._roster = Roster(configuration, toolkit)
+        self.roster = Roster(configuration, self.toolkit)
         self._health = Health(self._state, clock, settings.routing.avoid_for)
         pacer = Pacer(self._state, self._health)
         self._asker = Asker(pacer, self._health, self._spawn, clock, settings.routing.deadline)
-        self._calendars = Calendars(self._roster, self._asker, self._state, clock, settings.routing.deadline)
+        self._calendars = Calendars(self.roster, self._asker, self._state, clock, settings.routing.deadline)
         self._readings = Readings(self._cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
         self._shared = SharedReads[Assessment](self._spawn)
@@ -69,11 +70,11 @@ class Engine:
         instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self._calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
-        lineup = self._roster.lineup(plan.query, request.provider)
+        lineup = self.roster.lineup(plan.query, request.provider)
         if not plan.may_have_values(calendar):
             return self._no_rows(plan, "no_data", wording.nothing_to_read(plan), "Ask for other dates.")
         if not lineup.series:
-            step = self._roster.how_to_serve(plan.query, request.provider)
+            step = self.roster.how_to_serve(plan.query, request.provider)
             return self._no_rows(plan, "unsupported", wording.nobody_serves(plan), step)
         answer = await self._answer(plan, lineup, calendar, now, began)
         if answer.status in ("partial", "unavailable"):
@@ -81,7 +82,20 @@ class Engine:
         return answer
 
     async def describe(self) -> dict[str, Any]:
-        return await overview(self.configuration, self._roster, self._health, self._calendars)
+        return await overview(self.configuration, self.roster, self._health, self._calendars, self._cache)
+
+    async def probe(self) -> dict[str, dict[str, Any]]:
+        now, seconds = self.configuration.clock(), self.configuration.settings.routing.deadline
+        return await probe_all(self.roster, self._asker, self._calendars, now, seconds)
+
+    async def clear(self, kinds: Collection[str]) -> None:
+        if "pauses" in kinds:
+            await self._health.clear_pauses()
+        if "avoided" in kinds:
+            await self._health.clear_avoided()
+        if "cache" in kinds:
+            for key in await self._cache.keys(""):
+                await self._cache.delete(key)
 
     async def _answer(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
@@ -103,7 +117,7 @@ class Engine:
     async def _read(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
     ) -> Assessment:
-        jobs = Jobs(plan, lineup, calendar, now, self._roster, self._asker)
+        jobs = Jobs(plan, lineup, calendar, now, self.roster, self._asker)
         if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
             jobs.calendar_job = jobs.watch(job)
         routing = self.configuration.settings.routing
@@ -142,5 +156,5 @@ class Engine:
                     closing.push_async_callback(self._cache.aclose)
                     closing.push_async_callback(self._state.aclose)
                     closing.push_async_callback(self._http.aclose)
-                    for member in self._roster:
+                    for member in self.roster:
                         closing.push_async_callback(member.provider.aclose)

@@ -37,7 +37,7 @@ class FactorSearch:
         factors = (
             (source, value.factors if isinstance(value, Series) else value) for source, value in values
         )
-        return tuple(SourcedFactors(source.name, one) for source, one in factors if one)
+        return tuple(self._jobs.sourced(source, one) for source, one in factors if one)
 
     @property
     def attempts(self) -> list[Attempt]:

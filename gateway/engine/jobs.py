@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 import anyio
 
 from ...bridges.call import Call
+from ...contracts.answer import Attempt
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...contracts.reading import Candidate, Source
+from ...contracts.reading import Candidate, Source, SourcedFactors
 from ...contracts.series import Factors, Series
 from ...policies.calendar import Calendar
 from ...policies.checks import checked, checked_factors
@@ -55,7 +56,24 @@ class Jobs:
 
     def brings_factors(self, source: Source) -> bool:
         """Whether one read gives this provider's series and its factors."""
-        return source in self.lineup.factors and self._roster[source.name].provider.factors_come_with_series
+        member = self._roster[source.name]
+        together = member.provider.factors_come_with_series and member.serves(self.plan.query)
+        return together and source in self.lineup.factors
+
+    def sourced(self, source: Source, factors: Factors) -> SourcedFactors:
+        from_nav = self.plan.basis == "market_price" and self._roster[source.name].provider.factors_from_nav
+        return SourcedFactors(source.name, factors, from_nav)
+
+    def graded(self, source: Source) -> Attempt:
+        """The attempt at the series, which is `ok` only if that is complete."""
+        attempt, choice = self.series[source.name].report(), self.choice
+        own = next((one for one in choice.ranked if one.name == source.name), None) if choice else None
+        if own is None or own.complete:
+            return attempt
+        if not own.bars:
+            return attempt.model_copy(update={"outcome": Outcome.EMPTY, "detail": "has no rows in the range"})
+        detail = f"lacks {len(own.covered.unexplained)} trading day(s)"
+        return attempt.model_copy(update={"outcome": Outcome.PARTIAL, "detail": detail})
 
     async def hold(self, source: Source, *, factors: bool = False) -> Hold | None:
         return await self._asker.hold(self._roster[source.name], self._request(source, factors))

@@ -1,49 +1,81 @@
-"""What the gateway can serve under its settings. No vendor is contacted."""
+"""The gateway's state under its settings. No vendor is contacted."""
 
+import os
+from pathlib import Path
 from typing import Any, get_args
 
 from ...contracts.capability import Offer
 from ...contracts.instrument import Market
 from ...policies import wording
+from ...policies.avoidance import HostHealth
 from ..configuration import Configuration
 from ..stores.health import Health
+from ..stores.store import Store
 from .calendars import Calendars
 from .pacer import moment
 from .roster import Member, Roster
 
+_AVOIDED_LISTED = 10
+_CODES_LISTED = 10
+
 
 async def overview(
-    configuration: Configuration, roster: Roster, health: Health, calendars: Calendars
+    configuration: Configuration, roster: Roster, health: Health, calendars: Calendars, cache: Store
 ) -> dict[str, Any]:
+    pauses = {
+        host: pause for host, known in (await health.hosts()).items() if (pause := _pause(known, health.now))
+    }
+    avoided = sorted((await health.avoided()).items(), key=lambda item: -item[1].until)
+    folders = {
+        "settings": configuration.settings_file,
+        "cache": configuration.cache_dir,
+        "state": configuration.state_dir,
+        "logins": configuration.logins_dir,
+    }
     return {
         "origin": configuration.origin,
         "warnings": [wording.SANDBOX] if configuration.origin == "sandbox" else [],
-        "providers": [await _provider(member, health) for member in roster],
+        "providers": [_provider(member) | pauses.get(member.pace.host, {}) for member in roster],
+        "pauses": [{"host": host, **pause} for host, pause in pauses.items()],
+        "avoided": [
+            {"request": request, "until": moment(one.until).isoformat(), "cause": one.cause}
+            for request, one in avoided[:_AVOIDED_LISTED]
+        ],
+        "avoided_count": len(avoided),
         "calendar_known_through": {m: str((await calendars.known(m)).last) for m in get_args(Market)},
         "deadline_seconds": configuration.settings.routing.deadline,
+        "cache_bytes": await cache.size(),
+        "paths": {name: path and without_user(str(path)) for name, path in folders.items()},
     }
 
 
-async def _provider(member: Member, health: Health) -> dict[str, Any]:
-    provider = member.provider
-    facts: dict[str, Any] = {
+def without_user(text: str) -> str:
+    """The home folder holds the user's name."""
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111 (Path's version raises where there is no home)
+    return text.replace(str(home), "~") if home.name else text
+
+
+def _provider(member: Member) -> dict[str, Any]:
+    provider, to_enable = member.provider, member.to_enable
+    return {
         "name": provider.name,
         "upstream": provider.upstream,
         "tier": member.tier,
-        "enabled": member.to_enable is None,
+        "enabled": to_enable is None,
         "serves": [_offer(offer) for offer in provider.offers],
-    }
-    if member.to_enable:
-        return facts | {"to_enable": member.to_enable}
-    host = await health.host(member.pace.host)
+    } | ({"to_enable": to_enable} if to_enable else {})
+
+
+def _pause(host: HostHealth, now: float) -> dict[str, str]:
     for until, cause in ((host.refused_until, host.refusal), (host.unreachable_until, "unreachable")):
-        if until > health.now:
-            return facts | {"paused_until": moment(until).isoformat(), "paused_because": cause}
-    return facts
+        if until > now:
+            return {"paused_until": moment(until).isoformat(), "paused_because": cause}
+    return {}
 
 
 def _offer(offer: Offer) -> str:
     what = "NAVs" if offer.basis == "unit_nav" else f"prices on {', '.join(offer.exchanges)}"
     since = f", since {offer.since}" if offer.since.year > 1 else ""
-    codes = f", only {', '.join(offer.codes)}" if offer.codes else ""
-    return f"{'/'.join(offer.types)} {what}{since}{codes}"
+    codes = offer.codes or ()
+    only = ", ".join(codes) if len(codes) <= _CODES_LISTED else f"{len(codes)} codes"
+    return f"{'/'.join(offer.types)} {what}{since}" + (f", only {only}" if codes else "")

@@ -86,6 +86,17 @@ class EmbeddedStore:
         except _Unusable:
             self._unwritten[key] = b""
 
+    async def keys(self, prefix: str) -> list[str]:
+        keys = set(self._unwritten)
+        with suppress(_Unusable):
+            keys.update(await self._on_disk(lambda disk: [key for key in disk if isinstance(key, str)]))
+        return sorted(key for key in keys if key.startswith(prefix))
+
+    async def size(self) -> int:
+        with suppress(_Unusable):
+            return int(await self._on_disk(lambda disk: disk.volume()))
+        return 0
+
     async def try_lock(self, name: str) -> Release | None:
         if name in self._held:
             return None

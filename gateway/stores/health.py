@@ -20,6 +20,19 @@ class Health:
     async def host(self, host: str) -> HostHealth:
         return await self._hosts.get(host)
 
+    async def hosts(self) -> dict[str, HostHealth]:
+        return await self._hosts.all()
+
+    async def avoided(self) -> dict[str, Avoidance]:
+        known = await self._avoided.all() if self._avoid_for else {}
+        return {request: avoidance for request, avoidance in known.items() if avoidance.until > self.now}
+
+    async def clear_pauses(self) -> None:
+        await self._hosts.clear()
+
+    async def clear_avoided(self) -> None:
+        await self._avoided.clear()
+
     async def refused(self, host: str, seconds: float, detail: str) -> float:
         """Returns when the pause ends."""
         _, health = await self._hosts.update(host, lambda health: health.refused(self.now, seconds, detail))

@@ -21,6 +21,11 @@ class Store(Locks, Protocol):
 
     async def delete(self, key: str) -> None: ...
 
+    async def keys(self, prefix: str) -> list[str]: ...
+
+    async def size(self) -> int:
+        """In bytes."""
+
 
 class Records(Generic[_Record]):
     """Typed values under one prefix, which holds their format's version. A damaged one reads as `blank`."""
@@ -51,6 +56,14 @@ class Records(Generic[_Record]):
 
     async def delete(self, key: str) -> None:
         await self._store.delete(self._prefix + key)
+
+    async def all(self) -> dict[str, _Record]:
+        names = [key.removeprefix(self._prefix) for key in await self._store.keys(self._prefix)]
+        return {name: await self.get(name) for name in names}
+
+    async def clear(self) -> None:
+        for key in await self._store.keys(self._prefix):
+            await self._store.delete(key)
 
     def _decoded(self, stored: bytes | None) -> _Record:
         try:

@@ -23,7 +23,8 @@ DAYS, READ = sessions(START, END), sessions("2024-12-19", END)
 
 def answer_to(candidates, events=(), **fields):
     now, calendar = Clock()(), packaged_calendar("CN")
-    request = HistoryRequest.parse({"code": "600519", "start": START, "end": END} | fields)
+    # A code without price limits, which random prices would break.
+    request = HistoryRequest.parse({"code": "00700.HK", "start": START, "end": END} | fields)
     plan = make_plan(request, resolve(request.code, "market_price"), "market_price", calendar, now)
     reading = Reading(plan.start, plan.end, now, tuple(candidates), (SourcedFactors("f", factors(events)),))
     return compose(assess(plan, reading, calendar, now), "live")
@@ -31,9 +32,7 @@ def answer_to(candidates, events=(), **fields):
 
 def candidate(name, values, upstream=None, priority=1):
     rows = tuple(bar(day, close) for day, close in zip(READ, values, strict=True) if close)
-    return Candidate(
-        Source(name, upstream or name, 1, priority), Series("600519.SH", "market_price", rows, 2)
-    )
+    return Candidate(Source(name, upstream or name, 1, priority), Series("00700.HK", "market_price", rows, 2))
 
 
 @st.composite

@@ -166,10 +166,10 @@ def test_an_ex_date_inside_a_suspension_counts(read):
 
 def test_period_return_reaches_back_over_a_suspension(read):
     halt = tuple(sessions("2024-08-20", "2024-08-30"))
-    metric = read(fixed("a", bars(on={"2024-08-19": 80.0}, without=halt), suspended=halt)).metrics[
+    metric = read(fixed("a", bars(on={"2024-08-19": 95.0}, without=halt), suspended=halt)).metrics[
         "period_return"
     ]
-    assert (metric.value, str(metric.start)) == (0.25, "2024-08-19")
+    assert (metric.value, str(metric.start)) == (round(100 / 95 - 1, 6), "2024-08-19")
 
 
 @pytest.mark.parametrize(

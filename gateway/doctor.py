@@ -1,0 +1,40 @@
+"""A report on why sources do or do not work. It holds no secret and no user name."""
+
+import platform
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from .engine import Engine
+from .engine.overview import without_user
+
+_PACKAGES = ("crossquote", "mcp", "httpx", "baostock", "yfinance", "akshare")
+
+
+async def examine(engine: Engine, *, offline: bool, clear: Collection[str] = ()) -> dict[str, Any]:
+    await engine.clear(clear)
+    checks = {} if offline else await engine.probe()
+    report = await engine.describe()  # afterwards, so that it shows the pauses that the reads caused
+    for provider in report["providers"]:
+        if check := checks.get(provider["name"]):
+            provider["check"] = check
+    versions = {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}"}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    report |= {"offline": offline, "cleared": sorted(clear), "versions": versions}
+    safe: dict[str, Any] = _each_text(report, lambda text: without_user(engine.toolkit.secrets.scrub(text)))
+    return safe
+
+
+def is_healthy(check: dict[str, Any]) -> bool:
+    return check["outcome"] == "ok" and "conflict" not in check.get("agreement", {}).values()
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
