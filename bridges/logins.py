@@ -1,5 +1,8 @@
-"""OAuth logins to MCP servers."""
+"""OAuth logins to MCP servers. The SDK is slow to import, so only what needs it loads it."""
 
+import re
+from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,15 +11,49 @@ from .secrets import Secrets
 if TYPE_CHECKING:
     import httpx2
 
+    from .oauth import Login
+
+
+@dataclass(frozen=True)
+class KnownServer:
+    """What a server needs and may not publish. The endpoints serve only where discovery fails."""
+
+    registration_endpoint: str
+    authorization_endpoint: str
+    token_endpoint: str
+    scopes: tuple[str, ...]
+    repeats_redirect_in: str | None = None  # a second parameter that must hold the redirect address
+
 
 class Logins:
+    """A login belongs to a name and an address together, so its token never goes to another address."""
+
     def __init__(self, folder: Path, secrets: Secrets, *, use_proxy: bool) -> None:
         self._folder, self._secrets, self._use_proxy = folder, secrets, use_proxy
+        self._known: dict[str, KnownServer] = {}
+
+    def know(self, url: str, server: KnownServer) -> None:
+        self._known[url] = server
 
     def has(self, name: str, url: str) -> bool:
         """Whether the user has logged in to this server. Quick, and imports nothing."""
-        return False
+        try:
+            return self._file(name, url).is_file()
+        except OSError:
+            return False
 
     def auth(self, name: str, url: str) -> "httpx2.Auth":
         """Adds and refreshes the token. It never opens a browser, but raises the SDK's `OAuthError`."""
-        raise NotImplementedError
+        return self.login(name, url).auth
+
+    def login(self, name: str, url: str) -> "Login":
+        from .login_store import LoginStore
+        from .oauth import Login
+
+        store = LoginStore(self._file(name, url), self._secrets)
+        return Login(name, url, store, self._known.get(url), use_proxy=self._use_proxy)
+
+    def _file(self, name: str, url: str) -> Path:
+        label = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)[:40]
+        digest = sha256(f"{name}\n{url}".encode()).hexdigest()[:16]
+        return self._folder / f"{label}-{digest}.json"
