@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
@@ -36,10 +36,19 @@ class Http:
     async def get(
         self, url: str, params: Mapping[str, str] | None = None, headers: Mapping[str, str] | None = None
     ) -> Reply:
+        return await self._send("GET", url, params=params, headers=headers)
+
+    async def post_json(self, url: str, body: Mapping[str, object]) -> Reply:
+        return await self._send("POST", url, json=body)
+
+    async def post_form(self, url: str, form: Mapping[str, str]) -> Reply:
+        return await self._send("POST", url, data=form)
+
+    async def _send(self, method: str, url: str, **content: Any) -> Reply:
         import httpx  # not at the top: an answer from the cache should not pay for it
 
         try:
-            async with self._client().stream("GET", url, params=params, headers=headers) as response:
+            async with self._client().stream(method, url, **content) as response:
                 return Reply(
                     response.status_code,
                     self._secrets.scrub_bytes(await _capped(response)),

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from .instrument import Basis, InstrumentType
 
+_Day = date  # inside Bar, `date` is a field
+
 
 class Bar(NamedTuple):
     """One day as traded: volume in shares, amount in whole currency units. A NAV is a `close`."""
@@ -18,6 +20,7 @@ class Bar(NamedTuple):
     volume: int | None = None
     amount: float | None = None
     cumulative_nav: float | None = None
+    announced: _Day | None = None  # when a NAV was made public
 
 
 @dataclass(frozen=True)

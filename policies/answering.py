@@ -30,7 +30,7 @@ MAX_LISTED = 50  # gaps and events; the true count stands beside each list
 
 _COLUMNS: dict[Basis, list[str]] = {
     "market_price": ["date", "open", "high", "low", "close", "volume", "amount"],
-    "unit_nav": ["date", "nav", "cumulative_nav"],
+    "unit_nav": ["date", "nav", "cumulative_nav", "announced"],
 }
 
 
@@ -97,7 +97,13 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
     plan, attempts = assessment.plan, assessment.reading.attempts
     if {attempt.outcome for attempt in attempts} == {Outcome.UNSUPPORTED}:
         reason = f"No provider serves this. {wording.causes(attempts)}."
-        return without_rows(plan, origin, "unsupported", reason, "Check that this is the code you mean.")
+        # Only what an account may not read is put on hold.
+        step = (
+            "Get the permission from the vendor, or enable another provider."
+            if any(attempt.retry_at for attempt in attempts)
+            else "Check that this is the code you mean."
+        )
+        return without_rows(plan, origin, "unsupported", reason, step)
     reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
     return without_rows(
         plan, origin, "unavailable", f"{reason}{wording.causes(attempts)}.", wording.next_step(attempts)
@@ -208,7 +214,10 @@ def _coverage(choice: Choice, covered: Covered) -> Coverage:
 def _rows(bars: Sequence[Bar], basis: Basis) -> Rows:
     data: list[list[Cell]]
     if basis == "unit_nav":
-        data = [[bar.date.isoformat(), bar.close, bar.cumulative_nav] for bar in bars]
+        data = [
+            [b.date.isoformat(), b.close, b.cumulative_nav, b.announced.isoformat() if b.announced else None]
+            for b in bars
+        ]
     else:
         data = [[b.date.isoformat(), b.open, b.high, b.low, b.close, b.volume, b.amount] for b in bars]
     return Rows(columns=_COLUMNS[basis], data=data, total=len(data), returned=len(data))

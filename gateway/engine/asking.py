@@ -15,7 +15,7 @@ from ...contracts.outcomes import Outcome, VendorFailure
 from ...policies.avoidance import is_avoided_after
 from ..configuration import Clock
 from ..stores.health import Health
-from .pacer import HeldBack, PacedCall, Pacer, moment
+from .pacer import HeldBack, PacedCall, Pacer, moment, refusal_text
 from .roster import Member
 
 _RETRY_AFTER = 0.1
@@ -98,7 +98,8 @@ class Asker:
 
         host, now = await self._health.host(member.pace.host), self._health.now
         if host.refused_until > now:
-            return Hold("refused", attempt(Outcome.RATE_LIMITED, host.refusal, host.refused_until))
+            held = HeldBack(host.refusal, host.refused_until)
+            return Hold("refused", attempt(held.outcome, held.detail, host.refused_until))
         if host.unreachable_until > now:
             detail = f"paused after {host.failures} connection failures in a row"
             return Hold("unreachable", attempt(Outcome.AVOIDED, detail, host.unreachable_until))
@@ -155,26 +156,27 @@ class Asker:
         except anyio.get_cancelled_exc_class():
             # The command line closes its gateway on answering, while a timed-out worker is still ending.
             with anyio.CancelScope(shield=True):
-                await self._learn(job.failure_so_far(), call.host, key, unreachable_hosts)
+                await self._learn(job.failure_so_far(), call, key, unreachable_hosts)
             raise
         else:
             if not call.scope.cancelled_caught:
-                await self._health.reached(call.host)
+                await self._health.reached(call.server)
                 await self._health.forgive(key)
                 job.value = value
                 return job.attempt(Outcome.OK)
             failure = job.failure_so_far()
-        retry_at = await self._learn(failure, call.host, key, unreachable_hosts)
+        retry_at = await self._learn(failure, call, key, unreachable_hosts)
         return job.attempt(failure.outcome, failure.detail, retry_at)
 
     async def _learn(
-        self, failure: VendorFailure, host: str, key: str, unreachable_hosts: set[str]
+        self, failure: VendorFailure, call: PacedCall, key: str, unreachable_hosts: set[str]
     ) -> datetime | None:
         """Returns when the host can be asked again, if it is paused."""
         if isinstance(failure, HeldBack):
             return failure.retry_at
         if failure.pause_for is not None:
-            return moment(await self._health.refused(host, failure.pause_for, failure.detail))
+            return moment(await self._health.refused(call.host, failure.pause_for, refusal_text(failure)))
+        host = call.server
         if is_avoided_after(failure.outcome):
             await self._health.avoid(key, str(failure))
         if failure.outcome is Outcome.UNREACHABLE:

@@ -1,5 +1,6 @@
 """Turns at each host, among all processes: a concurrency limit, a minimum interval, and vendors' refusals."""
 
+import re
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
@@ -21,6 +22,7 @@ _POLL_SECONDS = 0.02
 _TIMER_SLACK = 0.02  # a timer can fire a clock tick early, which is 16 ms on Windows
 # How long a read that nobody waits for may keep a turn from one that somebody does.
 _LATE_HOLD = 4.0
+_NOT_PERMITTED = "not permitted: "
 
 
 def moment(timestamp: float) -> datetime:
@@ -31,8 +33,14 @@ class HeldBack(VendorFailure):
     """The vendor was not asked."""
 
     def __init__(self, detail: str, until: float) -> None:
-        super().__init__(Outcome.RATE_LIMITED, detail)
+        outcome = Outcome.UNSUPPORTED if detail.startswith(_NOT_PERMITTED) else Outcome.RATE_LIMITED
+        super().__init__(outcome, detail.removeprefix(_NOT_PERMITTED))
         self.retry_at = moment(until)
+
+
+def refusal_text(failure: VendorFailure) -> str:
+    """What is kept with a pause, so that `HeldBack` repeats the refusal as it was given."""
+    return (_NOT_PERMITTED if failure.outcome is Outcome.UNSUPPORTED else "") + failure.detail
 
 
 class PacedCall:
@@ -51,6 +59,12 @@ class PacedCall:
     @property
     def now(self) -> datetime:
         return self._clock()
+
+    @property
+    def server(self) -> str:
+        """A pace named HOST/API has turns and refusals of its own, but is reached or not with its host."""
+        own = self._member.pace.host
+        return own if re.sub(r"/\S+", "", self.host) == own else self.host
 
     @property
     def seconds_left(self) -> float:

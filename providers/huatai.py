@@ -1,0 +1,52 @@
+"""Huatai-PineBridge: the NAVs of its own funds."""
+
+from ..contracts.capability import Pace
+from ..contracts.outcomes import invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar
+from .fund_company import FundCompany, Page
+from .navs import Positive
+from .parsing import Day, OptionalNumber, Shape, parse
+
+_HOST = "www.huatai-pb.com"
+_SITE = "9496d23c648f4a72a79150c3f2ac669b"  # public: the site's own script sends it
+_PAGE_ROWS = 5000
+
+
+class _Row(Shape):
+    fundcode: str
+    date: Day
+    netvalue: Positive
+    totalnetvalue: OptionalNumber = None
+
+
+class _Table(Shape):
+    currentPage: int
+    totalPage: int
+    totalCount: int | None = None
+    dataList: list[_Row]
+
+
+class Huatai(FundCompany):
+    name = upstream = "huatai"
+    priority = 20
+    pace = Pace(_HOST)
+
+    async def page(self, query: Query, number: int) -> Page:
+        code = query.instrument.code
+        reply = await self.toolkit.http.get(
+            self.address(f"https://{_HOST}/common-web/chart/fundnettable/getFundNetTableJson"),
+            {
+                "fundcode": code,
+                "from": str(query.start),
+                "to": str(query.end),
+                "pages": f"{number}-{_PAGE_ROWS}",
+                "siteId": _SITE,
+            },
+            {"Referer": f"https://{_HOST}/products/zhishu/{code}/index.html"},
+        )
+        table = parse(_Table, reply.ok())
+        if table.totalPage <= 1 and table.totalCount not in (None, len(table.dataList)):
+            raise invalid(f"counts {table.totalCount} rows and gave {len(table.dataList)}")
+        bars = [Bar(row.date, row.netvalue, cumulative_nav=row.totalnetvalue) for row in table.dataList]
+        return Page(table.currentPage, table.totalPage, bars, {row.fundcode for row in table.dataList})

@@ -1,0 +1,42 @@
+"""What the NAV histories of Tushare and the fund companies have in common."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from ..contracts.outcomes import invalid
+from ..contracts.request import Query
+from ..contracts.series import Bar, Series
+from .parsing import decimals_seen
+
+
+def _no_flag(cell: object) -> object:
+    if isinstance(cell, bool):
+        raise ValueError("a flag is not a number")
+    return cell
+
+
+Positive = Annotated[float, Field(gt=1e-9, lt=1e12), BeforeValidator(_no_flag)]
+
+
+def nav_series(query: Query, newest_first: Sequence[Bar]) -> Series:
+    """A day may repeat with the same NAV, as when it is announced again or a new row shifts the pages."""
+    bars: list[Bar] = []
+    for bar in reversed(newest_first):
+        if not bars or bar.date > bars[-1].date:
+            bars.append(bar)
+        elif bar.date < bars[-1].date:
+            raise invalid(f"{bar.date} is out of order")
+        elif bar.close != bars[-1].close:
+            raise invalid(f"{bar.date} has two NAVs")
+        else:
+            announced = min(filter(None, (bar.announced, bars[-1].announced)), default=None)
+            bars[-1] = bar._replace(announced=announced)
+    return Series(
+        symbol=query.instrument.symbol,
+        basis="unit_nav",
+        bars=tuple(bars),
+        decimals=decimals_seen((bar.close for bar in bars), at_least=3),
+        published=(bars[0].date, bars[-1].date) if bars else None,
+    )

@@ -1,0 +1,109 @@
+"""Calling one of Tushare's APIs: its pace, its pages and what its errors mean."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from hashlib import sha256
+
+from ..bridges.call import Call
+from ..contracts.capability import Pace
+from ..contracts.instrument import market_zone
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .base import Toolkit
+from .parsing import Shape, parse
+
+TOKEN = "TUSHARE_TOKEN"
+PACE = Pace("api.tushare.pro")
+URL = f"https://{PACE.host}/"
+MAX_PAGES = 50
+
+_BAD_TOKEN = 40101
+_THROTTLED = re.compile("频率超限|最多访问")
+_NOT_PERMITTED = re.compile("没有.{0,60}权限")
+_OLD_NOT_PERMITTED = 2002
+_ASK_AGAIN_FOR_PERMISSION = 3600.0
+
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Api:
+    name: str
+    page_rows: int  # no more than the vendor gives in one reply
+
+
+class _Page(Shape):
+    fields: list[str]
+    items: list[list[object]]
+    has_more: bool | None = None
+
+
+class _Envelope(Shape):
+    code: int
+    msg: str | None = None
+    data: object = None
+
+
+class TushareClient:
+    def __init__(self, toolkit: Toolkit, url: str) -> None:
+        self._toolkit, self._url = toolkit, url
+
+    async def rows(self, api: Api, params: Mapping[str, str], call: Call, fields: str = "") -> list[Row]:
+        """Every page, by column name and in the vendor's order. Without `fields`, the API's usual columns."""
+        rows: list[Row] = []
+        previous = None
+        for _ in range(MAX_PAGES):
+            page = await self._page(
+                api, {**params, "limit": api.page_rows, "offset": len(rows)}, fields, call
+            )
+            if page.items == previous:
+                raise invalid(f"{api.name} gave the same page twice")
+            if page.has_more and not page.items:
+                raise invalid(f"{api.name} promised more rows and gave none")
+            rows += (dict(zip(page.fields, item, strict=True)) for item in page.items)
+            # `has_more` has never been seen true, so a full page may be cut whatever it says.
+            if not page.has_more and len(page.items) < api.page_rows:
+                return rows
+            previous = page.items
+        raise invalid(f"{api.name} runs past the limit of {MAX_PAGES} pages")
+
+    async def _page(self, api: Api, params: Mapping[str, object], fields: str, call: Call) -> _Page:
+        secrets = self._toolkit.secrets
+        token = secrets.get(TOKEN) or ""
+        # Limits and permissions belong to one account and API, so another token is not held back by them.
+        account = sha256(token.encode()).hexdigest()[:4]
+        async with call.turn(replace(PACE, host=f"{PACE.host}/{api.name}#{account}")):
+            request = {"api_name": api.name, "token": token, "params": params, "fields": fields}
+            reply = await self._toolkit.http.post_json(self._url, request)
+        envelope = parse(_Envelope, reply.ok())
+        if envelope.code:
+            raise _failure(api, envelope.code, secrets.scrub(envelope.msg or ""), call.now)
+        page = parse(_Page, envelope.data)
+        if {len(page.fields), *map(len, page.items)} != {len(set(page.fields))}:
+            raise invalid(f"the rows of {api.name} do not match its columns")
+        return page
+
+
+def _failure(api: Api, code: int, message: str, now: datetime) -> VendorFailure:
+    # Throttling shares its code with a missing permission, and its older wording mentions permissions too.
+    if _THROTTLED.search(message):
+        detail = f"this account has used up its calls to {api.name} for now: {message}"
+        return VendorFailure(Outcome.RATE_LIMITED, detail, pause_for=_window(message, now))
+    if code == _BAD_TOKEN:
+        detail = f"the token was refused; set {TOKEN} to the one in your account at tushare.pro"
+        return VendorFailure(Outcome.AUTH_FAILED, detail)
+    if code == _OLD_NOT_PERMITTED or _NOT_PERMITTED.search(message):
+        detail = (
+            f"this account may not call {api.name}; it needs more points or a permission from tushare.pro"
+        )
+        return VendorFailure(Outcome.UNSUPPORTED, detail, pause_for=_ASK_AGAIN_FOR_PERMISSION)
+    return VendorFailure(Outcome.VENDOR_ERROR, f"error {code} from {api.name}: {message}")
+
+
+def _window(message: str, now: datetime) -> float:
+    """Seconds until the limit that the message names has certainly passed."""
+    if re.search("[每/][天日]", message):
+        local = now.astimezone(market_zone("CN"))
+        return 86400 - (local - local.replace(hour=0, minute=0, second=0, microsecond=0)).total_seconds()
+    return 3600 if "小时" in message else 60

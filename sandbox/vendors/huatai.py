@@ -1,0 +1,44 @@
+"""Huatai-PineBridge's NAV table. No reply is recorded: it is made up from other clients' descriptions."""
+
+from collections.abc import Sequence
+from datetime import date
+from math import ceil
+
+from ..faults import Fault
+from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
+from ..rows import percent_change
+from ..seen import Seen
+from .fund_navs import cumulative_nav, published_navs
+
+
+class Huatai(HttpStandIn):
+    data_operations = ("table",)
+    most_rows = 5000
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        if (request.method, request.path) != ("GET", "/common-web/chart/fundnettable/getFundNetTableJson"):
+            return "other", None
+        return "table", f"{request.query.get('fundcode', '')}.OF"
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation == "other":
+            return html_page(404, "404 Not Found")
+        start, end = (date.fromisoformat(request.query.get(name, "")) for name in ("from", "to"))
+        page, size = map(int, request.query.get("pages", "").split("-"))
+        size, now = max(1, min(size, self.most_rows)), self.clock()
+        listing = self.look_up(seen.symbol, faults, now)
+        rows = published_navs(listing, faults, now, start, end)
+        records = [
+            {
+                "date": str(row.bar.date),
+                "netvalue": f"{row.bar.close:.4f}",
+                "totalnetvalue": f"{cumulative_nav(listing, row):.4f}",
+                "dayinc": f"{percent_change(row) or 0:.2f}",
+                "status": "",
+                "fundcode": listing.code,
+            }
+            for row in rows[(page - 1) * size : page * size]
+            if listing
+        ]
+        counters = {"currentPage": page, "totalPage": ceil(len(rows) / size), "totalCount": len(rows)}
+        return json_response({**counters, "dataList": records})

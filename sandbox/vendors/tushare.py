@@ -1,0 +1,205 @@
+"""Tushare Pro: one address for all APIs, errors inside HTTP 200, newest rows first, and caps on rows."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any
+
+from ..exchanges import CHINA, exchange_of
+from ..faults import Fault, distort
+from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
+from ..keys import MADE_UP_KEYS
+from ..listing import Listing
+from ..market import Market
+from ..rows import Row, percent_change, rows_between
+from ..seen import Seen
+from .fund_navs import cumulative_nav, published_navs
+
+_Record = dict[str, object]
+
+_BAR = "open high low close pre_close change pct_chg vol amount"
+# Each API's cap on rows, what it serves, and its usual columns after the code.
+_APIS = {
+    "daily": (6000, "CN stock", f"trade_date {_BAR}"),
+    "index_daily": (8000, "CN index", "trade_date close open high low pre_close change pct_chg vol amount"),
+    "fund_daily": (2000, "CN etf", f"trade_date {_BAR}"),
+    "hk_daily": (5000, "HK stock", f"trade_date {_BAR}"),
+    "us_daily": (6000, "US stock, US etf", "trade_date close open high low pre_close pct_change vol amount"),
+    "adj_factor": (6000, "CN stock", "trade_date adj_factor"),
+    "fund_adj": (2000, "CN etf", "trade_date adj_factor"),
+    "hk_daily_adj": (6000, "HK stock", "trade_date adj_factor"),
+    "us_daily_adj": (8000, "US stock, US etf", "trade_date adj_factor"),
+    "fund_nav": (6000, "CN fund", "ann_date nav_date unit_nav accum_nav adj_nav"),
+    "fund_div": (6000, "CN fund", "div_proc ex_date net_ex_date div_cash"),
+    "trade_cal": (6000, "", "cal_date is_open"),
+}
+_FACTORS_LOADED_AT = time(9, 20)
+_BARS_LOADED_AT = time(16)
+
+
+class Tushare(HttpStandIn):
+    data_operations = tuple(api for api in _APIS if api.endswith(("daily", "nav")))
+    session_operations = tuple(api for api in _APIS if not api.endswith(("daily", "nav")))
+
+    def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
+        super().__init__(market, clock)
+        self._open_account()
+
+    def reset(self) -> None:
+        super().reset()
+        self._open_account()
+
+    def _open_account(self) -> None:
+        self.tokens = {MADE_UP_KEYS["TUSHARE_TOKEN"]}
+        self.forbidden: set[str] = set()
+        self.throttled: dict[str, str] = {}  # the limit that an API has reached, such as "1次/小时"
+
+    def blocked_reply(self) -> Response:
+        return _error(
+            40203,
+            "抱歉，您每分钟最多访问该接口500次，权限的具体详情访问：https://tushare.pro/document/1?doc_id=108。",
+        )
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        body = _body(request)
+        api, code = str(body.get("api_name")), str(body.get("params", {}).get("ts_code", ""))
+        if api not in _APIS:
+            return "other", None
+        if api in ("fund_nav", "fund_div"):
+            return api, f"{code[:6]}.OF"
+        return api, f"{code}.US" if api.startswith("us_") else code or None
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        api, body = seen.operation, _body(request)
+        if api == "other":
+            return html_page(404, "404 Not Found")
+        if body.get("token") not in self.tokens:
+            return _error(40101, "您的token不对，请确认。")
+        if api in self.forbidden:
+            return _error(40203, f"抱歉，您没有接口({api})访问权限。")
+        if api in self.throttled:
+            return _error(40203, f"抱歉，您访问接口({api})频率超限({self.throttled[api]})。")
+        params = body.get("params", {})
+        cap, _, usual = _APIS[api]
+        columns = ["exchange" if api == "trade_cal" else "ts_code", *usual.split()]
+        if body.get("fields"):
+            columns = [column for column in columns if column in body["fields"].split(",")]
+        records = self._records(api, seen.symbol, params, faults)
+        offset = int(params.get("offset", 0))
+        page = records[offset : offset + min(cap, int(params.get("limit", cap)))]
+        items = [[record[column] for column in columns] for record in page]
+        # No recording has `has_more` true, so a client must manage without it.
+        data = {"fields": columns, "items": items, "has_more": False, "count": -1}
+        return json_response({"request_id": "made-up", "code": 0, "data": data, "msg": ""})
+
+    def _records(
+        self, api: str, symbol: str | None, params: dict[str, Any], faults: Sequence[Fault]
+    ) -> list[_Record]:
+        start = date.fromisoformat(params.get("start_date", "19900101"))
+        end, now = date.fromisoformat(params.get("end_date", "21000101")), self.clock()
+        if api == "trade_cal":
+            return self._calendar(start, min(end, date(CHINA.today(now).year, 12, 31)))
+        listing = self.look_up(symbol, faults, now)
+        if not listing or f"{exchange_of(listing.symbol).market} {listing.kind}" not in _APIS[api][1]:
+            return []
+        code, exchange = _code(listing), exchange_of(listing.symbol)
+        if listing.symbol == symbol and code != params["ts_code"]:
+            return []
+        if api == "fund_div":
+            records = _payouts(listing, exchange.today(now))
+        elif api == "fund_nav":
+            factor = _factor_on(listing)
+            navs = published_navs(listing, faults, now, start, end)
+            records = [_nav(listing, row, factor(row.bar.date)) for row in navs]
+        elif "adj" in api:
+            loaded = exchange.last_day_past(_FACTORS_LOADED_AT if exchange is CHINA else _BARS_LOADED_AT, now)
+            rows = rows_between(listing, start, min(end, loaded), fillers=exchange is CHINA)
+            records = _factors(listing, distort(rows, faults)[::-1], loaded)
+        else:
+            rows = rows_between(listing, start, min(end, exchange.last_day_past(_BARS_LOADED_AT, now)))
+            records = [_bar(row, in_lots=exchange is CHINA) for row in distort(rows, faults)[::-1]]
+        return [{"ts_code": code, **record} for record in records]
+
+    def _calendar(self, start: date, end: date) -> list[_Record]:
+        sessions = set(self.market.sessions["CN"])
+        days = (end - timedelta(days=back) for back in range((end - start).days + 1))
+        return [
+            {"exchange": "SSE", "cal_date": f"{day:%Y%m%d}", "is_open": int(day in sessions)} for day in days
+        ]
+
+
+def _body(request: Request) -> dict[str, Any]:
+    try:
+        body = json.loads(request.body)
+    except ValueError:
+        return {}
+    return body if isinstance(body, dict) and isinstance(body.get("params", {}), dict) else {}
+
+
+def _error(code: int, message: str) -> Response:
+    return json_response({"request_id": "made-up", "code": code, "data": None, "msg": message})
+
+
+def _code(listing: Listing) -> str:
+    """A fund that is listed goes by its exchange. Those that start with 519 are not."""
+    if listing.suffix == "OF" and re.match("5(?!19)|1[56]", listing.code):
+        return f"{listing.code}.{'SH' if listing.code[0] == '5' else 'SZ'}"
+    return listing.code if listing.suffix == "US" else listing.symbol
+
+
+def _bar(row: Row, *, in_lots: bool) -> _Record:
+    bar, percent = row.bar, round(percent_change(row) or 0, 4)
+    return {
+        "trade_date": f"{bar.date:%Y%m%d}",
+        "open": bar.open,
+        "high": bar.high,
+        "low": bar.low,
+        "close": bar.close,
+        "pre_close": row.reference,
+        "change": row.reference and round(bar.close - row.reference, 4),
+        "pct_chg": percent,
+        "pct_change": percent,
+        "vol": bar.volume and bar.volume / (100 if in_lots else 1),
+        "amount": bar.amount and bar.amount / (1000 if in_lots else 1),
+    }
+
+
+def _factor_on(listing: Listing) -> Callable[[date], float]:
+    """The backward factor, which starts from 1."""
+    steps, factor = [(date.min, 1.0)], 1.0
+    for event in sorted(listing.events, key=lambda event: event.date):
+        for row in rows_between(listing, event.date, event.date, fillers=True):
+            if row.previous_close and row.reference:
+                factor *= row.previous_close / row.reference
+                steps.append((event.date, factor))
+    return lambda day: next(factor for since, factor in reversed(steps) if since <= day)
+
+
+def _factors(listing: Listing, rows: list[Row], newest: date) -> list[_Record]:
+    """Backward with three decimals on the mainland; elsewhere forward with four."""
+    factor = _factor_on(listing)
+    base, decimals = (1.0, 3) if exchange_of(listing.symbol) is CHINA else (factor(newest), 4)
+    return [
+        {"trade_date": f"{row.bar.date:%Y%m%d}", "adj_factor": round(factor(row.bar.date) / base, decimals)}
+        for row in rows
+    ]
+
+
+def _nav(listing: Listing, row: Row, factor: float) -> _Record:
+    return {
+        "ann_date": f"{row.bar.date + timedelta(days=1):%Y%m%d}",
+        "nav_date": f"{row.bar.date:%Y%m%d}",
+        "unit_nav": row.bar.close,
+        "accum_nav": cumulative_nav(listing, row),
+        "adj_nav": round(row.bar.close * factor, 4),
+    }
+
+
+def _payouts(listing: Listing, today: date) -> list[_Record]:
+    paid = [
+        (f"{event.date:%Y%m%d}", event.cash) for event in listing.events if event.cash and event.date <= today
+    ]
+    return [
+        {"div_proc": "实施", "ex_date": day, "net_ex_date": day, "div_cash": cash} for day, cash in paid[::-1]
+    ]
