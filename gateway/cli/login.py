@@ -24,7 +24,10 @@ class _Failed(click.ClickException):
 
 def run_login(options: Options, name: str, *, browser: bool) -> None:
     with _running(options) as (portal, engine):
-        login = engine.toolkit.logins.login(name, _login_url(engine, name))
+        logins, url = engine.toolkit.logins, _login_url(engine, name)
+        if engine.roster[name].to_enable is None and not logins.has(name, url):
+            _say(f"{name} has a token in the environment, which takes precedence over a login.")
+        login = logins.login(name, url)
         try:
             if browser:
                 _say(f"Waiting for the browser. If it is on another machine, use `{_by_hand(name)}`.")

@@ -1,0 +1,120 @@
+"""WeStock's MCP server with its daily K-line, and the authorization server on the same host."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, datetime
+from typing import Any, ClassVar
+
+from ..authorization import AuthorizationServer
+from ..faults import Fault, distort
+from ..http_stand_in import Request, Response, compact_json
+from ..listing import Bar, Event, Listing
+from ..market import Market
+from ..mcp_stand_in import McpStandIn, text_result
+from ..rows import live_rows
+from ..seen import Headers, Seen
+
+_ROOT = "/cgi/cgi-bin/openai/mcp"
+_MAX_ROWS = 250
+_SPELLING = re.compile(r"(sh|sz|bj|hk|us)([0-9A-Z.]+)")
+_US_INDICES = {"usINX": "^GSPC.US", "usIXIC": "^IXIC.US", "usDJI": "^DJI.US"}
+_THROTTLED = "查询行情异常：error_type=2 suggest=2 msg=服务限频"
+
+
+class Westock(McpStandIn):
+    session_operations = (*McpStandIn.session_operations, "authorization")
+    tools: ClassVar[Mapping[str, tuple[str, ...]]] = {f"{_ROOT}/mcp": ("data_kline",)}
+    key_variable = "WESTOCK_TOKEN"
+    issues_sessions = True
+
+    def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
+        super().__init__(market, clock)
+        self.authorization = AuthorizationServer(f"{_ROOT}/oauth", f"{_ROOT}/mcp")
+        # The values of `fq` that give adjusted prices, None for its absence. The real ones are unproven.
+        self.adjusts_for: set[str | None] = {"qfq"}
+
+    def accepts(self, token: str) -> bool:
+        return super().accepts(token) or self.authorization.accepts(token)
+
+    def identify(self, request: Request) -> tuple[str, str | None]:
+        return (
+            ("authorization", None) if self.authorization.serves(request.path) else super().identify(request)
+        )
+
+    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation == "authorization":
+            return self.authorization.answer(request, self.base_url)
+        return super().answer(request, seen, faults)
+
+    def blocked_reply(self) -> Response:
+        return self.reply(Request("", {}, Headers()), text_result(_THROTTLED))
+
+    def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+        match = _SPELLING.fullmatch(str(arguments.get("code")))
+        return _US_INDICES.get(match[0], f"{match[2]}.{match[1].upper()}") if match else None
+
+    def call_tool(
+        self, tool: str, arguments: Mapping[str, Any], seen: Seen, faults: Sequence[Fault]
+    ) -> dict[str, Any]:
+        try:
+            start, end, limit = _parse(arguments)
+        except ValueError:
+            return text_result("参数错误")  # a bare sentence, whose wording is made up
+        now = self.clock()
+        listing = self.look_up(seen.symbol, faults, now)
+        rows = distort(live_rows(listing, start, end, now)[-limit:], faults) if listing else []
+        if not (listing and rows):
+            return text_result(compact_json({"ok": False, "message": "K线数据为空"}))
+        bars = [row.bar for row in rows]
+        if arguments.get("fq") in self.adjusts_for:
+            events = [event for event in listing.events if event.date <= now.date()]
+            bars = [_forward_adjusted(bar, events) for bar in bars]
+        nodes = [_node(listing, bar, newest=not index) for index, bar in enumerate(reversed(bars))]
+        return text_result(compact_json({"ok": True, "data": {"nodes": nodes}}))
+
+
+def _parse(arguments: Mapping[str, Any]) -> tuple[date, date, int]:
+    limit = arguments.get("limit", 100)
+    # The vendor does serve other periods and backward adjustment. Refusing them shows a wrong request.
+    if arguments.get("period", "day") != "day" or arguments.get("fq") == "hfq":
+        raise ValueError(arguments)
+    if "code" not in arguments or not isinstance(limit, int) or limit < 1:
+        raise ValueError(arguments)
+    start, end = (str(arguments.get(key, day)) for key, day in (("start", date.min), ("end", date.max)))
+    return date.fromisoformat(start), date.fromisoformat(end), min(limit, _MAX_ROWS)
+
+
+def _forward_adjusted(bar: Bar, events: Sequence[Event]) -> Bar:
+    """Dividends are subtracted. Volume and amount stay as traded."""
+
+    def adjusted(price: float) -> float:
+        for event in events:
+            if event.date > bar.date:
+                price = event.reference_price(price)
+        return price
+
+    return bar._replace(
+        open=bar.open and adjusted(bar.open),
+        high=bar.high and adjusted(bar.high),
+        low=bar.low and adjusted(bar.low),
+        close=adjusted(bar.close),
+    )
+
+
+def _shares_per_unit(listing: Listing, *, newest: bool) -> int:
+    if listing.symbol == "000300.SH" and not newest:
+        return 10_000
+    is_star = listing.suffix == "SH" and listing.code.startswith(("688", "689"))
+    return 1 if is_star or listing.suffix in ("HK", "US") else 100  # Beijing's and the US's are made up
+
+
+def _node(listing: Listing, bar: Bar, *, newest: bool) -> dict[str, object]:
+    prices = {"open": bar.open, "last": bar.close, "high": bar.high, "low": bar.low}
+    amount = bar.amount or 0
+    return {
+        "date": bar.date.isoformat(),
+        **{name: round(price or bar.close, listing.decimals) for name, price in prices.items()},
+        "volume": round((bar.volume or 0) / _shares_per_unit(listing, newest=newest)),
+        "amount": amount if listing.suffix in ("HK", "US") else round(amount, -4),
+        "exchange": "0.50",  # the turnover rate in percent
+    }
