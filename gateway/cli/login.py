@@ -63,8 +63,13 @@ def run_logout(options: Options, name: str) -> None:
 @contextmanager
 def _running(options: Options) -> Iterator[tuple[BlockingPortal, Engine]]:
     """The engine runs in another thread, so that Ctrl-C reaches a prompt in this one."""
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(started(options)) as engine:
-        yield portal, engine
+    try:
+        with start_blocking_portal() as portal, portal.wrap_async_context_manager(started(options)) as engine:
+            yield portal, engine
+    except BaseExceptionGroup as group:
+        if group.subgroup(KeyboardInterrupt) is None:
+            raise
+        raise click.Abort from None
 
 
 def _login_url(engine: Engine, name: str) -> str:

@@ -1,6 +1,7 @@
 """Login, expiry, refresh and logout, against the stand-in's authorization server."""
 
 import asyncio
+import io
 import json
 import os
 import subprocess
@@ -134,6 +135,15 @@ def test_a_wrong_paste_is_explained_and_stores_nothing(server, home, pasted, sta
     result = run("login", "westock", "--no-browser", input=pasted)
     assert (result.exit_code, cause in result.stderr) == (status, True)
     assert list(home.glob("logins/*.json")) == []
+
+
+def test_ctrl_c_at_the_prompt_gives_no_traceback(server):
+    class Interrupted(io.BytesIO):
+        def readline(self, size=-1):
+            raise KeyboardInterrupt
+
+    result = run("login", "westock", "--no-browser", input=Interrupted())
+    assert (result.exit_code, result.stderr.splitlines()[-1].endswith("Aborted!")) == (1, True)
 
 
 def test_a_declined_login_keeps_the_one_before(logged_in, connect):
