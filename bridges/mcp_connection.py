@@ -11,7 +11,7 @@ import httpx2
 import mcp_types as types
 from mcp import ClientSession, MCPError
 from mcp.client.streamable_http import streamable_http_client
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .call import Spawn
@@ -20,7 +20,6 @@ from .mcp_http import EXCHANGE, PROTOCOL, Exchange, McpHttp
 from .secrets import Secrets
 
 _CLIENT = types.Implementation(name="crossquote", version=version("crossquote"))
-_ANY_RESULT = TypeAdapter(dict[str, Any])
 _LIBRARY_LOGGERS = ("mcp.client", "mcp.shared", "httpx2", "httpcore2")
 
 
@@ -52,7 +51,7 @@ class Connection:
         # The SDK's `call_tool` would also list the tools, to check the result against their schemas.
         params = types.CallToolRequestParams(name=name, arguments=dict(arguments))
         with self._exchange() as (session, exchange):
-            await session.send_request(types.CallToolRequest(params=params), _ANY_RESULT)
+            await session.send_request(types.CallToolRequest(params=params), types.CallToolResult)
         return exchange.result
 
     async def aclose(self) -> None:
@@ -93,13 +92,15 @@ class Connection:
     async def _hold(self) -> None:
         """The SDK's contexts must be entered and left by one task, which outlives any call."""
         try:
-            with _scrubbed_logs(self._secrets):
+            with _scrubbed_logs(self._secrets), anyio.CancelScope() as everything:
                 transport = streamable_http_client(
                     self._url, http_client=self._http, terminate_on_close=False
                 )
                 async with transport as streams, ClientSession(*streams) as self._session:
                     self._ready.set()
                     await self._closing.wait()
+                    # Left in order, the transport would hand an abandoned reply to a closed session, and raise.
+                    everything.cancel()
         finally:
             self.retired, self._session = True, None
             self._ready.set()

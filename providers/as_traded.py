@@ -17,9 +17,9 @@ _AVERAGE_SLACK = 0.0002
 def check_amounts(
     bars: Iterable[Bar], *, volume_step: float = 1, amount_step: float = 1, tick: float = 0.01
 ) -> None:
-    """Amount over volume lies in the day's range. `bars` are in date order; the steps are the vendor's rounding.
+    """Amount over volume lies in the day's range.
 
-    An adjustment smaller than the daily range can pass.
+    `bars` are in date order; the steps are the vendor's rounding. An adjustment smaller than the daily range can pass.
     """
     run = checked = 0
     for bar in bars:
