@@ -99,7 +99,7 @@ class Connection:
                 async with transport as streams, ClientSession(*streams) as self._session:
                     self._ready.set()
                     await self._closing.wait()
-                    # Left in order, the transport would hand an abandoned reply to a closed session, and raise.
+                    # An orderly exit would hand an abandoned reply to a closed session, and raise.
                     everything.cancel()
         finally:
             self.retired, self._session = True, None

@@ -19,7 +19,8 @@ def check_amounts(
 ) -> None:
     """Amount over volume lies in the day's range.
 
-    `bars` are in date order; the steps are the vendor's rounding. An adjustment smaller than the daily range can pass.
+    `bars` are in date order; the steps are the vendor's rounding.
+    An adjustment smaller than the daily range can pass.
     """
     run = checked = 0
     for bar in bars:

@@ -1,6 +1,6 @@
 import json
 import time
-from datetime import datetime
+from datetime import date, datetime
 
 import pytest
 from crossquote.sandbox import MADE_UP_KEYS, Fault
@@ -236,7 +236,7 @@ def test_it_serves_within_the_deadline_when_all_of_tier_one_hangs(connect, key, 
 
 @pytest.mark.parametrize(("wrong", "right"), [TIER_ONE, TIER_ONE[::-1]])
 def test_it_settles_a_conflict_and_the_dispute_stays(connect, key, vendors, wrong, right):
-    day = datetime(2024, 6, 4).date()
+    day = date(2024, 6, 4)
     vendors.set_fault(wrong, Fault("wrong_values", days=(day,)))
     answer = connect(*TIER_ONE, "wind").price_history("000300.SH", *RANGE)
     assert (answer.status, answer.source, answer.corroboration.verdict) == ("available", right, "majority")
