@@ -8,16 +8,26 @@ from .baostock import Baostock
 from .base import Provider
 from .csindex import Csindex
 from .eastmoney import Eastmoney
+from .huatai import Huatai
+from .southern import Southern
 from .tencent import Tencent
+from .tushare import Tushare
+from .westock import Westock
+from .wind import Wind
 from .yfinance import Yfinance
 
 BUILT_IN: tuple[type[Provider], ...] = (
     Csindex,
+    Huatai,
+    Southern,
+    Westock,
     Baostock,
     Eastmoney,
+    Tushare,
     Tencent,
     Yfinance,
     Akshare,
+    Wind,
 )
 
 

@@ -21,7 +21,6 @@ from .tushare_factors import AdjustedNav, from_daily_factors, from_navs
 class _Kind(NamedTuple):
     prices: Api
     factors: Api | None = None
-    factor_decimals: int = 3
     volume_unit: int = 100
     amount_unit: int = 1000
 
@@ -31,10 +30,11 @@ _KINDS = {
     "stock": _Kind(Api("daily", 6000), Api("adj_factor", 2000)),
     "index": _Kind(Api("index_daily", 8000)),
     "etf": _Kind(Api("fund_daily", 2000), Api("fund_adj", 2000)),
-    "HK": _Kind(Api("hk_daily", 5000), Api("hk_daily_adj", 6000), 4, volume_unit=1, amount_unit=1),
-    "US": _Kind(Api("us_daily", 6000), Api("us_daily_adj", 8000), 4, volume_unit=1, amount_unit=1),
+    "HK": _Kind(Api("hk_daily", 5000), volume_unit=1, amount_unit=1),
+    "US": _Kind(Api("us_daily", 6000), volume_unit=1, amount_unit=1),
 }
 _NAVS, _PAYOUTS, _CALENDAR = Api("fund_nav", 2000), Api("fund_div", 1000), Api("trade_cal", 2000)
+_FACTOR_DECIMALS = 3
 _CARRIED_OUT = "实施"
 
 
@@ -86,11 +86,16 @@ class Tushare(Provider):
     name = upstream = "tushare"
     priority = 70
     pace = PACE
+    # Not for HK and US: nothing shows that the vendor's factors there include cash dividends.
     factor_offers = (
-        Offer("market_price", ("SH", "SZ", "BJ", "HK", "US"), ("stock", "etf")),
+        Offer("market_price", ("SH", "SZ", "BJ"), ("stock", "etf")),
         Offer("unit_nav", ("OF",), ("fund",)),
     )
-    offers = (*factor_offers, Offer("market_price", ("SH", "SZ", "BJ", "CSI"), ("index",)))
+    offers = (
+        *factor_offers,
+        Offer("market_price", ("SH", "SZ", "BJ", "CSI"), ("index",)),
+        Offer("market_price", ("HK", "US"), ("stock", "etf")),
+    )
     calendars = ("CN",)
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
@@ -124,13 +129,11 @@ class Tushare(Provider):
         if query.basis == "unit_nav":
             return await self._nav_factors(query, call)
         kind = _kind(query.instrument)
-        assert kind.factors, "not offered for an index"
+        assert kind.factors, "offered only for mainland stocks and ETFs"
         rows = await self._read(
             kind.factors, _Factor, _code(query.instrument), _dates(query.start, query.end), call
         )
-        return from_daily_factors(
-            [(row.trade_date, row.adj_factor) for row in rows[::-1]], kind.factor_decimals
-        )
+        return from_daily_factors([(row.trade_date, row.adj_factor) for row in rows[::-1]], _FACTOR_DECIMALS)
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
         rows = await self._client.rows(_CALENDAR, {"exchange": "SSE", **_dates(start, end)}, call)

@@ -11,7 +11,12 @@ from .stand_in import StandIn
 from .vendors.baostock import BaoStock
 from .vendors.csindex import CSIndex
 from .vendors.eastmoney import Eastmoney
+from .vendors.huatai import Huatai
+from .vendors.southern import Southern
 from .vendors.tencent import Tencent
+from .vendors.tushare import Tushare
+from .vendors.westock import Westock
+from .vendors.wind import Wind
 from .vendors.yahoo import Yahoo
 
 
@@ -32,6 +37,11 @@ class Sandbox:
             "eastmoney": Eastmoney(market, clock),
             "akshare": Eastmoney(market, clock),
             "yfinance": Yahoo(market, clock),
+            "westock": Westock(market, clock),
+            "wind": Wind(market, clock),
+            "tushare": Tushare(market, clock),
+            "huatai": Huatai(market, clock),
+            "southern": Southern(market, clock),
             "baostock": self._baostock,
         }
 
@@ -55,7 +65,7 @@ class Sandbox:
     def set_fault(self, vendor: str, *faults: Fault) -> None:
         """Replaces the vendor's faults; none clears them. A request suffers every fault that matches it."""
         self._require_running()
-        self._stand_in(vendor).set_faults(faults)
+        self.stand_in(vendor).set_faults(faults)
 
     def replay(
         self,
@@ -67,7 +77,7 @@ class Sandbox:
         only: str | None = None,
     ) -> None:
         """Answers data requests, or the operation `only`, with these bytes: for BaoStock, a whole frame."""
-        self._stand_in(vendor).replay(body, status, headers or {}, only)
+        self.stand_in(vendor).replay(body, status, headers or {}, only)
 
     def reset(self) -> None:
         """Clears faults, replays, the request log and the counts, and releases held handlers."""
@@ -76,15 +86,15 @@ class Sandbox:
             stand_in.reset()
 
     def requests(self, vendor: str) -> list[Seen]:
-        return self._stand_in(vendor).requests()
+        return self.stand_in(vendor).requests()
 
     def peak_connections(self, vendor: str) -> int:
         """The most connections open at once since the last reset."""
-        return self._stand_in(vendor).port.peak
+        return self.stand_in(vendor).port.peak
 
     def connections(self, vendor: str) -> int:
         """The connections accepted since the last reset."""
-        return self._stand_in(vendor).port.accepted
+        return self.stand_in(vendor).port.accepted
 
     def drop_logins(self) -> None:
         """BaoStock answers "not logged in" until the next login."""
@@ -92,9 +102,9 @@ class Sandbox:
 
     def drop_connections(self, vendor: str) -> None:
         """Closes the vendor's idle connections cleanly."""
-        self._stand_in(vendor).port.hang_up(busy_too=False)
+        self.stand_in(vendor).port.hang_up(busy_too=False)
 
-    def _stand_in(self, vendor: str) -> StandIn:
+    def stand_in(self, vendor: str) -> StandIn:
         if vendor not in self._stand_ins:
             raise ValueError(f"no stand-in for {vendor!r}; choose from {', '.join(self._stand_ins)}")
         return self._stand_ins[vendor]

@@ -140,19 +140,10 @@ class Round:
         )
 
     def _attempt(self, source: Source) -> Attempt | None:
-        if (job := self._jobs.series.get(source.name)) is None:
+        if source.name not in self._jobs.series:
             if hold := self._holds.get(source.name):
                 return hold.attempt
             detail = "the deadline passed before its turn"
             unasked = Attempt(provider=source.name, tier=source.tier, outcome=Outcome.LATE, detail=detail)
             return None if self._settled else unasked
-        choice = self._jobs.choice
-        own = next((one for one in choice.ranked if one.name == source.name), None) if choice else None
-        if own is None or own.complete:
-            return job.report()
-        if not own.bars:
-            return job.report().model_copy(
-                update={"outcome": Outcome.EMPTY, "detail": "has no rows in the range"}
-            )
-        detail = f"lacks {len(own.covered.unexplained)} trading day(s)"
-        return job.report().model_copy(update={"outcome": Outcome.PARTIAL, "detail": detail})
+        return self._jobs.graded(source)

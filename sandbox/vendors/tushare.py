@@ -28,8 +28,6 @@ _APIS = {
     "us_daily": (6000, "US stock, US etf", "trade_date close open high low pre_close pct_change vol amount"),
     "adj_factor": (6000, "CN stock", "trade_date adj_factor"),
     "fund_adj": (2000, "CN etf", "trade_date adj_factor"),
-    "hk_daily_adj": (6000, "HK stock", "trade_date adj_factor"),
-    "us_daily_adj": (8000, "US stock, US etf", "trade_date adj_factor"),
     "fund_nav": (6000, "CN fund", "ann_date nav_date unit_nav accum_nav adj_nav"),
     "fund_div": (6000, "CN fund", "div_proc ex_date net_ex_date div_cash"),
     "trade_cal": (6000, "", "cal_date is_open"),

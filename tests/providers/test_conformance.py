@@ -38,6 +38,17 @@ SERVES = {
     )
     | {"HSI.HK": PRICES},
     "akshare": {"161{}.OF": "nav"},
+    "huatai": {"510{}.OF": "nav"},
+    "southern": {"510{}.OF": "nav"},
+    "tushare": dict.fromkeys(
+        ("600{}.SH", "688{}.SH", "920{}.BJ", "510{}.SH", "399{}.SZ", "00{}.HK", "AAPL.US"), f"{PRICES} volume"
+    )
+    | {"161{}.OF": "nav"},
+    "westock": dict.fromkeys(("600{}.SH", "688{}.SH", "300{}.SZ", "510{}.SH", "00{}.HK"), f"{PRICES} volume")
+    | {"399{}.SZ": PRICES, "AAPL.US": PRICES},
+    "wind": dict.fromkeys(
+        ("600{}.SH", "920{}.BJ", "510{}.SH", "399{}.SZ", "00{}.HK", "AAPL.US"), f"{PRICES} volume"
+    ),
 }
 FAILURES = {
     "closed": "unreachable",
@@ -79,12 +90,16 @@ def test_values_are_as_traded_with_volume_in_shares_and_both_ends_included(bench
         true = truth[day]._asdict() | {"nav": truth[day].close}
         known = {column for column, value in row.items() if value is not None and column in true} - {"date"}
         assert known >= set(SERVES[provider][pattern].split())
+        if provider == "westock" and not symbol.endswith(".HK"):
+            true["amount"] = round(true["amount"], -4)  # as the vendor rounds it
         assert {column: row[column] for column in known} == {column: true[column] for column in known}
 
 
 @every_provider
 @pytest.mark.parametrize("kind", FAILURES)
 def test_a_failure_is_named_and_gives_no_values_and_the_next_read_works(bench, provider, kind):
+    if (provider, kind) == ("westock", "wrong_instrument"):
+        pytest.skip("its reply does not name the instrument")
     bench.vendors.set_fault(provider, Fault(kind))
     answer = bench.read(provider, bench.fresh(usual(provider)))
 

@@ -185,9 +185,7 @@ def test_history_and_factors_are_paged_past_the_cap(bench):
     assert (answer.status, list(closes(answer))) == ("available", list(bench.true_closes(symbol, *span)))
 
 
-@pytest.mark.parametrize(
-    "pattern", ["600{}.SH", "920{}.BJ", "510{}.SH", "00{}.HK", "AAPL.US", "161{}.OF", "519{}.OF"]
-)
+@pytest.mark.parametrize("pattern", ["600{}.SH", "920{}.BJ", "510{}.SH", "161{}.OF", "519{}.OF"])
 def test_returns_include_splits_and_payouts(bench, pattern):
     symbol, span = bench.fresh(pattern), ("2024-05-06", "2024-09-30")
     answer = bench.read("tushare", symbol, *span, **RETURN)

@@ -37,8 +37,8 @@ def test_csv_holds_every_row_and_nothing_else(vendors):
     result = crossquote("nav", "161725", "--from", "2021/1/1", "--to", "2022年12月31日", "--format", "CSV")
     header, *rows = csv.reader(result.stdout.splitlines())
     truth = [bar for bar in vendors.market.listing("161725.OF").bars if bar.date.year in (2021, 2022)]
-    assert header == ["date", "nav", "cumulative_nav"]
-    assert [(day, float(nav)) for day, nav, _ in rows] == [(str(bar.date), bar.close) for bar in truth]
+    assert header == ["date", "nav", "cumulative_nav", "announced"]
+    assert [(day, float(nav)) for day, nav, *_ in rows] == [(str(bar.date), bar.close) for bar in truth]
     assert "No independent vendor" in result.stderr
 
 
