@@ -1,6 +1,5 @@
 """One session of the MCP SDK. Importing this module is slow."""
 
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -20,13 +19,12 @@ from .mcp_http import EXCHANGE, PROTOCOL, Exchange, McpHttp
 from .secrets import Secrets
 
 _CLIENT = types.Implementation(name="crossquote", version=version("crossquote"))
-_LIBRARY_LOGGERS = ("mcp.client", "mcp.shared", "httpx2", "httpcore2")
 
 
 class Connection:
     def __init__(self, url: str, secrets: Secrets, auth: httpx2.Auth | None, *, use_proxy: bool) -> None:
         self.retired = False
-        self._url, self._secrets = url, secrets
+        self._url = url
         self._http = McpHttp(secrets, auth, use_proxy=use_proxy)
         self._session: ClientSession | None = None
         self._in_flight = 0
@@ -92,7 +90,7 @@ class Connection:
     async def _hold(self) -> None:
         """The SDK's contexts must be entered and left by one task, which outlives any call."""
         try:
-            with _scrubbed_logs(self._secrets), anyio.CancelScope() as everything:
+            with anyio.CancelScope() as everything:
                 transport = streamable_http_client(
                     self._url, http_client=self._http, terminate_on_close=False
                 )
@@ -107,21 +105,3 @@ class Connection:
             with anyio.CancelScope(shield=True):
                 await self._http.aclose()
             self._closed.set()
-
-
-@contextmanager
-def _scrubbed_logs(secrets: Secrets) -> Iterator[None]:
-    """The libraries log a reply's headers, in which a server may repeat the key."""
-
-    def scrub(record: logging.LogRecord) -> bool:
-        record.msg, record.args = secrets.scrub(record.getMessage()), None
-        return True
-
-    names = [name for name in list(logging.root.manager.loggerDict) if name.startswith(_LIBRARY_LOGGERS)]
-    for name in names:
-        logging.getLogger(name).addFilter(scrub)
-    try:
-        yield
-    finally:
-        for name in names:
-            logging.getLogger(name).removeFilter(scrub)

@@ -1,11 +1,19 @@
 """Keys and tokens: the one place that reads them, and that takes them out of whatever a vendor sends back."""
 
-from collections.abc import Mapping
+import logging
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from urllib.parse import quote
 
 HIDDEN = "[secret]"
 # Anything shorter is no real key, and could be part of a price.
 _SHORTEST = 8
+# A filter holds for one logger, and not for those below it.
+_LOGGERS = (
+    *(f"httpcore{n}.{part}" for n in ("", "2") for part in ("connection", "http11", "proxy", "socks")),
+    *("httpx", "httpx2", "mcp.client.sse", "mcp.client.streamable_http", "crossquote"),
+)
 
 
 class Secrets:
@@ -38,6 +46,26 @@ class Secrets:
         for spelling in self._spellings:
             text = text.replace(spelling, HIDDEN)
         return text
+
+    @contextmanager
+    def kept_out_of_logs(self) -> Iterator[None]:
+        """HTTP libraries log addresses and headers, in which a key can stand."""
+
+        def scrub(record: logging.LogRecord) -> bool:
+            record.msg, record.args = self.scrub(record.getMessage()), None
+            if record.exc_info and record.exc_info[1]:
+                trace = "".join(traceback.format_exception(record.exc_info[1]))
+                record.exc_info, record.exc_text = None, self.scrub(trace)
+            return True
+
+        loggers = [logging.getLogger(name) for name in _LOGGERS]
+        for logger in loggers:
+            logger.addFilter(scrub)
+        try:
+            yield
+        finally:
+            for logger in loggers:
+                logger.removeFilter(scrub)
 
     def scrub_bytes(self, body: bytes) -> bytes:
         for spelling in self._spellings:

@@ -35,5 +35,7 @@ async def started(options: Options) -> AsyncIterator[Engine]:
             configuration = stack.enter_context(sandbox_configuration(running, options.config, options.clock))
         else:
             configuration = configure(options.config, options.home, options.clock, options.providers)
-        async with Engine(configuration).running() as engine:
+        engine = Engine(configuration)
+        stack.enter_context(engine.toolkit.secrets.kept_out_of_logs())
+        async with engine.running():
             yield engine

@@ -32,7 +32,8 @@ async def probe_all(
     """By provider. One that serves none of the usual instruments has no entry."""
     members = roster.enabled
     # Providers with a fixed list come first, so that others read the same fund and can be compared.
-    listed = (f"{o.codes[0]}.{o.exchanges[0]}" for m in members for o in m.provider.offers if o.codes)
+    offers = (offer for member in members for offer in member.provider.offers)
+    listed = (f"{offer.codes[0]}.OF" for offer in offers if offer.codes and offer.basis == "unit_nav")
     plans = [await _plan(symbol, calendars, now) for symbol in dict.fromkeys((*listed, *_USUAL))]
     deadline = anyio.current_time() + seconds
     reads = []

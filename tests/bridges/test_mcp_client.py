@@ -30,21 +30,22 @@ REPLY = json.dumps({"id": "another", "result": text_result("made up")}).encode()
 @pytest.fixture
 async def open_server(vendors):
     async with anyio.create_task_group() as tasks:
-        opened = []
+        opened, secrets = [], Secrets({})
 
         def open_one(url=vendors.base_urls["wind"], use_proxy=False):
             opened.append(
                 McpServer(
                     url + PATH,
                     spawn=tasks.start_soon,
-                    secrets=Secrets({}),
+                    secrets=secrets,
                     use_proxy=use_proxy,
                     auth=lambda: bearer(KEY),
                 )
             )
             return opened[-1]
 
-        yield open_one
+        with secrets.kept_out_of_logs():
+            yield open_one
         for server in opened:
             await server.aclose()
 

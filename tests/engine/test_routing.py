@@ -242,10 +242,10 @@ def test_a_retry_that_pacing_forbids_does_not_hide_the_cause(gateway):
 
 class TestFactors:
     def test_they_are_read_alongside_the_prices(self, gateway):
-        source = Vendor("a", factors=[until(lambda: source.running)], events=[Event(MID_SEPTEMBER, 2.0)])
+        source = Vendor("a", factors=[until(lambda: source.running)], events=[Event(MID_SEPTEMBER, 1.05)])
         source.steps = [until(lambda: source.factors.answered)]
         answer = read(gateway(source), STOCK)
-        expected = 2 * close_on(date(2026, 9, 30)) / close_on(date(2026, 8, 31)) - 1
+        expected = 1.05 * close_on(date(2026, 9, 30)) / close_on(date(2026, 8, 31)) - 1
         assert answer.metrics["period_return"].value == pytest.approx(expected, abs=1e-6)
         assert [(one.purpose, one.outcome) for one in answer.supporting_attempts] == [("factors", "ok")]
 

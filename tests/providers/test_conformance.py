@@ -1,6 +1,6 @@
 """What every provider must do. A new one needs a stand-in and an entry in SERVES."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from crossquote.providers.registry import BUILT_IN
@@ -123,7 +123,7 @@ def test_a_passing_fault_changes_nothing(bench, provider, fault):
 @every_provider
 def test_a_reply_with_only_the_newest_rows_never_passes_for_the_whole(bench, provider):
     symbol = bench.fresh(usual(provider))
-    start, end = "2026-09-01", "2026-11-06"
+    start, end = "2026-09-01", str(bench.clock().date() - timedelta(days=7))  # the shared clock moves on
     bench.vendors.set_fault(provider, Fault("truncated", keep=40))
     answer = bench.read(provider, symbol, "2026-03-02", end)
 
