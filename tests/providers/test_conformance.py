@@ -123,9 +123,9 @@ def test_a_passing_fault_changes_nothing(bench, provider, fault):
 @every_provider
 def test_a_reply_with_only_the_newest_rows_never_passes_for_the_whole(bench, provider):
     symbol = bench.fresh(usual(provider))
-    start, end = "2026-09-01", str(bench.clock().date() - timedelta(days=7))  # the shared clock moves on
+    start, end = "2026-03-02", str(bench.clock().date() - timedelta(days=7))  # the shared clock moves on
     bench.vendors.set_fault(provider, Fault("truncated", keep=40))
-    answer = bench.read(provider, symbol, "2026-03-02", end)
+    answer = bench.read(provider, symbol, start, end)
 
     assert (answer.status, outcome(answer)) == ("partial", "partial")
     assert [gap.reason for gap in answer.coverage.gaps] == ["unexplained"]
