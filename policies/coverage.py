@@ -46,6 +46,11 @@ class Evidence:
         series = [candidate.series for candidate in candidates]
         self._traded = {bar.date for one in series for bar in one.bars}
         self._suspended = {day for one in series for day in one.suspended}
+        # One vendor's announcement date also holds for the vendors that give none.
+        as_of = plan.request.as_of or date.max
+        self.unannounced = {
+            bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
+        }
         self._published = [one.published for one in series if one.published]
         self._spans = [
             (candidate.source.upstream, bars[0].date, bars[-1].date)
@@ -91,6 +96,8 @@ class Evidence:
         return {day for run in runs if len(run) <= LONGEST_CLOSURE for day in run if day <= self._due}
 
     def _reason(self, day: date, newest_held: date) -> GapReason:
+        if day in self.unannounced:
+            return "not_published"
         if day not in self._traded:
             if self.listed and day < self.listed:
                 return "not_listed"

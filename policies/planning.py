@@ -56,7 +56,7 @@ def make_plan(
         raise RequestError(f"The start, {start}, is after the end, {end}. Swap them.")
     last_day = min(end, viewpoint)
     if request.as_of and basis == "unit_nav":
-        # No source here dates a NAV's publication, so it counts as public once it is due.
+        # Most sources do not date a NAV's publication, so none counts as public before it is due.
         last_day = min(last_day, calendar.session_before(request.as_of + DAY, NAV_DUE_SESSIONS + 1))
     return Plan(request, instrument, basis, start, end, last_day)
 

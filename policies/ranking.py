@@ -64,7 +64,9 @@ def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Cal
     by_day = {
         bar.date: bar
         for bar in candidate.series.bars
-        if query.start <= bar.date <= query.end and is_real_day(bar.date, query, calendar)
+        if query.start <= bar.date <= query.end
+        and is_real_day(bar.date, query, calendar)
+        and bar.date not in evidence.unannounced
     }
     covered = evidence.cover(by_day)
     bars = [bar for day, bar in by_day.items() if day >= plan.start]

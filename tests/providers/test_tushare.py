@@ -255,6 +255,24 @@ def test_a_nav_shows_its_first_announcement_also_from_the_cache(connect, vendors
         assert (answer.cache.state, answer.rows.data) == (state, [["2024-06-03", 1.5, None, "2024-06-04"]])
 
 
+@pytest.mark.parametrize("others", [(), ("eastmoney",)])
+def test_as_of_hides_a_nav_that_was_announced_later(connect, vendors, token, others):
+    true = connect("eastmoney").nav_history("161725", "2024-06-03", "2024-06-05", metrics=["high"]).rows.data
+    items = [
+        ["161725.SZ", announced, day.replace("-", ""), nav, None, None]
+        for (day, nav, *_), announced in zip(true, ("20240604", "20240605", "20240720"), strict=True)
+    ]
+    fields = "ts_code ann_date nav_date unit_nav accum_nav adj_nav"
+    vendors.replay("tushare", made_up_reply(fields, items[::-1]))
+    gateway = connect("tushare", *others)
+    early, late = (
+        gateway.nav_history("161725", "2024-06-03", "2024-06-05", metrics=["high"], as_of=day)
+        for day in ("2024-07-19", "2024-07-20")
+    )
+    assert (str(early.actual_end), str(late.actual_end)) == ("2024-06-04", "2024-06-05")
+    assert [gap.reason for gap in early.coverage.gaps] == ["not_published"]
+
+
 def test_an_unknown_announcement_date_is_null(bench):
     answer = bench.read("eastmoney", bench.fresh("161{}.OF"))
     assert {row["announced"] for row in rows(answer).values()} == {None}
