@@ -67,6 +67,7 @@ class Provider(ABC):
     pace: ClassVar[Pace]
     tier: ClassVar[int] = 1
     priority: ClassVar[int] = 200  # lower ranks first
+    probe_type: ClassVar[str | None] = None  # the one type of instrument that `doctor` may read
     leads_in: ClassVar[tuple[Market, ...]] = ()
     Settings: ClassVar[type[ProviderSettings]] = ProviderSettings
 

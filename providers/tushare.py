@@ -85,6 +85,7 @@ _Row = TypeVar("_Row", bound=_Coded)
 class Tushare(Provider):
     name = upstream = "tushare"
     priority = 70
+    probe_type = "stock"  # the other APIs need more account points
     pace = PACE
     # Not for HK and US: nothing shows that the vendor's factors there include cash dividends.
     factor_offers = (

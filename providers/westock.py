@@ -39,6 +39,7 @@ class Westock(Provider):
     name = "westock"
     upstream = "tencent"
     priority = 40
+    probe_type = "stock"  # an index would skip the trial of its adjustment
     pace = Pace("stockbuddy.qq.com", min_interval=1.6, burst=10)
     offers = (
         Offer("market_price", ("SH", "SZ", "BJ", "HK"), ("stock", "etf", "index")),

@@ -62,14 +62,14 @@ async def _plan(symbol: str, calendars: Calendars, now: datetime) -> Plan:
 def _assigned(plans: Sequence[Plan], members: Sequence[Member]) -> list[tuple[Plan, list[Member]]]:
     groups: list[tuple[Plan, list[Member]]] = [(plan, []) for plan in plans]
     for member in members:
-        next((group for plan, group in groups if member.serves(plan.query)), []).append(member)
+        next((group for plan, group in groups if _may_read(member, plan)), []).append(member)
     # A provider that would read alone gets a witness from a group that can spare one.
     for plan, group in groups:
         spare = (
             (member, other)
             for _, other in groups
             for member in other
-            if member.serves(plan.query)
+            if _may_read(member, plan)
             and _upstreams([*group, member]) == 2
             and _upstreams([one for one in other if one is not member]) >= 2
         )
@@ -77,6 +77,10 @@ def _assigned(plans: Sequence[Plan], members: Sequence[Member]) -> list[tuple[Pl
             found[1].remove(found[0])
             group.append(found[0])
     return [(plan, group) for plan, group in groups if group]
+
+
+def _may_read(member: Member, plan: Plan) -> bool:
+    return member.serves(plan.query) and member.provider.probe_type in (None, plan.instrument.type)
 
 
 def _upstreams(members: Sequence[Member]) -> int:

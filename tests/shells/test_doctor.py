@@ -30,6 +30,8 @@ def test_every_provider_that_is_on_is_read_and_compared():
     assert {check["outcome"] for check in checks.values()} == {"ok"}
     for name in ("csindex", "westock", "baostock", "tushare", "tencent", "yfinance", "wind"):
         assert "confirmed" in checks[name]["agreement"].values()
+    # Only a stock tries WeStock's adjustment, and is open to a Tushare account with few points.
+    assert checks["westock"]["symbol"] == checks["tushare"]["symbol"] == "600519.SH"
     assert "codes" in providers["huatai"]["to_enable"]
 
 
