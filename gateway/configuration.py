@@ -26,6 +26,7 @@ def system_clock() -> datetime:
 class Configuration:
     settings: Settings
     settings_file: Path | None
+    settings_dir: Path
     cache_dir: Path
     state_dir: Path
     logins_dir: Path
@@ -33,6 +34,10 @@ class Configuration:
     providers: Sequence[type[Provider]]
     environment: Mapping[str, str] = field(repr=False)  # where keys are looked up
     origin: Origin = "live"
+
+    def located(self, path: str) -> Path:
+        """A path from the settings is relative to their folder, never to the working one."""
+        return self.settings_dir / os.path.expanduser(path)  # noqa: PTH111
 
     @property
     def settings_origin(self) -> str:
@@ -62,7 +67,9 @@ def configure(
         # A folder of its own inside, because the user's may hold other things.
         cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
     kinds = installed_providers() if providers is None else providers
-    return Configuration(settings, file, cache_dir, state_dir, logins_dir, clock, kinds, os.environ)
+    return Configuration(
+        settings, file, config_dir, cache_dir, state_dir, logins_dir, clock, kinds, os.environ
+    )
 
 
 def _folders(home: Location | None) -> tuple[Path, Path, Path, Path]:

@@ -1,5 +1,6 @@
 """What `config.toml` may hold, and reading it."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,11 +8,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
 
-from ..contracts.errors import SettingsError
+from ..contracts.errors import SettingsError, quoted
 from ..contracts.section import Section, folded_keys
+from .native.mount import Mount
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
+MAX_MOUNTS = 200
 _YEAR = 366 * 86400
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
@@ -25,6 +28,7 @@ def _not_a_switch(given: object) -> object:
 
 
 Seconds = Annotated[float, BeforeValidator(_not_a_switch)]
+_Path = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Routing(Section):
@@ -41,7 +45,14 @@ class Routing(Section):
 
 class Cache(Section):
     reuse_for: Seconds = Field(default=86400, ge=0, le=_YEAR)
-    dir: Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")] | None = None
+    dir: _Path | None = None
+
+
+class Server(Section):
+    allowed_hosts: list[str] = []
+    allowed_origins: list[str] = []
+    max_concurrent: int = Field(default=256, ge=1, le=100_000)
+    call_log: _Path | None = None
 
 
 class Settings(Section):
@@ -49,6 +60,16 @@ class Settings(Section):
     routing: Routing = Field(default_factory=Routing)
     cache: Cache = Field(default_factory=Cache)
     providers: dict[str, dict[str, Any]] = {}  # each provider checks its own table
+    server: Server = Field(default_factory=Server)
+    native: dict[str, Mount] = Field(default={}, max_length=MAX_MOUNTS)
+
+    @field_validator("native")
+    @classmethod
+    def _named_and_enabled(cls, mounts: dict[str, Mount]) -> dict[str, Mount]:
+        for name in mounts:
+            if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name):
+                raise ValueError(f"name a mount with up to 40 letters, digits, _ and -, not {quoted(name)}")
+        return {name: one.model_copy(update={"name": name}) for name, one in mounts.items() if one.enabled}
 
     @field_validator("version")
     @classmethod

@@ -1,0 +1,48 @@
+"""What all commands share: the options that choose settings, a running engine, and exit statuses."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ..engine import Engine
+    from ..starting import Options
+
+EXIT_STATUS = {"available": 0, "partial": 3}
+NO_ANSWER = 4
+
+Command = Callable[..., Any]
+_Result = TypeVar("_Result")
+
+
+def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    if value:
+        ctx.meta[f"crossquote.{option.name}"] = value
+
+
+def gateway_options(command: Command) -> Command:
+    """Accepted before the command's name and after it."""
+    shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
+    sandbox = "Use stand-in vendors with made-up numbers, and a throwaway home."
+    command = click.option("--sandbox", is_flag=True, help=sandbox, **shared)(command)
+    return click.option("--config", metavar="FILE", help="Read settings from this file.", **shared)(command)
+
+
+def options() -> "Options":
+    from ..starting import Options
+
+    meta = click.get_current_context().meta
+    return Options(config=meta.get("crossquote.config"), sandbox=meta.get("crossquote.sandbox", False))
+
+
+def with_engine(work: Callable[["Engine"], Awaitable[_Result]]) -> _Result:
+    import anyio
+
+    from ..starting import started
+
+    async def run(given: "Options") -> _Result:
+        async with started(given) as engine:
+            return await work(engine)
+
+    return anyio.run(run, options())

@@ -1,0 +1,1 @@
+"""The native path: vendors' own MCP tools, handed to the host untouched."""
