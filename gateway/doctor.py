@@ -2,20 +2,33 @@
 
 import platform
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+import anyio
+
 from .engine import Engine
 from .engine.overview import without_user
+from .mounting import described, mounts_of
 
 _PACKAGES = ("crossquote", "mcp", "httpx", "baostock", "yfinance", "akshare")
 
 
 async def examine(engine: Engine, *, offline: bool, clear: Collection[str] = ()) -> dict[str, Any]:
     await engine.clear(clear)
-    checks = {} if offline else await engine.probe()
-    report = await engine.describe()  # afterwards, so that it shows the pauses that the reads caused
+    settings = engine.configuration.settings
+    mounts = mounts_of(engine) if settings.native else None
+    checks: dict[str, dict[str, Any]] = {}
+    async with AsyncExitStack() as stack:
+        if not offline:
+            if mounts:
+                await stack.enter_async_context(mounts.running())
+            async with anyio.create_task_group() as tasks:
+                if mounts:
+                    tasks.start_soon(mounts.discover, settings.routing.deadline)
+                checks = await engine.probe()
+        report = await described(engine, mounts)  # afterwards, to show the pauses that the reads caused
     for provider in report["providers"]:
         if check := checks.get(provider["name"]):
             provider["check"] = check

@@ -1,4 +1,4 @@
-"""Starting the stand-in vendors, and a configuration that can reach nothing else."""
+"""Starting the stand-in vendors, and a configuration that reaches no real one."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from ..providers.registry import BUILT_IN
 from ..sandbox import MADE_UP_KEYS, Fault, Sandbox
 from ..sandbox import Market as MadeUpMarket
 from .configuration import Clock, Configuration, Location, configure, system_clock
+from .native.mount import Mount
 from .packaged_calendars import packaged_calendar
 
 __all__ = ["Fault", "Sandbox", "sandbox_configuration", "stand_ins"]
@@ -49,11 +50,19 @@ def sandbox_configuration(
         for provider in BUILT_IN:
             address = {"base_url": running.base_urls[provider.name]}
             tables[provider.name] = {"min_interval": 0} | tables.get(provider.name, {}) | address
-        settings = given.settings.model_copy(update={"providers": tables})
+        mounts = {name: _on_stand_in(mount, running) for name, mount in given.settings.native.items()}
+        settings = given.settings.model_copy(update={"providers": tables, "native": mounts})
         yield replace(
             given,
             settings=settings,
             cache_dir=Path(home) / "cache",
             origin="sandbox",
-            environment=MADE_UP_KEYS,
+            environment={**given.environment, **MADE_UP_KEYS},
         )
+
+
+def _on_stand_in(mount: Mount, running: Sandbox) -> Mount:
+    """A mount that is no preset is the user's own server, and stays as it is."""
+    if mount.preset is None:
+        return mount
+    return mount.model_copy(update={"base_url": running.base_urls[mount.preset.lower().partition("_")[0]]})

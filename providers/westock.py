@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
+import anyio
+
 from ..bridges.call import Call
 from ..bridges.logins import KnownServer
 from ..bridges.mcp_client import McpServer, bearer
@@ -28,7 +30,9 @@ _FIRST_DAY = date(1970, 1, 1)
 _US_INDICES = {"^GSPC": "INX", "^IXIC": "IXIC", "^DJI": "DJI"}
 
 # Each has paid dividends since that week, so its adjusted prices there cannot equal its true ones.
-_PAYERS: dict[Market, str] = {"CN": "sh600519", "HK": "hk00700", "US": "usAAPL"}
+_PAYERS: dict[Market, str] = {"CN": "sh600519", "HK": "hk00700", "US": "usNVDA"}
+# US amounts are unknown, so only this shows prices that are adjusted for splits alone: NVDA has split since.
+_LEAST_RATIO: dict[Market, float] = {"CN": 1, "HK": 1, "US": 1.5}
 _PAYERS_WEEK = (date(2023, 11, 6), date(2023, 11, 10))
 # Values of `fq` that are each said to ask for prices as traded. None leaves it out.
 _UNADJUSTED = (None, "", "bfq")
@@ -58,6 +62,7 @@ class Westock(Provider):
             use_proxy=toolkit.use_proxy,
             auth=self._auth,
         )
+        self._trials = {market: anyio.Lock() for market in _PAYERS}
         known = KnownServer(
             registration_endpoint=self.address(f"{_ROOT}/oauth/register"),
             authorization_endpoint=self.address(f"{_ROOT}/oauth/authorize"),
@@ -103,8 +108,16 @@ class Westock(Provider):
 
     async def _proven_fq(self, market: Market, call: Call) -> str | None:
         """A small dividend leaves no trace in the rows, so the way of asking is tried on large ones."""
-        if (proof := self._proofs.get(market)) and call.now - proof[0] < _PROOF_LASTS:
-            return proof[1]
+        with call.queued():
+            await self._trials[market].acquire()  # reads that start together share one trial
+        try:
+            if (proof := self._proofs.get(market)) and call.now - proof[0] < _PROOF_LASTS:
+                return proof[1]
+            return await self._try_fq(market, call)
+        finally:
+            self._trials[market].release()
+
+    async def _try_fq(self, market: Market, call: Call) -> str | None:
         payer = _PAYERS[market]
         adjusted = {node.date: node.last for node in await self._payers_week(payer, "qfq", call)}
         for fq in _UNADJUSTED:
@@ -115,7 +128,9 @@ class Westock(Provider):
                     raise
                 continue  # a list of allowed values may lack the empty one
             shared = [node for node in nodes if node.date in adjusted]
-            differs = shared and all(node.last != adjusted[node.date] for node in shared)
+            differs = shared and all(
+                node.last > adjusted[node.date] * _LEAST_RATIO[market] for node in shared
+            )
             if differs and not shows_adjustment(payer, shared):
                 self._proofs[market] = call.now, fq
                 return fq

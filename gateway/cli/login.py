@@ -25,7 +25,7 @@ class _Failed(click.ClickException):
 def run_login(options: Options, name: str, *, browser: bool) -> None:
     with _running(options) as (portal, engine):
         logins, url = engine.toolkit.logins, _login_url(engine, name)
-        if engine.roster[name].to_enable is None and not logins.has(name, url):
+        if _has_token(engine, name) and not logins.has(name, url):
             _say(f"{name} has a token in the environment, which takes precedence over a login.")
         login = logins.login(name, url)
         try:
@@ -38,7 +38,7 @@ def run_login(options: Options, name: str, *, browser: bool) -> None:
             cause = one_line(engine.toolkit.secrets.scrub(_cause(error)))
             raise _Failed(f"Could not log in to {name}. {cause}. {_next_step(error, name)}") from None
         _say(f"Logged in to {name}.")
-        if step := engine.roster[name].to_enable:
+        if name not in engine.configuration.settings.native and (step := engine.roster[name].to_enable):
             _say(f"To use it, {step}.")
 
 
@@ -56,7 +56,7 @@ def run_logout(options: Options, name: str) -> None:
                 "" if revoked else " The vendor did not revoke the tokens, so a copy works until it expires."
             )
             _say(f"Logged out of {name}.{rest}")
-        if engine.roster[name].to_enable is None:
+        if _has_token(engine, name):
             _say(f"{name} is still on, by a token in the environment.")
 
 
@@ -74,13 +74,27 @@ def _running(options: Options) -> Iterator[tuple[BlockingPortal, Engine]]:
 
 def _login_url(engine: Engine, name: str) -> str:
     members = {member.name: member for member in engine.roster}
+    mounts = engine.configuration.settings.native
+    if (mount := mounts.get(name)) and mount.oauth:
+        return mount.address
+    if mount and name not in members:
+        raise RequestError(f"{name} has no login. For OAuth, set `oauth = true` under [native.{name}].")
     if name not in members:
-        with_login = (one for one, member in members.items() if member.provider.login_url())
-        raise RequestError(unknown_name("login", name, with_login))
+        with_login = [one for one, member in members.items() if member.provider.login_url()]
+        raise RequestError(
+            unknown_name("login", name, [*with_login, *(one for one in mounts if mounts[one].oauth)])
+        )
     if url := members[name].provider.login_url():
         return url
     step = members[name].to_enable
     raise RequestError(f"{name} has no login. " + (f"To use it, {step}." if step else "It is on already."))
+
+
+def _has_token(engine: Engine, name: str) -> bool:
+    """Asked while there is no login."""
+    if mount := engine.configuration.settings.native.get(name):
+        return bool(mount.token_env and engine.toolkit.secrets.get(mount.token_env))
+    return engine.roster[name].to_enable is None
 
 
 def _paste(portal: BlockingPortal, login: Login, name: str) -> None:

@@ -45,7 +45,7 @@ class CallLog:
             _log.warning("A call is missing from the call log: %s", error)
 
     def _append(self, line: bytes) -> None:
-        # One unbuffered write, so that lines from several processes do not mix; opened anew, to allow rotation.
+        # One unbuffered write keeps processes' lines apart. Opening the file anew allows rotation.
         with open(
             self._file, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)
         ) as log:

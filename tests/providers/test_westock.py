@@ -249,3 +249,12 @@ def test_the_vendors_rounding_never_looks_like_adjustment(cents, shares, days):
     prices = dict.fromkeys(("last", "low", "high"), price)
     node = Node(date="2024-09-30", volume=shares // 100, amount=round(price * shares, -4), **prices)
     assert not shows_adjustment("sh600000", [node] * days)
+
+
+def test_us_prices_that_are_adjusted_for_splits_alone_fail_the_trial(vendors, clock):
+    listing = vendors.market.listing("NVDA.US")
+    # Already divided by the split, so that asking for adjusted prices takes off only the dividends.
+    listing.events = [event for event in listing.events if event.split == 1]
+    with Gateway({"routing": {"providers": ["westock"]}}, sandbox=vendors, clock=clock) as gateway:
+        answer = gateway.price_history("IBM", "2024-09-01", "2024-09-30")
+    assert [attempt.outcome for attempt in answer.attempts] == ["invalid_result"]
