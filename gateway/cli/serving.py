@@ -1,33 +1,91 @@
 """The commands that serve MCP."""
 
 import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from .shared import gateway_options, options
 
 if TYPE_CHECKING:
-    from ..starting import Options
+    import anyio
+
+_STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
+if sys.platform == "win32":
+    _STOP_SIGNALS.append(signal.SIGBREAK)
 
 
 @click.command()
+@click.option("--http", is_flag=True, help="Serve Streamable HTTP at /mcp, and legacy SSE at /sse.")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Any but loopback needs CROSSQUOTE_TOKEN."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
+)
 @gateway_options
-def serve() -> None:
-    """Run the MCP server on stdio."""
+def serve(http: bool, host: str, port: int) -> None:
+    """Run the MCP server, on stdio or over HTTP."""
+    if http:
+        from ..mcp_server.http import serve_http
+
+        _until_stopped(partial(serve_http, options(), host, port, _announce), on_stdio=False)
+        return
+    for name in ("host", "port"):
+        if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name} is for HTTP. Add --http.")
+    from ..mcp_server.stdio import serve_stdio
+
+    _until_stopped(partial(serve_stdio, options()), on_stdio=True)
+
+
+@click.command()
+@click.argument("name")
+@gateway_options
+def mount(name: str) -> None:
+    """Serve the vendor under [native.NAME] on stdio, with its own names."""
+    from ..mcp_server.stdio import serve_mount
+
+    _until_stopped(partial(serve_mount, options(), name), on_stdio=True)
+
+
+def _announce(address: str) -> None:
+    click.echo(f"Serving MCP at {address}/mcp", err=True)
+
+
+def _until_stopped(serving: Callable[["anyio.Event"], Awaitable[None]], *, on_stdio: bool) -> None:
+    """A signal only asks `serving` to end, so that child processes and temporary folders go with it."""
+    import asyncio
+
     import anyio
 
-    from ..mcp_server import serve_stdio
+    async def run() -> None:
+        loop, stop = asyncio.get_running_loop(), anyio.Event()
+        received: list[int] = []
 
-    async def run(given: "Options") -> None:
+        def ask_to_stop(number: int, _: object) -> None:
+            received.append(number)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C does not wait
+            loop.call_soon_threadsafe(stop.set)
+
+        before = {number: signal.signal(number, ask_to_stop) for number in _STOP_SIGNALS}
         try:
-            await serve_stdio(given)
-        except anyio.get_cancelled_exc_class():
-            # Ctrl-C. The engine has closed, but the event loop would wait for the thread that reads stdin.
-            click.echo("\nAborted!", err=True)
-            os._exit(1)
+            await serving(stop)
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+        if received and on_stdio:
+            # All has closed, but the event loop would wait for the thread that reads stdin.
+            if interrupted := signal.SIGINT in received:
+                click.echo("\nAborted!", err=True)
+            os._exit(1 if interrupted else 0)
 
-    anyio.run(run, options())
+    anyio.run(run)
 
 
-COMMANDS: list[click.Command] = [serve]
+COMMANDS: list[click.Command] = [serve, mount]

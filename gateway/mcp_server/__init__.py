@@ -1,5 +1,5 @@
 """The MCP server."""
 
-from .server import build_server, serve_stdio
+from .server import build_server
 
-__all__ = ["build_server", "serve_stdio"]
+__all__ = ["build_server"]

@@ -1,15 +1,14 @@
 """Our tools over the low-level SDK server, which serves both protocol eras."""
 
-import asyncio
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
-from mcp.server.stdio import stdio_server
 from mcp_types import (
     INVALID_PARAMS,
     CallToolRequestParams,
@@ -24,16 +23,19 @@ from ...contracts.errors import CrossquoteError, RequestError, unknown_name
 from ...contracts.instrument import Basis
 from ...contracts.request import HistoryRequest
 from ..engine import Engine
-from ..starting import Options, started
+from ..mounting import described, mounts_of
 from .text import answer_text
 from .tools import INLINE_ROWS, INSTRUCTIONS, LAST_ROWS, MAX_ROWS, TOOLS
+
+if TYPE_CHECKING:
+    from ..native.mounts import Mounts
 
 _BASES: dict[str, Basis] = {"get_price_history": "market_price", "get_nav_history": "unit_nav"}
 
 _log = logging.getLogger("crossquote")
 
 
-def build_server(engine: Engine) -> Server[Any]:
+def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
     async def list_tools(_: ServerRequestContext[Any], __: PaginatedRequestParams | None) -> ListToolsResult:
         return ListToolsResult(tools=list(TOOLS.values()))
 
@@ -42,7 +44,7 @@ def build_server(engine: Engine) -> Server[Any]:
             raise MCPError(INVALID_PARAMS, unknown_name("tool", params.name, TOOLS))
         try:
             if params.name == "describe":
-                overview = await engine.describe()
+                overview = await described(engine, mounts)
                 return _result(json.dumps(overview, ensure_ascii=False, separators=(",", ":")), overview)
             return await _history(engine, _BASES[params.name], params.arguments or {})
         except CrossquoteError as error:
@@ -54,24 +56,27 @@ def build_server(engine: Engine) -> Server[Any]:
             )
             return _result(f"{defect} This says nothing about the data.", is_error=True)
 
-    return Server(
+    server = Server(
         "crossquote",
         version=version("crossquote"),
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    if mounts:
+        mounts.attach(server, list(TOOLS))
+    return server
 
 
-async def serve_stdio(options: Options) -> None:
-    async with started(options) as engine:
-        # The SDK's read of stdin holds a cancellation back until the next line. Ctrl-C must not wait for it.
-        await asyncio.shield(_speak_on_stdio(build_server(engine)))
-
-
-async def _speak_on_stdio(server: Server[Any]) -> None:
-    async with stdio_server() as (reader, writer):
-        await server.run(reader, writer, server.create_initialization_options())
+@asynccontextmanager
+async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
+    """None where the settings have no mount, so that the native path is not even imported."""
+    if not engine.configuration.settings.native:
+        yield None
+        return
+    mounts = mounts_of(engine)
+    async with mounts.running():
+        yield mounts
 
 
 async def _history(engine: Engine, basis: Basis, arguments: Mapping[str, object]) -> CallToolResult:

@@ -1,0 +1,104 @@
+"""The one gate in front of every HTTP route."""
+
+from collections.abc import Collection
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse
+from starlette.routing import Router
+from starlette.types import Message, Receive, Scope, Send
+
+from .access import Access
+from .load import LISTEN, Load
+
+MAX_BODY_BYTES = 4 << 20
+BODY_SECONDS = 30
+CLIENT = "crossquote.client"  # the key of the ASGI scope under which routes find the client's name
+
+
+class _Refusal(Exception):
+    def __init__(self, status: int, text: str, headers: dict[str, str] | None = None) -> None:
+        self.response = PlainTextResponse(f"{text}\n", status, headers)
+
+
+class Guard:
+    def __init__(self, router: Router, open_paths: Collection[str], access: Access, load: Load) -> None:
+        self.router = router
+        self._open_paths = open_paths
+        self._access = access
+        self._load = load
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(scope=scope)
+        try:
+            self._check_names(scope, headers)
+            if scope["path"] in self._open_paths:
+                await self.router(scope, receive, send)
+            else:
+                scope[CLIENT] = self._client(headers)
+                await self._within_limits(scope, headers, receive, send)
+        except _Refusal as refusal:
+            await refusal.response(scope, receive, send)
+        except ClientDisconnect:
+            pass
+
+    def _check_names(self, scope: Scope, headers: Headers) -> None:
+        address, port = scope["server"]
+        hosts = headers.getlist("host")
+        if len(hosts) != 1 or not self._access.admits_host(hosts[0], address):
+            raise _Refusal(421, "This Host is not allowed. If it is yours, add it to server.allowed_hosts.")
+        if not all(self._access.admits_origin(origin, address, port) for origin in headers.getlist("origin")):
+            raise _Refusal(
+                403, "This Origin is not allowed. If it is yours, add it to server.allowed_origins."
+            )
+
+    def _client(self, headers: Headers) -> str:
+        if (client := self._access.client_of(headers.get("authorization", ""))) is None:
+            raise _Refusal(
+                401,
+                "The token is missing or wrong. Send the header 'Authorization: Bearer TOKEN'.",
+                {"WWW-Authenticate": 'Bearer realm="crossquote"'},
+            )
+        return client
+
+    async def _within_limits(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        listens = scope["method"] == "GET" or headers.get("mcp-method") == LISTEN
+        slots = self._load.streams if listens else self._load.requests
+        if slots.full:
+            raise _Refusal(503, slots.refusal, {"Retry-After": "1"})
+        started = ended = False
+        unread: list[Message] = []
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        async def watched(message: Message) -> None:
+            nonlocal started, ended
+            await send(message)
+            started = True
+            ended = message["type"] == "http.response.body" and not message.get("more_body")
+
+        with slots.held() as held:
+            unread.append({"type": "http.request", "body": await _body(Request(scope, receive))})
+            await self.router(scope, replay, watched)
+        if held.cancel_called and not started:
+            raise _Refusal(503, "Crossquote is shutting down.")
+        if held.cancel_called and not ended:
+            await send({"type": "http.response.body"})
+
+
+async def _body(request: Request) -> bytes:
+    too_large = _Refusal(413, f"A request may have {MAX_BODY_BYTES >> 20} MiB at most. Send less at a time.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    with anyio.move_on_after(BODY_SECONDS):
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+        return bytes(body)
+    raise _Refusal(
+        408, f"The request's body did not arrive within {BODY_SECONDS} s.", {"Connection": "close"}
+    )

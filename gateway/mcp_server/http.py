@@ -1,0 +1,119 @@
+"""Serving over HTTP: from an address to a listening socket, and on to a clean stop."""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from ...bridges.secrets import Secrets
+from ...contracts.errors import SettingsError, quoted
+from ..starting import Options, started
+from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens
+from .guard import Guard
+from .load import Load
+from .routes import http_app
+
+DRAIN_SECONDS = 5
+HEADER_SECONDS = 30
+
+
+async def serve_http(
+    options: Options, host: str, port: int, announce: Callable[[str], None], stop: anyio.Event
+) -> None:
+    """Serves until `stop` is set. `announce` is given the server's address, once it can be reached."""
+    # The sandbox's secrets are made up, but its port is real.
+    tokens = read_tokens(Secrets(os.environ))
+    with _listening(host, port, has_token=bool(tokens)) as listener:
+        async with started(options) as engine:
+            for token in tokens.values():
+                engine.toolkit.secrets.add(token)
+            settings = engine.configuration.settings.server
+            load = Load(settings.max_concurrent)
+            async with http_app(engine, Access(settings, tokens, host), load) as app:
+                address, port = listener.getsockname()[:2]
+                announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
+                await serve_app(app, listener, load, stop)
+
+
+async def serve_app(app: Guard, listener: socket.socket, load: Load, stop: anyio.Event) -> None:
+    config = uvicorn.Config(
+        app,
+        http=_Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # an address can hold a secret
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=DRAIN_SECONDS + 2,
+    )
+    server = _Uvicorn(config)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(server.serve, [listener])
+        await stop.wait()
+        server.should_exit = True
+        await load.drain(DRAIN_SECONDS)
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again, and so end the process ahead of its children."""
+        yield
+
+
+class _Connection(H11Protocol):
+    """Uvicorn waits for headers without end, and until they arrive the guard sees nothing."""
+
+    _deadline: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._deadline = self.loop.call_later(HEADER_SECONDS, self._close_if_waiting)
+
+    def on_response_complete(self) -> None:
+        self._deadline.cancel()
+        self._deadline = self.loop.call_later(HEADER_SECONDS, self._close_if_waiting)
+        super().on_response_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._deadline.cancel()
+        super().connection_lost(exc)
+
+    def _close_if_waiting(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
+
+
+def _listening(host: str, port: int, *, has_token: bool) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError):
+        raise SettingsError(
+            f"--host {quoted(host)} is not a known address. Give one like 127.0.0.1, with the port in --port."
+        ) from None
+    family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+    if not has_token and not is_loopback(str(address[0])):
+        raise SettingsError(
+            f"Other machines can reach {host}, so it needs a token: set {TOKEN_VARIABLE}. {MAKE_A_TOKEN}"
+        )
+    try:
+        listener = socket.create_server(address, family=family)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            problem = (
+                f"Port {port} on {host} is in use. Stop the program that has it, or give another --port."
+            )
+        else:
+            cause = os.strerror(error.errno or 0)
+            problem = f"Cannot listen on {host}, port {port}: {cause}. Give another --host or --port."
+        raise SettingsError(problem) from None
+    # Connections inherit this. asyncio sets it only on sockets of its own making.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
