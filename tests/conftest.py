@@ -23,7 +23,9 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """No test sees the user's own settings, cache, proxy or keys."""
     for name in list(os.environ):
-        if name.upper().endswith("_PROXY") or name.startswith(("WIND_", "TUSHARE_", "WESTOCK_")):
+        if name.upper().endswith("_PROXY") or name.startswith(
+            ("WIND_", "TUSHARE_", "WESTOCK_", "CROSSQUOTE_TOKEN")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     monkeypatch.setenv("CROSSQUOTE_HOME", str(tmp_path / "home"))
