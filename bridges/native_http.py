@@ -15,6 +15,7 @@ from .native_channel import (
     Channel,
     Failure,
     Json,
+    Kind,
     Listener,
     Reply,
     SharedStream,
@@ -92,7 +93,9 @@ class Web:
 
     def refusal(self, status: int) -> Failure:
         if status in (401, 403):
-            return Failure("auth_failed", f"access was refused with HTTP {status}", self._on_refusal)
+            # A 403 may be about one tool alone.
+            kind: Kind = "auth_failed" if status == 401 else "refused"
+            return Failure(kind, f"access was refused with HTTP {status}", self._on_refusal)
         remedy = "try again later" if status == 429 or status >= 500 else "check `url` and `transport`"
         return Failure("refused", f"the server answered HTTP {status}", remedy)
 

@@ -46,6 +46,8 @@ class _Call:
 
 
 class Session:
+    tasks: TaskGroup
+
     def __init__(
         self,
         channel: Channel,
@@ -80,8 +82,7 @@ class Session:
         finally:
             with anyio.CancelScope(shield=True):
                 await self._channel.aclose()
-
-    tasks: TaskGroup
+            self._channel.lost(Failure("expired", "the connection was closed", "try again"))
 
     def spawn(self, job: Callable[..., Any], *args: object) -> None:
         if not self._finished.is_set():

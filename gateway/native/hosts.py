@@ -9,6 +9,7 @@ from mcp import MCPError
 from mcp.server.connection import Connection
 from mcp.server.context import ServerRequestContext
 from mcp.shared.dispatcher import DispatchContext
+from mcp_types import ErrorData, JSONRPCError
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_HANDSHAKE_VERSION, MODERN_PROTOCOL_VERSIONS
 
 from ...bridges.native_channel import Json
@@ -22,6 +23,17 @@ LIST_CHANGES = {
 }
 UPDATED = "notifications/resources/updated"
 _STATE = "crossquote.host"
+
+# The SDK writes every error through these models, which would otherwise drop a vendor's own fields.
+ErrorData.model_config["extra"] = "allow"
+ErrorData.model_rebuild(force=True)
+JSONRPCError.model_rebuild(force=True)
+
+
+def as_it_came(error: Json) -> MCPError:
+    raised = MCPError(0, "")
+    raised.error = ErrorData.model_validate(error | {"message": str(error.get("message", ""))})
+    return raised
 
 
 def connection_of(ctx: Context) -> Connection:

@@ -69,9 +69,9 @@ class Merger:
                 try:
                     return await call_next(ctx)
                 except MCPError:
-                    if (line := await self._holder(host, str(part(ctx.params).get("uri")))) is None:
+                    if not (holders := await self._holders(host, str(part(ctx.params).get("uri")))):
                         raise
-                return await Relay(ctx, host, line).result()
+                return await _read(ctx, host, holders)
             case "subscriptions/listen" if host.stateless:
                 with ExitStack() as stack, host.listening(ctx):
                     self._join(host, stack)
@@ -120,8 +120,8 @@ class Merger:
         fresh = {"ttlMs": 0, "cacheScope": "private"} if host.stateless else {}
         if ctx.method == "resources/list":
             theirs = [resource for catalog in catalogs.values() for resource in catalog.resources]
-            uris = [resource["uri"] for resource in (*ours["resources"], *theirs)]
-            theirs = [resource for resource in theirs if uris.count(resource["uri"]) == 1]
+            taken = {resource["uri"] for resource in ours["resources"]}
+            theirs = list({item["uri"]: item for item in theirs if item["uri"] not in taken}.values())
             return ours | fresh | {"resources": ours["resources"] + theirs}
         names = {mount: [tool["name"] for tool in catalog.tools] for mount, catalog in catalogs.items()}
         routes = merged_names(self._own, names).routes
@@ -154,21 +154,27 @@ class Merger:
                 line.links[uri] = True
         return result
 
-    async def _holder(self, host: Host, uri: str) -> Line | None:
+    async def _holders(self, host: Host, uri: str) -> list[Line]:
         lines = self._lines(host)
         if any(line.catalog is None for line in lines):
             await self._catalogs(host)
-        holders = [
+        return [
             line
             for line in lines
             if uri in line.links or ((catalog := line.catalog or line.vendor.catalog) and uri in catalog.uris)
         ]
-        if len(holders) > 1:
-            names = " and ".join(f"[native.{line.vendor.name}]" for line in holders)
-            raise MCPError(
-                types.INVALID_PARAMS, f"{names} both refer to {uri[:200]!r}. Use `crossquote mount` for one."
-            )
-        return holders[0] if holders else None
+
+
+async def _read(ctx: Context, host: Host, holders: list[Line]) -> Json:
+    """A read does not say which tool it is for, so mounts that share an address must agree on its content."""
+    first, *others = [await Relay(ctx, host, line).result() for line in holders]
+    if others and any(
+        "contents" not in first or other.get("contents") != first["contents"] for other in others
+    ):
+        names = " and ".join(f"[native.{line.vendor.name}]" for line in holders)
+        problem = f"{names} hold different resources at this address. Use `crossquote mount` for one."
+        raise MCPError(types.INVALID_PARAMS, problem)
+    return first
 
 
 async def _no_resources(ctx: Context, params: object) -> types.ListResourcesResult:

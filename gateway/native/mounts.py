@@ -93,7 +93,7 @@ class Mounts:
         for name, catalog in catalogs.items():
             problems[name] = catalog.problems + problems.get(name, [])
             problems[name] += [
-                f"[native.{other}] also refers to {uri[:200]!r}. Use `crossquote mount` for one of them."
+                f"[native.{other}] also refers to {uri[:200]!r}, which is served only while both agree."
                 for other in catalogs
                 if other != name
                 for uri in sorted(catalog.uris & catalogs[other].uris)

@@ -11,7 +11,7 @@ from mcp_types import INVALID_PARAMS
 from ...bridges.native_channel import Failure, Json, Reply
 from ...bridges.native_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, part
 from .catalog import LISTS, whole_list
-from .hosts import LIST_CHANGES, UPDATED, Context, Host, back_channel
+from .hosts import LIST_CHANGES, UPDATED, Context, Host, as_it_came, back_channel
 from .line import Line
 from .questions import STATE_PREFIX, Ask, ParkedCall, answer, asking_as_needed, unknown_state
 from .redaction import redacted
@@ -45,10 +45,9 @@ class Relay:
                 raise Failure("timeout", f"no reply within {seconds:g} s", remedy)
             names = () if self._method in LISTS else vendor.mount.redact
             if not isinstance(result := message.get("result"), dict):
-                outcome, error = "rpc_error", message["error"]
-                raise MCPError(
-                    error["code"], str(error.get("message", "")), redacted(error.get("data"), names)
-                )
+                outcome = "rpc_error"
+                kept = {key: item for key, item in message["error"].items() if key in ("code", "message")}
+                raise as_it_came(redacted(message["error"], names) | kept)
             outcome = "tool_error" if result.get("isError") is True else "ok"
             outcome = "input_required" if result.get("resultType") == "input_required" else outcome
             return in_era(self._host, session, self._method, redacted(result, names))
