@@ -76,8 +76,10 @@ def doctor(offline: bool, clear: tuple[str, ...], output: str) -> None:
     report = with_engine(lambda engine: examine(engine, offline=offline or bool(clear), clear=clear))
     (write_json if output == "json" else print_report)(report)
     checks = [provider["check"] for provider in report["providers"] if "check" in provider]
-    if not all(map(is_healthy, checks)):
-        sys.exit(EXIT_STATUS["partial"] if any("agreement" in check for check in checks) else NO_ANSWER)
+    mounts = [] if report["offline"] else [mount["state"] == "ready" for mount in report["mounts"]]
+    if not all((*map(is_healthy, checks), *mounts)):
+        some_work = any(mounts) or any("agreement" in check for check in checks)
+        sys.exit(EXIT_STATUS["partial"] if some_work else NO_ANSWER)
 
 
 @main.command()

@@ -31,6 +31,10 @@ def print_report(report: dict[str, Any]) -> None:
         table.add_row(
             provider["name"], coloured(state), check.get("symbol"), str(check.get("ms", "")), finding
         )
+    for mount in report["mounts"]:
+        tools = [] if mount["tools"] is None else [f"{len(mount['tools'])} tool(s) admitted"]
+        findings = filter(None, (*tools, mount["cause"], mount["remedy"], *mount["problems"]))
+        table.add_row(f"native.{mount['name']}", coloured(mount["state"]), "", "", "\n".join(findings))
     console.print(table)
     console.print(facts_table(_state(report)))
 

@@ -3,6 +3,7 @@ import json
 import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import Fault, stand_ins
+from crossquote.sandbox import MADE_UP_KEYS
 from support.command import crossquote
 from support.loopback import loopback_settings, write_settings
 
@@ -85,3 +86,18 @@ def test_the_users_name_is_not_in_the_report(vendors, home):
     _, report, _ = doctor("--offline", env=user)
     assert report["paths"]["settings"].startswith("~")
     assert home.parent.name not in json.dumps(report)
+
+
+def test_a_mount_that_cannot_be_listed_is_a_failure_and_not_an_empty_list(vendors, home):
+    vendors.set_fault("wind", Fault("refused"))
+    with (home / "config.toml").open("a") as settings:
+        for name, vendor in (("westock", "westock"), ("wind_stock", "wind")):
+            settings.write(f'[native.{name}]\npreset = "{name}"\nbase_url = "{vendors.base_urls[vendor]}"\n')
+    result = crossquote("doctor", env=MADE_UP_KEYS | {"COLUMNS": "200"})
+    rows = {
+        line.split()[0]: " ".join(line.split()[1:]) for line in result.stdout.splitlines() if line.strip()
+    }
+    assert result.returncode == 3
+    assert rows["native.westock"].startswith("ready 1 tool")
+    assert rows["native.wind_stock"].startswith("down")
+    assert "tool(s)" not in rows["native.wind_stock"]
