@@ -1,5 +1,6 @@
 """A mounted server behind Streamable HTTP, or behind the legacy HTTP with server-sent events."""
 
+import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -30,6 +31,7 @@ from .secrets import Secrets
 from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES
 
 _SESSION = "mcp-session-id"
+_SESSION_GONE = re.compile(r"session( id)? (not found|expired|has expired)|(invalid|unknown) session")
 _CHECK_ADDRESS = "check the mount's `url` and the network"
 _HEADERS = {
     "user-agent": "Mozilla/5.0 (compatible; crossquote)",
@@ -149,6 +151,11 @@ async def _drain(response: httpx2.Response, chunks: AsyncIterator[bytes]) -> Non
         await release(response)
 
 
+def _answers(message: Json, request_id: int | None) -> bool:
+    """A server that could not read the request sends its error without the id."""
+    return message.get("id") is None or str(message["id"]) == str(request_id)
+
+
 class HttpChannel(Channel):
     def __init__(self, web: Web, secrets: Secrets) -> None:
         self._web, self._secrets = web, secrets
@@ -175,7 +182,7 @@ class HttpChannel(Channel):
         if response.status_code != 200:
             return await self._rejection(response, request["id"])
         events = Events()
-        while (reply := await self._read(response, events, listener)) is None:
+        while (reply := await self._read(response, events, listener, request["id"])) is None:
             if not (events.last_id and self._session):
                 raise interrupted("the reply ended early")
             # This asks for the rest of the reply; it does not repeat the call.
@@ -205,28 +212,39 @@ class HttpChannel(Channel):
             await release(response)
         status, message = response.status_code, decoded(body, self._secrets) or {}
         answered = message.get("id") == request_id and "error" in message
-        # The protocol says 404, but many servers say 400.
-        if _SESSION in self._session and (
-            status == 404 or (status == 400 and not answered and b"session" in body.lower())
-        ):
+        # The protocol says 404, but many servers say 400. A call that has its own error may have run.
+        if answered:
+            said = str(message["error"]).lower()
+            expired = status == 404 and _SESSION_GONE.search(said) is not None
+        else:
+            expired = status == 404 or (status == 400 and b"session" in body.lower())
+        if expired and _SESSION in self._session:
             raise Failure("expired", "the server does not keep the session that it opened", "try again later")
         if answered:
             return Reply(message, len(body))
         raise self._web.refusal(status)
 
-    async def _read(self, response: httpx2.Response, events: Events, listener: Listener) -> Reply | None:
+    async def _read(
+        self, response: httpx2.Response, events: Events, listener: Listener, request_id: int | None
+    ) -> Reply | None:
         chunks, draining = response.aiter_raw(), False
         try:
             with self._web.failures():
                 # Some servers label JSON as events, or events as JSON.
                 chunk = await anext(chunks, b"")
+                while chunk.isspace():  # sent to keep a slow call's connection open
+                    chunk = await anext(chunks, b"")
                 if chunk.lstrip().startswith((b"{", b"[", b"<")):
                     body = await _whole(chunks, chunk)
                     if (message := decoded(body, self._secrets)) is None:
                         raise unreadable()
+                    if not _answers(message, request_id):
+                        raise unreadable("the reply is not to this call, and may be to another request")
                     return Reply(message, len(body))
                 ended = False
-                while (reply := await self._reply_among(events.feed(chunk), listener)) is None and not ended:
+                while (
+                    reply := await self._reply_among(events.feed(chunk), listener, request_id)
+                ) is None and not ended:
                     chunk = await anext(chunks, b"")
                     if ended := not chunk:
                         chunk = b"\n\n"
@@ -237,7 +255,9 @@ class HttpChannel(Channel):
             if not draining:
                 await release(response)
 
-    async def _reply_among(self, events: Iterator[tuple[bytes, bytes]], listener: Listener) -> Reply | None:
+    async def _reply_among(
+        self, events: Iterator[tuple[bytes, bytes]], listener: Listener, request_id: int | None
+    ) -> Reply | None:
         for _, data in events:
             if isinstance(data, Oversize):
                 raise over_budget()
@@ -249,7 +269,7 @@ class HttpChannel(Channel):
                         raise unreadable()
                 elif "method" in message:
                     await listener(message)
-                elif "result" in message or "error" in message:
+                elif ("result" in message or "error" in message) and _answers(message, request_id):
                     return Reply(message, len(data))
         return None
 
@@ -280,7 +300,7 @@ class HttpChannel(Channel):
                 opened.set()
             worked = True
             with suppress(Failure):
-                await self._read(response, events, heard)
+                await self._read(response, events, heard, None)
             await anyio.sleep(events.retry_seconds)
 
 

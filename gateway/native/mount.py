@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -106,7 +106,9 @@ class Mount(Section):
         """A ready token takes precedence over a login."""
         url, headers = self.address, dict(self.headers)
         self._register_written_secrets(secrets)
-        headers |= {header: _needed(variable, secrets) for header, variable in self.headers_env.items()}
+        for header, variable in self.headers_env.items():
+            headers[header] = _needed(variable, secrets)
+            secrets.add(headers[header].rpartition(" ")[2])  # the key without its scheme, such as Bearer
         if self.command:
             keys = {self.token_env: _needed(self.token_env, secrets)} if self.token_env else {}
             return Access("", {}, {name: _passed_on(name, secrets) for name in self.env} | keys, False)
@@ -119,10 +121,11 @@ class Mount(Section):
 
     def _register_written_secrets(self, secrets: Secrets) -> None:
         """Users also paste a key straight into the address or a header."""
-        query = (item.partition("=")[::2] for item in urlsplit(self.address).query.split("&"))
-        for name, value in (*query, *self.headers.items()):
+        parts = urlsplit(self.address)
+        written = (item.partition("=")[::2] for item in (*parts.path.split("/"), *parts.query.split("&")))
+        for name, value in (*written, *self.headers.items()):
             if _NAMES_A_SECRET.search(name) and _TOKEN not in value:
-                secrets.add(value.rpartition(" ")[2])
+                secrets.add(unquote(secrets.add(value.rpartition(" ")[2])))
 
 
 def _needed(variable: str, secrets: Secrets) -> str:

@@ -16,8 +16,10 @@ def redacted(value: Any, names: Collection[str]) -> Any:
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         try:
             data = json.loads(value)
+            cleaned = redacted(data, names)
+            return value if cleaned == data else json.dumps(cleaned, ensure_ascii=False)
         except ValueError:
             return value
-        cleaned = redacted(data, names)
-        return value if cleaned == data else json.dumps(cleaned, ensure_ascii=False)
+        except RecursionError:
+            return "[withheld: nested too deeply to redact]"
     return value
