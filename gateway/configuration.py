@@ -40,6 +40,10 @@ class Configuration:
         return self.settings_dir / os.path.expanduser(path)  # noqa: PTH111
 
     @property
+    def snapshots_dir(self) -> Path:
+        return self.logins_dir.with_name("snapshots")
+
+    @property
     def settings_origin(self) -> str:
         return _origin(self.settings_file)
 

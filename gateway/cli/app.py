@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...contracts.errors import CrossquoteError
-from . import history, serving
+from . import history, serving, snapshots
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
 
 
@@ -39,7 +39,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a Chinese name on a console that has no Chinese
 
 
-for _command in (*history.COMMANDS, *serving.COMMANDS):
+for _command in (*history.COMMANDS, *serving.COMMANDS, *snapshots.COMMANDS):
     main.add_command(_command)
 
 

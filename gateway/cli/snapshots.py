@@ -1,0 +1,5 @@
+"""The `snapshot` commands."""
+
+import click
+
+COMMANDS: list[click.Command] = []

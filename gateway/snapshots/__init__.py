@@ -1,0 +1,1 @@
+"""Frozen, checkable data for backtests."""

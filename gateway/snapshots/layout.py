@@ -1,0 +1,45 @@
+"""The files of a snapshot, and their columns in DuckDB's types."""
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+# Each is NAME.parquet, sorted by its leading columns. Bars and NAVs begin 30 days before the snapshot's
+# start, which holds the close that the first period's return runs from.
+TABLES: dict[str, dict[str, str]] = {
+    "bars": {
+        "symbol": "VARCHAR",
+        "date": "DATE",
+        "open": "DOUBLE",
+        "high": "DOUBLE",
+        "low": "DOUBLE",
+        "close": "DOUBLE",
+        "volume": "BIGINT",
+        "amount": "DOUBLE",
+    },
+    "navs": {
+        "symbol": "VARCHAR",
+        "date": "DATE",
+        "nav": "DOUBLE",
+        "cumulative_nav": "DOUBLE",
+        "announced": "DATE",
+    },
+    # A value between `start` and `end`, times `factor`, compares with the symbol's others. On a day that no
+    # row covers, the factor is unknown. An index has one row, with the factor 1.
+    "factors": {"symbol": "VARCHAR", "start": "DATE", "end": "DATE", "factor": "DOUBLE"},
+    "events": {"symbol": "VARCHAR", "date": "DATE", "ratio": "DOUBLE", "cash": "DOUBLE", "split": "DOUBLE"},
+    "gaps": {"symbol": "VARCHAR", "start": "DATE", "end": "DATE", "reason": "VARCHAR"},
+    "calendar": {"market": "VARCHAR", "date": "DATE"},
+    "instruments": {
+        "symbol": "VARCHAR",
+        "market": "VARCHAR",
+        "type": "VARCHAR",
+        "name": "VARCHAR",
+        "currency": "VARCHAR",
+        "listed": "DATE",
+        "delisted": "DATE",
+        "status": "VARCHAR",
+        "reason": "VARCHAR",
+        "source": "VARCHAR",
+        "verdict": "VARCHAR",
+    },
+}
