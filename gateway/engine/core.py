@@ -14,7 +14,7 @@ from ...bridges.http import Http
 from ...bridges.logins import Logins
 from ...bridges.secrets import Secrets
 from ...contracts.answer import Answer, Status
-from ...contracts.errors import CrossquoteError
+from ...contracts.errors import CrossquoteError, RequestError
 from ...contracts.instrument import Basis
 from ...contracts.request import HistoryRequest
 from ...policies import answering, wording
@@ -33,6 +33,7 @@ from .calendars import Calendars
 from .jobs import Jobs
 from .overview import overview
 from .pacer import Pacer
+from .patient_round import PatientRound
 from .probes import probe_all
 from .recall import Recall
 from .roster import Lineup, Roster
@@ -81,6 +82,20 @@ class Engine:
             return await self._recall.instead_of(answer, lineup.shelf, plan, calendar, now)
         return answer
 
+    async def assessment(self, basis: Basis, request: HistoryRequest) -> Assessment:
+        """A read past the cache, whose choice of sources does not depend on timing."""
+        began, now = anyio.current_time(), self.configuration.clock()
+        instrument = resolve(request.code, basis, request.market, request.type)
+        calendar = await self._calendars.known(instrument.market)
+        plan = make_plan(request, instrument, basis, calendar, now)
+        lineup = self.roster.lineup(plan.query, request.provider)
+        if not lineup.series:
+            step = self.roster.how_to_serve(plan.query, request.provider)
+            raise RequestError(f"{wording.nobody_serves(plan)} {step}")
+        jobs = await self._jobs(plan, lineup, calendar, now)
+        reading = await PatientRound(jobs, self.configuration.settings.routing, began).run()
+        return assess(plan, reading, jobs.calendar, now)
+
     async def describe(self) -> dict[str, Any]:
         return await overview(self.configuration, self.roster, self._health, self._calendars, self._cache)
 
@@ -117,9 +132,7 @@ class Engine:
     async def _read(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
     ) -> Assessment:
-        jobs = Jobs(plan, lineup, calendar, now, self.roster, self._asker)
-        if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
-            jobs.calendar_job = jobs.watch(job)
+        jobs = await self._jobs(plan, lineup, calendar, now)
         routing = self.configuration.settings.routing
         reading = await Round(jobs, routing, began).run()
         assessment = assess(plan, reading, jobs.calendar, now)
@@ -128,6 +141,12 @@ class Engine:
             with anyio.CancelScope(deadline=began + routing.deadline):
                 await self._readings.add(lineup.shelf, reading, grade(assessment))
         return assessment
+
+    async def _jobs(self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime) -> Jobs:
+        jobs = Jobs(plan, lineup, calendar, now, self.roster, self._asker)
+        if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
+            jobs.calendar_job = jobs.watch(job)
+        return jobs
 
     def _no_rows(self, plan: Plan, status: Status, reason: str, next_step: str) -> Answer:
         return answering.without_rows(plan, self.configuration.origin, status, reason, next_step)

@@ -28,15 +28,9 @@ class Round:
         self._patience_ends = inf
 
     async def run(self) -> Reading:
-        jobs, cutoff = self._jobs, self._deadline + self._wind_down / 2
+        jobs = self._jobs
         try:
-            await self._factors.prepare()
-            await self._read_series()
-            for source in jobs.lineup.series:
-                if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
-                    job.call.leave_behind()
-            await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
-            await self._wait_for_calendar()
+            await self._ask()
             await jobs.wait(-inf)
         except BaseException:
             for unwanted in jobs.own:
@@ -46,6 +40,16 @@ class Round:
             if not late.done:
                 late.call.leave_behind()
         return self._reading()
+
+    async def _ask(self) -> None:
+        jobs, cutoff = self._jobs, self._deadline + self._wind_down / 2
+        await self._factors.prepare()
+        await self._read_series()
+        for source in jobs.lineup.series:
+            if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
+                job.call.leave_behind()
+        await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
+        await self._wait_for_calendar()
 
     async def _read_series(self) -> None:
         sources = self._jobs.lineup.series
