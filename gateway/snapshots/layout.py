@@ -42,4 +42,20 @@ TABLES: dict[str, dict[str, str]] = {
         "source": "VARCHAR",
         "verdict": "VARCHAR",
     },
+    # What the sources that did not serve gave. A NAV is a `close`.
+    "witnesses": {
+        "symbol": "VARCHAR",
+        "source": "VARCHAR",
+        "date": "DATE",
+        "close": "DOUBLE",
+        "open": "DOUBLE",
+        "high": "DOUBLE",
+        "low": "DOUBLE",
+        "volume": "BIGINT",
+        "amount": "DOUBLE",
+        "cumulative_nav": "DOUBLE",
+        "announced": "DATE",
+    },
+    # All else that the sources said, as JSON. `source` is the one whose values are in `bars` or `navs`.
+    "readings": {"symbol": "VARCHAR", "source": "VARCHAR", "reading": "VARCHAR"},
 }

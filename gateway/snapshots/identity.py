@@ -1,0 +1,37 @@
+"""The id: a hash of the data alone, in a form that no machine, vendor or file format changes."""
+
+import csv
+import hashlib
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+Row = Sequence[Any]
+
+DATA_TABLES = ("bars", "navs", "factors", "events", "gaps")
+_RATIO_DIGITS = 10  # ratios are computed, so their last bits depend on the order of the arithmetic
+
+
+def as_csv(rows: Iterable[Row]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def canonical(table: str, rows: Iterable[Row]) -> bytes:
+    if table in ("factors", "events"):
+        rows = ([f"{v:.{_RATIO_DIGITS}g}" if isinstance(v, float) else v for v in row] for row in rows)
+    return as_csv(rows)
+
+
+def symbol_digest(symbol: str, listed: date | None, delisted: date | None, tables: Mapping[str, bytes]) -> str:
+    """`tables` holds the symbol's rows in their canonical form."""
+    digest = hashlib.sha256(as_csv([(symbol, listed, delisted)]))
+    for table in DATA_TABLES:
+        digest.update(as_csv([(table,)]) + tables[table])
+    return digest.hexdigest()
+
+
+def snapshot_id(start: date, end: date, calendar: Iterable[Row], digests: Mapping[str, str]) -> str:
+    return hashlib.sha256(as_csv([(start, end), *calendar, *sorted(digests.items())])).hexdigest()

@@ -1,0 +1,125 @@
+"""A published snapshot, opened for reading."""
+
+import os
+import re
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import TypeAdapter
+
+from ...contracts.errors import quoted
+from ...contracts.instrument import Instrument, Market
+from ...contracts.reading import Candidate, Reading
+from ...contracts.series import Bar
+from ...policies.calendar import Calendar
+from ..packaged_calendars import packaged_calendar
+from .database import connect, literal
+from .layout import MANIFEST
+from .manifest import SnapshotError, damaged, file_sha256, read_manifest
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+__all__ = ["Snapshot", "SnapshotError", "is_path", "locate", "reading_codec"]
+
+_NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
+
+
+def is_path(name: str | os.PathLike[str]) -> bool:
+    return not isinstance(name, str) or "/" in name or os.sep in name
+
+
+def locate(name: str | os.PathLike[str], snapshots_dir: Path) -> Path:
+    """A name with a path separator is a folder."""
+    if is_path(name):
+        return Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 (folds "..")
+    if not _NAME.fullmatch(str(name)):
+        raise SnapshotError(
+            f"{quoted(name)} cannot name a snapshot. Use up to 64 letters, digits and underscores, with "
+            "dots or hyphens between them, or give a folder, as in ./prices."
+        )
+    return snapshots_dir / name
+
+
+@cache
+def reading_codec() -> TypeAdapter[Reading]:
+    return TypeAdapter(Reading)
+
+
+class Snapshot:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+        self.manifest = manifest = read_manifest(folder)
+        self.id, self.start, self.end = manifest.id, manifest.start, manifest.end
+        self.made_up, self.symbols = manifest.made_up, tuple(manifest.symbols)
+        self._checked: dict[str, tuple[int, ...]] = {}
+
+    @classmethod
+    def open(cls, name_or_path: str | os.PathLike[str], snapshots_dir: Path) -> Self:
+        folder = locate(name_or_path, snapshots_dir)
+        if not os.path.lexists(folder / MANIFEST):
+            raise SnapshotError(
+                f"There is no snapshot in {folder}: it has no {MANIFEST}. See `crossquote snapshot list`, "
+                "or give a folder with a path separator, as in ./prices."
+            )
+        return cls(folder)
+
+    def file(self, table: str) -> Path:
+        """Checked against the manifest before its first use, and again if it has been touched since."""
+        if (stored := self.manifest.files.get(table)) is None:
+            raise SnapshotError(f"The snapshot {quoted(self.name)} has no table {quoted(table)}.")
+        path = self.folder / f"{table}.parquet"
+        try:
+            status = path.stat()
+            stamp = (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if self._checked.get(table) != stamp and file_sha256(path) != stored.sha256:
+                raise damaged(self.folder, f"{path.name} does not match its checksum")
+        except OSError as error:
+            raise damaged(self.folder, f"{path.name} cannot be read ({error.strerror})") from None
+        self._checked[table] = stamp
+        return path
+
+    def calendar(self, market: Market) -> Calendar:
+        """As it was known when the snapshot was made."""
+        return self.manifest.calendars.get(market) or packaged_calendar(market)
+
+    def rows(self, table: str, symbol: str, columns: str = "*") -> list[tuple[Any, ...]]:
+        query = f"SELECT {columns} FROM read_parquet(?, hive_partitioning = false) WHERE symbol = ?"
+        with self._database.cursor() as cursor:
+            return cursor.execute(query, [literal(self.file(table)), symbol]).fetchall()
+
+    def instrument(self, symbol: str) -> Instrument | None:
+        fields = list(Instrument.model_fields)
+        found = self.rows("instruments", symbol, ", ".join(fields))
+        return Instrument(**dict(zip(fields, found[0], strict=True))) if found else None
+
+    def reading(self, symbol: str) -> Reading | None:
+        """None if the symbol is not in the snapshot. One that could not be read has no candidates."""
+        found = self.rows("readings", symbol, "source, reading")
+        if not found:
+            return None
+        primary, reading = found[0][0], reading_codec().validate_json(found[0][1])
+        bars: dict[str, list[Bar]] = {}
+        for _, source, *values in self.rows("witnesses", symbol):
+            bars.setdefault(source, []).append(Bar(*values))
+        if symbol.endswith(".OF"):
+            navs = self.rows("navs", symbol, "date, nav, cumulative_nav, announced")
+            bars[primary] = [Bar(d, nav, cumulative_nav=total, announced=on) for d, nav, total, on in navs]
+        else:
+            prices = self.rows("bars", symbol, "date, close, open, high, low, volume, amount")
+            bars[primary] = [Bar(*values) for values in prices]
+
+        def thawed(one: Candidate) -> Candidate:
+            # The source that served leads in every sub-range, since the id stands for its values.
+            source = replace(one.source, priority=-(2**31)) if one.source.name == primary else one.source
+            return Candidate(source, replace(one.series, bars=tuple(bars.get(source.name, ()))))
+
+        return replace(reading, candidates=tuple(map(thawed, reading.candidates)))
+
+    @cached_property
+    def _database(self) -> "DuckDBPyConnection":
+        connection = connect()
+        connection.execute("SET parquet_metadata_cache = true")
+        return connection

@@ -1,0 +1,192 @@
+"""Building a snapshot beside its place, a symbol at a time, and publishing it with one rename."""
+
+import gzip
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, date, datetime
+from pathlib import Path
+from urllib.parse import quote
+from zipfile import BadZipFile, ZipFile
+
+import duckdb
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from ...contracts.instrument import Instrument, Market
+from ...contracts.reading import Reading
+from ...policies.assessment import Assessment, assess
+from ...policies.calendar import Calendar
+from ...policies.planning import LOOKBACK, make_plan
+from ..packaged_calendars import packaged_calendar
+from .database import connect, literal
+from .freezing import SymbolReport, basis_of, freeze, request_for
+from .identity import DATA_TABLES, as_csv, canonical, snapshot_id, symbol_digest
+from .layout import FORMAT_VERSION, MANIFEST, TABLES
+from .manifest import Manifest, SnapshotError, StoredFile, file_sha256
+from .snapshot import Snapshot
+
+_CALENDAR = TypeAdapter(Calendar)
+
+
+def write_snapshot(
+    folder: Path, start: date, end: date, readings: Iterable[tuple[Instrument, Reading]], *, made_up: bool = True
+) -> Snapshot:
+    """Freezes readings that came from elsewhere than a gateway. They are taken one at a time."""
+    with building(folder, start, end, made_up=made_up) as writer:
+        symbols = []
+        for instrument, reading in readings:
+            calendar, now = packaged_calendar(instrument.market), reading.read_at
+            plan = make_plan(request_for(instrument, start, end), instrument, basis_of(instrument), calendar, now)
+            symbols.append(writer.add(assess(plan, reading, calendar, now)).symbol)
+        return writer.publish(symbols, datetime.now(UTC))
+
+
+def work_folder(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.building")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder.with_name(f".{folder.name}.lock"), timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise SnapshotError(f"Another process is working on {folder}. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def building(folder: Path, start: date, end: date, *, made_up: bool, inputs: str = "") -> Iterator["Writer"]:
+    """Takes up an unfinished build, if it had the same dates and `inputs`."""
+    _refuse_existing(folder)
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            yield Writer(folder, start, end, made_up, inputs)
+    except (OSError, duckdb.IOException) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise SnapshotError(
+            f"Cannot write {folder}: {cause}. Nothing was published. Free some space or fix the folder, "
+            "then run the same command: it goes on from the symbols that are done."
+        ) from None
+
+
+def _refuse_existing(folder: Path) -> None:
+    if os.path.lexists(folder):
+        raise SnapshotError(f"{folder} exists, and a snapshot never overwrites. Choose another name.")
+
+
+class Writer:
+    """Each finished symbol is one zip file, whose checksums show a write that a crash cut short."""
+
+    def __init__(self, folder: Path, start: date, end: date, made_up: bool, inputs: str) -> None:
+        self._folder, self._start, self._end, self._made_up = folder, start, end, made_up
+        self._work = work_folder(folder)
+        self._out = self._work / "out"
+        terms, file = json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs]), self._work / "terms"
+        if not file.exists() or file.read_bytes() != terms.encode():
+            shutil.rmtree(self._work, ignore_errors=True)
+            self._work.mkdir()
+            file.write_bytes(terms.encode())
+        shutil.rmtree(self._out, ignore_errors=True)
+
+    def finished(self, symbol: str) -> SymbolReport | None:
+        try:
+            with ZipFile(self._part(symbol)) as part:
+                return None if part.testzip() else SymbolReport.model_validate_json(part.read("report"))
+        except (OSError, BadZipFile, KeyError, ValueError, EOFError):
+            return None
+
+    def add(self, assessment: Assessment, ahead: Sequence[str] = ()) -> SymbolReport:
+        report, tables = freeze(assessment, ahead)
+        texts = {table: as_csv(rows) for table, rows in tables.items()}
+        hashed = texts | {table: canonical(table, tables[table]) for table in DATA_TABLES[2:]}
+        listed, delisted = tables["instruments"][0][5:7]
+        unfinished = self._work / "part"
+        with ZipFile(unfinished, "w") as part:
+            part.writestr("report", report.model_dump_json())
+            part.writestr("digest", symbol_digest(report.symbol, listed, delisted, hashed))
+            part.writestr("market_calendar", _CALENDAR.dump_json(assessment.calendar))
+            for table, text in texts.items():
+                part.writestr(table, gzip.compress(text, 1) if text else b"")
+        unfinished.replace(self._part(report.symbol))
+        return report
+
+    def publish(self, symbols: Iterable[str], now: datetime) -> Snapshot:
+        self._out.mkdir()
+        try:
+            manifest = self._assemble(sorted(set(symbols)), now)
+            (self._out / MANIFEST).write_bytes(manifest.encoded())
+            for path in self._out.iterdir():
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            _refuse_existing(self._folder)
+            self._out.rename(self._folder)
+        finally:
+            shutil.rmtree(self._out, ignore_errors=True)
+        with suppress(OSError):
+            shutil.rmtree(self._work)
+        return Snapshot(self._folder)
+
+    def _assemble(self, symbols: list[str], now: datetime) -> Manifest:
+        digests, incomplete, calendars = {}, {}, dict[Market, Calendar]()
+        for symbol in symbols:
+            with ZipFile(self._part(symbol)) as part:
+                digests[symbol] = part.read("digest").decode()
+                report = SymbolReport.model_validate_json(part.read("report"))
+                calendar = _CALENDAR.validate_json(part.read("market_calendar"))
+            if not report.complete:
+                incomplete[symbol] = report.status
+            if calendar.last >= calendars.get(calendar.market, calendar).last:
+                calendars[calendar.market] = calendar
+        sessions = [
+            (market, day)
+            for market, calendar in sorted(calendars.items())
+            for day in calendar.possible_sessions(self._start - LOOKBACK, self._end)
+            if calendar.knows(day)
+        ]
+        files = {table: self._table(table, self._pieces(table, symbols)) for table in TABLES if table != "calendar"}
+        files["calendar"] = self._table("calendar", [gzip.compress(as_csv(sessions))] if sessions else [])
+        return Manifest(
+            id=snapshot_id(self._start, self._end, sessions, digests),
+            start=self._start,
+            end=self._end,
+            created_at=now.astimezone(UTC),
+            made_up=self._made_up,
+            symbols=symbols,
+            incomplete=incomplete,
+            files=files,
+            calendars=calendars,
+        )
+
+    def _pieces(self, table: str, symbols: list[str]) -> Iterator[bytes]:
+        for symbol in symbols:
+            with ZipFile(self._part(symbol)) as part:
+                yield part.read(table)
+
+    def _table(self, table: str, pieces: Iterable[bytes]) -> StoredFile:
+        """The pieces come in order, so DuckDB streams them without a sort."""
+        text, target = self._out / "rows.csv.gz", self._out / f"{table}.parquet"
+        with text.open("wb") as file:
+            file.write(gzip.compress(as_csv([list(TABLES[table])])))
+            file.writelines(pieces)
+        group = 2048 if table == "readings" else 61440  # the least that is read to find one symbol
+        with connect() as database:
+            database.execute("SET threads = 1")
+            [(rows,)] = database.execute(
+                "COPY (FROM read_csv($text, columns = $columns, header = true, auto_detect = false, "
+                "hive_partitioning = false, delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n')) "
+                f"TO $target (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {group})",
+                {"text": literal(text), "columns": TABLES[table], "target": str(target)},
+            ).fetchall()
+        text.unlink()
+        return StoredFile(sha256=file_sha256(target), bytes=target.stat().st_size, rows=rows)
+
+    def _part(self, symbol: str) -> Path:
+        return self._work / f"symbol-{quote(symbol, safe='')}.zip"
