@@ -126,6 +126,8 @@ class Answer(_Part):
     adjustment: Adjustment = Adjustment()
     source: str | None = None
     origin: Origin
+    snapshot_id: str | None = None
+    as_of: dt.date | None = None
     requested_start: dt.date
     requested_end: dt.date
     actual_start: dt.date | None = None

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .answer import Answer
 
 
 class CrossquoteError(Exception):
@@ -14,6 +18,17 @@ class RequestError(CrossquoteError, ValueError):
 
 class SettingsError(CrossquoteError):
     """The settings cannot be read or used."""
+
+
+class StrictError(CrossquoteError):
+    """A strict read got less than a complete, fresh answer without an open conflict."""
+
+    def __init__(self, message: str, answer: "Answer") -> None:
+        super().__init__(message)
+        self.answer = answer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.answer)  # a process pool sends errors back by pickle
 
 
 def unknown_name(what: str, given: object, known: Iterable[str]) -> str:

@@ -54,6 +54,7 @@ class HistoryRequest(BaseModel):
     cache: Annotated[CacheMode, _one_of("cache mode", CacheMode)] = "auto"
     provider: str | None = None
     as_of: Day | None = None
+    strict: bool = False
     limit: int | None = Field(default=None, ge=0)
     offset: int | None = Field(default=None, ge=0)
 

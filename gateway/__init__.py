@@ -3,9 +3,25 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .library import Answer, AsyncGateway, CrossquoteError, Gateway, RequestError, SettingsError
+    from .library import (
+        Answer,
+        AsyncGateway,
+        CrossquoteError,
+        Gateway,
+        RequestError,
+        SettingsError,
+        StrictError,
+    )
 
-__all__ = ["Answer", "AsyncGateway", "CrossquoteError", "Gateway", "RequestError", "SettingsError"]
+__all__ = [
+    "Answer",
+    "AsyncGateway",
+    "CrossquoteError",
+    "Gateway",
+    "RequestError",
+    "SettingsError",
+    "StrictError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ from datetime import date
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from ..contracts.answer import Answer
-from ..contracts.errors import CrossquoteError, RequestError, SettingsError
+from ..contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
 from ..contracts.instrument import Basis
 from ..contracts.request import HistoryRequest
 from ..providers import Provider
@@ -18,22 +18,35 @@ from .starting import Options
 
 if TYPE_CHECKING:
     from .sandboxed import Sandbox
+    from .snapshots.panel import Panel
 
-__all__ = ["Answer", "AsyncGateway", "CrossquoteError", "Gateway", "RequestError", "SettingsError"]
+__all__ = [
+    "Answer",
+    "AsyncGateway",
+    "CrossquoteError",
+    "Gateway",
+    "RequestError",
+    "SettingsError",
+    "StrictError",
+]
 
 _Result = TypeVar("_Result")
 _Day = date | str | None
 
 
-class HistoryFields(TypedDict, total=False):
+class PanelFields(TypedDict, total=False):
     market: str | None
     type: str | None
     frequency: str | None
-    adjust: str | None
-    metrics: Sequence[str] | None
     cache: str | None
     provider: str | None
     as_of: _Day
+    strict: bool
+
+
+class HistoryFields(PanelFields, total=False):
+    adjust: str | None
+    metrics: Sequence[str] | None
     limit: int | None
     offset: int | None
 
@@ -49,6 +62,14 @@ def _history(
     return read
 
 
+def _panel(
+    symbols: Sequence[str], field: str, fields: Mapping[str, object]
+) -> Callable[[Engine], Awaitable["Panel"]]:
+    from .snapshots.panel import read_panel
+
+    return lambda engine: read_panel(engine, symbols, field, fields)
+
+
 class _Base:
     def __init__(
         self,
@@ -58,6 +79,9 @@ class _Base:
         sandbox: "bool | Sandbox" = False,
         clock: Clock = system_clock,
         providers: Sequence[type[Provider]] | None = None,
+        snapshot: Location | None = None,
+        as_of: _Day = None,
+        strict: bool = False,
     ) -> None:
         """
         config: a settings file, or its tables as a mapping. Default: `config.toml` in the home, if any.
@@ -65,8 +89,11 @@ class _Base:
         sandbox: use stand-in vendors with made-up numbers, and a throwaway home.
         clock: gives the time, with its zone.
         providers: provider classes to use in place of the installed ones.
+        snapshot: answer from this snapshot alone, given by name or folder.
+        as_of: show nothing that was not public by the end of this day. No read can lift it.
+        strict: every read raises `StrictError` unless it is complete, fresh and without an open conflict.
         """
-        self._thread = EngineThread(Options(config, home, sandbox, clock, providers))
+        self._thread = EngineThread(Options(config, home, sandbox, clock, providers, snapshot, as_of, strict))
         self._close = weakref.finalize(self, self._thread.close)
 
 
@@ -87,6 +114,19 @@ class Gateway(_Base):
     ) -> Answer:
         """Unit NAVs of a mainland fund, both ends inclusive."""
         return self._run(_history("unit_nav", code, start, end, fields))
+
+    def panel(
+        self,
+        symbols: Sequence[str],
+        field: str = "close",
+        start: _Day = None,
+        end: _Day = None,
+        *,
+        adjust: str = "none",
+        **fields: Unpack[PanelFields],
+    ) -> "Panel":
+        """One field of many symbols, aligned on dates. A symbol that fails does not sink the rest."""
+        return self._run(_panel(symbols, field, {"start": start, "end": end, "adjust": adjust, **fields}))
 
     def describe(self) -> dict[str, Any]:
         """The providers, their state and the calendars' reach. No vendor is contacted."""
@@ -121,6 +161,20 @@ class AsyncGateway(_Base):
         self, code: str, start: _Day = None, end: _Day = None, **fields: Unpack[HistoryFields]
     ) -> Answer:
         return await self._run(_history("unit_nav", code, start, end, fields))
+
+    async def panel(
+        self,
+        symbols: Sequence[str],
+        field: str = "close",
+        start: _Day = None,
+        end: _Day = None,
+        *,
+        adjust: str = "none",
+        **fields: Unpack[PanelFields],
+    ) -> "Panel":
+        return await self._run(
+            _panel(symbols, field, {"start": start, "end": end, "adjust": adjust, **fields})
+        )
 
     async def describe(self) -> dict[str, Any]:
         return await self._run(Engine.describe)

@@ -27,7 +27,11 @@ def facts(answer: Answer) -> dict[str, str]:
         days = f"{coverage.present} of {coverage.expected} trading days"
         found["range"] = f"{answer.actual_start} to {answer.actual_end}, {days}"
         found["values"] = f"{answer.frequency} {_values(answer)}"
-    if answer.source:
+    if answer.as_of:
+        found["as of"] = str(answer.as_of)
+    if answer.snapshot_id:
+        found["source"] = f"{answer.source or 'none'} (snapshot {answer.snapshot_id})"
+    elif answer.source:
         age = "" if cache.state == "miss" else f", {cache.age_seconds} s old"
         found["source"] = f"{answer.source} ({answer.origin}; cache {cache.state}{age})"
     if check:

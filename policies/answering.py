@@ -43,10 +43,11 @@ def without_rows(plan: Plan, origin: Origin, status: Status, reason: str, next_s
         basis=plan.basis,
         frequency=plan.request.frequency,
         origin=origin,
+        as_of=plan.request.as_of,
         requested_start=plan.start,
         requested_end=plan.end,
         metrics={name: Metric(value=None, reason="There are no rows.") for name in plan.request.metrics},
-        warnings=[wording.SANDBOX] if origin == "sandbox" else [],
+        warnings=_standing_warnings(plan, origin),
         rows=Rows(columns=_COLUMNS[plan.basis]),
     )
 
@@ -93,6 +94,14 @@ def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
     )
 
 
+def _standing_warnings(plan: Plan, origin: Origin) -> list[str]:
+    applies = {
+        wording.SANDBOX: origin == "sandbox",
+        wording.NAV_LAG: plan.basis == "unit_nav" and plan.request.as_of is not None,
+    }
+    return [warning for warning, holds in applies.items() if holds]
+
+
 def _unread(assessment: Assessment, origin: Origin) -> Answer:
     plan, attempts = assessment.plan, assessment.reading.attempts
     if {attempt.outcome for attempt in attempts} == {Outcome.UNSUPPORTED}:
@@ -105,9 +114,8 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
         )
         return without_rows(plan, origin, "unsupported", reason, step)
     reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
-    return without_rows(
-        plan, origin, "unavailable", f"{reason}{wording.causes(attempts)}.", wording.next_step(attempts)
-    )
+    reason += f"{wording.causes(attempts) or 'No source has rows for this range'}."
+    return without_rows(plan, origin, "unavailable", reason, wording.next_step(attempts))
 
 
 def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer:
@@ -159,6 +167,7 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         adjustment=adjustment,
         source=primary.name,
         origin=origin,
+        as_of=plan.request.as_of,
         requested_start=plan.start,
         requested_end=plan.end,
         actual_start=shown[0].date,
@@ -172,7 +181,7 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         event_count=len(events),
         corroboration=choice.finding.report,
         provenance=primary.candidate.series.provenance,
-        warnings=[wording.SANDBOX, *doubts] if origin == "sandbox" else doubts,
+        warnings=[*_standing_warnings(plan, origin), *doubts],
         rows=_rows(resampled(shown, plan.request.frequency), plan.basis),
     )
 

@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 from ..contracts.reading import Candidate, Reading, SourcedFactors
 from .adjustment import Vouched, best_factors
+from .as_of import known_reading
 from .calendar import Calendar
 from .planning import Plan
 from .price_limits import Limits
@@ -28,6 +29,7 @@ class Assessment:
 
 
 def assess(plan: Plan, reading: Reading, calendar: Calendar, now: datetime) -> Assessment:
+    reading = known_reading(plan, reading, calendar)
     choice = choose(plan, reading.candidates, calendar, now)
     factors = None
     if not plan.has_events:

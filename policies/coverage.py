@@ -44,13 +44,13 @@ class Evidence:
         self._calendar = calendar
         self._due = calendar.due_through(plan.basis, now)
         series = [candidate.series for candidate in candidates]
-        self._traded = {bar.date for one in series for bar in one.bars}
         self._suspended = {day for one in series for day in one.suspended}
         # One vendor's announcement date also holds for the vendors that give none.
         as_of = plan.request.as_of or date.max
         self.unannounced = {
             bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
         }
+        self._traded = {bar.date for one in series for bar in one.bars} - self.unannounced
         self._published = [one.published for one in series if one.published]
         self._spans = [
             (candidate.source.upstream, bars[0].date, bars[-1].date)

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta
 from ..contracts.errors import RequestError
 from ..contracts.instrument import Basis, Instrument, market_today
 from ..contracts.request import ADJUSTED_METRICS, HistoryRequest, Query
-from .calendar import DAY, NAV_DUE_SESSIONS, Calendar
+from .calendar import DAY, Calendar
 from .checks import is_real_day
 
 # Read before `start` too: `period_return` needs the last close before it, across any holiday.
@@ -54,11 +54,7 @@ def make_plan(
     start = request.start or _year_before(min(end, viewpoint)) + DAY
     if start > end:
         raise RequestError(f"The start, {start}, is after the end, {end}. Swap them.")
-    last_day = min(end, viewpoint)
-    if request.as_of and basis == "unit_nav":
-        # Most sources do not date a NAV's publication, so none counts as public before it is due.
-        last_day = min(last_day, calendar.session_before(request.as_of + DAY, NAV_DUE_SESSIONS + 1))
-    return Plan(request, instrument, basis, start, end, last_day)
+    return Plan(request, instrument, basis, start, end, min(end, viewpoint))
 
 
 def _year_before(day: date) -> date:

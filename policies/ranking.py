@@ -7,6 +7,7 @@ from datetime import date, datetime
 from ..contracts.answer import Verdict
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
+from .as_of import end_of, known_candidates
 from .calendar import Calendar
 from .checks import is_real_day
 from .corroboration import Finding, Testimony, corroborate
@@ -43,6 +44,11 @@ class Choice:
 
 def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime) -> Choice | None:
     """Ranks by coverage, then priority, then newest data. The order of `candidates` does not matter."""
+    if as_of := plan.request.as_of:
+        candidates, now = (
+            known_candidates(plan, candidates, calendar),
+            min(now, end_of(as_of, calendar.market)),
+        )
     if not candidates:
         return None
     evidence = Evidence(plan, candidates, calendar, now)

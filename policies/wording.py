@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from ..contracts.answer import Attempt, Gap, GapReason
 from ..contracts.outcomes import Outcome
 from .assessment import Assessment
-from .calendar import DAY
+from .calendar import DAY, NAV_DUE_SESSIONS
 from .coverage import Covered
 from .planning import LOOKBACK, Plan
 from .price_limits import unexplained_jump
@@ -14,6 +14,11 @@ from .ranking import Choice
 from .resampling import period_of
 
 SANDBOX = "Sandbox: these numbers are made up. They come from stand-in vendors on this machine."
+MADE_UP_SNAPSHOT = "Sandbox: these numbers are made up. The snapshot was taken from stand-in vendors."
+NAV_LAG = (
+    "A NAV counts from its announcement date. Where that is unknown, it counts from "
+    f"{NAV_DUE_SESSIONS} trading days after its own date."
+)
 
 _GAP_EVIDENCE: dict[GapReason, str] = {
     "suspended": "trading was suspended",
@@ -31,6 +36,10 @@ _REMEDIES: dict[Outcome, str] = {
     Outcome.INVALID_RESULT: "Try another provider; if the reply stays invalid, report it.",
     Outcome.VENDOR_ERROR: "Try again later.",
 }
+
+
+def ceiling(day: date) -> str:
+    return f"This gateway is held to {day}: nothing later is shown, and no request can lift that."
 
 
 def span(start: date, end: date) -> str:

@@ -4,7 +4,15 @@ import sys
 
 import click
 
-from .shared import EXIT_STATUS, NO_ANSWER, Command, gateway_options, with_engine
+from .shared import (
+    EXIT_STATUS,
+    NO_ANSWER,
+    Command,
+    gateway_options,
+    snapshot_option,
+    strict_option,
+    with_engine,
+)
 
 
 def _history_options(command: Command) -> Command:
@@ -33,6 +41,8 @@ def _history_options(command: Command) -> Command:
             click.option("--limit", type=int, help="Show at most this many rows."),
             click.option("--offset", type=int, help="Skip this many rows."),
             click.option("--format", "output", type=formats, default="table", show_default=True),
+            snapshot_option,
+            strict_option,
             gateway_options,
         )
     ):
@@ -41,11 +51,17 @@ def _history_options(command: Command) -> Command:
 
 
 def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict[str, object]) -> None:
+    from ...contracts.errors import StrictError
     from ...contracts.request import HistoryRequest
     from .output import write_answer
 
     request = HistoryRequest.parse(fields | {"metrics": ",".join(metrics)})
-    answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
+    try:
+        answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
+    except StrictError as refusal:
+        # Nothing on stdout, because a pipeline may not look at the exit status.
+        click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
+        sys.exit(EXIT_STATUS["partial"] if refusal.answer.rows.total else NO_ANSWER)
     paged = request.limit is not None or request.offset is not None
     write_answer(answer.with_page(request.offset or 0, request.limit), output, abridge=not paged)
     sys.exit(EXIT_STATUS.get(answer.status, NO_ANSWER))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from .shared import gateway_options, options
+from .shared import ceiling_option, gateway_options, options, snapshot_option, strict_option
 
 if TYPE_CHECKING:
     import anyio
@@ -28,6 +28,9 @@ if sys.platform == "win32":
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 takes a free one."
 )
+@snapshot_option
+@ceiling_option
+@strict_option
 @gateway_options
 def serve(http: bool, host: str, port: int) -> None:
     """Run the MCP server, on stdio or over HTTP."""

@@ -29,11 +29,37 @@ def gateway_options(command: Command) -> Command:
     return click.option("--config", metavar="FILE", help="Read settings from this file.", **shared)(command)
 
 
+def _remember_even_blank(ctx: click.Context, option: click.Parameter, value: object) -> None:
+    """An unset shell variable must not turn a replay into a live read."""
+    ctx.meta[f"crossquote.{option.name}"] = value
+
+
+def _engine_option(name: str, **settings: Any) -> Callable[[Command], Command]:
+    return click.option(name, expose_value=False, callback=_remember_even_blank, **settings)
+
+
+snapshot_option = _engine_option(
+    "--snapshot", metavar="NAME", help="Answer from this snapshot (a name or a folder), with no network."
+)
+ceiling_option = _engine_option(
+    "--as-of", metavar="DATE", help="Show nothing after this day, whatever is asked. Native tools are off."
+)
+strict_option = _engine_option(
+    "--strict", is_flag=True, help="Refuse all but a complete, fresh answer without an open conflict."
+)
+
+
 def options() -> "Options":
     from ..starting import Options
 
     meta = click.get_current_context().meta
-    return Options(config=meta.get("crossquote.config"), sandbox=meta.get("crossquote.sandbox", False))
+    return Options(
+        config=meta.get("crossquote.config"),
+        sandbox=meta.get("crossquote.sandbox", False),
+        snapshot=meta.get("crossquote.snapshot"),
+        as_of=meta.get("crossquote.as_of"),
+        strict=meta.get("crossquote.strict", False),
+    )
 
 
 def with_engine(work: Callable[["Engine"], Awaitable[_Result]]) -> _Result:

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.abc import TaskGroup
@@ -23,6 +23,7 @@ from ...policies.calendar import Calendar
 from ...policies.freshness import Grade, grade
 from ...policies.identity import resolve
 from ...policies.planning import Plan, make_plan
+from ...policies.strictness import insist
 from ...providers import Toolkit
 from ..configuration import Configuration
 from ..stores.embedded import EmbeddedStore
@@ -31,7 +32,7 @@ from ..stores.readings import Readings
 from .asking import Asker
 from .calendars import Calendars
 from .jobs import Jobs
-from .overview import overview
+from .overview import overview, restrictions
 from .pacer import Pacer
 from .patient_round import PatientRound
 from .probes import probe_all
@@ -40,13 +41,24 @@ from .roster import Lineup, Roster
 from .round import Round
 from .shared_reads import CLOSED, SharedReads
 
+if TYPE_CHECKING:
+    from ..snapshots.snapshot import Snapshot
+
 _log = logging.getLogger("crossquote")
 
 
 class Engine:
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        snapshot: "Snapshot | None" = None,
+        as_of: date | None = None,
+        *,
+        strict: bool = False,
+    ) -> None:
         settings, clock = configuration.settings, configuration.clock
         self.configuration = configuration
+        self.snapshot, self.as_of, self.strict = snapshot, as_of, strict
         self._tasks: TaskGroup = anyio.create_task_group()
         self._cache, self._state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
         use_proxy = configuration.origin != "sandbox"
@@ -65,8 +77,36 @@ class Engine:
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
         self._shared = SharedReads[Assessment](self._spawn)
 
+    @property
+    def live(self) -> bool:
+        """Whether what only knows the present, such as a vendor's own tools, may be served."""
+        return self.snapshot is None and self.as_of is None
+
     async def history(self, basis: Basis, request: HistoryRequest) -> Answer:
-        """Every row. Raises `RequestError`; whatever vendors do ends in an answer."""
+        """Every row. Raises `RequestError`; whatever vendors do ends in an answer, unless it is strict."""
+        held = self._under_ceiling(request)
+        if self.snapshot is None:
+            answer = await self._from_vendors(basis, held)
+        else:
+            from ..snapshots.replay import replayed
+
+            answer = await anyio.to_thread.run_sync(replayed, self.snapshot, basis, held)
+        if self.as_of and held.as_of == self.as_of:
+            answer = answer.model_copy(update={"warnings": [*answer.warnings, wording.ceiling(self.as_of)]})
+        if self.strict or request.strict:
+            insist(answer)
+        return answer
+
+    def _under_ceiling(self, request: HistoryRequest) -> HistoryRequest:
+        if self.as_of is None:
+            return request
+        return request.model_copy(update={"as_of": min(self.as_of, request.as_of or self.as_of)})
+
+    def _insist_on_live(self) -> None:
+        if not self.live:
+            raise RequestError("This needs live vendors. Start without `snapshot` and `as_of`.")
+
+    async def _from_vendors(self, basis: Basis, request: HistoryRequest) -> Answer:
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self._calendars.known(instrument.market)
@@ -84,6 +124,7 @@ class Engine:
 
     async def assessment(self, basis: Basis, request: HistoryRequest) -> Assessment:
         """A read past the cache, whose choice of sources does not depend on timing."""
+        self._insist_on_live()
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self._calendars.known(instrument.market)
@@ -97,9 +138,18 @@ class Engine:
         return assess(plan, reading, jobs.calendar, now)
 
     async def describe(self) -> dict[str, Any]:
-        return await overview(self.configuration, self.roster, self._health, self._calendars, self._cache)
+        if self.snapshot is None:
+            state = await overview(
+                self.configuration, self.roster, self._health, self._calendars, self._cache
+            )
+        else:
+            from ..snapshots.replay import snapshot_overview
+
+            state = snapshot_overview(self.snapshot, self.as_of)
+        return state | restrictions(self.as_of, live=self.live, strict=self.strict)
 
     async def probe(self) -> dict[str, dict[str, Any]]:
+        self._insist_on_live()
         now, seconds = self.configuration.clock(), self.configuration.settings.routing.deadline
         return await probe_all(self.roster, self._asker, self._calendars, now, seconds)
 
@@ -123,7 +173,7 @@ class Engine:
             return self._no_rows(plan, "unavailable", reason, "Ask again with `cache = auto`.")
         if self._tasks.cancel_scope.cancel_called:
             raise CrossquoteError(CLOSED)
-        key = (lineup.shelf, plan.query.key, plan.needs_factors, plan.needs_base)
+        key = (lineup.shelf, plan.query.key, plan.needs_factors, plan.needs_base, plan.request.as_of)
         read = await self._shared.get(key, partial(self._read, plan, lineup, calendar, now, began))
         if read.plan != plan:
             read = assess(plan, read.reading, read.calendar, read.reading.read_at)

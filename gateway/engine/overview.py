@@ -1,6 +1,7 @@
 """The gateway's state under its settings. No vendor is contacted."""
 
 import os
+from datetime import date
 from pathlib import Path
 from typing import Any, get_args
 
@@ -47,6 +48,13 @@ async def overview(
         "cache_bytes": await cache.size(),
         "paths": {name: path and without_user(str(path)) for name, path in folders.items()},
     }
+
+
+def restrictions(as_of: date | None, *, live: bool, strict: bool) -> dict[str, Any]:
+    off = "off: they would give live data, which a snapshot or an as_of ceiling rules out"
+    return {"live": live, "as_of": as_of and str(as_of), "strict": strict} | (
+        {} if live else {"native_tools": off}
+    )
 
 
 def without_user(text: str) -> str:

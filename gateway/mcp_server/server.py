@@ -70,8 +70,11 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
 
 @asynccontextmanager
 async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
-    """None where the settings have no mount, so that the native path is not even imported."""
-    if not engine.configuration.settings.native:
+    """None where the settings have no mount, so that the native path is not even imported.
+
+    None also unless the engine is live: a vendor's own tools know of no snapshot and no `as_of`.
+    """
+    if not (engine.live and engine.configuration.settings.native):
         yield None
         return
     mounts = mounts_of(engine)

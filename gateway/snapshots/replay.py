@@ -1,0 +1,83 @@
+"""Answers from a snapshot alone. Neither the clock nor the network has a part in them."""
+
+from datetime import date
+from typing import Any
+
+from ...contracts.answer import Answer
+from ...contracts.errors import RequestError
+from ...contracts.instrument import Basis
+from ...contracts.request import HistoryRequest
+from ...policies import answering, wording
+from ...policies.as_of import end_of
+from ...policies.assessment import assess
+from ...policies.identity import resolve
+from ...policies.planning import make_plan
+from .snapshot import Snapshot
+
+_SYMBOLS_LISTED = 50
+
+
+def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answer:
+    """Raises `RequestError` for what the snapshot lacks."""
+    if request.cache == "refresh":
+        raise RequestError("A snapshot never changes, so it cannot be refreshed. Leave out `cache`.")
+    instrument = resolve(request.code, basis, request.market, request.type)
+    request = _within(snapshot, request)
+    if (reading := snapshot.reading(instrument.symbol)) is None:
+        raise RequestError(
+            f"The snapshot does not hold {instrument.symbol}. Create one that does, or read without it."
+        )
+    calendar = snapshot.calendar(instrument.market)
+    plan = make_plan(request, instrument, basis, calendar, end_of(snapshot.end, instrument.market))
+    if plan.may_have_values(calendar):
+        answer = answering.compose(assess(plan, reading, calendar, reading.read_at), "snapshot")
+    else:
+        reason = wording.nothing_to_read(plan)
+        answer = answering.without_rows(plan, "snapshot", "no_data", reason, "Ask for other dates.")
+    if request.provider and answer.source not in (None, request.provider):
+        raise RequestError(
+            f"The snapshot holds {instrument.symbol} from {answer.source} alone. Leave out `provider`."
+        )
+    changes: dict[str, object] = {
+        "snapshot_id": snapshot.id,
+        "attempts": [],
+        "supporting_attempts": [],
+        "warnings": [*_warnings(snapshot), *answer.warnings],
+    }
+    if answer.status in ("partial", "unavailable"):
+        changes["next_step"] = "A snapshot never changes: check what is named, or create another."
+    return answer.model_copy(update=changes)
+
+
+def snapshot_overview(snapshot: Snapshot, as_of: date | None) -> dict[str, Any]:
+    symbols = sorted(snapshot.symbols)
+    return {
+        "origin": "snapshot",
+        "warnings": _warnings(snapshot),
+        "providers": [],
+        "snapshot": {
+            "id": snapshot.id,
+            "name": snapshot.name,
+            "start": str(snapshot.start),
+            "end": str(min(snapshot.end, as_of or date.max)),
+            "symbols": symbols[:_SYMBOLS_LISTED],
+            "symbol_count": len(symbols),
+        },
+    }
+
+
+def _warnings(snapshot: Snapshot) -> list[str]:
+    return [wording.MADE_UP_SNAPSHOT] if snapshot.made_up else []
+
+
+def _within(snapshot: Snapshot, request: HistoryRequest) -> HistoryRequest:
+    """The request with both of its ends, which default to the snapshot's."""
+    as_of = request.as_of or date.max
+    start = request.start or snapshot.start
+    end = request.end or max(min(snapshot.end, as_of), start)
+    if not (snapshot.start <= min(start, end, as_of) and min(end, as_of) <= snapshot.end):
+        raise RequestError(
+            f"The snapshot holds only the days from {snapshot.start} to {snapshot.end}. "
+            "Keep start, end and as_of within them, or create a snapshot with more."
+        )
+    return request.model_copy(update={"start": start, "end": end})

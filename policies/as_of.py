@@ -1,0 +1,92 @@
+"""A reading cut back to what was public by the end of the request's `as_of` day."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime, time
+
+from ..contracts.answer import Attempt
+from ..contracts.instrument import Market, market_zone
+from ..contracts.outcomes import Outcome
+from ..contracts.reading import Candidate, Reading
+from ..contracts.series import Factors, Series
+from .calendar import Calendar
+from .planning import Plan
+
+
+def end_of(day: date, market: Market) -> datetime:
+    return datetime.combine(day, time.max, market_zone(market))
+
+
+def known_reading(plan: Plan, reading: Reading, calendar: Calendar) -> Reading:
+    if (as_of := plan.request.as_of) is None:
+        return reading
+    candidates = known_candidates(plan, reading.candidates, calendar)
+    # A payout's ratio is worked out from that day's NAV, so it is no more public than the NAV.
+    days = (bar.date for one in candidates for bar in one.series.bars[-1:])
+    last = max([_due(plan, as_of, calendar), *days])
+    emptied = {one.source.name for one in reading.candidates} - {one.source.name for one in candidates}
+    return replace(
+        reading,
+        candidates=candidates,
+        factors=tuple(
+            replace(one, factors=cut) for one in reading.factors if (cut := _factors(one.factors, last))
+        ),
+        attempts=tuple(_attempt(one, emptied, wider=reading.end > as_of) for one in reading.attempts),
+    )
+
+
+def known_candidates(
+    plan: Plan, candidates: Sequence[Candidate], calendar: Calendar
+) -> tuple[Candidate, ...]:
+    """Without those that would have had nothing to say on that day."""
+    if (as_of := plan.request.as_of) is None:
+        return tuple(candidates)
+    due = _due(plan, as_of, calendar)
+    # One vendor's announcement date also holds for the vendors that give none.
+    early = {
+        bar.date
+        for one in candidates
+        for bar in one.series.bars
+        if bar.announced and due < bar.date <= bar.announced <= as_of
+    }
+    cut = (replace(one, series=_series(one.series, as_of, due, early)) for one in candidates)
+    return tuple(one for one in cut if (s := one.series).bars or s.suspended or s.listed or s.delisted)
+
+
+def _due(plan: Plan, as_of: date, calendar: Calendar) -> date:
+    return calendar.due_through(plan.basis, end_of(as_of, calendar.market))
+
+
+def _series(series: Series, as_of: date, due: date, early: set[date]) -> Series:
+    def known(day: date | None) -> date | None:
+        return day if day and day <= as_of else None
+
+    published = series.published
+    return replace(
+        series,
+        # A NAV that was due but announced later stays: coverage hides it, and counts it as not published.
+        bars=tuple(bar for bar in series.bars if bar.date <= due or bar.date in early),
+        name=None,  # vendors give today's, and a mark such as ST tells what became of the company
+        listed=known(series.listed),
+        delisted=known(series.delisted),
+        suspended=tuple(filter(known, series.suspended)),
+        published=(published[0], min(published[1], as_of)) if published and known(published[0]) else None,
+        reference_ratios={day: ratio for day, ratio in series.reference_ratios.items() if known(day)},
+        factors=series.factors and _factors(series.factors, as_of),
+        provenance=None,  # its hash and dates are those of the whole reply
+    )
+
+
+def _factors(factors: Factors, last: date) -> Factors | None:
+    if factors.start > last:
+        return None
+    return Factors(factors.start, min(factors.end, last), tuple(e for e in factors.events if e.date <= last))
+
+
+def _attempt(attempt: Attempt, emptied: set[str], *, wider: bool) -> Attempt:
+    if attempt.provider in emptied:
+        detail = "has no rows for this code and range"
+        return attempt.model_copy(update={"outcome": Outcome.EMPTY, "detail": detail})
+    if wider and attempt.outcome is Outcome.PARTIAL:  # the days that it lacks may be later ones
+        return attempt.model_copy(update={"outcome": Outcome.OK, "detail": None})
+    return attempt
