@@ -112,7 +112,14 @@ def _workbook_rows(content: bytes, file: Path) -> list[_Row]:
             sheet.name: rows
             for sheet in book.sheets_metadata
             if sheet.visible == SheetVisibleEnum.Visible
-            and (rows := _tidy(book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False), file))
+            and (
+                rows := _tidy(
+                    book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                        skip_empty_area=False
+                    ),
+                    file,
+                )
+            )
         }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise RequestError(

@@ -1,0 +1,86 @@
+"""A panel's columns straight from a snapshot's Parquet files, in one scan."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import numpy as np
+import pandas
+from numpy.typing import NDArray
+
+from ...contracts.request import Adjust
+from .database import connect, literal
+from .snapshot import Snapshot
+
+Days = NDArray[np.datetime64]
+Values = NDArray[np.float64]
+
+_DIGITS = 10  # as `policies.adjustment` rounds
+_FILE = "read_parquet(?, hive_partitioning = false)"
+
+
+def scan(
+    snapshot: Snapshot,
+    table: str,
+    column: str,
+    symbols: Sequence[str],
+    start: date,
+    end: date,
+    adjust: Adjust,
+) -> dict[str, tuple[Days, Values]]:
+    """Only symbols that the snapshot holds whole, with rows and factors: the rest need an answer's reasons."""
+    with connect() as database:
+        database.register("wanted", pandas.DataFrame({"symbol": symbols, "place": np.arange(len(symbols))}))
+        database.execute(
+            f"CREATE TABLE whole AS SELECT symbol, place::INTEGER AS place FROM wanted JOIN {_FILE} "
+            "USING (symbol) WHERE status = 'available'",
+            [literal(snapshot.file("instruments"))],
+        )
+        rows = database.execute(
+            f"SELECT place, date - DATE '1970-01-01' AS day, coalesce({column}::DOUBLE, 'NaN') AS value "
+            f"FROM {_FILE} JOIN whole USING (symbol) WHERE date BETWEEN ? AND ?",
+            [literal(snapshot.file(table)), start, end],
+        ).fetchnumpy()
+        spans = database.execute(
+            "SELECT place, start - DATE '1970-01-01' AS first, \"end\" - DATE '1970-01-01' AS last, factor "
+            f"FROM {_FILE} JOIN whole USING (symbol) ORDER BY ALL",
+            [literal(snapshot.file("factors"))],
+        ).fetchnumpy()
+    places, days, values = (np.asarray(rows[name]) for name in ("place", "day", "value"))
+    owners, firsts, lasts, factors = (
+        np.asarray(spans[name]) for name in ("place", "first", "last", "factor")
+    )
+    # A join keeps no order, though its output is nearly sorted, which a stable sort is quick on.
+    order = np.argsort((places.astype(np.int64) << 32) + days, kind="stable")
+    row_edges = np.concatenate([[0], np.bincount(places, minlength=len(symbols)).cumsum()])
+    span_edges = np.searchsorted(owners, np.arange(len(symbols) + 1))
+    columns = {}
+    for place, symbol in enumerate(symbols):
+        own, known = order[row_edges[place] : row_edges[place + 1]], slice(*span_edges[place : place + 2])
+        if not len(own):
+            continue
+        dates, shown = days[own], values[own]
+        if adjust != "none":
+            span = np.searchsorted(firsts[known], dates, side="right") - 1
+            if span[0] < 0 or (dates > lasts[known][span]).any():
+                continue
+            factor = factors[known][span]
+            scale = factor / factor[-1 if adjust == "forward" else 0]
+            if column in ("open", "high", "low", "close", "nav"):
+                shown = np.where(scale == 1, shown, rounded(shown * scale))
+        columns[symbol] = (dates.astype("datetime64[D]"), shown)
+    return columns
+
+
+def rounded(values: Values) -> Values:
+    """To the very float that formatting with ten significant digits gives."""
+    with np.errstate(all="ignore"):
+        places = _DIGITS - 1 - np.floor(np.log10(values))
+        power = 10.0**places
+        shifted = values * power
+        whole = np.rint(shifted)
+        result: Values = whole / power
+        # Near a tie the product's own error could decide, and outside these places the power is inexact.
+        unsure = (np.abs(shifted - whole) > 0.49999) | (places < 0) | (places > 22)
+    for index in np.flatnonzero(unsure):
+        result[index] = float(f"{values[index]:.{_DIGITS}g}")
+    return result
