@@ -1,0 +1,24 @@
+"""Snapshots of made-up series."""
+
+from datetime import UTC, datetime
+
+from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
+from crossquote.contracts.series import Series
+from crossquote.gateway.snapshots.writer import write_snapshot
+from crossquote.policies.identity import resolve
+
+from .fixed import NO_EVENTS, day
+
+START, END = day("2024-09-01"), day("2024-09-30")
+
+
+def frozen(folder, *vendors_rows, symbol="600519.SH", factors=NO_EVENTS, **series_fields):
+    """September 2024 of one symbol, from vendors named a, b and so on."""
+    basis = "unit_nav" if symbol.endswith(".OF") else "market_price"
+    candidates = tuple(
+        Candidate(Source(name, name, 1, ord(name)), Series(symbol, basis, tuple(rows), 2, **series_fields))
+        for name, rows in zip("abc", vendors_rows, strict=False)
+    )
+    read_at = datetime(2024, 12, 1, tzinfo=UTC)
+    reading = Reading(START, END, read_at, candidates, (SourcedFactors("a", factors),))
+    return write_snapshot(folder, START, END, [(resolve(symbol, basis, None, None), reading)])
