@@ -1,5 +1,197 @@
 """The `snapshot` commands."""
 
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
 
-COMMANDS: list[click.Command] = []
+from .shared import NO_ANSWER, Command, gateway_options, options
+
+if TYPE_CHECKING:
+    from ..snapshots.snapshot import Snapshot
+
+
+def _common(command: Command) -> Command:
+    formats = click.Choice(["table", "json"], case_sensitive=False)
+    return click.option("--format", "output", type=formats, default="table")(gateway_options(command))
+
+
+def _building(command: Command) -> Command:
+    end = "Last day, inclusive. Default: the last that is over in every market."
+    partial = "Publish even with partial, conflicting or missing symbols. They stay marked."
+    command = click.option("--allow-partial", is_flag=True, help=partial)(_common(command))
+    return click.option("--end", metavar="DATE", help=end)(command)
+
+
+def _snapshots_dir() -> Path:
+    from ..configuration import configure
+
+    return configure(options().config).snapshots_dir
+
+
+def _folder(name: str) -> Path:
+    from ..snapshots.snapshot import SnapshotError, is_path, locate
+
+    folder = locate(name, _snapshots_dir())
+    if options().sandbox and not is_path(name):
+        raise SnapshotError(
+            f"The sandbox's home is thrown away, so it keeps no snapshot. Give a folder: ./{name}"
+        )
+    if not folder.name:
+        raise SnapshotError(f"{folder} cannot be a snapshot. Give a folder of its own, as in ./prices.")
+    return folder
+
+
+def _open(name: str) -> "Snapshot":
+    from ..snapshots.snapshot import Snapshot
+
+    return Snapshot.open(_folder(name), _snapshots_dir())
+
+
+def _show(report: object, lines: list[str], output: str) -> None:
+    from .output import write_json
+
+    if output == "json":
+        write_json(report)
+    else:
+        click.echo("\n".join(lines))
+
+
+@click.group()
+@gateway_options
+def snapshot() -> None:
+    """Frozen data for backtests. A NAME with a path separator, such as ./prices, is a folder."""
+
+
+@snapshot.command()
+@click.argument("name")
+@click.argument("codes", nargs=-1)
+@click.option("--symbols-file", type=click.Path(path_type=Path), help="A list, CSV or xlsx file of codes.")
+@click.option("--start", metavar="DATE", help="First day. Default: a year before the end.")
+@_building
+def create(
+    name: str,
+    codes: tuple[str, ...],
+    symbols_file: Path | None,
+    start: str | None,
+    end: str | None,
+    allow_partial: bool,
+    output: str,
+) -> None:
+    """Read prices, and NAVs of .OF symbols, into a new snapshot. Run it again to resume.
+
+    Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
+    """
+    from ..snapshots.symbol_files import read_symbols
+    from .snapshot_building import build, instrument_of, parse_day
+
+    instruments = [*map(instrument_of, codes), *(read_symbols(symbols_file) if symbols_file else ())]
+    build(_folder(name), instruments, parse_day("start", start), parse_day("end", end), allow_partial, output)
+
+
+@snapshot.command()
+@click.argument("name")
+@click.argument("new_name")
+@_building
+def update(name: str, new_name: str, end: str | None, allow_partial: bool, output: str) -> None:
+    """Make NEW_NAME from NAME and the days since. A symbol revised in the overlap is read again in full."""
+    from .snapshot_building import build, instrument_of, parse_day
+
+    base = _open(name)
+    instruments = [instrument_of(one, base.rows("instruments", one, "type")[0][0]) for one in base.symbols]
+    build(_folder(new_name), instruments, base.start, parse_day("end", end), allow_partial, output, base)
+
+
+@snapshot.command("list")
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
+@_common
+def list_snapshots(folder: Path | None, output: str) -> None:
+    """The snapshots in your home, or in FOLDER."""
+    from ..snapshots.managing import listed
+
+    found = listed(folder.absolute()) if folder else [] if options().sandbox else listed(_snapshots_dir())
+    lines = [
+        f"{one['name']}  {one['error']}"
+        if "error" in one
+        else f"{one['name']}  {one['id'][:12]}  {one['start']} to {one['end']}  {one['symbol_count']} symbols"
+        + (f", {len(one['incomplete'])} incomplete" if one["incomplete"] else "")
+        + ("  (made up)" if one["made_up"] else "")
+        for one in found
+    ]
+    _show(
+        {"snapshots": found}, lines or ["No snapshots. Make one with `crossquote snapshot create`."], output
+    )
+
+
+@snapshot.command()
+@click.argument("name")
+@_common
+def verify(name: str, output: str) -> None:
+    """Check every file, and the data against the id. Exit status: 0 intact, 4 damaged."""
+    from ..snapshots.layout import MANIFEST
+    from ..snapshots.managing import problems, summary
+    from ..snapshots.snapshot import SnapshotError
+
+    folder = _folder(name)
+    try:
+        opened = _open(name)
+        report, found = summary(opened), problems(opened)
+    except SnapshotError as error:
+        if not (folder / MANIFEST).exists():
+            raise
+        report, found = {"name": folder.name, "path": str(folder)}, [str(error)]
+    lines = found or [f"{name} is intact. Its id is {report['id']}."]
+    _show(report | {"intact": not found, "problems": found}, lines, output)
+    sys.exit(NO_ANSWER if found else 0)
+
+
+@snapshot.command()
+@click.argument("a")
+@click.argument("b")
+@click.option("--limit", type=click.IntRange(0), default=1000, show_default=True, help="Revisions to list.")
+@_common
+def diff(a: str, b: str, limit: int, output: str) -> None:
+    """Revisions by symbol, date and field, on the symbols and days that both hold."""
+    from ..snapshots import comparing
+
+    report = comparing.diff(_open(a), _open(b), limit)
+    lines = [
+        f"{name}: {report[side]['id'][:12]}, {report[side]['start']} to {report[side]['end']}"
+        + (f"; alone holds {', '.join(only)}" if (only := report[f"only_in_{side}"]) else "")
+        for side, name in (("a", a), ("b", b))
+    ]
+    lines += [
+        f"{one['symbol']}  {one['date'] or ''}  {one['table']}.{one['field']}  {one['a']} -> {one['b']}"
+        for one in report["revisions"]
+    ]
+    total = f"Revised values: {report['revision_count']} ({len(report['revisions'])} listed)."
+    _show(report, [*lines, "The data is the same." if report["same"] else total], output)
+
+
+@snapshot.command()
+@click.argument("name")
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--as", "kind", type=click.Choice(["csv", "parquet"], case_sensitive=False), default="csv")
+@_common
+def export(name: str, folder: Path, kind: str, output: str) -> None:
+    """Write each table to a file in the new FOLDER."""
+    from ..snapshots import exporting
+
+    opened = _open(name)
+    files = [str(file) for file in exporting.export(opened, folder.absolute(), kind)]
+    _show({"id": opened.id, "made_up": opened.made_up, "files": files}, files, output)
+
+
+@snapshot.command()
+@click.argument("name")
+@_common
+def delete(name: str, output: str) -> None:
+    """Remove a snapshot, or an unfinished build of one."""
+    from ..snapshots import managing
+
+    managing.delete(folder := _folder(name))
+    _show({"deleted": str(folder)}, [f"Deleted {folder}."], output)
+
+
+COMMANDS: list[click.Command] = [snapshot]

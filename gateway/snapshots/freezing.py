@@ -7,9 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...contracts.answer import Answer, Gap
+from ...contracts.answer import Answer, Attempt, Gap
 from ...contracts.instrument import Basis, Instrument, Market
-from ...contracts.outcomes import Outcome
 from ...contracts.request import HistoryRequest
 from ...contracts.series import Bar
 from ...policies import answering, wording
@@ -20,8 +19,6 @@ from ...policies.checks import is_real_day
 from .identity import Row
 from .layout import TABLES
 from .snapshot import reading_codec
-
-_PASSING = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
 
 
 class SymbolReport(BaseModel):
@@ -47,14 +44,15 @@ def basis_of(instrument: Instrument) -> Basis:
 
 def request_for(instrument: Instrument, start: date, end: date) -> HistoryRequest:
     # The symbol settles the type, except for an index outside the mainland.
-    kind = "index" if instrument.type == "index" else None
+    kind = instrument.type if instrument.type == "index" else None
     return HistoryRequest(code=instrument.symbol, type=kind, start=start, end=end)
 
 
-def passing_failures(assessment: Assessment) -> dict[str, Outcome]:
-    reading = assessment.reading
-    attempts = (*reading.attempts, *reading.supporting_attempts)
-    return {one.provider: one.outcome for one in attempts if one.outcome in _PASSING}
+def failures(assessment: Assessment) -> dict[str, Attempt]:
+    """By provider, or by "PROVIDER factors"."""
+    attempts = (*assessment.reading.attempts, *assessment.reading.supporting_attempts)
+    last = {f"{one.provider} {one.purpose or ''}".strip(): one for one in attempts}
+    return {name: one for name, one in last.items() if not one.outcome.answered}
 
 
 def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolReport, dict[str, list[Row]]]:
@@ -75,7 +73,9 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
             if query.start <= bar.date <= query.end and is_real_day(bar.date, query, assessment.calendar)
         ]
         if plan.basis == "unit_nav":
-            tables["navs"] = [(symbol, b.date, *_floats(b.close, b.cumulative_nav), b.announced) for b in bars]
+            tables["navs"] = [
+                (symbol, b.date, *_floats(b.close, b.cumulative_nav), b.announced) for b in bars
+            ]
         else:
             tables["bars"] = [
                 (symbol, b.date, *_floats(b.open, b.high, b.low, b.close), b.volume, *_floats(b.amount))
@@ -94,7 +94,9 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
     facts = (known.market, known.type, known.name, known.currency, listed, delisted)
     tables["instruments"] = [(symbol, *facts, report.status, report.reason, report.source, report.verdict)]
     bare = tuple(replace(one, series=replace(one.series, bars=())) for one in reading.candidates)
-    tables["readings"] = [(symbol, primary, reading_codec().dump_json(replace(reading, candidates=bare)).decode())]
+    tables["readings"] = [
+        (symbol, primary, reading_codec().dump_json(replace(reading, candidates=bare)).decode())
+    ]
     return report, tables
 
 
@@ -107,7 +109,9 @@ def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> Sym
     status, reason = answer.status, answer.reason
     if status == "available" and not assessment.factors_cover_all:
         status, reason = "partial", f"Some rows cannot be adjusted. {wording.no_factors(assessment)}"
-    failed = (one for one in answer.attempts if not one.outcome.answered and one.provider in ahead)
+    elif not assessment.reading.attempts and not assessment.reading.candidates:
+        status, reason = "unsupported", f"{wording.nobody_serves(assessment.plan)} See `crossquote doctor`."
+    failed = {name: one.outcome.value for name, one in failures(assessment).items() if name in ahead}
     return SymbolReport(
         symbol=assessment.plan.instrument.symbol,
         market=assessment.plan.instrument.market,
@@ -118,7 +122,7 @@ def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> Sym
         rows=answer.rows.total,
         gaps=answer.coverage.gaps if answer.coverage else [],
         gap_count=answer.coverage.gap_count if answer.coverage else 0,
-        fallback_for={one.provider: one.outcome.value for one in failed} if answer.source else {},
+        fallback_for=failed if answer.source else {},
     )
 
 

@@ -25,7 +25,9 @@ def canonical(table: str, rows: Iterable[Row]) -> bytes:
     return as_csv(rows)
 
 
-def symbol_digest(symbol: str, listed: date | None, delisted: date | None, tables: Mapping[str, bytes]) -> str:
+def symbol_digest(
+    symbol: str, listed: date | None, delisted: date | None, tables: Mapping[str, bytes]
+) -> str:
     """`tables` holds the symbol's rows in their canonical form."""
     digest = hashlib.sha256(as_csv([(symbol, listed, delisted)]))
     for table in DATA_TABLES:

@@ -95,7 +95,7 @@ class Snapshot:
         found = self.rows("instruments", symbol, ", ".join(fields))
         return Instrument(**dict(zip(fields, found[0], strict=True))) if found else None
 
-    def reading(self, symbol: str) -> Reading | None:
+    def reading(self, symbol: str, *, reranked: bool = True) -> Reading | None:
         """None if the symbol is not in the snapshot. One that could not be read has no candidates."""
         found = self.rows("readings", symbol, "source, reading")
         if not found:
@@ -113,7 +113,8 @@ class Snapshot:
 
         def thawed(one: Candidate) -> Candidate:
             # The source that served leads in every sub-range, since the id stands for its values.
-            source = replace(one.source, priority=-(2**31)) if one.source.name == primary else one.source
+            leads = reranked and one.source.name == primary
+            source = replace(one.source, priority=-(2**31)) if leads else one.source
             return Candidate(source, replace(one.series, bars=tuple(bars.get(source.name, ()))))
 
         return replace(reading, candidates=tuple(map(thawed, reading.candidates)))

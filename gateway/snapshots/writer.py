@@ -32,20 +32,34 @@ _CALENDAR = TypeAdapter(Calendar)
 
 
 def write_snapshot(
-    folder: Path, start: date, end: date, readings: Iterable[tuple[Instrument, Reading]], *, made_up: bool = True
+    folder: Path,
+    start: date,
+    end: date,
+    readings: Iterable[tuple[Instrument, Reading]],
+    *,
+    made_up: bool = True,
 ) -> Snapshot:
     """Freezes readings that came from elsewhere than a gateway. They are taken one at a time."""
     with building(folder, start, end, made_up=made_up) as writer:
         symbols = []
         for instrument, reading in readings:
             calendar, now = packaged_calendar(instrument.market), reading.read_at
-            plan = make_plan(request_for(instrument, start, end), instrument, basis_of(instrument), calendar, now)
+            plan = make_plan(
+                request_for(instrument, start, end), instrument, basis_of(instrument), calendar, now
+            )
             symbols.append(writer.add(assess(plan, reading, calendar, now)).symbol)
         return writer.publish(symbols, datetime.now(UTC))
 
 
 def work_folder(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.building")
+
+
+def unfinished_end(folder: Path) -> date | None:
+    try:
+        return date.fromisoformat(json.loads((work_folder(folder) / "terms").read_bytes())[2])
+    except (OSError, ValueError, IndexError):
+        return None
 
 
 @contextmanager
@@ -89,7 +103,10 @@ class Writer:
         self._folder, self._start, self._end, self._made_up = folder, start, end, made_up
         self._work = work_folder(folder)
         self._out = self._work / "out"
-        terms, file = json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs]), self._work / "terms"
+        terms, file = (
+            json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs]),
+            self._work / "terms",
+        )
         if not file.exists() or file.read_bytes() != terms.encode():
             shutil.rmtree(self._work, ignore_errors=True)
             self._work.mkdir()
@@ -151,7 +168,9 @@ class Writer:
             for day in calendar.possible_sessions(self._start - LOOKBACK, self._end)
             if calendar.knows(day)
         ]
-        files = {table: self._table(table, self._pieces(table, symbols)) for table in TABLES if table != "calendar"}
+        files = {
+            table: self._table(table, self._pieces(table, symbols)) for table in TABLES if table != "calendar"
+        }
         files["calendar"] = self._table("calendar", [gzip.compress(as_csv(sessions))] if sessions else [])
         return Manifest(
             id=snapshot_id(self._start, self._end, sessions, digests),

@@ -1,0 +1,152 @@
+"""Reading symbols from vendors into a new snapshot, whole or as the tail of an earlier one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import anyio
+
+from ...contracts.answer import Attempt
+from ...contracts.errors import RequestError
+from ...contracts.instrument import Instrument, market_today
+from ...contracts.outcomes import Outcome
+from ...contracts.reading import Reading
+from ...policies.assessment import Assessment, assess
+from ...policies.calendar import DAY
+from ...policies.planning import Plan, make_plan
+from ..engine import Engine
+from ..packaged_calendars import packaged_calendar
+from .freezing import SymbolReport, basis_of, failures, request_for
+from .snapshot import Snapshot, SnapshotError
+from .splicing import spliced
+from .writer import building, unfinished_end
+
+OVERLAP = timedelta(days=30)  # besides the days that every read looks back
+MAX_WAIT = 300  # seconds for one symbol, on pacing and short pauses
+
+_PASSING = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
+
+Progress = Callable[[int, int], None]  # symbols read, of those that this run has to read
+
+
+@dataclass(frozen=True)
+class Created:
+    snapshot: Snapshot | None  # None if incomplete symbols held it back
+    start: date
+    end: date
+    symbols: list[SymbolReport]
+    resumed: int
+    read_in_full: list[str]
+
+
+async def create(
+    engine: Engine,
+    folder: Path,
+    instruments: Sequence[Instrument],
+    start: date | None = None,
+    end: date | None = None,
+    *,
+    allow_partial: bool = False,
+    base: Snapshot | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Created:
+    clock, made_up = engine.configuration.clock, engine.configuration.origin == "sandbox"
+    wanted = list({one.symbol: one for one in instruments}.values())
+    if not wanted:
+        raise RequestError("No symbols were given. Name some codes, or give --symbols-file.")
+    # By default, the last day that is over in every market.
+    end = end or unfinished_end(folder) or market_today("US", clock()) - DAY
+    if end > market_today("CN", clock()):
+        raise RequestError(f"The end, {end}, is still to come. Leave it out to end on the last finished day.")
+    if base and base.made_up != made_up:
+        step = "Add --sandbox" if base.made_up else "Leave out --sandbox"
+        raise SnapshotError(f"Made-up and real data cannot share a snapshot. {step} to update {base.name}.")
+    if base and end < base.end:
+        raise RequestError(f"The end, {end}, is before that of {base.name}, {base.end}. Give a later one.")
+    start = _plan(engine, wanted[0], start, end).start
+    with building(folder, start, end, made_up=made_up, inputs=base.id if base else "") as writer:
+        reports = {one.symbol: r for one in wanted if (r := writer.finished(one.symbol)) and r.complete}
+        left, resumed, in_full = [one for one in wanted if one.symbol not in reports], len(reports), []
+        for done, instrument in enumerate(left):
+            progress(done, len(left))
+            plan = _plan(engine, instrument, start, end)
+            if (assessment := await _extended(engine, base, plan) if base else None) is None:
+                assessment = await _read(engine, plan)
+                in_full.append(instrument.symbol)
+            reports[instrument.symbol] = writer.add(assessment, _ahead(engine, assessment))
+        progress(len(left), len(left))
+        complete = [one.complete for one in reports.values()]
+        has_data = any(one.source for one in reports.values())
+        publishes = all(complete) or (allow_partial and has_data)
+        snapshot = writer.publish(reports, clock()) if publishes else None
+    return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full)
+
+
+def _plan(engine: Engine, instrument: Instrument, start: date | None, end: date) -> Plan:
+    request = request_for(instrument, end, end).model_copy(update={"start": start})
+    calendar = packaged_calendar(instrument.market)
+    return make_plan(request, instrument, basis_of(instrument), calendar, engine.configuration.clock())
+
+
+async def _read(engine: Engine, plan: Plan) -> Assessment:
+    """Tries once more after a passing failure that may have changed the data, and waits out pacing."""
+    now, market = engine.configuration.clock(), plan.instrument.market
+    if not engine.roster.lineup(plan.query, None).series:
+        return assess(plan, Reading(plan.query.start, plan.query.end, now), packaged_calendar(market), now)
+    retried, waited = False, 0.0
+    while True:
+        assessment = await engine.assessment(plan.basis, plan.request)
+        sound, ahead = _is_sound(assessment), _ahead(engine, assessment)
+        passing = [
+            attempt
+            for name, attempt in failures(assessment).items()
+            if attempt.outcome in _PASSING and (name in ahead or not sound)
+        ]
+        waits = [_wait(engine, one, waited) for one in passing if one.outcome == Outcome.RATE_LIMITED]
+        if waits and waited + min(waits) <= MAX_WAIT:
+            await anyio.sleep(min(waits))
+            waited += min(waits)
+        elif passing and not retried:
+            retried = True
+        else:
+            return assessment
+
+
+def _wait(engine: Engine, attempt: Attempt, waited: float) -> float:
+    if attempt.retry_at is None:
+        return max(1.0, waited)
+    return max(1.0, waited, (attempt.retry_at - engine.configuration.clock()).total_seconds())
+
+
+def _is_sound(assessment: Assessment) -> bool:
+    return bool(assessment.choice and assessment.choice.settled and assessment.factors_cover_all)
+
+
+def _ahead(engine: Engine, assessment: Assessment) -> list[str]:
+    """The sources that rank above those that gave the values and the factors."""
+    if assessment.choice is None:
+        return []
+    lineup = engine.roster.lineup(assessment.plan.query, None)
+    series, factors = ([one.name for one in sources] for sources in (lineup.series, lineup.factors))
+    served, vouched = assessment.choice.primary.name, assessment.factors and assessment.factors.source
+    ahead = series[: series.index(served)] if served in series else series
+    if vouched in factors:
+        ahead += [f"{name} factors" for name in factors[: factors.index(vouched)]]
+    return ahead
+
+
+async def _extended(engine: Engine, base: Snapshot, plan: Plan) -> Assessment | None:
+    """None where only a whole read can give what `create` would."""
+    symbol = plan.instrument.symbol
+    old = base.reading(symbol, reranked=False)
+    if old is None or symbol in base.manifest.incomplete or (cut := old.end - OVERLAP) <= plan.start:
+        return None
+    tail = await _read(engine, _plan(engine, plan.instrument, cut, plan.end))
+    [(source,)] = base.rows("readings", symbol, "source")
+    if not tail.choice or tail.choice.primary.name != source:
+        return None
+    if (reading := spliced(old, tail.reading, cut)) is None:
+        return None
+    whole = assess(plan, reading, tail.calendar, reading.read_at)
+    return whole if _is_sound(whole) and whole.choice and whole.choice.primary.name == source else None

@@ -1,0 +1,154 @@
+import csv
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from datetime import UTC, date, datetime
+from pathlib import Path
+from zipfile import ZipFile
+
+import pytest
+from click.testing import CliRunner
+from crossquote.contracts.instrument import Instrument
+from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
+from crossquote.contracts.series import Bar, Event, Factors, Series
+from crossquote.gateway.cli.app import main
+from crossquote.gateway.packaged_calendars import packaged_calendar
+from crossquote.gateway.sandboxed import Fault
+from crossquote.gateway.snapshots.writer import write_snapshot
+from support.loopback import loopback_settings, write_settings
+
+CODES = ["000300.SH", "000905.SH", "161725.OF"]
+RANGE = ["--start", "2024-01-01", "--end", "2024-06-28"]
+
+
+def run(*words, status=0):
+    result = CliRunner().invoke(
+        main, ["snapshot", *map(str, words), "--format", "json"], catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if result.stdout else result.stderr
+
+
+@pytest.fixture
+def stand_ins(vendors, home):
+    settings = loopback_settings(vendors, ["csindex", "tencent", "eastmoney"], routing={"grace": 0.05})
+    write_settings(home / "config.toml", settings)
+    return vendors
+
+
+def names():
+    return [one["name"] for one in run("list")["snapshots"]]
+
+
+def made_up(folder, close=10.0, ratio=1.01, name="甲", source="one"):
+    start, end = date(2024, 1, 1), date(2024, 3, 29)
+    days = packaged_calendar("CN").possible_sessions(date(2023, 12, 2), end)
+    bars = tuple(Bar(day, close if day == date(2024, 2, 1) else 10) for day in days)
+    candidate = Candidate(
+        Source(source, source, 1, 1), Series("600000.SH", "market_price", bars, 2, name=name)
+    )
+    factors = SourcedFactors(source, Factors(days[0], end, (Event(date(2024, 3, 1), ratio),)))
+    reading = Reading(days[0], end, datetime.now(UTC), (candidate,), (factors,))
+    return write_snapshot(
+        folder, start, end, [(Instrument(symbol="600000.SH", market="CN", type="stock"), reading)]
+    )
+
+
+def test_a_killed_run_elsewhere_with_slow_vendors_resumes_to_the_same_id(stand_ins, home):
+    first = run("create", "first", *CODES, *RANGE)
+    stand_ins.set_fault("csindex", Fault("slow", seconds=0.3))
+    stand_ins.set_fault("eastmoney", Fault("slow", seconds=20))
+    command = [sys.executable, "-m", "crossquote.gateway", "snapshot", "create", "second", *CODES, *RANGE]
+    with subprocess.Popen(command, env=os.environ | {"TZ": "Pacific/Honolulu", "LC_ALL": "C"}) as process:
+        while len(list(home.glob("snapshots/.second.building/*.zip"))) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        process.kill()
+    assert names() == ["first"]
+    stand_ins.reset()
+    second = run("create", "second", *reversed(CODES), *RANGE)
+    assert (second["id"], second["resumed"]) == (first["id"], 2)
+    assert not stand_ins.requests("csindex")
+    assert run("verify", "first")["intact"]
+
+
+@pytest.mark.parametrize("step", [(ZipFile, "writestr"), (os, "fsync"), (Path, "rename")])
+def test_a_full_disk_publishes_nothing(stand_ins, monkeypatch, step):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    first = run("create", "first", CODES[0], *RANGE)
+    with monkeypatch.context() as patch:
+        patch.setattr(*step, full)
+        assert "No space left" in run("create", "second", CODES[0], *RANGE, status=2)
+    assert names() == ["first"]
+    assert run("create", "second", CODES[0], *RANGE)["id"] == first["id"]
+
+
+def test_incomplete_symbols_need_allow_partial_and_stay_marked(stand_ins):
+    stand_ins.set_fault("eastmoney", Fault("empty"))
+    assert not run("create", "a", *CODES, *RANGE, status=4)["published"]
+    assert names() == []
+    assert run("create", "a", *CODES, *RANGE, "--allow-partial", status=3)["resumed"] == 2
+    assert list(run("list")["snapshots"][0]["incomplete"]) == ["161725.OF"]
+    assert "never overwrites" in run("create", "a", *CODES, *RANGE, status=2)
+
+
+def test_a_fallback_is_reported(stand_ins):
+    stand_ins.set_fault("csindex", Fault("refused"))
+    [symbol] = run("create", "a", CODES[0], *RANGE)["symbols"]
+    assert (symbol["source"], symbol["fallback_for"]) == ("tencent", {"csindex": "unreachable"})
+
+
+def test_update_equals_a_fresh_snapshot_and_rereads_what_was_revised(stand_ins):
+    stand_ins.set_fault("csindex", Fault("wrong_values", symbol="000905.SH", factor=1.001))
+    run("create", "old", *CODES, *RANGE)
+    stand_ins.reset()
+    updated = run("update", "old", "new", "--end", "2024-09-30")
+    assert updated["read_in_full"] == ["000905.SH"]
+    assert updated["id"] == run("create", "fresh", *CODES, *RANGE[:3], "2024-09-30")["id"]
+    assert list(run("diff", "old", "new")["revised_symbols"]) == ["000905.SH"]
+
+
+def test_the_id_follows_the_data_alone_and_diff_names_the_change(tmp_path):
+    a = made_up(tmp_path / "a")
+    assert made_up(tmp_path / "same", ratio=1.01 + 2e-16, name="乙", source="two").id == a.id
+    assert made_up(tmp_path / "b", close=10.01, ratio=1.02).id != a.id
+    revisions = run("diff", tmp_path / "a", tmp_path / "b")["revisions"]
+    assert [(r["date"], r["field"], r["a"], r["b"]) for r in revisions] == [
+        ("2024-02-01", "close", 10, 10.01),
+        ("2024-03-01", "ratio", 1.01, 1.02),
+    ]
+
+
+def test_damage_to_any_file_of_a_copy_is_found(tmp_path):
+    copy = shutil.copytree(made_up(tmp_path / "a").folder, tmp_path / "copy [1]")
+    assert run("verify", copy)["intact"]
+    for file in copy.iterdir():
+        whole = file.read_bytes()
+        file.write_bytes(whole.replace(b"2024-01-01", b"2024-01-02") if file.suffix == ".json" else whole[1:])
+        assert file.name in run("verify", copy, status=4)["problems"][0]
+        file.write_bytes(whole)
+
+
+def test_export_keeps_text_as_text_and_never_overwrites(tmp_path):
+    folder = made_up(tmp_path / "a", name="=1+1").folder
+    run("export", folder, tmp_path / "out")
+    with (tmp_path / "out/instruments.csv").open(encoding="utf-8-sig") as file:
+        assert next(csv.DictReader(file))["name"] == "'=1+1"
+    assert "never overwrites" in run("export", folder, tmp_path / "out", "--as", "parquet", status=2)
+
+
+def test_delete_removes_nothing_but_a_snapshot(tmp_path):
+    folder = made_up(tmp_path / "a").folder
+    (tmp_path / "manifest.json").write_text("{}")
+    (folder / "notes.txt").write_text("mine")
+    assert "not a snapshot" in run("delete", tmp_path, status=2)
+    assert "notes.txt" in run("delete", folder, status=2)
+    assert "cannot name" in run("delete", "..", status=2)
+    (folder / "notes.txt").unlink()
+    run("delete", folder)
+    assert not folder.exists()
