@@ -78,6 +78,7 @@ async def read_panel(
         "adjust": request.adjust,
         "origin": "snapshot" if engine.snapshot else engine.configuration.origin,
         "snapshot": engine.snapshot and engine.snapshot.id,
+        "made_up": engine.snapshot.made_up if engine.snapshot else engine.configuration.origin == "sandbox",
         "status": {one.symbol: columns[one.symbol].status for one in instruments},
         "problems": problems,
     }
@@ -128,7 +129,7 @@ def _scanned(
     start, end = request.start or snapshot.start, min(request.end or snapshot.end, as_of or date.max)
     if not snapshot.start <= start <= end <= snapshot.end:
         return {}
-    columns = {}
+    columns: dict[str, _Column] = {}
     for basis, names in _COLUMNS.items():
         symbols = [one.symbol for one in instruments if basis_of(one) == basis]
         # When a NAV became public is for the replay's rules to say.
@@ -181,7 +182,8 @@ async def _read(engine: "Engine", instrument: Instrument, field: str, request: H
 def _problem(answer: Answer) -> str | None:
     if answer.status in ("available", "no_data"):
         return None
-    said = (answer.reason, *(warning for warning in answer.warnings if warning != wording.SANDBOX))
+    labels = (wording.SANDBOX, wording.MADE_UP_SNAPSHOT)
+    said = (answer.reason, *(warning for warning in answer.warnings if warning not in labels))
     return " ".join(dict.fromkeys(filter(None, said)))
 
 

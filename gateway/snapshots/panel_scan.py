@@ -27,7 +27,7 @@ def scan(
     end: date,
     adjust: Adjust,
 ) -> dict[str, tuple[Days, Values]]:
-    """Only symbols that the snapshot holds whole, with rows and factors: the rest need an answer's reasons."""
+    """Only symbols that the snapshot holds whole, with rows and factors: the rest need a reason."""
     with connect() as database:
         database.register("wanted", pandas.DataFrame({"symbol": symbols, "place": np.arange(len(symbols))}))
         database.execute(

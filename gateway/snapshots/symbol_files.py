@@ -17,6 +17,7 @@ from ...policies.identity import resolve
 MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_ROWS = 100_000
+MAX_CELLS = 2_000_000
 
 _MAX_TITLE_ROWS = 50
 _MAX_PROBLEMS = 10
@@ -48,7 +49,7 @@ _PLACES = {
     "SH": r"(沪|上海|上交|上证).*|sh|ss|sse|shse|xshg|shanghai.*",
     "SZ": r"深.*|创业板|sz|szse|xshe|shenzhen.*",
     "BJ": r"(北|京).*|bj|bse|beijing.*",
-    "US": r"美.*|us|usa|nyse.*|nasdaq.*|amex",
+    "US": r"美.*|us|usa|nyse.*|nasdaq.*|amex|arca|bats|纳斯达克|纽交所|纽约.*",
     "OF": r"场外.*|of",
     "CN": r"cn|a股|中国|china",
 }
@@ -108,19 +109,13 @@ def _workbook_rows(content: bytes, file: Path) -> list[_Row]:
                 if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise RequestError(f"{file} unpacks to over 100 MiB, the limit. Keep only the codes.")
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            sheet.name: rows
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-            and (
-                rows := _tidy(
-                    book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
-                        skip_empty_area=False
-                    ),
-                    file,
-                )
-            )
-        }
+        sheets = {}
+        for name in (one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
+                raise RequestError(f"{file} spans over {MAX_CELLS:,} cells, the limit. Keep only the codes.")
+            if rows := _tidy(sheet.to_python(skip_empty_area=False), file):
+                sheets[name] = rows
     except (CalamineError, zipfile.BadZipFile) as error:
         raise RequestError(
             f"{file} is not a readable workbook ({error}). Save it again as xlsx or CSV, without a password."
@@ -217,7 +212,10 @@ def _entries(rows: list[_Row], file: Path) -> list[_Row]:
         types = [cell for name, cell in row if _TYPE_HEADERS.fullmatch(name)]
         types.append(_TYPE_BY_HEADER.get(names[column], ""))
         code = cells[column] if column < len(cells) else ""
-        entries.append((line, [code, names[column], _named(_PLACES, places), _named(_TYPES, types)]))
+        place = _named(_PLACES, places)
+        if not place and any(places) and code.isalpha():
+            place = "other"
+        entries.append((line, [code, names[column], place, _named(_TYPES, types)]))
     return entries
 
 
@@ -262,6 +260,10 @@ def _instrument(code: str, column: str = "", place: str = "", kind: str = "") ->
         raise RequestError("the code is empty. Fill it in, or remove the row.")
     if not column and code.isalpha() and len(code) > 1 and code.istitle():
         raise RequestError(f"{quoted(code)} reads as a word. Remove it, or write a ticker in capitals.")
+    if code.isalpha() and place not in ("", "US", "HK"):  # London's AAL is not New York's
+        raise RequestError(
+            f"{quoted(code)} is not marked as a US ticker in its row. Remove it, or add '.US' if it is one."
+        )
     type = next((name for name in _TYPES if name == kind), None)
     if not re.fullmatch(r"[0-9]{1,6}", code):
         market: Market | None = "HK" if place == "HK" else "US" if place == "US" else None

@@ -151,7 +151,10 @@ def test_days_past_the_known_factors_are_empty_and_said(live, tmp_path):
     ).reading
     cut = tuple(replace(found, factors=replace(found.factors, end=known)) for found in reading.factors)
     write_snapshot(tmp_path / "cut", START, END, [(one, replace(reading, factors=cut))])
-    with Gateway(snapshot=tmp_path / "cut") as gateway, pytest.warns(PanelWarning, match="factors"):
+    with (
+        Gateway(snapshot=tmp_path / "cut") as gateway,
+        pytest.warns(PanelWarning, match="known only.*2024-09-25"),
+    ):
         panel = gateway.panel(["600519"], adjust="forward")
     assert panel["600519.SH"].last_valid_index() == pandas.Timestamp(known)
     assert panel.attrs["status"] == {"600519.SH": "partial"}

@@ -73,6 +73,7 @@ def test_spellings(read, text, symbols):
         ("code,type\n700,stock", "line 2.*leading zeros"),
         ("code\n000001", "line 2.*000001.SH.*000001.SZ"),
         ("code,name\n,Apple", "line 2: the code is empty"),
+        ("symbol,exchange\nAAPL,NASDAQ\nAAL,LSE", "line 3.*not marked as a US ticker"),
         ("Stocks\nAAPL", "line 1.*a word"),
         ("600519,100\n600036,200", "line 1: cannot tell which"),
         ("600519\n#N/A", "line 2"),
@@ -92,3 +93,11 @@ def test_refusals_name_the_cause(read, content, cause):
 def test_a_short_number_alone_is_never_a_symbol(read, number, layout):
     with pytest.raises(RequestError, match="leading zeros"):
         read(layout.format(number))
+
+
+def test_a_stray_cell_far_away_is_refused(tmp_path):
+    book = Workbook()
+    book.active["XFD1048576"] = "AAPL"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(RequestError, match="2,000,000 cells"):
+        read_symbols(tmp_path / "a.xlsx")
