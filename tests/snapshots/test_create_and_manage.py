@@ -14,11 +14,16 @@ import pytest
 from click.testing import CliRunner
 from crossquote.contracts.instrument import Instrument
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
+from crossquote.contracts.request import HistoryRequest
 from crossquote.contracts.series import Bar, Event, Factors, Series
 from crossquote.gateway.cli.app import main
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.sandboxed import Fault
+from crossquote.gateway.snapshots.snapshot import Snapshot
 from crossquote.gateway.snapshots.writer import write_snapshot
+from crossquote.policies.answering import compose
+from crossquote.policies.assessment import assess
+from crossquote.policies.planning import make_plan
 from support.loopback import loopback_settings, write_settings
 
 CODES = ["000300.SH", "000905.SH", "161725.OF"]
@@ -152,3 +157,18 @@ def test_delete_removes_nothing_but_a_snapshot(tmp_path):
     (folder / "notes.txt").unlink()
     run("delete", folder)
     assert not folder.exists()
+
+
+def test_a_thawed_symbol_answers_a_sub_range_as_the_live_read_did(stand_ins, connect, home):
+    stand_ins.set_fault("tencent", Fault("wrong_values", factor=1.002, days=(date(2024, 3, 5),)))
+    run("create", "a", *CODES, *RANGE)
+    snapshot, gateway = Snapshot.open("a", home / "snapshots"), connect("csindex", "tencent", "eastmoney")
+    for code, read in ((CODES[0], gateway.price_history), (CODES[2], gateway.nav_history)):
+        for start in ("2024-01-01", "2024-04-01"):
+            live = read(code, start=start, end="2024-06-20", cache="refresh")
+            request = HistoryRequest(code=code, start=start, end="2024-06-20")
+            reading, calendar = snapshot.reading(code), snapshot.calendar("CN")
+            plan = make_plan(request, snapshot.instrument(code), live.basis, calendar, reading.read_at)
+            thawed = compose(assess(plan, reading, calendar, reading.read_at), "snapshot")
+            parts = {"status", "rows", "coverage", "events", "metrics", "corroboration", "source"}
+            assert thawed.model_dump(include=parts) == live.model_dump(include=parts)
