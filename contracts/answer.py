@@ -102,13 +102,14 @@ class CacheInfo(_Part):
     age_seconds: int = 0
 
 
-class Rows(_Part):
+class Rows(_Sparse):
     columns: list[str]
     data: list[list[Cell]] = []
     total: int = 0
     returned: int = 0
     truncated: bool = False
     offset: int = 0
+    link: str | None = None  # to the whole table, over MCP
 
     def page(self, offset: int, limit: int | None) -> "Rows":
         data = self.data[offset:][:limit]

@@ -4,6 +4,7 @@ import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from ..contracts.answer import Answer
@@ -34,7 +35,7 @@ _Result = TypeVar("_Result")
 _Day = date | str | None
 
 
-class PanelFields(TypedDict, total=False):
+class _Fields(TypedDict, total=False):
     market: str | None
     type: str | None
     frequency: str | None
@@ -44,7 +45,11 @@ class PanelFields(TypedDict, total=False):
     strict: bool
 
 
-class HistoryFields(PanelFields, total=False):
+class PanelFields(_Fields, total=False):
+    output: str
+
+
+class HistoryFields(_Fields, total=False):
     adjust: str | None
     metrics: Sequence[str] | None
     limit: int | None
@@ -63,7 +68,7 @@ def _history(
 
 
 def _panel(
-    symbols: Sequence[str], field: str, fields: Mapping[str, object]
+    symbols: Sequence[str] | PathLike[str], field: str, fields: Mapping[str, object]
 ) -> Callable[[Engine], Awaitable["Panel"]]:
     from .snapshots.panel import read_panel
 
@@ -117,7 +122,7 @@ class Gateway(_Base):
 
     def panel(
         self,
-        symbols: Sequence[str],
+        symbols: Sequence[str] | PathLike[str],
         field: str = "close",
         start: _Day = None,
         end: _Day = None,
@@ -164,7 +169,7 @@ class AsyncGateway(_Base):
 
     async def panel(
         self,
-        symbols: Sequence[str],
+        symbols: Sequence[str] | PathLike[str],
         field: str = "close",
         start: _Day = None,
         end: _Day = None,

@@ -1,6 +1,5 @@
 """The interface of a provider."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -59,7 +58,7 @@ class Toolkit:
     logins: Logins
 
 
-class Provider(ABC):
+class Provider:
     """Its methods raise `VendorFailure` for whatever is the vendor's doing. The engine checks the rest."""
 
     name: ClassVar[str]
@@ -71,7 +70,7 @@ class Provider(ABC):
     leads_in: ClassVar[tuple[Market, ...]] = ()
     Settings: ClassVar[type[ProviderSettings]] = ProviderSettings
 
-    offers: tuple[Offer, ...]
+    offers: tuple[Offer, ...] = ()
     factor_offers: tuple[Offer, ...] = ()
     factors_come_with_series: ClassVar[bool] = False
     factors_from_nav: ClassVar[bool] = False  # for prices, it gives the events of the fund's NAV
@@ -89,8 +88,9 @@ class Provider(ABC):
         """The MCP server to which `crossquote login` signs in, if this provider has one."""
         return None
 
-    @abstractmethod
-    async def series(self, query: Query, call: Call) -> Series: ...
+    async def series(self, query: Query, call: Call) -> Series:
+        """Asked for what `offers` covers."""
+        raise NotImplementedError
 
     async def factors(self, query: Query, call: Call) -> Factors:
         """Asked for what `factor_offers` covers, unless the factors come with the series."""

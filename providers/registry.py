@@ -6,9 +6,11 @@ from ..contracts.errors import SettingsError
 from .akshare import Akshare
 from .baostock import Baostock
 from .base import Provider
+from .cninfo import Cninfo
 from .csindex import Csindex
 from .eastmoney import Eastmoney
 from .huatai import Huatai
+from .sina import Sina
 from .southern import Southern
 from .tencent import Tencent
 from .tushare import Tushare
@@ -28,6 +30,8 @@ BUILT_IN: tuple[type[Provider], ...] = (
     Yfinance,
     Akshare,
     Wind,
+    Cninfo,
+    Sina,
 )
 
 

@@ -9,9 +9,11 @@ from .market import Market
 from .seen import Seen
 from .stand_in import StandIn
 from .vendors.baostock import BaoStock
+from .vendors.cninfo import Cninfo
 from .vendors.csindex import CSIndex
 from .vendors.eastmoney import Eastmoney
 from .vendors.huatai import Huatai
+from .vendors.sina import Sina
 from .vendors.southern import Southern
 from .vendors.tencent import Tencent
 from .vendors.tushare import Tushare
@@ -42,6 +44,8 @@ class Sandbox:
             "tushare": Tushare(market, clock),
             "huatai": Huatai(market, clock),
             "southern": Southern(market, clock),
+            "sina": Sina(market, clock),
+            "cninfo": Cninfo(market, clock),
             "baostock": self._baostock,
         }
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...contracts.errors import CrossquoteError
-from . import history, serving, snapshots
+from . import compare, history, quotes, search, serving, snapshots
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
 
 
@@ -39,8 +39,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a Chinese name on a console that has no Chinese
 
 
-for _command in (*history.COMMANDS, *serving.COMMANDS, *snapshots.COMMANDS):
-    main.add_command(_command)
+for _module in (compare, history, quotes, search, serving, snapshots):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)
 
 
 @main.command()

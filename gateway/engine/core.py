@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date, datetime
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import anyio
 from anyio.abc import TaskGroup
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from ..snapshots.snapshot import Snapshot
 
 _log = logging.getLogger("crossquote")
+_Part = TypeVar("_Part")
 
 
 class Engine:
@@ -60,22 +61,29 @@ class Engine:
         self.configuration = configuration
         self.snapshot, self.as_of, self.strict = snapshot, as_of, strict
         self._tasks: TaskGroup = anyio.create_task_group()
-        self._cache, self._state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
+        self.cache, self.state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
         use_proxy = configuration.origin != "sandbox"
         secrets = Secrets(configuration.environment)
         self._http = Http(secrets, use_proxy=use_proxy)
         logins = Logins(configuration.logins_dir, secrets, use_proxy=use_proxy)
         self.toolkit = Toolkit(
-            self._http, self._state, self._spawn, configuration.state_dir, use_proxy, secrets, logins
+            self._http, self.state, self.spawn, configuration.state_dir, use_proxy, secrets, logins
         )
         self.roster = Roster(configuration, self.toolkit)
-        self._health = Health(self._state, clock, settings.routing.avoid_for)
-        pacer = Pacer(self._state, self._health)
-        self._asker = Asker(pacer, self._health, self._spawn, clock, settings.routing.deadline)
-        self._calendars = Calendars(self.roster, self._asker, self._state, clock, settings.routing.deadline)
-        self._readings = Readings(self._cache)
+        self.health = Health(self.state, clock, settings.routing.avoid_for)
+        pacer = Pacer(self.state, self.health)
+        self.asker = Asker(pacer, self.health, self.spawn, clock, settings.routing.deadline)
+        self.calendars = Calendars(self.roster, self.asker, self.state, clock, settings.routing.deadline)
+        self._readings = Readings(self.cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
-        self._shared = SharedReads[Assessment](self._spawn)
+        self._shared = SharedReads[Assessment](self.spawn)
+        self._parts: dict[object, object] = {}
+
+    def part(self, kind: Callable[["Engine"], _Part]) -> _Part:
+        """This engine's one instance of a feature, made on first use so that start-up pays for none."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)
+        return cast(_Part, self._parts[kind])
 
     @property
     def live(self) -> bool:
@@ -102,14 +110,14 @@ class Engine:
             return request
         return request.model_copy(update={"as_of": min(self.as_of, request.as_of or self.as_of)})
 
-    def _insist_on_live(self) -> None:
+    def insist_on_live(self) -> None:
         if not self.live:
             raise RequestError("This needs live vendors. Start without `snapshot` and `as_of`.")
 
     async def _from_vendors(self, basis: Basis, request: HistoryRequest) -> Answer:
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
-        calendar = await self._calendars.known(instrument.market)
+        calendar = await self.calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         lineup = self.roster.lineup(plan.query, request.provider)
         if not plan.may_have_values(calendar):
@@ -124,10 +132,10 @@ class Engine:
 
     async def assessment(self, basis: Basis, request: HistoryRequest) -> Assessment:
         """A read past the cache, whose choice of sources does not depend on timing."""
-        self._insist_on_live()
+        self.insist_on_live()
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
-        calendar = await self._calendars.known(instrument.market)
+        calendar = await self.calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         lineup = self.roster.lineup(plan.query, request.provider)
         if not lineup.series:
@@ -139,9 +147,7 @@ class Engine:
 
     async def describe(self) -> dict[str, Any]:
         if self.snapshot is None:
-            state = await overview(
-                self.configuration, self.roster, self._health, self._calendars, self._cache
-            )
+            state = await overview(self.configuration, self.roster, self.health, self.calendars, self.cache)
         else:
             from ..snapshots.replay import snapshot_overview
 
@@ -149,18 +155,18 @@ class Engine:
         return state | restrictions(self.as_of, live=self.live, strict=self.strict)
 
     async def probe(self) -> dict[str, dict[str, Any]]:
-        self._insist_on_live()
+        self.insist_on_live()
         now, seconds = self.configuration.clock(), self.configuration.settings.routing.deadline
-        return await probe_all(self.roster, self._asker, self._calendars, now, seconds)
+        return await probe_all(self.roster, self.asker, self.calendars, now, seconds)
 
     async def clear(self, kinds: Collection[str]) -> None:
         if "pauses" in kinds:
-            await self._health.clear_pauses()
+            await self.health.clear_pauses()
         if "avoided" in kinds:
-            await self._health.clear_avoided()
+            await self.health.clear_avoided()
         if "cache" in kinds:
-            for key in await self._cache.keys(""):
-                await self._cache.delete(key)
+            for key in await self.cache.keys(""):
+                await self.cache.delete(key)
 
     async def _answer(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
@@ -193,15 +199,15 @@ class Engine:
         return assessment
 
     async def _jobs(self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime) -> Jobs:
-        jobs = Jobs(plan, lineup, calendar, now, self.roster, self._asker)
-        if job := await self._calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
+        jobs = Jobs(plan, lineup, calendar, now, self.roster, self.asker)
+        if job := await self.calendars.extend(plan.instrument.market, plan.last_day, jobs.unreachable_hosts):
             jobs.calendar_job = jobs.watch(job)
         return jobs
 
     def _no_rows(self, plan: Plan, status: Status, reason: str, next_step: str) -> Answer:
         return answering.without_rows(plan, self.configuration.origin, status, reason, next_step)
 
-    def _spawn(self, work: Callable[[], Awaitable[None]]) -> None:
+    def spawn(self, work: Callable[[], Awaitable[None]]) -> None:
         async def contained() -> None:
             try:
                 await work()
@@ -222,8 +228,8 @@ class Engine:
         finally:
             with anyio.CancelScope(shield=True):
                 async with AsyncExitStack() as closing:  # one that fails does not keep the rest open
-                    closing.push_async_callback(self._cache.aclose)
-                    closing.push_async_callback(self._state.aclose)
+                    closing.push_async_callback(self.cache.aclose)
+                    closing.push_async_callback(self.state.aclose)
                     closing.push_async_callback(self._http.aclose)
                     for member in self.roster:
                         closing.push_async_callback(member.provider.aclose)

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 
 from mcp.server import Server
@@ -14,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from ..engine import Engine
 from .access import Access
+from .downloads import download
 from .guard import Guard
 from .load import Load
 from .server import build_server, running_mounts
@@ -28,7 +30,7 @@ async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[
         if mounts:
             names = engine.configuration.settings.native
             servers |= {f"/native/{name}": mounts.server_for(name) for name in names}
-        routes = [Route("/healthz", _health)]
+        routes = [Route("/healthz", _health), Route("/tables/{file}", partial(download, engine))]
         for prefix, server in servers.items():
             server.middleware.insert(0, load.limit_calls)
             # Only a mount needs sessions: for list changes, cancellation and its questions to the host.

@@ -1,70 +1,83 @@
-"""Our tools over the low-level SDK server, which serves both protocol eras."""
+"""Our tools, resources and prompts over the low-level SDK server, which serves both protocol eras."""
 
-import json
 import logging
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
+import anyio
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
+from mcp.server.apps import EXTENSION_ID, client_supports_apps
 from mcp_types import (
     INVALID_PARAMS,
     CallToolRequestParams,
     CallToolResult,
+    ContentBlock,
     ListToolsResult,
     PaginatedRequestParams,
+    ResourceLink,
     TextContent,
+    Tool,
+    ToolAnnotations,
 )
 
-from ...contracts.answer import Answer
 from ...contracts.errors import CrossquoteError, RequestError, unknown_name
-from ...contracts.instrument import Basis
-from ...contracts.request import HistoryRequest
 from ..engine import Engine
-from ..mounting import described, mounts_of
-from .text import answer_text
-from .tools import INLINE_ROWS, INSTRUCTIONS, LAST_ROWS, MAX_ROWS, TOOLS
+from ..mounting import mounts_of
+from . import prompts, resources
+from .guide import describe_tool, instructions
+from .tools import TOOLS
+from .tools.tool import Invocation, OwnTool, Reply
 
 if TYPE_CHECKING:
     from ..native.mounts import Mounts
 
-_BASES: dict[str, Basis] = {"get_price_history": "market_price", "get_nav_history": "unit_nav"}
+CHART_KEY = "crossquote/chart"  # in a result's `_meta`, which hosts keep from the model
+_PROGRESS_EVERY = 1.0
 
+_Context = ServerRequestContext[Any]
 _log = logging.getLogger("crossquote")
 
 
 def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
-    async def list_tools(_: ServerRequestContext[Any], __: PaginatedRequestParams | None) -> ListToolsResult:
-        return ListToolsResult(tools=list(TOOLS.values()))
+    tools = {"describe": describe_tool(mounts), **TOOLS}
+    definitions = {name: _definition(tool) for name, tool in tools.items()}
 
-    async def call_tool(_: ServerRequestContext[Any], params: CallToolRequestParams) -> CallToolResult:
-        if params.name not in TOOLS:
-            raise MCPError(INVALID_PARAMS, unknown_name("tool", params.name, TOOLS))
-        try:
-            if params.name == "describe":
-                overview = await described(engine, mounts)
-                return _result(json.dumps(overview, ensure_ascii=False, separators=(",", ":")), overview)
-            return await _history(engine, _BASES[params.name], params.arguments or {})
-        except CrossquoteError as error:
-            return _result(str(error), is_error=True)
-        except Exception as error:
-            _log.exception("%s failed by a defect", params.name)
-            defect = (
-                f"Crossquote failed by a defect of its own ({type(error).__name__}); its log has the details."
-            )
-            return _result(f"{defect} This says nothing about the data.", is_error=True)
+    async def list_tools(_: _Context, __: PaginatedRequestParams | None) -> ListToolsResult:
+        return ListToolsResult(
+            tools=[definitions[n] for n, tool in tools.items() if not tool.to_enable(engine)]
+        )
+
+    async def call_tool(context: _Context, params: CallToolRequestParams) -> CallToolResult:
+        if (tool := tools.get(params.name)) is None:
+            raise MCPError(INVALID_PARAMS, unknown_name("tool", params.name, tools))
+        call = Invocation(engine, dict(params.arguments or {}))
+        if "progress_token" not in (context.meta or {}):
+            return await _result(tool, call, context)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_report_progress, call, context)
+            result = await _result(tool, call, context)
+            tasks.cancel_scope.cancel()
+        return result
 
     server = Server(
         "crossquote",
         version=version("crossquote"),
-        instructions=INSTRUCTIONS,
+        instructions=instructions(engine),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_resources=resources.list_resources,
+        on_list_resource_templates=resources.list_templates,
+        on_read_resource=partial(resources.read_resource, engine),
+        on_list_prompts=prompts.list_prompts,
+        on_get_prompt=prompts.get_prompt,
     )
+    server.extensions[EXTENSION_ID] = {}
     if mounts:
-        mounts.attach(server, list(TOOLS))
+        mounts.attach(server, list(tools))
     return server
 
 
@@ -82,20 +95,50 @@ async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
         yield mounts
 
 
-async def _history(engine: Engine, basis: Basis, arguments: Mapping[str, object]) -> CallToolResult:
-    request = HistoryRequest.parse(arguments)
-    if (request.limit or 0) > MAX_ROWS:
-        raise RequestError(f"limit: a page has {MAX_ROWS} rows at most. Use offset to read on.")
-    answer = _paged(await engine.history(basis, request), request)
-    failed = answer.status in ("unavailable", "unsupported")
-    return _result(answer_text(answer), answer.model_dump(mode="json"), is_error=failed)
+def _definition(tool: OwnTool) -> Tool:
+    properties = {**tool.properties, **({"include_ui": {"type": "boolean"}} if tool.has_chart else {})}
+    required = {"required": list(tool.required)} if tool.required else {}
+    return Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema={"type": "object", "properties": properties, **required},
+        annotations=ToolAnnotations(read_only_hint=True),
+        _meta={"ui": {"resourceUri": resources.CHART_URI}} if tool.has_chart else None,
+    )
 
 
-def _paged(answer: Answer, request: HistoryRequest) -> Answer:
-    if request.limit is None and request.offset is None and answer.rows.total > INLINE_ROWS:
-        return answer.with_page(answer.rows.total - LAST_ROWS, LAST_ROWS)
-    return answer.with_page(request.offset or 0, INLINE_ROWS if request.limit is None else request.limit)
+async def _result(tool: OwnTool, call: Invocation, context: _Context) -> CallToolResult:
+    try:
+        if step := tool.to_enable(call.engine):
+            raise RequestError(f"{tool.name} is off. To enable it: {step}.")
+        with_chart = call.switch("include_ui", True) and client_supports_apps(context)
+        reply = await tool.run(call)
+        chart = reply.chart() if with_chart and reply.chart else None
+    except CrossquoteError as error:
+        reply, chart = Reply(str(error), is_error=True), None
+    except Exception as error:
+        _log.exception("%s failed by a defect", tool.name)
+        defect = (
+            f"Crossquote failed by a defect of its own ({type(error).__name__}); its log has the details."
+        )
+        reply, chart = Reply(f"{defect} This says nothing about the data.", is_error=True), None
+    shown = "\nThe user is shown an interactive chart of this; do not redraw it." if chart else ""
+    content: list[ContentBlock] = [TextContent(text=reply.text + shown)]
+    if reply.link and context.protocol_version >= "2025-06-18":  # older hosts know no links; the text has it
+        content.append(ResourceLink(uri=reply.link, name="table", mime_type="application/json"))
+    return CallToolResult(
+        content=content,
+        structured_content=reply.structured,
+        is_error=reply.is_error,
+        _meta={CHART_KEY: chart} if chart else None,
+    )
 
 
-def _result(text: str, structured: dict[str, Any] | None = None, *, is_error: bool = False) -> CallToolResult:
-    return CallToolResult(content=[TextContent(text=text)], structured_content=structured, is_error=is_error)
+async def _report_progress(call: Invocation, context: _Context) -> None:
+    """Seconds waited, because progress must grow with each report, also while no step ends."""
+    waited = 0.0
+    while True:
+        await anyio.sleep(_PROGRESS_EVERY)
+        waited += _PROGRESS_EVERY
+        message = f"{call.done} of {call.total} read" if call.total else "Waiting for the data"
+        await context.session.report_progress(waited, message=message)

@@ -3,6 +3,7 @@
 from datetime import date, timedelta
 
 import pytest
+from crossquote.providers import Provider
 from crossquote.providers.registry import BUILT_IN
 from crossquote.sandbox import Fault
 from support.bench import closes, open_bench, outcome, rows
@@ -59,7 +60,7 @@ FAILURES = {
     "malformed": "invalid_result",
     "wrong_instrument": "invalid_result",
 }
-NAMES = [provider.name for provider in BUILT_IN]
+NAMES = [provider.name for provider in BUILT_IN if provider.series is not Provider.series]
 START, END = date(2024, 5, 6), date(2024, 6, 28)  # trading days, with a split and a payout between them
 
 every_provider = pytest.mark.parametrize("provider", NAMES)

@@ -1,0 +1,53 @@
+"""Several instruments, measured over the dates that they share."""
+
+import datetime as dt
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from .answer import Metric, Origin, Rows, Status, Verdict
+from .instrument import Basis
+
+MAX_COMPARED = 50
+
+
+class Compared(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    code: str  # as given
+    status: Status | Literal["bad_request"]
+    reason: str | None = None
+    symbol: str | None = None
+    name: str | None = None
+    currency: str | None = None
+    basis: Basis | None = None
+    source: str | None = None
+    verdict: Verdict | None = None
+    start: dt.date | None = None
+    end: dt.date | None = None
+    metrics: dict[str, Metric] = {}
+
+
+class Correlation(BaseModel):
+    """Of returns between the dates on which all of `symbols` have a value. Null where one never moves."""
+
+    model_config = ConfigDict(frozen=True)
+
+    symbols: list[str]
+    matrix: list[list[float | None]]
+    start: dt.date
+    end: dt.date
+    days: int
+
+
+class Comparison(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    status: Literal["available", "partial", "unavailable"]
+    origin: Origin
+    snapshot_id: str | None = None
+    instruments: list[Compared]
+    correlation: Correlation | None = None
+    warnings: list[str] = []
+    # `date`, then for each symbol its value with events undone, at 100 on the first shared date; or null.
+    rows: Rows

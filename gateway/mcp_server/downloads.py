@@ -1,0 +1,37 @@
+"""Whole tables as files, at /tables/ID.csv and /tables/ID.jsonl."""
+
+import json
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+
+from ...contracts.answer import Rows
+from ..engine import Engine
+from ..spreadsheets import as_csv
+from ..tables import TableError, Tables, column_types
+
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+
+
+async def download(engine: Engine, request: Request) -> Response:
+    name, _, form = request.path_params["file"].partition(".")
+    if form not in _MEDIA_TYPES:
+        return PlainTextResponse("End the table's id with .csv or .jsonl.\n", 404)
+    try:
+        rows = await engine.part(Tables).open(name)
+    except TableError as error:
+        return PlainTextResponse(f"{error}\n", 410 if error.expired else 404)
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}.{form}"',
+        "Cache-Control": "private, no-store",
+        "X-Content-Type-Options": "nosniff",
+        "X-Column-Types": json.dumps(column_types(rows), separators=(",", ":")),
+    }
+    body = await anyio.to_thread.run_sync(as_csv if form == "csv" else _json_lines, rows)
+    return Response(body, media_type=_MEDIA_TYPES[form], headers=headers)
+
+
+def _json_lines(rows: Rows) -> str:
+    objects = (dict(zip(rows.columns, row, strict=True)) for row in rows.data)
+    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in objects)

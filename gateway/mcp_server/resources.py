@@ -1,0 +1,70 @@
+"""Our resources: the chart's page, and the tables that answers point to."""
+
+import json
+from typing import Any
+from urllib.parse import parse_qsl
+
+from mcp import MCPError
+from mcp.server.apps import APP_MIME_TYPE
+from mcp_types import (
+    INVALID_PARAMS,
+    ListResourcesResult,
+    ListResourceTemplatesResult,
+    ReadResourceRequestParams,
+    ReadResourceResult,
+    Resource,
+    ResourceTemplate,
+    TextResourceContents,
+)
+
+from ...contracts.errors import CrossquoteError, quoted
+from ..engine import Engine
+from ..tables import PREFIX, Tables, column_types
+from .tools.tool import INLINE_ROWS, Invocation
+
+CHART_URI = "ui://crossquote/chart"
+_JSON = "application/json"
+
+
+async def list_resources(*_: object) -> ListResourcesResult:
+    """Tables are not listed: a link is for the one who was given it."""
+    return ListResourcesResult(resources=[Resource(uri=CHART_URI, name="chart", mime_type=APP_MIME_TYPE)])
+
+
+async def list_templates(*_: object) -> ListResourceTemplatesResult:
+    table = ResourceTemplate(
+        uri_template=PREFIX + "{id}{?offset,limit}",
+        name="table",
+        description="A page of a table that an answer points to. `next` is the page after it.",
+        mime_type=_JSON,
+    )
+    return ListResourceTemplatesResult(resource_templates=[table])
+
+
+async def read_resource(engine: Engine, _: object, params: ReadResourceRequestParams) -> ReadResourceResult:
+    uri = params.uri
+    if uri == CHART_URI:
+        from ..charts import page
+
+        return ReadResourceResult(
+            contents=[TextResourceContents(uri=uri, mime_type=APP_MIME_TYPE, text=page())]
+        )
+    if not uri.startswith(PREFIX):
+        raise MCPError(INVALID_PARAMS, f"There is no resource {quoted(uri)}.", {"uri": uri})
+    try:
+        text = json.dumps(await _table_page(engine, uri), ensure_ascii=False, separators=(",", ":"))
+    except CrossquoteError as error:
+        raise MCPError(INVALID_PARAMS, str(error), {"uri": uri}) from None
+    return ReadResourceResult(contents=[TextResourceContents(uri=uri, mime_type=_JSON, text=text)])
+
+
+async def _table_page(engine: Engine, uri: str) -> dict[str, Any]:
+    link, _, query = uri.partition("?")
+    call = Invocation(engine, dict(parse_qsl(query)))
+    call.take("limit", "offset")
+    paging, rows = call.paging(), await engine.part(Tables).open(link)
+    limit = paging.limit or INLINE_ROWS
+    page = rows.page(paging.offset or 0, limit)
+    after = page.offset + page.returned
+    following = f"{link}?offset={after}&limit={limit}" if after < len(rows.data) else None
+    return page.model_dump(mode="json") | {"types": column_types(rows), "next": following}

@@ -1,0 +1,115 @@
+"""Whole tables that answers point to, kept for a day."""
+
+import hmac
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from ..contracts.answer import Cell, Rows
+from ..contracts.errors import CrossquoteError, quoted
+from .stores.store import Records
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+PREFIX = "data://table/"
+LIFETIME = 86400.0
+MAX_BYTES = 256 << 20  # of all tables; the oldest make room
+MAX_TABLES = 2000
+_RENEW_AFTER = 600.0  # a table that is asked for again and again is not written each time
+_REMEMBERED = 30 * 86400.0  # how long an expired one can still say so
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+class TableError(CrossquoteError):
+    """The table has expired, or there never was one."""
+
+    def __init__(self, cause: str, *, expired: bool = True) -> None:
+        super().__init__(f"{cause} Repeat the call that gave the link.")
+        self.expired = expired
+
+
+@dataclass(frozen=True)
+class _Kept:
+    at: float = 0.0
+    scope: str = ""
+
+
+class Tables:
+    def __init__(self, engine: "Engine") -> None:
+        self._store, self._state, self._clock = engine.cache, engine.state, engine.configuration.clock
+        # A server under `as_of` or on a snapshot must not open what another server of this home has read.
+        self._scope = f"{engine.snapshot and engine.snapshot.id}/{engine.as_of}"
+        self._kept = Records(self._store, "1/table/", _Kept, _Kept(), _REMEMBERED)
+        self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
+        self._key = b""
+
+    async def keep(self, rows: Rows) -> str:
+        """Equal rows get an equal link, so a replayed answer stays the same. Only our key can make one."""
+        body = rows.model_dump_json().encode()
+        name = await self._name(body, self._scope)
+        now, kept = self._clock().timestamp(), await self._kept.get(name)
+        if not 0 <= now - kept.at < _RENEW_AFTER:
+            await self._store.update(_body_key(name), lambda _: body, LIFETIME + _RENEW_AFTER)
+            await self._kept.update(name, lambda _: _Kept(now, self._scope))
+            before, after = await self._sizes.update("", lambda sizes: _with(sizes, name, len(body)))
+            for dropped in before.keys() - after.keys():
+                await self._store.delete(_body_key(dropped))
+                await self._due_for_renewal(dropped)
+        return PREFIX + name
+
+    async def open(self, link: str) -> Rows:
+        """`link` may be the id alone."""
+        name = link.removeprefix(PREFIX)
+        kept = await self._kept.get(name) if re.fullmatch(r"[0-9a-f]{32}", name) else _Kept()
+        if not kept.at or kept.scope != self._scope:
+            raise TableError(f"There is no table {quoted(link)} here.", expired=False)
+        if self._clock().timestamp() >= kept.at + LIFETIME:
+            when = datetime.fromtimestamp(kept.at + LIFETIME, UTC).isoformat(timespec="minutes")
+            raise TableError(f"This table expired at {when}: tables last 24 hours.")
+        body = await self._store.get(_body_key(name))
+        if body is None or await self._name(body, kept.scope) != name:
+            await self._due_for_renewal(name)
+            raise TableError("This table expired early, to make room or with the cache.")
+        return Rows.model_validate_json(body)
+
+    async def _due_for_renewal(self, name: str) -> None:
+        overdue = self._clock().timestamp() - _RENEW_AFTER
+        await self._kept.update(name, lambda kept: _Kept(min(kept.at, overdue), kept.scope))
+
+    async def _name(self, body: bytes, scope: str) -> str:
+        def once(stored: bytes | None) -> bytes:
+            self._key = stored or secrets.token_bytes(32)
+            return self._key
+
+        if not self._key:
+            await self._state.update("1/table-key", once, keep_for=3650 * 86400)
+        return hmac.digest(self._key, scope.encode() + body, "sha256")[:16].hex()
+
+
+def _body_key(name: str) -> str:
+    return f"1/table-rows/{name}"
+
+
+def _with(sizes: dict[str, int], name: str, size: int) -> dict[str, int]:
+    kept = {other: its for other, its in sizes.items() if other != name} | {name: size}
+    while len(kept) > 1 and (len(kept) > MAX_TABLES or sum(kept.values()) > MAX_BYTES):
+        del kept[next(iter(kept))]
+    return kept
+
+
+def column_types(rows: Rows) -> dict[str, str]:
+    """Each is date, integer, number or text."""
+    return {
+        name: _type([row[at] for row in rows.data if row[at] is not None])
+        for at, name in enumerate(rows.columns)
+    }
+
+
+def _type(cells: list[Cell]) -> str:
+    kinds = set(map(type, cells))
+    if kinds == {str} and all(_DATE.fullmatch(str(cell)) for cell in cells):
+        return "date"
+    return "text" if str in kinds else "integer" if kinds == {int} else "number"

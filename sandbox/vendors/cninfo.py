@@ -1,0 +1,5 @@
+from .csindex import CSIndex
+
+
+class Cninfo(CSIndex):
+    pass
