@@ -15,7 +15,7 @@ from ...bridges.logins import Logins
 from ...bridges.secrets import Secrets
 from ...contracts.answer import Answer, Status
 from ...contracts.errors import CrossquoteError, RequestError
-from ...contracts.instrument import Basis
+from ...contracts.instrument import Basis, Instrument, InstrumentType, Market
 from ...contracts.request import HistoryRequest
 from ...policies import answering, wording
 from ...policies.assessment import Assessment, assess
@@ -89,6 +89,13 @@ class Engine:
     def live(self) -> bool:
         """Whether what only knows the present, such as a vendor's own tools, may be served."""
         return self.snapshot is None and self.as_of is None
+
+    async def identify(
+        self, code: str, basis: Basis | None, market: Market | None = None, type: InstrumentType | None = None
+    ) -> tuple[Instrument, Basis]:
+        """From a code or a name. With no basis, an off-exchange fund means its NAV and all else a price."""
+        basis = basis or ("unit_nav" if code.strip().upper().endswith(".OF") else "market_price")
+        return resolve(code, basis, market, type), basis
 
     async def history(self, basis: Basis, request: HistoryRequest) -> Answer:
         """Every row. Raises `RequestError`; whatever vendors do ends in an answer, unless it is strict."""
