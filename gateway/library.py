@@ -4,14 +4,17 @@ import asyncio
 import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import date
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from ..contracts.answer import Answer
+from ..contracts.comparison import Comparison
 from ..contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
 from ..contracts.instrument import Basis
 from ..contracts.request import HistoryRequest
 from ..providers import Provider
+from .comparing import compare
 from .configuration import Clock, Location, system_clock
 from .engine import Engine
 from .engine_thread import EngineThread
@@ -65,6 +68,10 @@ def _history(
         return (await engine.history(basis, request)).with_page(request.offset or 0, request.limit)
 
     return read
+
+
+def _range(start: _Day, end: _Day, cache: str | None, as_of: _Day) -> dict[str, object]:
+    return {"start": start, "end": end, "cache": cache, "as_of": as_of}
 
 
 def _panel(
@@ -133,6 +140,18 @@ class Gateway(_Base):
         """One field of many symbols, aligned on dates. A symbol that fails does not sink the rest."""
         return self._run(_panel(symbols, field, {"start": start, "end": end, "adjust": adjust, **fields}))
 
+    def compare(
+        self,
+        codes: Sequence[str],
+        start: _Day = None,
+        end: _Day = None,
+        *,
+        cache: str | None = None,
+        as_of: _Day = None,
+    ) -> Comparison:
+        """Up to 50 instruments side by side. For a NAV, write 161725.OF."""
+        return self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
+
     def describe(self) -> dict[str, Any]:
         """The providers, their state and the calendars' reach. No vendor is contacted."""
         return self._run(Engine.describe)
@@ -180,6 +199,17 @@ class AsyncGateway(_Base):
         return await self._run(
             _panel(symbols, field, {"start": start, "end": end, "adjust": adjust, **fields})
         )
+
+    async def compare(
+        self,
+        codes: Sequence[str],
+        start: _Day = None,
+        end: _Day = None,
+        *,
+        cache: str | None = None,
+        as_of: _Day = None,
+    ) -> Comparison:
+        return await self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
 
     async def describe(self) -> dict[str, Any]:
         return await self._run(Engine.describe)

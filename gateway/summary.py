@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from ..contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
+from ..contracts.comparison import Compared, Comparison
 from ..policies.wording import span
 
 _LISTED = 5
@@ -96,3 +97,34 @@ def _attempt(attempt: Attempt) -> str:
 
 def _some(shown: list[str], count: int) -> str:
     return "; ".join(shown) + (f" ({count} in all)" if count > len(shown) else "")
+
+
+def compared_facts(one: Compared) -> dict[str, str]:
+    """One line of a comparison's table."""
+
+    def figure(*names: str) -> str:
+        metric = next((m for n in names if (m := one.metrics.get(n)) and m.value is not None), None)
+        if metric is None or metric.value is None:
+            return "withheld" if one.metrics else "-"
+        return f"{metric.value:.2%}" if names == ("volatility",) else f"{metric.value:+.2%}"
+
+    returns = [m for n in ("period_return", "interval_return") if (m := one.metrics.get(n)) and m.start]
+    return {
+        "instrument": " ".join(filter(None, (one.symbol or one.code, one.name))),
+        "return": figure("period_return", "interval_return"),
+        "drawdown": figure("max_drawdown"),
+        "volatility": figure("volatility"),
+        "dates": f"{returns[0].start} to {returns[0].end}" if returns else "-",
+        "basis": " ".join(filter(None, (one.currency, one.basis, returns[0].kind if returns else None)))
+        or "-",
+        "check": f"{one.verdict} ({one.source})" if one.verdict else one.status,
+    }
+
+
+def comparison_notices(comparison: Comparison) -> list[str]:
+    reasons = []
+    for one in comparison.instruments:
+        withheld = (metric.reason for metric in one.metrics.values() if metric.reason)
+        if reason := one.reason or next(withheld, None):
+            reasons.append(f"{one.symbol or one.code}: {reason}")
+    return [*comparison.warnings, *reasons]

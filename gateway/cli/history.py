@@ -8,6 +8,8 @@ from .shared import (
     EXIT_STATUS,
     NO_ANSWER,
     Command,
+    chart_option,
+    format_option,
     gateway_options,
     snapshot_option,
     strict_option,
@@ -16,7 +18,6 @@ from .shared import (
 
 
 def _history_options(command: Command) -> Command:
-    formats = click.Choice(["table", "json", "csv"], case_sensitive=False)
     for option in reversed(
         (
             click.argument("code"),
@@ -40,7 +41,8 @@ def _history_options(command: Command) -> Command:
             click.option("--as-of", metavar="DATE", help="Leave out what came after this day."),
             click.option("--limit", type=int, help="Show at most this many rows."),
             click.option("--offset", type=int, help="Skip this many rows."),
-            click.option("--format", "output", type=formats, default="table", show_default=True),
+            format_option,
+            chart_option,
             snapshot_option,
             strict_option,
             gateway_options,
@@ -55,6 +57,7 @@ def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict
     from ...contracts.request import HistoryRequest
     from .output import write_answer
 
+    chart = fields.pop("chart")
     request = HistoryRequest.parse(fields | {"metrics": ",".join(metrics)})
     try:
         answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
@@ -64,6 +67,10 @@ def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict
         sys.exit(EXIT_STATUS["partial"] if refusal.answer.rows.total else NO_ANSWER)
     paged = request.limit is not None or request.offset is not None
     write_answer(answer.with_page(request.offset or 0, request.limit), output, abridge=not paged)
+    if chart and answer.rows.data:
+        from ..charts import history_chart, write_chart
+
+        write_chart(history_chart(answer), str(chart))
     sys.exit(EXIT_STATUS.get(answer.status, NO_ANSWER))
 
 

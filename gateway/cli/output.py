@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Iterable
 
 import click
 
@@ -11,8 +12,7 @@ from ..spreadsheets import as_csv
 
 
 def write_answer(answer: Answer, output: str, *, abridge: bool) -> None:
-    for notice in summary.notices(answer):
-        click.secho(notice, fg="yellow", err=True)
+    write_notices(summary.notices(answer))
     if output == "json":
         write_text(answer.model_dump_json() + "\n")
     elif output == "csv":
@@ -22,6 +22,11 @@ def write_answer(answer: Answer, output: str, *, abridge: bool) -> None:
         from .tables import print_answer
 
         print_answer(answer, abridge=abridge)
+
+
+def write_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        click.secho(notice, fg="yellow", err=True)
 
 
 def write_json(report: object) -> None:

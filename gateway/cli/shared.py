@@ -47,6 +47,16 @@ ceiling_option = _engine_option(
 strict_option = _engine_option(
     "--strict", is_flag=True, help="Refuse all but a complete, fresh answer without an open conflict."
 )
+format_option = click.option(
+    "--format",
+    "output",
+    type=click.Choice(["table", "json", "csv"], case_sensitive=False),
+    default="table",
+    show_default=True,
+)
+chart_option = click.option(
+    "--chart", metavar="FILE.html", help="Also write an interactive chart to this file."
+)
 
 
 def options() -> "Options":

@@ -1,6 +1,6 @@
 """An answer as tables for a person."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
@@ -31,14 +31,29 @@ def print_answer(answer: Answer, *, abridge: bool) -> None:
     if not rows.data:
         return
     abridged = abridge and len(rows.data) > _WHOLE_UP_TO
-    table = rows_table(rows, abridged)
-    # Wider than the terminal if need be: a cut number would look like another.
-    table.width = console.measure(table, options=console.options.update_width(1000)).maximum
-    console.print(table, crop=False)
+    print_whole(rows_table(rows, abridged))
     if abridged:
         console.print(f"{2 * _ENDS} of {rows.total} rows shown. For all, use --format csv.", style="dim")
     elif rows.truncated:
         console.print(f"{rows.returned} of {rows.total} rows shown, from offset {rows.offset}.", style="dim")
+
+
+def print_whole(table: Table) -> None:
+    """Wider than the terminal if need be: a cut number would look like another."""
+    console = terminal()
+    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table, crop=False)
+
+
+def text_table(
+    headings: Sequence[str], lines: Iterable[Sequence[str]], numbers: Container[int] = ()
+) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index in numbers else "left", no_wrap=True)
+    for line in lines:
+        table.add_row(*map(coloured, line))
+    return table
 
 
 def facts_table(facts: Mapping[str, str]) -> Table:
@@ -58,16 +73,11 @@ def coloured(fact: str) -> Text:
 
 
 def rows_table(rows: Rows, abridged: bool = False) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in rows.columns:
-        table.add_column(name, justify="left" if name == "date" else "right", no_wrap=True)
     data = [*rows.data[:_ENDS], *rows.data[-_ENDS:]] if abridged else rows.data
     lines = list(zip(*map(_aligned, rows.columns, zip(*data, strict=True)), strict=True))
     if abridged:
         lines.insert(_ENDS, ("...",))
-    for line in lines:
-        table.add_row(*line)
-    return table
+    return text_table(rows.columns, lines, numbers=range(1, len(rows.columns)))
 
 
 def _aligned(column: str, cells: Sequence[Cell]) -> list[str]:

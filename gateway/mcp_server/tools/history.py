@@ -61,7 +61,7 @@ def _chart(answer: Answer) -> dict[str, Any]:
     return history_chart(answer)
 
 
-def _to_enable(basis: Basis, engine: Engine) -> str | None:
+def to_enable(basis: Basis, engine: Engine) -> str | None:
     able = [m for m in engine.roster if any(offer.basis == basis for offer in m.provider.offers)]
     if engine.snapshot or any(member.to_enable is None for member in able):
         return None
@@ -82,7 +82,7 @@ TOOLS = [
         },
         partial(_history, "market_price"),
         required=("code",),
-        to_enable=partial(_to_enable, "market_price"),
+        to_enable=partial(to_enable, "market_price"),
         has_chart=True,
         guide=_GUIDE,
     ),
@@ -92,7 +92,7 @@ TOOLS = [
         {"code": text("161725, or a name"), **_HISTORY},
         partial(_history, "unit_nav"),
         required=("code",),
-        to_enable=partial(_to_enable, "unit_nav"),
+        to_enable=partial(to_enable, "unit_nav"),
         has_chart=True,
         guide=_GUIDE,
     ),

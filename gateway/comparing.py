@@ -1,0 +1,75 @@
+"""Reading several instruments for a comparison. One that fails does not sink the rest."""
+
+import re
+from collections.abc import Callable, Mapping
+
+import anyio
+
+from ..contracts.answer import Answer
+from ..contracts.comparison import MAX_COMPARED, Comparison
+from ..contracts.errors import RequestError, StrictError, unknown_name
+from ..contracts.request import HistoryRequest
+from ..contracts.text import one_line
+from ..policies import comparing
+from .engine import Engine
+
+FIELDS = ("start", "end", "from", "from_", "to", "cache", "as_of")
+# Each read has a deadline of its own, which must not be spent waiting behind the others.
+_AT_ONCE = 4
+
+
+def listed_codes(given: object) -> list[object]:
+    codes = re.split("[,，;\n]", given) if isinstance(given, str) else given
+    if not isinstance(codes, list | tuple):
+        raise RequestError("codes: give a list of codes or names, such as ['600519.SH', '000300.SH'].")
+    codes = [code.strip() if isinstance(code, str) else code for code in codes]
+    codes = [code for code in codes if code != ""]
+    if not 1 <= len(codes) <= MAX_COMPARED:
+        raise RequestError(f"codes: give from 1 to {MAX_COMPARED}, not {len(codes)}.")
+    return codes
+
+
+async def compare(
+    engine: Engine, codes: object, fields: Mapping[str, object], on_read: Callable[[], None] = lambda: None
+) -> Comparison:
+    if unknown := next((name for name in fields if name not in FIELDS), None):
+        raise RequestError(unknown_name("argument", unknown, ("codes", "start", "end", "cache", "as_of")))
+    given = listed_codes(codes)
+    common = {**fields, "adjust": "backward", "metrics": comparing.METRICS}
+    checked = HistoryRequest.parse({"code": "any", **common})
+    if checked.start and checked.end and checked.start > checked.end:
+        raise RequestError(f"The start, {checked.start}, is after the end, {checked.end}. Swap them.")
+    results: dict[int, Answer | str] = {}
+    limiter = anyio.CapacityLimiter(_AT_ONCE)
+
+    async def read(index: int) -> None:
+        async with limiter:
+            results[index] = await _read(engine, {"code": given[index], **common})
+        on_read()
+
+    try:
+        async with anyio.create_task_group() as tasks:
+            for index in range(len(given)):
+                tasks.start_soon(read, index)
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+    # Two spellings of one instrument count once.
+    unique: dict[object, tuple[str, Answer | str]] = {}
+    for index, code in enumerate(given):
+        result = results[index]
+        key = index if isinstance(result, str) else result.instrument.symbol
+        unique.setdefault(key, (one_line(str(code), 40), result))
+    return comparing.compare(
+        list(unique.values()), "snapshot" if engine.snapshot else engine.configuration.origin
+    )
+
+
+async def _read(engine: Engine, fields: Mapping[str, object]) -> Answer | str:
+    try:
+        request = HistoryRequest.parse(fields)
+        _, basis = await engine.identify(request.code, None)
+        return await engine.history(basis, request)
+    except StrictError:
+        raise
+    except RequestError as error:
+        return str(error)

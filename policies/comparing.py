@@ -1,0 +1,142 @@
+"""Several answers side by side. Each keeps its own figures; what relates them uses their shared dates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from itertools import pairwise
+from math import fsum, sqrt
+
+from ..contracts.answer import Answer, Cell, Origin, Rows
+from ..contracts.comparison import Compared, Comparison, Correlation
+from . import wording
+
+METRICS = ("period_return", "interval_return", "max_drawdown", "volatility")
+_FEWEST_SHARED_DAYS = 4
+_NAMED = 5
+
+_Values = Mapping[str, float]  # by ISO date
+
+
+def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Comparison:
+    """Each code as given, with its answer (daily and adjusted) or the reason why it was refused."""
+    answers = [answer for _, answer in read if isinstance(answer, Answer) and answer.rows.data]
+    values = {answer.instrument.symbol: _values(answer) for answer in answers}
+    # A disputed close would bend the correlation as it would any other figure.
+    disputed = [
+        a.instrument.symbol for a in answers if a.corroboration and a.corroboration.verdict == "conflict"
+    ]
+    related = {symbol: own for symbol, own in values.items() if symbol not in disputed}
+    shared = _shared_days(related) or _shared_days(values)
+    instruments = [_compared(code, answer) for code, answer in read]
+    correlation = _correlation(related, shared)
+    sound = all(one.status == "available" for one in instruments)
+    made_up = [warning for answer in answers[:1] for warning in answer.warnings if "made up" in warning]
+    return Comparison(
+        status="available" if sound else "partial" if answers else "unavailable",
+        origin=origin,
+        snapshot_id=next((answer.snapshot_id for answer in answers), None),
+        instruments=instruments,
+        correlation=correlation,
+        warnings=[
+            *([wording.SANDBOX] if origin == "sandbox" else made_up),
+            *_about_each(instruments, disputed),
+            *_about_all(answers, instruments),
+            *(
+                []
+                if correlation or len(related) < 2
+                else ["There are too few shared dates for a correlation."]
+            ),
+        ],
+        rows=_rebased(values, shared),
+    )
+
+
+def _values(answer: Answer) -> _Values:
+    column = answer.rows.columns.index("nav" if answer.basis == "unit_nav" else "close")
+    return {str(row[0]): value for row in answer.rows.data if isinstance(value := row[column], float)}
+
+
+def _shared_days(values: Mapping[str, _Values]) -> list[str]:
+    return sorted(set.intersection(*map(set, values.values()))) if values else []
+
+
+def _compared(code: str, answer: Answer | str) -> Compared:
+    if isinstance(answer, str):
+        return Compared(code=code, status="bad_request", reason=answer)
+    metrics = dict(answer.metrics) if answer.rows.data else {}
+    if metrics and metrics["period_return"].value is not None:
+        del metrics["interval_return"]  # it stands in only where there is no close before the range
+    return Compared(
+        code=code,
+        status=answer.status,
+        reason=answer.reason and " ".join(filter(None, (answer.reason, answer.next_step))),
+        symbol=answer.instrument.symbol,
+        name=answer.instrument.name,
+        currency=answer.instrument.currency,
+        basis=answer.basis,
+        source=answer.source,
+        verdict=answer.corroboration.verdict if answer.corroboration else None,
+        start=answer.actual_start,
+        end=answer.actual_end,
+        metrics=metrics,
+    )
+
+
+def _correlation(values: Mapping[str, _Values], days: Sequence[str]) -> Correlation | None:
+    if (
+        len(values) < 2
+        or len(days) < _FEWEST_SHARED_DAYS
+        or any(days[0] not in own for own in values.values())
+    ):
+        return None
+    scores = [_standardized([own[b] / own[a] - 1 for a, b in pairwise(days)]) for own in values.values()]
+    matrix = [
+        [round(fsum(map(float.__mul__, one, other)), 4) if one and other else None for other in scores]
+        for one in scores
+    ]
+    first, last = date.fromisoformat(days[0]), date.fromisoformat(days[-1])
+    return Correlation(symbols=list(values), matrix=matrix, start=first, end=last, days=len(days))
+
+
+def _standardized(returns: Sequence[float]) -> list[float]:
+    """Centred and of length 1, so that a correlation is a dot product. Empty if they never vary."""
+    mean = fsum(returns) / len(returns)
+    length = sqrt(fsum((one - mean) ** 2 for one in returns))
+    return [(one - mean) / length for one in returns] if length > 1e-12 else []
+
+
+def _rebased(values: Mapping[str, _Values], shared: Sequence[str]) -> Rows:
+    bases = {symbol: own[shared[0]] for symbol, own in values.items() if shared and shared[0] in own}
+    days = sorted({day for symbol in bases for day in values[symbol] if day >= shared[0]})
+
+    def cell(symbol: str, day: str) -> Cell:
+        return round(100 * values[symbol][day] / bases[symbol], 4) if day in values[symbol] else None
+
+    data: list[list[Cell]] = [[day, *(cell(symbol, day) for symbol in bases)] for day in days]
+    return Rows(columns=["date", *bases], data=data, total=len(data), returned=len(data))
+
+
+def _named(symbols: Sequence[str]) -> str:
+    more = f" and {len(symbols) - _NAMED} more" if len(symbols) > _NAMED else ""
+    return ", ".join(symbols[:_NAMED]) + more
+
+
+def _about_each(instruments: Sequence[Compared], disputed: Sequence[str]) -> Iterator[str]:
+    if failed := [one.symbol or one.code for one in instruments if one.start is None]:
+        yield f"Left out, each with its reason: {_named(failed)}."
+    if disputed:
+        yield f"Vendors disagree on {_named(disputed)}, so the correlations leave that out."
+    if partial := [str(one.symbol) for one in instruments if one.status == "partial"]:
+        yield f"Only partly read: {_named(partial)}."
+    if alone := [str(one.symbol) for one in instruments if one.verdict == "single_source"]:
+        yield f"No independent vendor checked {_named(alone)}."
+
+
+def _about_all(answers: Sequence[Answer], instruments: Sequence[Compared]) -> Iterator[str]:
+    if len({metric.kind for one in instruments for metric in one.metrics.values()} - {None}) > 1:
+        yield "Kinds of return are mixed: a total return includes dividends, and a price index does not."
+    if len(currencies := {answer.instrument.currency or "unknown" for answer in answers}) > 1:
+        yield f"Each figure is in its own currency ({', '.join(sorted(currencies))}); none is converted."
+    if len({(answer.actual_start, answer.actual_end) for answer in answers}) > 1:
+        yield "Their first or last dates differ, so the figures are not over quite the same period."
+    if len({answer.instrument.market == "US" for answer in answers}) > 1:
+        yield "US and Asian closes of one date are hours apart, which lowers their daily correlation."

@@ -1,0 +1,67 @@
+import json
+from datetime import date
+from itertools import pairwise
+from statistics import correlation
+
+import pytest
+from crossquote.gateway import RequestError
+from crossquote.sandbox import Fault
+from support.bench import closes
+from support.command import crossquote
+
+SUMMER = ("2024-05-06", "2024-09-30")
+OVER_HTTP = ("csindex", "tencent", "eastmoney")
+
+
+def test_each_keeps_the_figures_of_its_own_history_and_correlations_use_shared_dates(connect):
+    gateway = connect(*OVER_HTTP)
+    comparison = gateway.compare(["000300.SH", "510300", "161725.OF", "HSI.HK", "sh000300"], *SUMMER)
+    histories = [
+        (gateway.nav_history if one.basis == "unit_nav" else gateway.price_history)(
+            one.symbol, *SUMMER, adjust="forward"
+        )
+        for one in comparison.instruments
+    ]
+    assert [one.symbol for one in comparison.instruments] == ["000300.SH", "510300.SH", "161725.OF", "HSI.HK"]
+    for one, history in zip(comparison.instruments, histories, strict=True):
+        assert one.metrics.items() <= history.metrics.items()
+        assert (one.currency, one.verdict) == (history.instrument.currency, history.corroboration.verdict)
+
+    values = list(map(closes, histories))
+    shared = sorted(set.intersection(*map(set, values)))
+    returns = [[own[b] / own[a] - 1 for a, b in pairwise(shared)] for own in values]
+    assert comparison.correlation.days == len(shared) < min(map(len, values))
+    for row, one in zip(comparison.correlation.matrix, returns, strict=True):
+        assert row == pytest.approx([correlation(one, other) for other in returns], abs=1e-4)
+    assert comparison.rows.data[0] == [shared[0], 100, 100, 100, 100]
+    assert comparison.rows.data[-1][3] == pytest.approx(100 * values[2][SUMMER[1]] / values[2][shared[0]])
+    assert any("Kinds of return are mixed" in warning for warning in comparison.warnings)
+    assert any("CNY, HKD" in warning for warning in comparison.warnings)
+
+
+def test_one_failure_does_not_sink_the_rest(connect, vendors):
+    vendors.set_fault("tencent", Fault("wrong_values", symbol="000905.SH", days=(date(2024, 7, 1),)))
+    codes = ["000300.SH", "000001", "009999.OF", "600519.SH", "000905.SH", "161725.OF"]
+    comparison = connect(*OVER_HTTP).compare(codes, *SUMMER)
+    statuses = [one.status for one in comparison.instruments]
+    assert statuses == ["available", "bad_request", "unavailable", "unavailable", "partial", "available"]
+    assert "cannot be adjusted" in comparison.instruments[3].reason
+    assert (comparison.status, comparison.correlation.symbols) == ("partial", ["000300.SH", "161725.OF"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(([],), "from 1 to 50"), ((["AAPL"] * 51,), "not 51"), ((["AAPL"], "2024-02-01", "2024-01-01"), "Swap")],
+)
+def test_a_bad_request_is_refused_whole(connect, arguments, cause):
+    with pytest.raises(RequestError, match=cause):
+        connect().compare(*arguments)
+
+
+def test_the_command_prints_figures_and_writes_a_chart(tmp_path):
+    chart = tmp_path / "chart.html"
+    result = crossquote(
+        "compare", "161725.OF", "110011.OF", "--sandbox", "--chart", chart, "--format", "json"
+    )
+    assert (result.returncode, len(json.loads(result.stdout)["correlation"]["matrix"])) == (0, 2)
+    assert "110011.OF" in chart.read_text(encoding="utf-8")
