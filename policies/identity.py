@@ -69,8 +69,36 @@ def resolve(
     )
 
 
+def basis_of(given: str, type: InstrumentType | None = None) -> Basis:
+    """For a request that names no basis: an off-exchange fund means its NAV, and all else a price."""
+    code, exchange = _split(given)
+    off_exchange = type == "fund" and exchange is None and re.fullmatch(r"\d{6}", code) is not None
+    return "unit_nav" if exchange == "OF" or off_exchange else "market_price"
+
+
+def is_name(given: str) -> bool:
+    """Whether it is words. A mistyped code is not, so that it is refused as a code and at once."""
+    typed = _typed(given)
+    if not typed.isascii():
+        return any(letter.isalpha() and not letter.isascii() for letter in typed)
+    code, exchange = _split(given)
+    words = re.fullmatch(r"(?=.*[A-Z&]{2})[A-Z\d&' -]+", code)
+    return bool(words) and exchange is None and not _traded(code, None, None, None)
+
+
+def taken_as(given: str, found: Instrument) -> str:
+    """The warning on an answer that was reached through a name."""
+    ticker = f" For a US ticker, write {given.upper()}." if re.fullmatch(r"[a-z]{1,5}", given) else ""
+    hint = ticker if found.market == "CN" else ""
+    return f"{quoted(given)} was taken as the name of {found.symbol} ({found.name}).{hint}"
+
+
+def _typed(given: str) -> str:
+    return unicodedata.normalize("NFKC", given).replace("。", ".").strip().strip("\ufeff\u200b")
+
+
 def _split(given: str) -> tuple[str, str | None]:
-    typed = unicodedata.normalize("NFKC", given).replace("。", ".").strip().strip("\ufeff\u200b")
+    typed = _typed(given)
     if not typed.isascii():
         raise RequestError(f"{quoted(given)} is not a code. {_EXAMPLES}")
     # Only this exact case is a prefix: USB and usb are a ticker.
@@ -104,7 +132,8 @@ def _traded(
     name = code.lstrip("^.")
     is_index = name != code or type == "index"
     place = _MARKETS.get(exchange or "", market)
-    if name in _HK_INDICES and exchange in (None, "HK") and (place == "HK" or is_index):
+    bare = place is None and type is None  # HSI.US still names a US ticker
+    if name in _HK_INDICES and exchange in (None, "HK") and (place == "HK" or is_index or bare):
         return [Instrument(symbol=f"{_HK_INDICES[name]}.HK", market="HK", type="index", currency="HKD")]
     if exchange not in (None, "US"):
         return []

@@ -17,8 +17,10 @@ from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import InstrumentType, Market, market_zone
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
+from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .listing import Lister
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, whole
 
 _HOST, _PORT = "public-api.baostock.com", 10030
@@ -66,7 +68,14 @@ class _CalendarDay(Shape):
     trades: Literal["0", "1"] = Field(alias="is_trading_day")
 
 
-class Baostock(Provider):
+class _Listed(Shape):
+    code: str
+    code_name: str
+    type: str
+    status: str
+
+
+class Baostock(Provider, Lister):
     name = upstream = "baostock"
     priority = 50
     # It blacklists an address for a second connection, or 50,000 requests a day. A turn makes up to three.
@@ -79,6 +88,7 @@ class Baostock(Provider):
     )
     factor_offers = (Offer("market_price", _EXCHANGES, ("stock",)),)
     calendars = ("CN",)
+    lists = ("stock", "index", "etf")
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
@@ -133,9 +143,17 @@ class Baostock(Provider):
             raise invalid("the calendar skips days")
         return CalendarSpan(days[0].date, days[-1].date, tuple(day.date for day in days if day.trades == "1"))
 
+    async def entries(self, call: Call) -> list[Entry]:
+        reply = await self._ask("names", "", date.min, date.min, call)
+        return [
+            Entry(f"{row.code[3:]}.{row.code[:2].upper()}", kind, row.code_name, row.status == "0")
+            for row in (parse(_Listed, row) for row in reply.rows)
+            if (kind := _TYPES.get(row.type))
+        ]
+
     async def _ask(
         self,
-        operation: Literal["series", "factors", "calendar"],
+        operation: Literal["series", "factors", "calendar", "names"],
         code: str,
         start: date,
         end: date,

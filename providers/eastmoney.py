@@ -14,8 +14,10 @@ from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, market_today
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
+from ..contracts.search import Entry
 from ..contracts.series import Bar, Event, Factors, Series
 from .base import Provider
+from .listing import Lister
 from .parsing import Day, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
@@ -80,13 +82,31 @@ class _Nav(NamedTuple):
     split: float | None
 
 
-class Eastmoney(Provider):
+class _Funds(Shape):
+    rows: list[tuple[str, str, str, str, str]]  # code, initials, name, kind, pinyin
+
+
+class Eastmoney(Provider, Lister):
     name = upstream = "eastmoney"
     priority = 60
     pace = Pace("fund.eastmoney.com")
     offers = (Offer("unit_nav", ("OF",), ("fund",)),)
     factor_offers = (*offers, Offer("market_price", ("SH", "SZ"), ("etf",), prefixes=_ETF_PREFIXES))
     factors_come_with_series = factors_from_nav = True
+    lists = ("fund", "etf")
+
+    async def entries(self, call: Call) -> list[Entry]:
+        async with call.turn():
+            url = "https://fund.eastmoney.com/js/fundcode_search.js"
+            reply = await self.toolkit.http.get(self.address(url))
+        array = reply.ok().partition(b"=")[2].strip().removesuffix(b";")
+        entries = []
+        for code, initials, name, _, pinyin in parse(_Funds, b'{"rows":%b}' % array).rows:
+            entries.append(fund := Entry(f"{code}.OF", "fund", name, None, initials, pinyin))
+            if code.startswith(_ETF_PREFIXES) and not code.startswith("519") and "ETF" in name:
+                exchange = "SH" if code[0] == "5" else "SZ"
+                entries.append(fund._replace(symbol=f"{code}.{exchange}", type="etf"))
+        return entries
 
     async def factors(self, query: Query, call: Call) -> Factors:
         fund = Instrument(symbol=f"{query.instrument.code}.OF", market="CN", type="fund")

@@ -10,8 +10,10 @@ from ..contracts.capability import Offer
 from ..contracts.instrument import Instrument, Market
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
+from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .listing import Lister
 from .navs import Positive, nav_series
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, decimals_seen, parse, whole
 from .tushare_api import PACE, TOKEN, URL, Api, TushareClient
@@ -34,6 +36,7 @@ _KINDS = {
     "US": _Kind(Api("us_daily", 6000), volume_unit=1, amount_unit=1),
 }
 _NAVS, _PAYOUTS, _CALENDAR = Api("fund_nav", 2000), Api("fund_div", 1000), Api("trade_cal", 2000)
+_NAMES = Api("stock_basic", 20_000)  # all at once
 _FACTOR_DECIMALS = 3
 _CARRIED_OUT = "实施"
 
@@ -51,6 +54,10 @@ class _Bar(_Coded):
     pre_close: OptionalNumber
     vol: OptionalNumber
     amount: OptionalNumber
+
+
+class _Named(_Coded):
+    name: str
 
 
 class _Factor(_Coded):
@@ -82,7 +89,7 @@ class _CalendarDay(Shape):
 _Row = TypeVar("_Row", bound=_Coded)
 
 
-class Tushare(Provider):
+class Tushare(Provider, Lister):
     name = upstream = "tushare"
     priority = 70
     probe_type = "stock"  # the other APIs need more account points
@@ -98,6 +105,7 @@ class Tushare(Provider):
         Offer("market_price", ("HK", "US"), ("stock", "etf")),
     )
     calendars = ("CN",)
+    lists = ("stock",)
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
@@ -145,6 +153,11 @@ class Tushare(Provider):
             raise invalid("the calendar skips or repeats days")
         sessions = tuple(day.cal_date for day in days if int(day.is_open))
         return CalendarSpan(days[0].cal_date, days[-1].cal_date, sessions)
+
+    async def entries(self, call: Call) -> list[Entry]:
+        """Listed stocks only: a small account may call this once an hour, and each status takes a call."""
+        rows = await self._client.rows(_NAMES, {"list_status": "L"}, call, "ts_code,name")
+        return [Entry(one.ts_code, "stock", one.name, False) for one in (parse(_Named, row) for row in rows)]
 
     async def _navs(self, query: Query, call: Call) -> list[_Nav]:
         for code in _fund_codes(query.instrument.code):

@@ -86,6 +86,8 @@ class _Session:
             return BaostockReply()
         if request.operation == "calendar":
             return BaostockReply(rows=self._query(request, partial(library.query_trade_dates, start, end)))
+        if request.operation == "names":
+            return BaostockReply(rows=self._query(request, library.query_stock_basic))
         if request.operation == "factors":
             return BaostockReply(
                 rows=self._query(request, partial(library.query_adjust_factor, code, start, end))

@@ -36,7 +36,7 @@ class Route(_Message):
 
 
 class BaostockRequest(_Message):
-    operation: Literal["series", "factors", "calendar", "logout"]
+    operation: Literal["series", "factors", "calendar", "names", "logout"]
     host: str = ""
     port: int = 0
     # The library puts arguments on the wire unescaped.

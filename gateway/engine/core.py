@@ -21,11 +21,13 @@ from ...policies import answering, wording
 from ...policies.assessment import Assessment, assess
 from ...policies.calendar import Calendar
 from ...policies.freshness import Grade, grade
-from ...policies.identity import resolve
+from ...policies.identity import resolve, taken_as
 from ...policies.planning import Plan, make_plan
 from ...policies.strictness import insist
 from ...providers import Toolkit
+from ...providers.listing import Lister
 from ..configuration import Configuration
+from ..directory import Directory
 from ..stores.embedded import EmbeddedStore
 from ..stores.health import Health
 from ..stores.readings import Readings
@@ -37,7 +39,7 @@ from .pacer import Pacer
 from .patient_round import PatientRound
 from .probes import probe_all
 from .recall import Recall
-from .roster import Lineup, Roster
+from .roster import Lineup, Member, Roster
 from .round import Round
 from .shared_reads import CLOSED, SharedReads
 
@@ -94,18 +96,30 @@ class Engine:
         self, code: str, basis: Basis | None, market: Market | None = None, type: InstrumentType | None = None
     ) -> tuple[Instrument, Basis]:
         """From a code or a name. With no basis, an off-exchange fund means its NAV and all else a price."""
-        basis = basis or ("unit_nav" if code.strip().upper().endswith(".OF") else "market_price")
-        return resolve(code, basis, market, type), basis
+        return await self.part(Directory).identify(code, basis, market, type)
+
+    async def _by_code(self, basis: Basis, request: HistoryRequest) -> tuple[HistoryRequest, list[str]]:
+        """The request with a code in the place of a name, and the warning that says so."""
+        download = request.cache != "only" and request.as_of is None
+        found, _ = await self.part(Directory).identify(
+            request.code, basis, request.market, request.type, download=download
+        )
+        if found.name is None:
+            return request, []
+        coded = request.model_copy(update={"code": found.symbol, "type": found.type})
+        return coded, [taken_as(request.code, found)]
 
     async def history(self, basis: Basis, request: HistoryRequest) -> Answer:
         """Every row. Raises `RequestError`; whatever vendors do ends in an answer, unless it is strict."""
-        held = self._under_ceiling(request)
+        held, naming = await self._by_code(basis, self._under_ceiling(request))
         if self.snapshot is None:
             answer = await self._from_vendors(basis, held)
         else:
             from ..snapshots.replay import replayed
 
             answer = await anyio.to_thread.run_sync(replayed, self.snapshot, basis, held)
+        if naming:
+            answer = answer.model_copy(update={"warnings": [*naming, *answer.warnings]})
         if self.as_of and held.as_of == self.as_of:
             answer = answer.model_copy(update={"warnings": [*answer.warnings, wording.ceiling(self.as_of)]})
         if self.strict or request.strict:
@@ -164,7 +178,18 @@ class Engine:
     async def probe(self) -> dict[str, dict[str, Any]]:
         self.insist_on_live()
         now, seconds = self.configuration.clock(), self.configuration.settings.routing.deadline
-        return await probe_all(self.roster, self.asker, self.calendars, now, seconds)
+        checks: dict[str, dict[str, Any]] = {}
+
+        async def check(member: Member) -> None:
+            if isinstance(member.provider, Lister):
+                checks[member.name] = await self.part(Directory).probe(member.name)
+
+        async with anyio.create_task_group() as tasks:
+            for member in self.roster.enabled:
+                if not member.provider.offers:
+                    tasks.start_soon(check, member)
+            with_series = await probe_all(self.roster, self.asker, self.calendars, now, seconds)
+        return with_series | checks
 
     async def clear(self, kinds: Collection[str]) -> None:
         if "pauses" in kinds:

@@ -10,7 +10,9 @@ from weakref import WeakSet
 from ..exchanges import CHINA
 from ..faults import CONTENT_FAULTS, ROW_FAULTS, Fault, distort, has
 from ..listing import Listing
+from ..made_up import DELISTED
 from ..market import Market
+from ..names import INDICES, STOCKS
 from ..port import Connection
 from ..rows import Row, percent_change, rows_between
 from ..seen import Headers, Seen
@@ -22,6 +24,7 @@ _FACTORS_LOADED_AT = time(18)
 _FIRST_DAY = {"index": date(2006, 1, 1), "etf": date(2026, 1, 5)}
 _OPERATIONS = {"00": "login", "02": "logout", "15": "factors", "33": "calendar", "45": "basic", "95": "bars"}
 _SECURITY_TYPES = {"stock": "1", "index": "2", "etf": "5"}
+_BASIC_FIELDS = "code, code_name, ipoDate, outDate, type, status"
 _CODE = re.compile(r"(sh|sz|bj)\.(\d{6})")
 
 # The codes are the client library's and the frame is as recorded; the texts are made up.
@@ -113,6 +116,8 @@ class BaoStock(StandIn):
         try:
             if seen.operation == "calendar":
                 return _calendar(request, self.market.sessions.get("CN", []), faults)
+            if seen.operation == "basic" and not any(request.fields[4:]):
+                return _names(request)
             if seen.symbol is None or seen.symbol.endswith(".BJ"):
                 return _BAD_CODE
             query = {"factors": _factors, "basic": _basic}.get(seen.operation, _bars)
@@ -193,8 +198,16 @@ def _basic(request: Frame, listing: Listing | None, now: datetime, faults: Seque
         records = [
             [code, listing.name, str(listing.listed or ""), out_date, _SECURITY_TYPES[listing.kind], status]
         ]
-    names = "code, code_name, ipoDate, outDate, type, status"
-    return _records_reply(request, records[_page_of(request)], code, name, names)
+    return _records_reply(request, records[_page_of(request)], code, name, _BASIC_FIELDS)
+
+
+def _names(request: Frame) -> Frame:
+    records = []
+    for kind, listed in (("stock", STOCKS), ("index", INDICES)):
+        for symbol, name, *_ in listed:
+            code, out = f"{symbol[7:].lower()}.{symbol[:6]}", str(DELISTED.get(symbol, ""))
+            records.append([code, name, "2010-01-04", out, _SECURITY_TYPES[kind], "0" if out else "1"])
+    return _records_reply(request, records[_page_of(request)], "", "", _BASIC_FIELDS)
 
 
 def _calendar(request: Frame, sessions: Sequence[date], faults: Sequence[Fault]) -> Frame:

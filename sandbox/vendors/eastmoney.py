@@ -8,6 +8,7 @@ from ..exchanges import CHINA
 from ..faults import Fault, distort
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
 from ..listing import Event, Listing
+from ..names import FUNDS
 from ..rows import Row, percent_change, rows_between
 from ..seen import Seen
 
@@ -19,18 +20,20 @@ _SEVEN_DAY_YIELD = 1.656
 
 
 class Eastmoney(HttpStandIn):
-    data_operations = ("script", "table")
+    data_operations = ("script", "table", "names")
 
     def identify(self, request: Request) -> tuple[str, str | None]:
         if match := _SCRIPT.fullmatch(request.path):
             return "script", f"{match[1]}.OF"
         if request.path == "/f10/lsjz":
             return "table", f"{request.query.get('fundCode', '')}.OF"
-        return "other", None
+        return "names" if request.path == "/js/fundcode_search.js" else "other", None
 
     def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
         if seen.operation == "other":
             return html_page(200 if request.path == _NOT_FOUND else 404, "No such page")
+        if seen.operation == "names":
+            return Response(f"\ufeffvar r = {compact_json(FUNDS)};".encode(), "application/javascript")
         now = self.clock()
         listing = self.look_up(seen.symbol, faults, now)
         published = CHINA.last_day_past(_PUBLISHED_AT, now)

@@ -11,7 +11,9 @@ from ..faults import Fault, distort
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..keys import MADE_UP_KEYS
 from ..listing import Listing
+from ..made_up import DELISTED
 from ..market import Market
+from ..names import STOCKS
 from ..rows import Row, percent_change, rows_between
 from ..seen import Seen
 from .fund_navs import cumulative_nav, published_navs
@@ -30,6 +32,7 @@ _APIS = {
     "fund_adj": (2000, "CN etf", "trade_date adj_factor"),
     "fund_nav": (6000, "CN fund", "ann_date nav_date unit_nav accum_nav adj_nav"),
     "fund_div": (6000, "CN fund", "div_proc ex_date net_ex_date div_cash"),
+    "stock_basic": (20_000, "", "name"),
     "trade_cal": (6000, "", "cal_date is_open"),
 }
 _FACTORS_LOADED_AT = time(9, 20)
@@ -96,6 +99,8 @@ class Tushare(HttpStandIn):
     ) -> list[_Record]:
         start = date.fromisoformat(params.get("start_date", "19900101"))
         end, now = date.fromisoformat(params.get("end_date", "21000101")), self.clock()
+        if api == "stock_basic":
+            return [{"ts_code": code, "name": name} for code, name, _ in STOCKS if code not in DELISTED]
         if api == "trade_cal":
             return self._calendar(start, min(end, date(CHINA.today(now).year, 12, 31)))
         listing = self.look_up(symbol, faults, now)

@@ -1,0 +1,52 @@
+"""Lists of instruments, and what a search of them finds."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from .instrument import InstrumentType, Market
+
+MatchKind = Literal["code", "name", "initials", "part", "short_form"]
+
+
+class Entry(NamedTuple):
+    symbol: str
+    type: InstrumentType
+    name: str
+    delisted: bool | None = None  # None where the list does not say
+    initials: str = ""
+    pinyin: str = ""
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def market(self) -> Market:
+        return "HK" if self.symbol.endswith(".HK") else "US" if self.symbol.endswith(".US") else "CN"
+
+
+class Match(BaseModel):
+    symbol: str
+    name: str
+    market: Market
+    type: InstrumentType
+    delisted: bool | None
+    matched: MatchKind
+
+
+class ListState(BaseModel):
+    provider: str
+    holds: tuple[InstrumentType, ...]
+    entries: int = 0  # none: it is not loaded
+    age_seconds: int | None = None
+    failure: str | None = None  # of the latest download; an older list may still be loaded
+
+
+class SearchResult(BaseModel):
+    """Only with `available` does an absent match mean that the lists have none."""
+
+    query: str
+    status: Literal["available", "partial", "unavailable"]
+    origin: str
+    matches: list[Match]
+    truncated: bool
+    lists: list[ListState]
+    warnings: list[str]
