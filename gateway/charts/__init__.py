@@ -1,9 +1,6 @@
-from typing import Any
+"""One self-contained view for MCP hosts and for files, and the data that it draws."""
 
+from .document import page, write_chart
+from .views import Chart, comparison_chart, history_chart, table_chart
 
-def page() -> str:
-    raise NotImplementedError
-
-
-def history_chart(answer: object) -> dict[str, Any]:
-    raise NotImplementedError
+__all__ = ["Chart", "comparison_chart", "history_chart", "page", "table_chart", "write_chart"]
