@@ -98,12 +98,13 @@ class Index:
     def _hits(self, key: str, symbols: Iterable[str]) -> Iterator[Hit]:
         for exact in (*symbols, key):
             yield from self._exact.get(exact, ())
-        if not key:
+        if not key or (len(key) == 6 and key.isdecimal()):  # a whole code is part of nothing
             return
         for fund in (False, True):
             text = self._texts[fund, key.isascii()]
-            for part in (f"\n{key}", key):
-                yield from (Hit(entry, "part") for entry in text.containing(part))
+            if any(text.containing(key)):  # a miss then costs one scan
+                for part in (f"\n{key}", key):
+                    yield from (Hit(entry, "part") for entry in text.containing(part))
             if not key.isascii():
                 yield from (Hit(entry, "short_form") for entry in text.abbreviated(key))
         if key.isascii():  # as in 300ETF, inside a Chinese name
