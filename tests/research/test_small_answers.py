@@ -156,6 +156,6 @@ async def test_a_long_call_reports_progress(host, vendors):
     async def note(progress, total, message):
         reports.append(message)
 
-    async with host() as client:
+    async with host(mode="legacy") as client:
         await client.call_tool("get_price_history", WEEK, progress_callback=note)
     assert reports
