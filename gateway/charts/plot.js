@@ -19,6 +19,7 @@ function drawPlot(container, { columns, rows, plot }, onPoint) {
   const times = labels.map((label, n) => (dated ? Date.parse(label) / 1000 : (n + 1) * DAY));
   const rowAt = new Map(times.map((time, n) => [time, n]));
   const label = (time) => labels[rowAt.get(time)] ?? "";
+  const short = (text) => (text.length > 12 ? `${text.slice(0, 11)}…` : text);
 
   const chart = createChart(container, {
     autoSize: true,
@@ -37,7 +38,7 @@ function drawPlot(container, { columns, rows, plot }, onPoint) {
       minBarSpacing: 0.02,
       lockVisibleTimeRangeOnResize: true,
       tickMarkMaxCharacterLength: 11,
-      tickMarkFormatter: (time, unit) => (dated ? label(time).slice(0, [4, 7][unit]) : label(time)),
+      tickMarkFormatter: (time, unit) => (dated ? label(time).slice(0, [4, 7][unit]) : short(label(time))),
     },
     handleScroll: { vertTouchDrag: false },
   });
@@ -115,7 +116,7 @@ function drawPlot(container, { columns, rows, plot }, onPoint) {
   }
 
   const scale = chart.timeScale();
-  const margin = rows.length / 60;
+  const margin = rows.length / 28;
   const fit = () => scale.setVisibleLogicalRange({ from: -margin, to: rows.length - 1 + margin });
   function zoom(factor) {
     const { from, to } = scale.getVisibleLogicalRange();

@@ -119,7 +119,7 @@ const view = (() => {
       figures.length > 0 && element("section", "figures", figures.map(figure)),
       drawing ? [legend, area] : pagedTable(chart),
       notes.map(note),
-      instruments && [table(instruments.columns.map(words), instruments.rows), ...instruments.notes.map(note)],
+      instruments && [element("section", "instruments", table(instruments.columns.map(words), instruments.rows)), ...instruments.notes.map(note)],
       correlation && correlations(correlation),
       element("dl", "", facts.flatMap(fact)),
       drawing && element("footer", "quiet", "Crossquote. Drawn with Lightweight Charts™, © ", library, ", Inc."),

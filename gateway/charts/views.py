@@ -58,10 +58,13 @@ def comparison_chart(comparison: Comparison) -> Chart:
         "title": "Performance, rebased to 100",
         "badges": [comparison.status],
         "warnings": comparison.warnings,
-        "facts": [f"origin: {comparison.origin}{snapshot}"],
+        "facts": [
+            "lines: start at the first shared date, so they can differ from a return over its own dates",
+            f"origin: {comparison.origin}{snapshot}",
+        ],
         "names": {one.symbol: one.name for one in instruments if one.symbol and one.name},
         "instruments": {
-            "columns": ["symbol", "name", *metrics, "dates", "basis", "source", "check", "status"],
+            "columns": ["symbol", "name", "status", "check", "source", *metrics, "basis", "return dates"],
             "rows": [_compared(one, metrics) for one in instruments],
             "notes": [note for one in instruments for note in _notes(one)],
         },
@@ -165,12 +168,14 @@ def _compared(one: Compared, metrics: list[str]) -> list[Cell]:
     return [
         one.symbol or one.code,
         one.name,
-        *(_value(name, one.metrics[name]) if name in one.metrics else None for name in metrics),
-        span(one.start, one.end) if one.start and one.end else None,
-        ", ".join(filter(None, (one.currency, "NAV" if one.basis == "unit_nav" else None, *kinds))) or None,
-        one.source,
-        one.verdict,
         one.status,
+        one.verdict,
+        one.source,
+        *(_value(name, one.metrics[name]) if name in one.metrics else None for name in metrics),
+        ", ".join(filter(None, (one.currency, "NAV" if one.basis == "unit_nav" else None, *kinds))) or None,
+        next(
+            (f"{m.start} to {m.end}" for name, m in one.metrics.items() if "return" in name and m.start), None
+        ),
     ]
 
 

@@ -1,0 +1,78 @@
+"""Renders each view in headless Chromium, under the official AppBridge and as a file, in both themes.
+
+Usage: npm install --prefix scripts && python scripts/check_charts.py [FOLDER_FOR_SCREENSHOTS]
+The data is the sandbox's. Node must be on PATH, and Chromium too unless CHROMIUM names it.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from crossquote.contracts.answer import Rows
+from crossquote.gateway import Gateway
+from crossquote.gateway.charts import Chart, comparison_chart, history_chart, page, table_chart, write_chart
+from crossquote.gateway.sandboxed import Fault, stand_ins
+from crossquote.policies.wording import SANDBOX
+
+MARKUP = '</script><!--<img id="injected" src="x" onerror="console.error(1)">茅台'
+SETTINGS = {"routing": {"grace": 15, "providers": ["csindex", "baostock", "eastmoney", "tencent", "tushare"]}}
+YEAR = ("2024-01-01", "2024-12-31")
+
+
+def charts() -> dict[str, Chart]:
+    with stand_ins() as vendors, Gateway(SETTINGS, sandbox=vendors) as gateway:
+        nav = gateway.nav_history("161725", *YEAR)
+        long = gateway.price_history("000300.SH", "2010-02-01", "2024-12-31")
+        abroad = gateway.price_history("00700.HK", *YEAR, frequency="weekly")
+        suspended = gateway.price_history("600036.SH", "2023-02-01", "2023-04-30")
+        compared = gateway.compare(["600036.SH", "000300.SH", "510300.SH", "161725.OF"], *YEAR)
+        vendors.set_fault("tencent", Fault("wrong_values", days=(date(2024, 9, 18),), factor=1.04))
+        prices = gateway.price_history("600519.SH", "2024-06-01", "2024-12-31")
+    renamed = prices.instrument.model_copy(update={"name": MARKUP})
+    named = [one.model_copy(update={"name": MARKUP, "reason": MARKUP}) for one in compared.instruments]
+    quarters = [
+        [f"2024Q{n}", rate, flow] for n, rate, flow in ((1, 5.3, 2e9), (2, None, None), (3, 4.6, -1e9))
+    ]
+    odd = Rows(columns=["quarter", MARKUP, "flow"], data=[*quarters, [MARKUP, 5.4, 3e9]])
+    return {
+        "prices": history_chart(prices),
+        "nav": history_chart(nav),
+        "thinned": history_chart(long),
+        "suspended": history_chart(suspended),
+        "abroad": history_chart(abroad),
+        "comparison": comparison_chart(compared),
+        "table": table_chart("161725.OF", nav.rows, warnings=nav.warnings, facts=[f"source: {nav.source}"]),
+        "markup-prices": history_chart(prices.model_copy(update={"instrument": renamed})),
+        "markup-comparison": comparison_chart(compared.model_copy(update={"instruments": named})),
+        "markup-table": table_chart(
+            MARKUP,
+            odd,
+            facts=[MARKUP],
+            warnings=[SANDBOX, MARKUP],
+            x="quarter",
+            lines=[MARKUP],
+            bars=["flow"],
+        ),
+    }
+
+
+def main() -> int:
+    node, chromium = shutil.which("node"), shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    if not (node and chromium):
+        sys.exit("Put node and chromium on PATH, or set CHROMIUM to the browser's path.")
+    with TemporaryDirectory() as folder:
+        cases = charts()
+        for name, chart in cases.items():
+            write_chart(chart, Path(folder, f"{name}.html"))
+        job = {"page": page(), "charts": cases, "markup": MARKUP, "madeUp": SANDBOX, "chromium": chromium}
+        Path(folder, "job.json").write_text(json.dumps(job), encoding="utf-8")
+        return subprocess.call([node, str(Path(__file__).with_suffix(".mjs")), folder, *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
