@@ -26,6 +26,7 @@ from ...policies.planning import Plan, make_plan
 from ...policies.strictness import insist
 from ...providers import Toolkit
 from ...providers.listing import Lister
+from ...providers.quoting import Quoter
 from ..configuration import Configuration
 from ..directory import Directory
 from ..stores.embedded import EmbeddedStore
@@ -183,6 +184,10 @@ class Engine:
         async def check(member: Member) -> None:
             if isinstance(member.provider, Lister):
                 checks[member.name] = await self.part(Directory).probe(member.name)
+            elif isinstance(member.provider, Quoter) and member.provider.quote_offers:
+                from ..quotes import Quotes  # which imports the engine
+
+                checks[member.name] = await self.part(Quotes).probe(member)
 
         async with anyio.create_task_group() as tasks:
             for member in self.roster.enabled:
