@@ -1,7 +1,7 @@
-"""Tencent's public K-line service: CN, HK and US prices."""
+"""Tencent's public K-line and quote services: CN, HK and US prices."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -12,12 +12,16 @@ from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, InstrumentType
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Day, Number, OptionalNumber, Shape, decimals_seen, parse, whole
+from .quoting import Quoter, Ticks, line_key, read_lines
+from .tencent_quotes import read_tick
 
 _URL = "https://web.ifzq.gtimg.cn/appstock/app/fqkline/get"
+_QUOTE_URL = "https://qt.gtimg.cn/q="
 _REFUSALS = (403, 429, 501)  # 501 is its firewall
 _MAX_ROWS = 640
 # Too few weekdays to pass the row cap, so it never matters which end the vendor would cut.
@@ -63,7 +67,7 @@ class _Page:
         return self.quote[index] if index < len(self.quote) else None
 
 
-class Tencent(Provider):
+class Tencent(Provider, Quoter):
     name = upstream = "tencent"
     priority = 80
     pace = Pace("web.ifzq.gtimg.cn")
@@ -71,6 +75,8 @@ class Tencent(Provider):
         Offer("market_price", ("SH", "SZ", "BJ", "HK"), ("stock", "etf", "index")),
         Offer("market_price", ("US",), ("stock", "etf")),
     )
+    quote_offers = (QuoteOffer(("SH", "SZ", "BJ", "HK")), QuoteOffer(("US",), ("stock", "etf")))
+    quote_batch = 60
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
@@ -100,6 +106,12 @@ class Tencent(Provider):
             type=next((_TYPES[cell] for cell in page.quote[3:] if cell in _TYPES), None),
             currency=next((cell for cell in page.quote[3:] if cell in ("CNY", "HKD", "USD")), None),
         )
+
+    async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
+        url = self.address(_QUOTE_URL + ",".join(map(line_key, instruments)))
+        async with call.turn():
+            reply = await self.toolkit.http.get(url)
+        return read_lines(reply.ok(_REFUSALS), "v_", instruments, read_tick)
 
     async def _us_code(self, query: Query, call: Call) -> str:
         """Without its exchange's suffix a US ticker gives junk rows, but the quote names the suffix."""

@@ -1,7 +1,7 @@
 """Yahoo Finance through the yfinance library: US, HK and CN prices, splits and dividends."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, timedelta
 from itertools import accumulate
 from operator import mul
@@ -13,12 +13,14 @@ from ..bridges.call import Call
 from ..bridges.programs.messages import YahooReply, YahooRequest
 from ..bridges.workers import Workers
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import ZONE_NAMES, Instrument, InstrumentType, Market, market_today
+from ..contracts.instrument import ZONE_NAMES, Instrument, InstrumentType, Market, market_today, market_zone
 from ..contracts.outcomes import invalid
+from ..contracts.quotes import QuoteOffer, Tick
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, parse
+from .quoting import Quoter, Ticks
 
 _HOST = "query2.finance.yahoo.com"
 _EXCHANGES = ("US", "HK", "SH", "SZ")
@@ -26,6 +28,7 @@ _HK_INDICES = {"HSI": "^HSI", "HSCEI": "^HSCE", "HSCCI": "^HSCC"}
 _TYPES: dict[str, InstrumentType] = {"EQUITY": "stock", "ETF": "etf", "INDEX": "index"}
 # An earlier first trade may be only where Yahoo's archive begins.
 _LISTINGS_KNOWN_FROM = date(2001, 1, 1)
+_QUOTE_SPAN = timedelta(days=20)  # reaches the close before any holiday
 _FLOAT32_STEP = 2.0**-23
 _SIX_DECIMALS = 0.5e-6
 
@@ -40,6 +43,11 @@ class _Meta(Shape):
     zone: str = Field(alias="exchangeTimezoneName")
     first_trade: _Stamp | None = Field(None, alias="firstTradeDate")
     name: str | None = Field(None, alias="longName")
+
+
+class _Latest(Shape):
+    time: _Stamp = Field(alias="regularMarketTime")
+    price: _Size = Field(alias="regularMarketPrice")
 
 
 class _Payout(Shape):
@@ -74,7 +82,7 @@ class _Splits:
         return self._later[bisect_right(self._days, day)]
 
 
-class Yfinance(Provider):
+class Yfinance(Provider, Quoter):
     name = "yfinance"
     upstream = "yahoo"
     priority = 90
@@ -83,26 +91,34 @@ class Yfinance(Provider):
     offers = (Offer("market_price", _EXCHANGES, ("stock", "etf", "index")),)
     factor_offers = (Offer("market_price", _EXCHANGES, ("stock", "etf")),)
     factors_come_with_series = True
+    quote_offers = (QuoteOffer(("US", "HK")),)
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
         self._workers = Workers("yahoo_chart")
 
     async def series(self, query: Query, call: Call) -> Series:
-        market = query.instrument.market
-        today = market_today(market, call.now)
+        today = market_today(query.instrument.market, call.now)
+        return _series(await self._chart(query.instrument, query.start, today, call), query.instrument, today)
+
+    async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
+        (instrument,) = instruments
+        today = market_today(instrument.market, call.now)
+        reply = await self._chart(instrument, today - _QUOTE_SPAN, today, call)
+        return {instrument.symbol: _tick(reply, instrument, today)}
+
+    async def _chart(self, instrument: Instrument, start: date, today: date, call: Call) -> YahooReply:
         async with call.turn():
             request = YahooRequest(
                 route=self.route(f"https://{_HOST}", call),
-                ticker=_ticker(query.instrument),
-                zone=ZONE_NAMES[market],
-                start=query.start,
+                ticker=_ticker(instrument),
+                zone=ZONE_NAMES[instrument.market],
+                start=start,
                 # Always up to today: a split after the range changes its prices, and is listed only then.
                 end=today + timedelta(days=2),
                 state_dir=str(self.toolkit.state_dir / "yfinance"),
             )
-            reply = await self._workers.ask(request, YahooReply, call)
-        return _series(reply, query.instrument, today)
+            return await self._workers.ask(request, YahooReply, call)
 
     async def aclose(self) -> None:
         await self._workers.aclose()
@@ -150,6 +166,25 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
         reinvests=instrument.type == "index" and instrument.code.endswith("TR"),
         listed=listed if listing_known else None,
         factors=_factors(bars, events, splits, meta.currency, market) if bars else None,
+    )
+
+
+def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
+    series, latest = _series(reply, instrument, today), parse(_Latest, reply.meta)
+    time = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=latest.time)).astimezone(
+        market_zone(instrument.market)
+    )
+    day = time.date()
+    bar = next((bar for bar in series.bars if bar.date == day), Bar(day, latest.price))
+    # Not `chartPreviousClose`, which is the close before the range.
+    before = [close for row_day, _, _, _, close, _ in reply.rows if row_day < day]
+    previous = _as_traded(before[-1], 1) if before and before[-1] else None
+    if bar.volume == 0 and instrument.type != "index":  # a filler for a day without trades
+        return Tick(time, previous_close=previous, name=series.name, currency=series.currency)
+    # The bar can trail the price by a moment.
+    high, low = bar.high and max(bar.high, latest.price), bar.low and min(bar.low, latest.price)
+    return Tick(
+        time, latest.price, previous, bar.open, high, low, bar.volume, None, series.name, series.currency
     )
 
 

@@ -9,6 +9,7 @@ from ...contracts.capability import Offer
 from ...contracts.instrument import Market
 from ...policies import wording
 from ...policies.avoidance import HostHealth
+from ...providers.quoting import Quoter
 from ..configuration import Configuration
 from ..stores.health import Health
 from ..stores.store import Store
@@ -65,12 +66,14 @@ def without_user(text: str) -> str:
 
 def _provider(member: Member) -> dict[str, Any]:
     provider, to_enable = member.provider, member.to_enable
+    quotes = provider.quote_offers if isinstance(provider, Quoter) else ()
     return {
         "name": provider.name,
         "upstream": provider.upstream,
         "tier": member.tier,
         "enabled": to_enable is None,
-        "serves": [_offer(offer) for offer in provider.offers],
+        "serves": [_offer(offer) for offer in provider.offers]
+        + [f"{'/'.join(offer.types)} quotes on {', '.join(offer.exchanges)}" for offer in quotes],
     } | ({"to_enable": to_enable} if to_enable else {})
 
 

@@ -1,4 +1,4 @@
-"""Tencent's public K-line, daily and unadjusted."""
+"""Tencent's public K-line, daily and unadjusted, and its latest quotes."""
 
 import re
 from collections.abc import Sequence
@@ -8,18 +8,22 @@ from ..exchanges import CHINA, exchange_of
 from ..faults import Fault, distort, has
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..listing import Event, Listing
-from ..rows import Row, latest_row, live_rows
+from ..rows import Row, live_rows
 from ..seen import Seen
+from .quoted import quoted, symbol_of
 
+_QUOTE_PATH = "/q="
 _MAX_COUNT = 2000
 _JUNK_ROW_FROM = date(2011, 6, 2)
 _SPELLING = re.compile(r"(sh|sz|bj|hk)([0-9A-Z]+)|(us)([0-9A-Z.]+?)(?:\.(?:OQ|N|AM))?")
 
 
 class Tencent(HttpStandIn):
-    data_operations = ("history",)
+    data_operations = ("history", "quote")
 
     def identify(self, request: Request) -> tuple[str, str | None]:
+        if request.path.startswith(_QUOTE_PATH):
+            return "quote", None if "," in request.path else symbol_of(request.path.removeprefix(_QUOTE_PATH))
         if request.path != "/appstock/app/fqkline/get":
             return "other", None
         match = _SPELLING.fullmatch(request.query.get("param", "").split(",")[0])
@@ -29,6 +33,8 @@ class Tencent(HttpStandIn):
         return html_page(501, '<a href="https://waf.tencent.com/501page.html">501</a>')
 
     def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if seen.operation == "quote":
+            return self._quotes(request.path.removeprefix(_QUOTE_PATH).split(","), faults)
         if seen.operation != "history":
             return html_page(404, "404 Not Found")
         try:
@@ -54,6 +60,14 @@ class Tencent(HttpStandIn):
         quotes["market"] = [f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"]
         series = {"day": days, "qt": quotes, "prec": "", "version": "16"}
         return json_response({"code": 0, "msg": "", "data": {key: series}})
+
+    def _quotes(self, keys: list[str], faults: Sequence[Fault]) -> Response:
+        now, lines = self.clock(), ""
+        for key in filter(_SPELLING.fullmatch, keys):
+            listing = self.look_up(symbol_of(key), faults, now)
+            if listing and quoted(listing, now, faults):
+                lines += f'v_{key}="{"~".join(_quote(listing, now, faults))}";\n'
+        return Response((lines or 'v_pv_none_match="1";\n').encode("gbk"), "text/html; charset=GBK")
 
 
 def _parse(param: str) -> tuple[str, date, date, int]:
@@ -94,7 +108,7 @@ def _event_note(event: Event) -> dict[str, str]:
     return {"cqr": event.date.isoformat(), "FHcontent": f"10{plan}", **blank}
 
 
-def _quote(listing: Listing, now: datetime) -> list[str]:
+def _quote(listing: Listing, now: datetime, faults: Sequence[Fault] = ()) -> list[str]:
     """Today's quote, laid out as recorded for each market. Cells that no client reads are left blank."""
     exchange = exchange_of(listing.symbol)
     kind = {"index": "ZS", "etf": "ETF"}.get(listing.kind, "GP")
@@ -111,11 +125,14 @@ def _quote(listing: Listing, now: datetime) -> list[str]:
         venue = {"SH": "1", "SZ": "51", "BJ": "62"}[listing.suffix]
         cells = {0: venue, 2: listing.code, 61: kind, 82: exchange.currency}
     cells[1] = listing.name
-    if row := latest_row(listing, now):
-        bar = row.bar
-        prices = {3: bar.close, 4: row.reference, 5: bar.open, 33: bar.high, 34: bar.low}
+    if quote := quoted(listing, now, faults):
+        bar = quote.bar
+        prices = {3: bar.close, 4: quote.previous_close, 5: bar.open, 33: bar.high, 34: bar.low}
         cells |= {index: f"{price or 0:.{listing.decimals}f}" for index, price in prices.items()}
         cells[6] = cells[36] = str(_volume(listing, bar.volume))
-        closed = datetime.combine(bar.date, exchange.closes, exchange.zone)
-        cells[30] = min(closed, now.astimezone(exchange.zone)).strftime(stamp)
+        cells[30], amount = quote.time.strftime(stamp), bar.amount or 0
+        if exchange is CHINA:
+            cells |= {35: f"{cells[3]}/{cells[6]}/{amount:.0f}", 37: f"{amount / 1e4:.0f}", 40: quote.mark}
+        else:
+            cells[37] = f"{amount:.0f}"
     return [cells.get(index, "") for index in range(size)]

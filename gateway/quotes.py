@@ -1,0 +1,175 @@
+"""Latest quotes. They are never cached."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import anyio
+
+from ..contracts.answer import Attempt, Status
+from ..contracts.errors import RequestError, quoted, unknown_name
+from ..contracts.instrument import Instrument, Market, market_today
+from ..contracts.outcomes import Outcome
+from ..contracts.quotes import Quote, QuotesAnswer
+from ..contracts.request import HistoryRequest
+from ..contracts.text import one_line
+from ..policies import quoting, wording
+from ..policies.calendar import Calendar
+from ..policies.identity import resolve, taken_as
+from ..providers.quoting import Quoter
+from .engine import Engine
+from .engine.roster import Member
+from .quote_round import QuoteRound, quoter
+
+MAX_CODES = 100
+_PROBED = ("600519.SH", "AAPL.US", "00700.HK")
+
+
+class Quotes:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._members = [member for member in engine.roster if isinstance(member.provider, Quoter)]
+
+    def to_enable(self) -> str | None:
+        if not self._engine.live:
+            return "start without `snapshot` and `as_of`"
+        if any(member.to_enable is None for member in self._members):
+            return None
+        return _steps(self._members) or "install a provider of quotes"
+
+    async def latest(
+        self, codes: object, market: object = None, type: object = None, provider: object = None
+    ) -> QuotesAnswer:
+        """One quote for each distinct code, in order. Raises `RequestError` if no code can be understood."""
+        engine = self._engine
+        engine.insist_on_live()
+        asked = HistoryRequest.parse({"code": "-", "market": market, "type": type, "provider": provider})
+        if asked.provider not in (None, *(names := [member.name for member in self._members])):
+            raise RequestError(unknown_name("provider of quotes", asked.provider, names))
+        found: dict[str, Instrument | RequestError] = {}
+        for code in _listed(codes):
+            try:
+                found[code], _ = await engine.identify(code, "market_price", asked.market, asked.type)
+            except RequestError as error:
+                found[code] = error
+        instruments = {one.symbol: one for one in found.values() if isinstance(one, Instrument)}
+        if not instruments:
+            raise RequestError(" ".join(map(str, list(found.values())[:3])))
+        able = {one: self._able(one, asked.provider) for one in instruments.values()}
+        lineups = {one: [m for m in members if m.to_enable is None] for one, members in able.items()}
+        calendars = {market: await self._calendar(market) for market in {one.market for one in lineups}}
+        clock = engine.configuration.clock
+        read = QuoteRound(
+            engine,
+            lambda one, tick: bool(tick.mark) or not quoting.is_stale(tick, calendars[one.market], clock()),
+        )
+        await read.run(lineups)
+        quotes, warnings = [], [wording.SANDBOX] if engine.configuration.origin == "sandbox" else []
+        for code, one in found.items():
+            if isinstance(one, RequestError):
+                quotes.append(Quote(code=one_line(code, 60), state="bad_code", reason=str(one)))
+                continue
+            if one.name:
+                warnings.append(taken_as(code, one))
+            members, ticks = able[instruments[one.symbol]], read.ticks[one.symbol]
+            if ranked := {member.name: ticks[member.name] for member in members if member.name in ticks}:
+                quotes.append(quoting.compose(code, one, ranked, calendars[one.market], clock()))
+            else:
+                quotes.append(_unread(code, one, members, read.failures[one.symbol]))
+        return QuotesAnswer(
+            status=_status(quotes),
+            origin=engine.configuration.origin,
+            quotes=quotes,
+            attempts=read.attempts,
+            warnings=warnings + _warnings(quotes),
+        )
+
+    async def probe(self, member: Member) -> dict[str, Any]:
+        """One small read, past avoidance."""
+        usual = [resolve(symbol, "market_price") for symbol in _PROBED]
+        instrument = next((one for one in usual if self._able(one, member.name)), usual[0])
+        read, finding = QuoteRound(self._engine, lambda *_: True), {"symbol": instrument.symbol}
+        try:
+            await read.ask([(member, [instrument])])
+        except Exception as defect:
+            remedy = (
+                "This is a defect of Crossquote, a plug-in or their installation. Reinstall, or report it."
+            )
+            return finding | {"outcome": "defect", "ms": 0, "detail": type(defect).__name__, "remedy": remedy}
+        attempt = read.attempts[0]
+        outcome = finding | {"outcome": attempt.outcome.value, "ms": attempt.ms}
+        if attempt.outcome is Outcome.OK:
+            return outcome | {"agreement": {}}
+        return outcome | {"detail": attempt.detail, "remedy": wording.next_step([attempt])}
+
+    def _able(self, instrument: Instrument, pinned: str | None) -> list[Member]:
+        able = (
+            member
+            for member in self._members
+            if pinned in (None, member.name)
+            and any(o.covers(instrument) for o in quoter(member).quote_offers)
+        )
+        return sorted(able, key=lambda member: (member.tier, member.source(instrument.market).priority))
+
+    async def _calendar(self, market: Market) -> Calendar:
+        calendars, configuration = self._engine.calendars, self._engine.configuration
+        job = await calendars.extend(market, market_today(market, configuration.clock()), set())
+        if job and not job.done:
+            ended = anyio.Event()
+            job.listeners.append(ended.set)
+            with anyio.move_on_after(configuration.settings.routing.grace):
+                await ended.wait()
+        return await calendars.known(market)
+
+
+def _listed(codes: object) -> list[str]:
+    given = [codes] if isinstance(codes, str) else codes or []
+    if not isinstance(given, list | tuple) or not all(isinstance(code, str) for code in given):
+        raise RequestError(
+            f"codes: give a list of texts, such as ['600519.SH', 'AAPL'], not {quoted(codes)}."
+        )
+    parts = (part.strip() for code in given for part in re.split("[,，]", code))
+    listed = list(dict.fromkeys(filter(None, parts)))
+    if not 0 < len(listed) <= MAX_CODES:
+        raise RequestError(f"codes: give 1 to {MAX_CODES} codes at a time, not {len(listed)}.")
+    return listed
+
+
+def _steps(members: Sequence[Member]) -> str:
+    return "; or ".join(f"for {member.name}, {member.to_enable}" for member in members)
+
+
+def _unread(
+    code: str, instrument: Instrument, able: Sequence[Member], failures: Mapping[str, Attempt]
+) -> Quote:
+    if not failures:
+        step = f"Enable one: {_steps(able)}." if able else "Leave out `provider`, or read its history."
+        reason = f"No provider in use has quotes for it. {step}"
+        return Quote(code=code, symbol=instrument.symbol, state="unsupported", reason=reason)
+    causes = "; ".join(f"{name}: {one.outcome}, {one.detail}" for name, one in sorted(failures.items()))
+    step = wording.next_step(list(failures.values()))
+    reason = f"No quote could be read, which proves nothing about the symbol ({causes}). {step}"
+    return Quote(code=code, symbol=instrument.symbol, state="unavailable", reason=reason)
+
+
+def _status(quotes: Sequence[Quote]) -> Status:
+    if not any(quote.source for quote in quotes):
+        return "unavailable" if any(quote.state == "unavailable" for quote in quotes) else "unsupported"
+    sound = all(quote.source and quote.state != "stale" and quote.verdict != "conflict" for quote in quotes)
+    return "available" if sound else "partial"
+
+
+def _warnings(quotes: Sequence[Quote]) -> list[str]:
+    about: dict[str, list[str]] = {}
+    for quote in quotes:
+        notes = [quote.reason]
+        if quote.verdict == "conflict":
+            prices = {str(quote.source): quote.last, **quote.witnesses}
+            notes.append(
+                f"Vendors disagree: {', '.join(f'{name} {price}' for name, price in prices.items())}."
+            )
+        if quote.session == "unknown":
+            notes.append("Today's calendar is not known, so the market may be closed for a holiday.")
+        for note in filter(None, notes):
+            about.setdefault(note, []).append(quote.symbol or quote.code)
+    return [f"{', '.join(symbols)}: {note}" for note, symbols in about.items()]

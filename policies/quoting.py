@@ -1,0 +1,120 @@
+"""Whether a market is open, and which vendor's quote is shown."""
+
+from collections.abc import Mapping
+from datetime import datetime, time, timedelta
+
+from ..contracts.instrument import Instrument, Market, market_today, market_zone
+from ..contracts.quotes import Quote, QuoteVerdict, Session, State, Tick
+from ..contracts.text import one_line
+from .calendar import Calendar
+
+MIN_INTERVAL = 3.0  # the mainland exchanges publish no faster
+CLOSED_INTERVAL = 60.0
+LONGEST_BACK_OFF = 300.0
+
+_OPENS = time(9, 30)
+_AUCTIONS: dict[Market, time] = {"CN": time(9, 15), "HK": time(9), "US": _OPENS}
+_BREAKS: dict[Market, tuple[time, time]] = {"CN": (time(11, 30), time(13)), "HK": (time(12), time(13))}
+_HK_CLOSING_AUCTION = timedelta(minutes=10)
+_FEED_DELAY = timedelta(minutes=30)  # free feeds abroad run about 15 minutes behind
+_SAME_MOMENT = timedelta(seconds=3)
+_CONFIRMED, _MINOR = 0.0005, 0.005
+_REASONS: dict[State, str] = {
+    "stale": "The vendor's quote is older than the market's latest trading. It may be suspended or delisted.",
+    "no_trade": "No trade on the quote's day: trading has not begun, or it is suspended.",
+    "suspended": "Trading is suspended.",
+    "delisted": "It is delisted.",
+    "not_listed": "It is not listed yet.",
+}
+
+
+def session(calendar: Calendar, now: datetime) -> Session:
+    market = calendar.market
+    local = now.astimezone(market_zone(market))
+    day, hour = local.date(), local.time()
+    ends = _trading_ends(calendar, now)
+    if not calendar.may_trade(day) or hour < _AUCTIONS[market] or now >= ends:
+        return "closed"
+    if not calendar.knows(day):
+        return "unknown"
+    if hour < _OPENS or now >= calendar.close(day):
+        return "auction"
+    return "break" if market in _BREAKS and _BREAKS[market][0] <= hour < _BREAKS[market][1] else "open"
+
+
+def _trading_ends(calendar: Calendar, moment: datetime) -> datetime:
+    close = calendar.close(market_today(calendar.market, moment))
+    return close + _HK_CLOSING_AUCTION if calendar.market == "HK" else close
+
+
+def is_possible(tick: Tick) -> bool:
+    return not (tick.last and not (tick.low or tick.last) <= tick.last <= (tick.high or tick.last))
+
+
+def is_stale(tick: Tick, calendar: Calendar, now: datetime) -> bool:
+    """Whether the market has traded for longer than a feed's delay since the vendor's stamp."""
+    step = timedelta(minutes=5)
+    if now - tick.time > timedelta(days=15):  # longer than any holiday, even on an unknown calendar
+        return True
+    moments = (tick.time + step * n for n in range((now - tick.time) // step))
+    traded = (moment for moment in moments if session(calendar, moment) == "open")
+    return any(count > _FEED_DELAY // step for count, _ in enumerate(traded, 1))
+
+
+def compose(
+    code: str, instrument: Instrument, ticks: Mapping[str, Tick], calendar: Calendar, now: datetime
+) -> Quote:
+    """`ticks` is by provider, best-ranked first."""
+    stale = {name: is_stale(tick, calendar, now) for name, tick in ticks.items()}
+    # A delisted line's stamp stands still, and only some vendors give marks.
+    source = min(ticks, key=lambda name: (not ticks[name].mark, stale[name], ticks[name].last is None))
+    tick = ticks[source]
+    state: State = tick.mark or ("stale" if stale[source] else "traded" if tick.last else "no_trade")
+    witnesses = {
+        name: other.last
+        for name, other in ticks.items()
+        if name != source and tick.last and other.last and _same_moment(tick, other, calendar)
+    }
+    last, previous, market = tick.last, tick.previous_close, session(calendar, now)
+    return Quote(
+        code=code,
+        state=state,
+        symbol=instrument.symbol,
+        name=one_line(tick.name or "", 80) or instrument.name,
+        currency=one_line(tick.currency or "", 8) or instrument.currency,
+        last=last,
+        previous_close=previous,
+        change_percent=round((last / previous - 1) * 100, 2) if last and previous else None,
+        open=tick.open,
+        high=tick.high,
+        low=tick.low,
+        volume=tick.volume,
+        amount=tick.amount,
+        time=tick.time,
+        age_seconds=max(0, round((now - tick.time).total_seconds())),
+        session=market,
+        market_open=None if market == "unknown" else market == "open",
+        source=source,
+        verdict=_verdict(last, witnesses) if last else None,
+        witnesses=witnesses,
+        reason=_REASONS.get(state),
+    )
+
+
+def _same_moment(one: Tick, other: Tick, calendar: Calendar) -> bool:
+    earlier, later = sorted((one.time, other.time))
+    both_after_the_close = _trading_ends(calendar, later) <= earlier
+    return both_after_the_close or later - earlier <= _SAME_MOMENT
+
+
+def _verdict(last: float, witnesses: Mapping[str, float]) -> QuoteVerdict:
+    if not witnesses:
+        return "single_source"
+    worst = max(abs(price / last - 1) for price in witnesses.values())
+    return "confirmed" if worst <= _CONFIRMED else "minor_difference" if worst <= _MINOR else "conflict"
+
+
+def next_wait(interval: float, failures: int, *, quiet: bool) -> float:
+    """Seconds until the next poll, after `failures` failed ones in a row."""
+    backed_off = min(interval * 2.0 ** min(failures, 10), LONGEST_BACK_OFF)
+    return max(interval, backed_off, CLOSED_INTERVAL if quiet else 0)

@@ -1,0 +1,64 @@
+"""The interface of a provider of latest quotes, and the reading of one-line-per-symbol replies."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+from ..bridges.call import Call
+from ..contracts.instrument import Instrument
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.quotes import QuoteOffer, Tick
+
+# By symbol. One unreadable line does not spoil the others.
+Ticks = Mapping[str, Tick | VendorFailure]
+
+
+class Quoter:
+    """Mixed into a `Provider`."""
+
+    quote_offers: tuple[QuoteOffer, ...] = ()
+    quote_batch: ClassVar[int] = 1  # symbols in one request
+
+    async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
+        """Asked for at most `quote_batch` of what `quote_offers` covers."""
+        raise NotImplementedError
+
+
+def line_key(instrument: Instrument) -> str:
+    return instrument.exchange.lower() + instrument.code
+
+
+def read_lines(
+    body: bytes, prefix: str, instruments: Sequence[Instrument], read: Callable[[str, Instrument], Tick]
+) -> Ticks:
+    # Decoded first: a separator's byte can be the second half of a Chinese character.
+    text = body.decode("gb18030", "replace")
+    lines = dict(re.findall(rf'^{prefix}([\w.]{{1,24}})="([^"\n]*)";', text, re.MULTILINE))
+    if not lines:
+        raise invalid("the reply holds no quote line")
+    ticks: dict[str, Tick | VendorFailure] = {}
+    for instrument in instruments:
+        try:
+            if not (line := lines.get(line_key(instrument))):
+                raise VendorFailure(Outcome.EMPTY, "gave no quote for this code")
+            ticks[instrument.symbol] = read(line, instrument)
+        except VendorFailure as failure:
+            ticks[instrument.symbol] = failure
+        except (ValueError, IndexError):
+            ticks[instrument.symbol] = invalid("its line cannot be read")
+    return ticks
+
+
+def figure(cell: str) -> float | None:
+    """These vendors write 0 for a price that does not exist."""
+    value = float(cell or 0)
+    if not 0 <= value < 1e18:
+        raise ValueError(cell)
+    return value or None
+
+
+def checked_volume(shares: float | None, amount: float | None, price: float | None) -> int | None:
+    """None unless the day's amount bears out the unit."""
+    if shares and amount and price and 0.2 < amount / shares / price < 5:
+        return round(shares)
+    return None
