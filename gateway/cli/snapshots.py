@@ -1,5 +1,6 @@
 """The `snapshot` commands."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -138,7 +139,7 @@ def verify(name: str, output: str) -> None:
         opened = _open(name)
         report, found = summary(opened), problems(opened)
     except SnapshotError as error:
-        if not (folder / MANIFEST).exists():
+        if not os.path.lexists(folder / MANIFEST):
             raise
         report, found = {"name": folder.name, "path": str(folder)}, [str(error)]
     lines = found or [f"{name} is intact. Its id is {report['id']}."]

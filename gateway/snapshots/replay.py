@@ -12,6 +12,7 @@ from ...policies.as_of import end_of
 from ...policies.assessment import assess
 from ...policies.identity import resolve
 from ...policies.planning import make_plan
+from .pinning import pinned
 from .snapshot import Snapshot
 
 _SYMBOLS_LISTED = 50
@@ -30,7 +31,8 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
     calendar = snapshot.calendar(instrument.market)
     plan = make_plan(request, instrument, basis, calendar, end_of(snapshot.end, instrument.market))
     if plan.may_have_values(calendar):
-        answer = answering.compose(assess(plan, reading, calendar, reading.read_at), "snapshot")
+        assessment = pinned(snapshot, assess(plan, reading, calendar, reading.read_at))
+        answer = answering.compose(assessment, "snapshot")
     else:
         reason = wording.nothing_to_read(plan)
         answer = answering.without_rows(plan, "snapshot", "no_data", reason, "Ask for other dates.")

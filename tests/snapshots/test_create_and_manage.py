@@ -3,6 +3,7 @@ import errno
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,6 +17,7 @@ from crossquote.contracts.instrument import Instrument
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.request import HistoryRequest
 from crossquote.contracts.series import Bar, Event, Factors, Series
+from crossquote.gateway import Gateway
 from crossquote.gateway.cli.app import main
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.sandboxed import Fault
@@ -172,3 +174,46 @@ def test_a_thawed_symbol_answers_a_sub_range_as_the_live_read_did(stand_ins, con
             thawed = compose(assess(plan, reading, calendar, reading.read_at), "snapshot")
             parts = {"status", "rows", "coverage", "events", "metrics", "corroboration", "source"}
             assert thawed.model_dump(include=parts) == live.model_dump(include=parts)
+
+
+def test_ctrl_c_keeps_the_finished_symbols_of_a_symbols_file(stand_ins, tmp_path, home):
+    file = tmp_path / "codes.csv"
+    file.write_bytes("\r\n".join(["名称,证券代码", *(f"甲,{code}" for code in CODES)]).encode("gbk"))
+    first = run("create", "first", "--symbols-file", file, *RANGE)
+    assert [one["symbol"] for one in first["symbols"]] == CODES
+    if sys.platform == "win32":
+        pytest.skip("Windows cannot send Ctrl-C to one process")
+    stand_ins.set_fault("eastmoney", Fault("slow", seconds=20))
+    command = [sys.executable, "-m", "crossquote.gateway", "snapshot", "create", "second", *CODES, *RANGE]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        while len(list(home.glob("snapshots/.second.building/*.zip"))) < 2 and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Stopped" in said, "Traceback" in said) == (130, True, False), said
+    assert names() == ["first"]
+    stand_ins.reset()
+    second = run("create", "second", "--symbols-file", file, *RANGE)
+    assert (second["id"], second["resumed"]) == (first["id"], 2)
+
+
+def test_a_replayed_stock_equals_the_live_one_across_its_events(vendors, connect, home):
+    write_settings(home / "config.toml", loopback_settings(vendors, ["baostock", "tencent"]))
+    run("create", "a", "600519.SH", "--start", "2023-01-01", "--end", "2024-09-30")
+    gateway, parts = connect("baostock", "tencent"), {"status", "rows", "coverage", "events", "metrics"}
+    whole = gateway.price_history("600519.SH", start="2023-01-01", end="2024-09-30")
+    assert {round(one.ratio) for one in whole.events} == {1, 2}  # dividends and a split
+    assert "suspended" in {gap.reason for gap in whole.coverage.gaps}
+    ranges = [("2023-01-01", "2024-09-30"), ("2023-03-08", "2023-08-31"), ("2023-03-06", "2023-03-10")]
+    with Gateway(snapshot="a") as replay:
+        for start, end in [*ranges, ("2024-05-20", "2024-07-31"), ("2024-04-01", "2024-05-20")]:
+            for adjust in ("none", "forward", "backward"):
+                live, frozen = (
+                    one.price_history("600519.SH", start=start, end=end, adjust=adjust)
+                    for one in (gateway, replay)
+                )
+                assert frozen.model_dump(include=parts) == live.model_dump(include=parts)
+
+
+def test_verify_refuses_a_path_that_cannot_exist(tmp_path):
+    assert "no snapshot" in run("verify", tmp_path / ("x" * 300), status=2)

@@ -1,0 +1,74 @@
+"""Holding a replay to what the id stands for. On a sub-range, another source could otherwise win."""
+
+from dataclasses import replace
+from datetime import date
+
+from ...contracts.series import Event
+from ...policies.adjustment import Vouched
+from ...policies.as_of import end_of
+from ...policies.assessment import Assessment, assess, factors_for
+from ...policies.corroboration import Testimony, corroborate
+from ...policies.planning import Plan, make_plan
+from ...policies.ranking import Choice, Ranked
+from .freezing import request_for
+from .snapshot import Snapshot
+
+
+def pinned(snapshot: Snapshot, assessment: Assessment) -> Assessment:
+    if assessment.choice is None:
+        return assessment
+    plan, reading = assessment.plan, assessment.reading
+    [(source,)] = snapshot.rows("readings", plan.instrument.symbol, "source")
+    choice, factors = _led_by(source, assessment.choice), assessment.factors
+    if choice and choice.primary.bars and plan.has_events:
+        if choice is not assessment.choice:
+            factors = factors_for(choice, reading.factors, reading.candidates)
+        factors = _frozen_factors(snapshot, plan, choice.primary, factors)
+    return replace(assessment, choice=choice, factors=factors)
+
+
+def _led_by(source: str, choice: Choice) -> Choice | None:
+    if choice.primary.name == source:
+        return choice
+    own = next((one for one in choice.ranked if one.name == source), None)
+    if own is None:  # it had nothing by the `as_of` day
+        return None if choice.primary.bars else choice
+    ranked = [own, *(one for one in choice.ranked if one is not own)]
+    finding = corroborate([_testimony(one) for one in ranked])
+    if finding.primary != source:  # outvoted, which leaves its values in conflict
+        finding = corroborate([_testimony(one) for one in ranked if one.name in (source, finding.primary)])
+    return replace(choice, primary=own, ranked=ranked, finding=finding)
+
+
+def _testimony(one: Ranked) -> Testimony:
+    closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar}
+    return Testimony(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)
+
+
+def _frozen_factors(snapshot: Snapshot, plan: Plan, primary: Ranked, found: Vouched | None) -> Vouched | None:
+    """`found` if it says of these days what the snapshot's tables say, and otherwise the tables."""
+    symbol, days = plan.instrument.symbol, [bar.date for bar in (primary.base, *primary.bars) if bar]
+    [(start, end)] = snapshot.rows("factors", symbol, 'min(start), max("end")')
+    if start is None or start > days[-1] or end < days[0]:
+        return None
+    rows = snapshot.rows("events", symbol, "date, ratio, cash, split")
+    events = [Event(day, ratio=ratio, cash=cash, split=split) for day, ratio, cash, split in rows]
+    frozen = Vouched("", start, min(end, days[-1]), [one for one in events if one.date <= days[-1]])
+    if found and _effect(found, days) == _effect(frozen, days):
+        return found
+    return replace(frozen, source=_factor_source(snapshot, plan))
+
+
+def _effect(factors: Vouched, days: list[date]) -> tuple[list[date], list[tuple[date, float | None]]]:
+    events = [(one.date, one.ratio) for one in factors.events if days[0] < one.date <= days[-1]]
+    return list(filter(factors.covers, days)), events
+
+
+def _factor_source(snapshot: Snapshot, plan: Plan) -> str:
+    """The one that won on the whole range."""
+    instrument, calendar = plan.instrument, snapshot.calendar(plan.instrument.market)
+    request = request_for(instrument, snapshot.start, snapshot.end)
+    whole = make_plan(request, instrument, plan.basis, calendar, end_of(snapshot.end, instrument.market))
+    reading = snapshot.reading(instrument.symbol)
+    factors = reading and assess(whole, reading, calendar, reading.read_at).factors
+    return factors.source if factors else "snapshot"

@@ -1,0 +1,50 @@
+from datetime import UTC, datetime
+
+import pytest
+from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
+from crossquote.contracts.series import Series
+from crossquote.gateway import Gateway
+from crossquote.gateway.snapshots.writer import write_snapshot
+from crossquote.policies.identity import resolve
+from support.fixed import bars, closes, factors
+from support.frozen import END, START, frozen
+
+CODE = "600519.SH"
+
+
+def replay(snapshot, **fields):
+    with Gateway(snapshot=snapshot.folder) as gateway:
+        return gateway.price_history(CODE, **fields)
+
+
+@pytest.mark.parametrize("fields", [{"end": "2024-09-12"}, {"as_of": "2024-09-12"}])
+def test_a_witness_that_covers_a_sub_range_better_does_not_serve_it(tmp_path, fields):
+    own = bars(without=["2024-09-10"])
+    for close in (100.01, 100.02):
+        answer = replay(frozen(tmp_path / str(close), own, bars(end="2024-09-13", close=close)), **fields)
+        assert (answer.source, answer.status, set(closes(answer).values())) == ("a", "partial", {100})
+
+
+def test_witnesses_that_outvote_on_a_sub_range_leave_a_conflict(tmp_path):
+    b = bars(on={"2024-09-10": 103.0, "2024-09-25": 103.0})
+    c = bars(on={"2024-09-10": 103.0, "2024-09-25": 106.0})
+    made = frozen(tmp_path / "one", bars(), b, c)
+    whole, part = replay(made), replay(made, end="2024-09-12")
+    assert closes(part).items() <= closes(whole).items()
+    assert part.source == whole.source
+    assert part.source != "a" or part.corroboration.verdict == "conflict"
+
+
+def test_factors_that_reach_only_a_sub_range_do_not_adjust_it(tmp_path):
+    rows = tuple(bars(close=lambda day: 100.0 if day.isoformat() < "2024-09-10" else 98.0))
+    candidate = Candidate(Source("a", "a", 1, 1), Series(CODE, "market_price", rows, 2))
+    whole = SourcedFactors("whole", factors({"2024-09-10": 1.02}))
+    short = SourcedFactors("short", factors({"2024-09-10": 1.02001}, end="2024-09-13"))
+    answers = []
+    for offered in ((whole,), (short, whole)):
+        reading = Reading(START, END, datetime(2024, 12, 1, tzinfo=UTC), (candidate,), offered)
+        symbols = [(resolve(CODE, "market_price", None, None), reading)]
+        made = write_snapshot(tmp_path / str(len(offered)), START, END, symbols)
+        answer = replay(made, end="2024-09-12", adjust="backward")
+        answers.append((made.id, answer.rows, answer.adjustment.factor_source))
+    assert answers[0] == answers[1]
