@@ -47,7 +47,7 @@ async function inspect(view, name, chart, screenshot) {
   const staysText = async () => assert.equal(await view.locator("img, #injected").count(), 0);
   for (const text of [chart.title, job.madeUp, ...chart.notes]) await shows("article", text);
   if (name.startsWith("markup")) await shows("article", job.markup);
-  await view.waitForFunction(() => innerHeight >= Math.floor(document.body.offsetHeight));
+  await view.waitForFunction(() => parent === window || innerHeight >= Math.floor(document.body.offsetHeight));
   await painted(view);
   if (screenshot) await view.locator("article").screenshot({ path: screenshot });
   assert.equal(Boolean(chart.plot), name !== "table");
