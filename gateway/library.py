@@ -12,12 +12,16 @@ from ..contracts.answer import Answer
 from ..contracts.comparison import Comparison
 from ..contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
 from ..contracts.instrument import Basis
+from ..contracts.quotes import QuotesAnswer
 from ..contracts.request import HistoryRequest
+from ..contracts.search import SearchResult
 from ..providers import Provider
 from .comparing import compare
 from .configuration import Clock, Location, system_clock
+from .directory import Directory
 from .engine import Engine
 from .engine_thread import EngineThread
+from .quotes import Quotes
 from .starting import Options
 
 if TYPE_CHECKING:
@@ -152,6 +156,23 @@ class Gateway(_Base):
         """Up to 50 instruments side by side. For a NAV, write 161725.OF."""
         return self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
 
+    def search(
+        self, query: str, *, market: str | None = None, type: str | None = None, limit: int = 10
+    ) -> SearchResult:
+        """Instruments by code, name, pinyin or initials, best first."""
+        return self._run(lambda engine: engine.part(Directory).search(query, market, type, limit))
+
+    def quotes(
+        self,
+        codes: Sequence[str],
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        provider: str | None = None,
+    ) -> QuotesAnswer:
+        """The latest prices of up to 100 instruments."""
+        return self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
+
     def describe(self) -> dict[str, Any]:
         """The providers, their state and the calendars' reach. No vendor is contacted."""
         return self._run(Engine.describe)
@@ -210,6 +231,21 @@ class AsyncGateway(_Base):
         as_of: _Day = None,
     ) -> Comparison:
         return await self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
+
+    async def search(
+        self, query: str, *, market: str | None = None, type: str | None = None, limit: int = 10
+    ) -> SearchResult:
+        return await self._run(lambda engine: engine.part(Directory).search(query, market, type, limit))
+
+    async def quotes(
+        self,
+        codes: Sequence[str],
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        provider: str | None = None,
+    ) -> QuotesAnswer:
+        return await self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
 
     async def describe(self) -> dict[str, Any]:
         return await self._run(Engine.describe)

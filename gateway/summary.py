@@ -1,9 +1,12 @@
 """An answer's facts in words, for the terminal and for a model."""
 
+import json
 from decimal import Decimal
 
 from ..contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
 from ..contracts.comparison import Compared, Comparison
+from ..contracts.table import TableAnswer
+from ..contracts.text import one_line
 from ..policies.wording import span
 
 _LISTED = 5
@@ -15,7 +18,7 @@ def title(answer: Answer) -> str:
     return " ".join(filter(None, (instrument.symbol, instrument.name, f"({kind})")))
 
 
-def notices(answer: Answer) -> list[str]:
+def notices(answer: Answer | TableAnswer) -> list[str]:
     """What is unsure or wrong, and then what to do."""
     reason = [answer.reason] if answer.reason and answer.reason not in answer.warnings else []
     return [*answer.warnings, *reason, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
@@ -128,3 +131,23 @@ def comparison_notices(comparison: Comparison) -> list[str]:
         if reason := one.reason or next(withheld, None):
             reasons.append(f"{one.symbol or one.code}: {reason}")
     return [*comparison.warnings, *reasons]
+
+
+def table_facts(answer: TableAnswer) -> dict[str, str]:
+    arguments = " ".join(f"{name}={value}" for name, value in answer.arguments.items())
+    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
+    age = "" if answer.cache.state == "miss" else f", {answer.cache.age_seconds} s old"
+    by_unit: dict[str, list[str]] = {}
+    for column, unit in answer.units.items():
+        by_unit.setdefault(unit, []).append(column)
+    found = {
+        "table": f"{answer.name} {arguments}".strip(),
+        "status": answer.status,
+        "source": f"{answer.source or 'none'} ({origin}; cache {answer.cache.state}{age})",
+        "as_of": str(answer.as_of or ""),
+        "units": "; ".join(f"{', '.join(columns)}: {unit}" for unit, columns in by_unit.items()),
+        **{
+            name: json.dumps(value, ensure_ascii=False, default=str) for name, value in answer.summary.items()
+        },
+    }
+    return {name: one_line(fact, 2000) for name, fact in found.items() if fact}

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...contracts.errors import CrossquoteError
-from . import compare, history, quotes, search, serving, snapshots
+from . import compare, datasets, fundamentals, history, quotes, search, serving, snapshots, sql
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
 
 
@@ -39,7 +39,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a Chinese name on a console that has no Chinese
 
 
-for _module in (compare, history, quotes, search, serving, snapshots):
+for _module in (compare, datasets, fundamentals, history, quotes, search, serving, snapshots, sql):
     for _command in _module.COMMANDS:
         main.add_command(_command)
 

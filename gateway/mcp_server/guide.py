@@ -19,6 +19,9 @@ _USES = {
     "get_nav_history": "a fund's NAV",
     "compare_performance": "several at once",
     "get_quotes": "the latest prices",
+    "get_fundamentals": "statements as public on a day",
+    "query_dataset": "valuation, flows, macro, market breadth and more (describe topic=datasets)",
+    "run_sql": "SELECT over a snapshot or a linked table",
 }
 _DETAIL = ("serves", "upstream", "tier")
 _STATE = ("pauses", "avoided", "paths", "cache_bytes")

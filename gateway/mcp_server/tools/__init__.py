@@ -1,5 +1,6 @@
 """Our own tools, one module for each kind of question."""
 
-from . import compare, history, quotes, search
+from . import compare, datasets, fundamentals, history, quotes, search, sql
 
-TOOLS = {tool.name: tool for module in (search, history, compare, quotes) for tool in module.TOOLS}
+_MODULES = (search, history, compare, quotes, fundamentals, datasets, sql)
+TOOLS = {tool.name: tool for module in _MODULES for tool in module.TOOLS}

@@ -1,0 +1,1 @@
+"""Vendors' tables as they come: fundamentals, and a catalog of datasets."""

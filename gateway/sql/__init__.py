@@ -1,0 +1,1 @@
+"""Read-only SQL over snapshots and the tables that answers point to."""
