@@ -1,5 +1,6 @@
 """BaoStock: Shanghai and Shenzhen prices, adjustment factors and the trading calendar."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from itertools import pairwise
@@ -22,6 +23,7 @@ from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .listing import Lister
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, whole
+from .tabular import Tabular, VendorTable, table_of
 
 _HOST, _PORT = "public-api.baostock.com", 10030
 _EXCHANGES = ("SH", "SZ")
@@ -75,7 +77,7 @@ class _Listed(Shape):
     status: str
 
 
-class Baostock(Provider, Lister):
+class Baostock(Provider, Lister, Tabular):
     name = upstream = "baostock"
     priority = 50
     # It blacklists an address for a second connection, or 50,000 requests a day. A turn makes up to three.
@@ -151,13 +153,23 @@ class Baostock(Provider, Lister):
             if (kind := _TYPES.get(row.type))
         ]
 
+    async def table(
+        self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
+    ) -> VendorTable:
+        """Every cell is text, and a missing one is blank. Only bars take `fields`."""
+        named = {**params, "fields": ",".join(fields)} if fields else params
+        reply = await self._ask("table", params.get("code", ""), date.min, date.min, call, api, named)
+        return table_of(reply.rows)
+
     async def _ask(
         self,
-        operation: Literal["series", "factors", "calendar", "names"],
+        operation: Literal["series", "factors", "calendar", "names", "table"],
         code: str,
         start: date,
         end: date,
         call: Call,
+        api: str = "",
+        params: Mapping[str, str] | None = None,
     ) -> BaostockReply:
         address = urlsplit(self.address(f"tcp://{_HOST}"))
         async with call.turn(), self._connection.held(call):
@@ -168,6 +180,8 @@ class Baostock(Provider, Lister):
                 code=code,
                 start=start,
                 end=end,
+                api=api,
+                params=dict(params or {}),
                 seconds=max(call.seconds_left, 0.01),
             )
             return await self._workers.ask(request, BaostockReply, call)

@@ -1,6 +1,6 @@
 """Tushare Pro: prices, adjustment factors, fund NAVs and the trading calendar, as far as the account may."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeVar
@@ -16,6 +16,7 @@ from .base import Provider, ProviderSettings, Toolkit
 from .listing import Lister
 from .navs import Positive, nav_series
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, decimals_seen, parse, whole
+from .tabular import Tabular, VendorTable
 from .tushare_api import PACE, TOKEN, URL, Api, TushareClient
 from .tushare_factors import AdjustedNav, from_daily_factors, from_navs
 
@@ -89,7 +90,7 @@ class _CalendarDay(Shape):
 _Row = TypeVar("_Row", bound=_Coded)
 
 
-class Tushare(Provider, Lister):
+class Tushare(Provider, Lister, Tabular):
     name = upstream = "tushare"
     priority = 70
     probe_type = "stock"  # the other APIs need more account points
@@ -158,6 +159,11 @@ class Tushare(Provider, Lister):
         """Listed stocks only: a small account may call this once an hour, and each status takes a call."""
         rows = await self._client.rows(_NAMES, {"list_status": "L"}, call, "ts_code,name")
         return [Entry(one.ts_code, "stock", one.name, False) for one in (parse(_Named, row) for row in rows)]
+
+    async def table(
+        self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
+    ) -> VendorTable:
+        return await self._client.table(Api(api, page_rows), params, call, ",".join(fields))
 
     async def _navs(self, query: Query, call: Call) -> list[_Nav]:
         for code in _fund_codes(query.instrument.code):

@@ -12,6 +12,7 @@ from ..contracts.instrument import market_zone
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .base import Toolkit
 from .parsing import Shape, parse
+from .tabular import VendorTable, table_of
 
 TOKEN = "TUSHARE_TOKEN"
 PACE = Pace("api.tushare.pro")
@@ -57,6 +58,8 @@ class TushareClient:
             page = await self._page(
                 api, {**params, "limit": api.page_rows, "offset": len(rows)}, fields, call
             )
+            if {len(page.fields), *map(len, page.items)} != {len(set(page.fields))}:
+                raise invalid(f"the rows of {api.name} do not match its columns")
             if page.items == previous:
                 raise invalid(f"{api.name} gave the same page twice")
             if page.has_more and not page.items:
@@ -67,6 +70,21 @@ class TushareClient:
                 return rows
             previous = page.items
         raise invalid(f"{api.name} runs past the limit of {MAX_PAGES} pages")
+
+    async def table(self, api: Api, params: Mapping[str, str], call: Call, fields: str) -> VendorTable:
+        """Like `rows`, but odd rows are kept, and so are the pages read when the rest cannot be reached."""
+        rows: list[Row] = []
+        previous = None
+        for _ in range(MAX_PAGES):
+            paged = {**params, "limit": api.page_rows, "offset": len(rows)}
+            page = await self._page(api, paged, fields, call)
+            if page.items == previous or (page.has_more and not page.items):
+                break
+            rows += (_named(page.fields, item) for item in page.items)
+            if not page.has_more and len(page.items) < api.page_rows:
+                return table_of(rows) if rows else VendorTable(page.fields, [])
+            previous = page.items
+        return table_of(rows, cut=True)
 
     async def _page(self, api: Api, params: Mapping[str, object], fields: str, call: Call) -> _Page:
         secrets = self._toolkit.secrets
@@ -79,10 +97,15 @@ class TushareClient:
         envelope = parse(_Envelope, reply.ok())
         if envelope.code:
             raise _failure(api, envelope.code, secrets.scrub(envelope.msg or ""), call.now)
-        page = parse(_Page, envelope.data)
-        if {len(page.fields), *map(len, page.items)} != {len(set(page.fields))}:
-            raise invalid(f"the rows of {api.name} do not match its columns")
-        return page
+        return parse(_Page, envelope.data)
+
+
+def _named(fields: list[str], item: list[object]) -> Row:
+    """A row that does not fit the columns is kept whole as one cell: which value is which is unknown."""
+    if len(item) != len(fields):
+        return dict.fromkeys(fields) | {"unmatched_row": item}
+    names = (f"{name}_{at + 1}" if name in fields[:at] else name for at, name in enumerate(fields))
+    return dict(zip(fields if len(set(fields)) == len(fields) else names, item, strict=True))
 
 
 def _failure(api: Api, code: int, message: str, now: datetime) -> VendorFailure:

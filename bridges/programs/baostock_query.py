@@ -20,6 +20,14 @@ _PAUSES = {"10001011": 6 * 3600.0, "10001005": 600.0}  # blacklisted; too many l
 _BAD_CODE = "10004011"
 _BASICS_SECONDS = 2.0
 _MAX_ROWS = 120_000
+_TABLES = frozenset(
+    f"query_{name}"
+    for name in (
+        *("profit_data", "operation_data", "growth_data", "balance_data", "cash_flow_data", "dupont_data"),
+        *("history_k_data_plus", "dividend_data", "forecast_report", "performance_express_report"),
+        *("stock_basic", "stock_industry", "trade_dates", "money_supply_data_month"),
+    )
+)
 
 
 class _LoggedOut(Exception):
@@ -88,6 +96,11 @@ class _Session:
             return BaostockReply(rows=self._query(request, partial(library.query_trade_dates, start, end)))
         if request.operation == "names":
             return BaostockReply(rows=self._query(request, library.query_stock_basic))
+        if request.operation == "table":
+            if request.api not in _TABLES:
+                raise VendorFailure(Outcome.UNSUPPORTED, f"{request.api} is not among the tables read here")
+            table = partial(getattr(library, request.api), **request.params)
+            return BaostockReply(rows=self._query(request, table))
         if request.operation == "factors":
             return BaostockReply(
                 rows=self._query(request, partial(library.query_adjust_factor, code, start, end))

@@ -36,13 +36,15 @@ class Route(_Message):
 
 
 class BaostockRequest(_Message):
-    operation: Literal["series", "factors", "calendar", "names", "logout"]
+    operation: Literal["series", "factors", "calendar", "names", "table", "logout"]
     host: str = ""
     port: int = 0
     # The library puts arguments on the wire unescaped.
     code: Annotated[str, Field(pattern=r"^(s[hz]\.[0-9]{6})?$")] = ""
     start: date = date.min
     end: date = date.min
+    api: str = ""
+    params: dict[str, Annotated[str, Field(pattern=r"^[A-Za-z0-9.,-]{0,400}$")]] = {}
     seconds: float = 1.0
 
 

@@ -17,12 +17,15 @@ from ..port import Connection
 from ..rows import Row, percent_change, rows_between
 from ..seen import Headers, Seen
 from ..stand_in import StandIn
+from . import datasets, statements
 from .baostock_frames import SEPARATOR, Frame, decode_request, error_frame
+from .made_up_tables import Asked, BaostockTable
 
 _BARS_LOADED_AT = time(17, 30)
 _FACTORS_LOADED_AT = time(18)
 _FIRST_DAY = {"index": date(2006, 1, 1), "etf": date(2026, 1, 5)}
 _OPERATIONS = {"00": "login", "02": "logout", "15": "factors", "33": "calendar", "45": "basic", "95": "bars"}
+_TABLES = datasets.BAOSTOCK_TABLES | statements.BAOSTOCK_TABLES
 _SECURITY_TYPES = {"stock": "1", "index": "2", "etf": "5"}
 _BASIC_FIELDS = "code, code_name, ipoDate, outDate, type, status"
 _CODE = re.compile(r"(sh|sz|bj)\.(\d{6})")
@@ -66,7 +69,7 @@ _BAR_FIELDS: dict[str, Callable[[Listing, Row], str]] = {
 
 class BaoStock(StandIn):
     scheme = "tcp"
-    data_operations = ("bars", "page2", "factors", "basic", "calendar")
+    data_operations = ("bars", "page2", "factors", "basic", "calendar", *_TABLES)
     session_operations = ("login", "logout")
 
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
@@ -114,6 +117,10 @@ class BaoStock(StandIn):
         if connection not in self._logged_in:
             return _NOT_LOGGED_IN
         try:
+            if table := _TABLES.get(seen.operation):
+                params = dict(zip(table.arguments.split(), request.fields[4:], strict=True))
+                asked = Asked(params, self.look_up(seen.symbol, faults, now), self.market, now)
+                return _table(request, table, asked, faults)
             if seen.operation == "calendar":
                 return _calendar(request, self.market.sessions.get("CN", []), faults)
             if seen.operation == "basic" and not any(request.fields[4:]):
@@ -128,6 +135,8 @@ class BaoStock(StandIn):
 
 def _identify(request: Frame) -> Seen:
     operation, fields = _OPERATIONS.get(request.type, "other"), request.fields
+    if operation == "other" and fields[0] in _TABLES:
+        operation = fields[0]
     if operation == "bars" and fields[2:3] != ["1"]:
         operation = "page2"
     code = _CODE.fullmatch(fields[4]) if len(fields) > 4 else None
@@ -146,6 +155,12 @@ def _page_of(request: Frame) -> slice:
 def _records_reply(request: Frame, records: list[list[str]], *trailer: str) -> Frame:
     slot = json.dumps({"record": records}, ensure_ascii=False, separators=(",", ":")) if records else ""
     return _success(request, *request.fields[:4], slot, *trailer)
+
+
+def _table(request: Frame, table: BaostockTable, asked: Asked, faults: Sequence[Fault]) -> Frame:
+    columns, found = table.columns.split(), [] if has(faults, "empty") else table.records(asked)
+    records = [["" if one.get(name) is None else str(one[name]) for name in columns] for one in found]
+    return _records_reply(request, records[_page_of(request)], *request.fields[4:], ",".join(columns))
 
 
 def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:

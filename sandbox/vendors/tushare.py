@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from ..exchanges import CHINA, exchange_of
-from ..faults import Fault, distort
+from ..faults import Fault, distort, has
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..keys import MADE_UP_KEYS
 from ..listing import Listing
@@ -16,7 +16,9 @@ from ..market import Market
 from ..names import STOCKS
 from ..rows import Row, percent_change, rows_between
 from ..seen import Seen
+from . import datasets, statements
 from .fund_navs import cumulative_nav, published_navs
+from .made_up_tables import Asked, Record
 
 _Record = dict[str, object]
 
@@ -35,13 +37,14 @@ _APIS = {
     "stock_basic": (20_000, "", "name"),
     "trade_cal": (6000, "", "cal_date is_open"),
 }
+_TABLES = datasets.TUSHARE_TABLES | statements.TUSHARE_TABLES
 _FACTORS_LOADED_AT = time(9, 20)
 _BARS_LOADED_AT = time(16)
 
 
 class Tushare(HttpStandIn):
     data_operations = tuple(api for api in _APIS if api.endswith(("daily", "nav")))
-    session_operations = tuple(api for api in _APIS if not api.endswith(("daily", "nav")))
+    session_operations = tuple(api for api in (*_APIS, *_TABLES) if not api.endswith(("daily", "nav")))
 
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
         super().__init__(market, clock)
@@ -65,7 +68,7 @@ class Tushare(HttpStandIn):
     def identify(self, request: Request) -> tuple[str, str | None]:
         body = _body(request)
         api, code = str(body.get("api_name")), str(body.get("params", {}).get("ts_code", ""))
-        if api not in _APIS:
+        if api not in _APIS and api not in _TABLES:
             return "other", None
         if api in ("fund_nav", "fund_div"):
             return api, f"{code[:6]}.OF"
@@ -82,14 +85,20 @@ class Tushare(HttpStandIn):
         if api in self.throttled:
             return _error(40203, f"抱歉，您访问接口({api})频率超限({self.throttled[api]})。")
         params = body.get("params", {})
-        cap, _, usual = _APIS[api]
-        columns = ["exchange" if api == "trade_cal" else "ts_code", *usual.split()]
+        records: Sequence[Record]
+        if table := _TABLES.get(api):
+            cap, columns = table.cap, f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
+            asked = Asked(params, self.look_up(seen.symbol, faults, self.clock()), self.market, self.clock())
+            records = [] if has(faults, "empty") else table.records(asked)
+        else:
+            cap, _, usual = _APIS[api]
+            columns = ["exchange" if api == "trade_cal" else "ts_code", *usual.split()]
+            records = self._records(api, seen.symbol, params, faults)
         if body.get("fields"):
             columns = [column for column in columns if column in body["fields"].split(",")]
-        records = self._records(api, seen.symbol, params, faults)
         offset = int(params.get("offset", 0))
         page = records[offset : offset + min(cap, int(params.get("limit", cap)))]
-        items = [[record[column] for column in columns] for record in page]
+        items = [[record.get(column) for column in columns] for record in page]
         # No recording has `has_more` true, so a client must manage without it.
         data = {"fields": columns, "items": items, "has_more": False, "count": -1}
         return json_response({"request_id": "made-up", "code": 0, "data": data, "msg": ""})

@@ -1,0 +1,33 @@
+"""How a module gives the Tushare and BaoStock stand-ins a made-up table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..listing import Listing
+from ..market import Market
+
+Record = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Asked:
+    params: Mapping[str, str]
+    listing: Listing | None  # None without a code, or for an unknown one
+    market: Market
+    now: datetime
+
+
+@dataclass(frozen=True)
+class TushareTable:
+    columns: str  # the usual ones, with spaces between; one that a record lacks is null
+    records: Callable[[Asked], Sequence[Record]]
+    cap: int = 2000
+    on_request: str = ""  # columns that come only when named
+
+
+@dataclass(frozen=True)
+class BaostockTable:
+    arguments: str  # in their order on the wire, with spaces between
+    columns: str  # one that a record lacks is blank
+    records: Callable[[Asked], Sequence[Record]]
