@@ -3,9 +3,9 @@
 import datetime as dt
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from .answer import Metric, Origin, Rows, Status, Verdict
+from .answer import Answer, Metric, Origin, Rows, Status, Verdict
 from .instrument import Basis
 
 MAX_COMPARED = 50
@@ -51,3 +51,5 @@ class Comparison(BaseModel):
     warnings: list[str] = []
     # `date`, then for each symbol its value with events undone, at 100 on the first shared date; or null.
     rows: Rows
+    # What the figures came from, for the chart's marks. Too large to be part of the answer's JSON.
+    histories: list[Answer] = Field(default=[], exclude=True, repr=False)

@@ -11,6 +11,8 @@ from ..contracts.errors import RequestError, StrictError, unknown_name
 from ..contracts.request import HistoryRequest
 from ..contracts.text import one_line
 from ..policies import comparing
+from ..policies.identity import is_taken_as
+from .directory import Directory
 from .engine import Engine
 
 FIELDS = ("start", "end", "from", "from_", "to", "cache", "as_of")
@@ -55,19 +57,24 @@ async def compare(
         raise group.exceptions[0] from None
     # Two spellings of one instrument count once.
     unique: dict[object, tuple[str, Answer | str]] = {}
+    naming: list[str] = []
     for index, code in enumerate(given):
         result = results[index]
+        if isinstance(result, Answer):
+            naming += filter(is_taken_as, result.warnings)
         key = index if isinstance(result, str) else result.instrument.symbol
         unique.setdefault(key, (one_line(str(code), 40), result))
-    return comparing.compare(
+    comparison = comparing.compare(
         list(unique.values()), "snapshot" if engine.snapshot else engine.configuration.origin
     )
+    return comparison.model_copy(update={"warnings": [*dict.fromkeys(naming), *comparison.warnings]})
 
 
 async def _read(engine: Engine, fields: Mapping[str, object]) -> Answer | str:
     try:
         request = HistoryRequest.parse(fields)
-        _, basis = await engine.identify(request.code, None)
+        download = request.cache != "only" and request.as_of is None
+        _, basis = await engine.part(Directory).identify(request.code, None, None, None, download=download)
         return await engine.history(basis, request)
     except StrictError:
         raise

@@ -39,6 +39,7 @@ class Directory:
         self._lists: dict[str, NameList] = {}
         self._index, self._indexed = _built_in(), list[float]()
         self._indexing = anyio.Lock()
+        self._no_tickers: set[str] = set()
 
     async def search(
         self, query: str, market: str | None = None, type: str | None = None, limit: int = 10
@@ -122,7 +123,8 @@ class Directory:
             traded = {hit.entry.symbol[:6] for hit in found if hit.entry.type == "etf"}
             found = [hit for hit in found if hit.entry.type != "fund" or hit.entry.symbol[:6] not in traded]
         hits = best(found)
-        if not only_a_name and market is None and len(given) <= _LONGEST_TICKER:
+        ticker_too = not only_a_name and market is None and len(given) <= _LONGEST_TICKER
+        if ticker_too:
             # Against a ticker, only a stock's exact initials or pinyin count.
             hits = [h for h in hits if h.entry.type == "stock" and h.kind != "part"]
             if not hits:
@@ -131,6 +133,8 @@ class Directory:
         gaps = self._gaps(lists, type or ("stock" if hits and hits[0].entry.type == "stock" else None))
         if gaps and not (hits and hits[0].kind == "name"):
             raise RequestError(f"{quoted(given)} could not be looked up as a name. {' '.join(gaps)}")
+        if ticker_too and len(hits) == 1:
+            await self._rule_out_ticker(given, hits, ask=download)
         if hits:
             return _only(given, hits)
         near = f" Nearest: {_listed(found)}." if found else ""
@@ -138,6 +142,22 @@ class Directory:
             f"{quoted(given)} is not a code, and no listed name clearly matches it.{near} "
             f"Search for a part of the name, or give a code such as 600519.SH or 161725.OF. {_ABROAD}"
         )
+
+    async def _rule_out_ticker(self, given: str, hits: list[Hit], *, ask: bool) -> None:
+        """No list of US tickers is held, so a vendor of quotes must say that there is no such one."""
+        from .quotes import Quotes
+
+        if given in self._no_tickers:
+            return
+        ticker = resolve(given, "market_price", "US")
+        exists = await self._engine.part(Quotes).is_quoted(ticker) if ask else None
+        if exists is not False:
+            doubt = "" if exists else ", which could not be checked"
+            raise RequestError(
+                f"{quoted(given)} could be {_listed(hits)} or the US ticker {ticker.symbol}{doubt}. "
+                "Give one of these codes, or the market."
+            )
+        self._no_tickers.add(given)
 
     async def probe(self, provider: str) -> dict[str, Any]:
         return await self._enabled()[provider].probe()

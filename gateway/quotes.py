@@ -84,6 +84,17 @@ class Quotes:
             warnings=warnings + _warnings(quotes),
         )
 
+    async def is_quoted(self, instrument: Instrument) -> bool | None:
+        """Whether a vendor knows the symbol. None if none could say."""
+        able = [member for member in self._able(instrument, None) if member.to_enable is None]
+        quick = [member for member in able if quoter(member).quote_batch > 1]
+        read = QuoteRound(self._engine, lambda *_: True)
+        await read.run({instrument: quick or able})
+        if read.ticks[instrument.symbol]:
+            return True
+        outcomes = {attempt.outcome for attempt in read.failures[instrument.symbol].values()}
+        return False if Outcome.EMPTY in outcomes else None
+
     async def probe(self, member: Member) -> dict[str, Any]:
         """One small read, past avoidance."""
         usual = [resolve(symbol, "market_price") for symbol in _PROBED]

@@ -28,6 +28,8 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
     shared = _shared_days(related) or _shared_days(values)
     instruments = [_compared(code, answer) for code, answer in read]
     correlation = _correlation(related, shared)
+    rows = _rebased(values, shared)
+    undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
     made_up = [warning for answer in answers[:1] for warning in answer.warnings if "made up" in warning]
     return Comparison(
@@ -40,13 +42,15 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
             *([wording.SANDBOX] if origin == "sandbox" else made_up),
             *_about_each(instruments, disputed),
             *_about_all(answers, instruments),
+            *([f"Not rebased, for want of a shared first date: {_named(undrawn)}."] if undrawn else []),
             *(
                 []
                 if correlation or len(related) < 2
                 else ["There are too few shared dates for a correlation."]
             ),
         ],
-        rows=_rebased(values, shared),
+        rows=rows,
+        histories=answers,
     )
 
 

@@ -37,6 +37,7 @@ _HK_INDICES = {
     "HSCCI": "HSCCI",
 }
 _US_INDEX_SYNONYMS = {"SPX": "GSPC", "INX": "GSPC", "DJIA": "DJI", "COMP": "IXIC"}
+_TAKEN_AS = " was taken as the name of "
 _EXAMPLES = "Write it like 600519.SH, 000001.SZ, 920748.BJ, 00700.HK, AAPL, ^GSPC or, for a NAV, 161725.OF."
 
 
@@ -90,7 +91,11 @@ def taken_as(given: str, found: Instrument) -> str:
     """The warning on an answer that was reached through a name."""
     ticker = f" For a US ticker, write {given.upper()}." if re.fullmatch(r"[a-z]{1,5}", given) else ""
     hint = ticker if found.market == "CN" else ""
-    return f"{quoted(given)} was taken as the name of {found.symbol} ({found.name}).{hint}"
+    return f"{quoted(given)}{_TAKEN_AS}{found.symbol} ({found.name}).{hint}"
+
+
+def is_taken_as(warning: str) -> bool:
+    return _TAKEN_AS in warning
 
 
 def _typed(given: str) -> str:

@@ -112,7 +112,10 @@ function drawPlot(container, { columns, rows, plot }, onPoint) {
       color: colour(kind),
       text: plot.marks.length <= 12 ? kind : "",
     });
-    createSeriesMarkers(drawn[0], plot.marks.map(marker));
+    drawn.forEach((series, n) => {
+      const own = plot.marks.filter(({ line }) => (line ? plot.lines.indexOf(line) : 0) === n);
+      createSeriesMarkers(series, own.map(marker));
+    });
   }
 
   const scale = chart.timeScale();

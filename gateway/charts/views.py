@@ -4,7 +4,7 @@ import datetime as dt
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from math import fsum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...contracts.answer import Answer, Cell, Metric, Rows
 from ...contracts.comparison import Compared, Comparison
@@ -18,6 +18,13 @@ MAX_ROWS = 3000  # twelve years of daily bars
 _MAX_CELLS = 60_000
 _AVERAGES = (5, 20, 60)
 _CANDLE = ["open", "high", "low", "close"]
+
+
+class _Mark(NamedTuple):
+    day: dt.date
+    kind: str
+    text: str
+    line: str = ""  # the column that it hangs on, where there are several
 
 
 def history_chart(answer: Answer) -> Chart:
@@ -43,7 +50,9 @@ def history_chart(answer: Answer) -> Chart:
         "facts": [f"{name}: {fact}" for name, fact in facts.items()],
         "figures": [_figure(name, metric) for name, metric in figures.items()],
         "red_up": answer.instrument.market == "CN",
-        **_series(columns, data, answer.rows.total, "date", plot, list(_marks(answer))),
+        **_series(
+            columns, data, answer.rows.total, "date", plot, list(_marks(answer, answer.requested_start))
+        ),
     }
 
 
@@ -53,6 +62,12 @@ def comparison_chart(comparison: Comparison) -> Chart:
     metrics = list(dict.fromkeys(name for one in instruments for name in one.metrics))
     # Markets close on different days, which is no break in either line.
     plot = {"lines": rows.columns[1:], "joined": True, "baseline": 100}
+    marks = [
+        _Mark(mark.day, mark.kind, f"{symbol} {mark.text}", symbol)
+        for history in comparison.histories
+        if (symbol := history.instrument.symbol) in rows.columns
+        for mark in _marks(history, since=dt.date.fromisoformat(str(rows.data[0][0])))
+    ]
     snapshot = f" {comparison.snapshot_id}" if comparison.snapshot_id else ""
     return {
         "title": "Performance, rebased to 100",
@@ -69,7 +84,7 @@ def comparison_chart(comparison: Comparison) -> Chart:
             "notes": [note for one in instruments for note in _notes(one)],
         },
         "correlation": comparison.correlation and comparison.correlation.model_dump(mode="json"),
-        **_series(rows.columns, rows.data, rows.total, "date", plot),
+        **_series(rows.columns, rows.data, rows.total, "date", plot, marks),
     }
 
 
@@ -100,7 +115,7 @@ def _series(
     total: int,
     x: str | None,
     plot: dict[str, Any],
-    marks: Sequence[tuple[dt.date, str, str]] = (),
+    marks: Sequence[_Mark] = (),
 ) -> Chart:
     limit = min(MAX_ROWS, _MAX_CELLS // max(1, len(columns)))
     notes = [f"This holds {len(data):,} of the answer's {total:,} rows."] if len(data) < total else []
@@ -116,15 +131,18 @@ def _series(
     data = sorted(data, key=lambda row: (isinstance(row[at], str), row[at]))
     days = [str(row[at]) for row in data]
     # A day with no row of its own is marked on the next row, or else on the last.
-    placed = [(min(bisect_left(days, str(day)), len(days) - 1), kind, text) for day, kind, text in marks]
+    placed = [(min(bisect_left(days, str(mark.day)), len(days) - 1), mark) for mark in marks]
     drawn = [columns.index(name) for part in ("candles", "lines", "bars") for name in plot.get(part, ())]
-    kept = thinned(data, drawn, limit, {row for row, _, _ in placed})
+    kept = thinned(data, drawn, limit, {row for row, _ in placed})
     if len(kept) < len(data):
         notes.append(
             f"Thinned to {len(kept):,} of {len(data):,} rows, keeping the highs, lows and marked days. "
             "Figures and averages use every row. A shorter range shows them all."
         )
-    shown = [{"x": days[row], "kind": kind, "text": text} for row, kind, text in sorted(placed)]
+    shown = [
+        {"x": days[row], "kind": mark.kind, "text": mark.text} | ({"line": mark.line} if mark.line else {})
+        for row, mark in sorted(placed)
+    ]
     return {**table, "rows": kept, "plot": {**plot, "x": x, "marks": shown}}
 
 
@@ -136,17 +154,19 @@ def _average(closes: Sequence[Cell], bars: int) -> list[Cell]:
     return averages
 
 
-def _marks(answer: Answer) -> Iterator[tuple[dt.date, str, str]]:
+def _marks(answer: Answer, since: dt.date) -> Iterator[_Mark]:
     for gap in answer.coverage.gaps:
-        yield gap.start, "gap", f"gap {span(gap.start, gap.end)}: {gap.reason}"
+        if gap.end >= since:
+            yield _Mark(gap.start, "gap", f"gap {span(gap.start, gap.end)}: {gap.reason}")
     for event in answer.events:
         sizes = {"cash": event.cash, "split": event.split, "ratio": event.ratio}
         size = ", ".join(f"{name} {value:g}" for name, value in sizes.items() if value)
-        yield event.date, "event", f"event {event.date}: {size or 'size unknown'}"
+        if event.date >= since:
+            yield _Mark(event.date, "event", f"event {event.date}: {size or 'size unknown'}")
     for dispute in answer.corroboration.disputes if answer.corroboration else ():
-        if dispute.date >= answer.requested_start:  # the close before the range is checked, but not drawn
+        if dispute.date >= since:  # the close before the range is checked, but not drawn
             values = ", ".join(f"{name} {summary.cell_text(v)}" for name, v in dispute.values.items())
-            yield dispute.date, "disputed", f"disputed {dispute.date}: {values}"
+            yield _Mark(dispute.date, "disputed", f"disputed {dispute.date}: {values}")
 
 
 def _figure(name: str, metric: Metric) -> dict[str, str]:

@@ -4,6 +4,7 @@ import pytest
 from crossquote.contracts.errors import RequestError
 from crossquote.gateway.directory import Directory
 from crossquote.gateway.starting import Options, started
+from crossquote.sandbox import Fault
 from support.loopback import loopback_settings
 from support.samples import SAMPLES, needs_samples
 
@@ -17,8 +18,13 @@ def start(vendors, clock):
     return lambda *only: started(Options(config=loopback_settings(vendors, only or HTTP_ONLY), clock=clock))
 
 
+@pytest.fixture
+def no_such_ticker(vendors):
+    vendors.set_fault("tencent", Fault("empty", symbol="GZMT.US"))
+
+
 @needs_samples
-async def test_the_recorded_lists_rank_the_right_instrument_first(start, vendors):
+async def test_the_recorded_lists_rank_the_right_instrument_first(start, vendors, no_such_ticker):
     folder = SAMPLES / "quotes-and-master"
     vendors.replay("cninfo", (folder / "cninfo_szse_stock_2021.json").read_bytes(), only="names")
     vendors.replay("eastmoney", (folder / "eastmoney_fundcode_search_202003.js").read_bytes(), only="names")
@@ -46,16 +52,31 @@ async def test_codes_and_major_indices_need_no_list(start, vendors):
     assert not vendors.requests("cninfo")
 
 
-def test_an_answer_reached_through_a_name_says_so(connect):
+def test_an_answer_reached_through_a_name_says_so(connect, no_such_ticker):
     answer = connect(*HTTP_ONLY).price_history("gzmt", **SEPTEMBER)
     assert answer.instrument.symbol == "600519.SH"
     assert "taken as the name of 600519.SH" in answer.warnings[0]
+
+
+def test_a_comparison_reached_through_a_name_says_so(connect):
+    comparison = connect(*HTTP_ONLY).compare(["000300.SH", "沪深300"], **SEPTEMBER)
+    assert "'沪深300' was taken as the name of 000300.SH" in comparison.warnings[0]
+
+
+def test_initials_that_may_be_a_us_ticker_are_refused_with_both(connect):
+    with pytest.raises(RequestError, match=r"000001\.SZ.*PAYH\.US\. Give"):
+        connect(*HTTP_ONLY).price_history("payh", **SEPTEMBER)
+    with pytest.raises(RequestError, match=r"PAYH\.US, which could not be checked"):
+        connect("cninfo", "eastmoney").price_history("payh", **SEPTEMBER)
+    answer = connect(*HTTP_ONLY).price_history("payh", market="CN", **SEPTEMBER)
+    assert answer.instrument.symbol == "000001.SZ"
 
 
 @pytest.mark.parametrize("limits", [{"cache": "only"}, {"as_of": "2024-10-08"}])
 def test_an_offline_or_past_read_downloads_no_list(connect, vendors, limits):
     with pytest.raises(RequestError, match="could not be looked up"):
         connect(*HTTP_ONLY).price_history("茅台", **SEPTEMBER, **limits)
+    assert connect(*HTTP_ONLY).compare(["茅台"], **SEPTEMBER, **limits).status == "unavailable"
     assert not vendors.requests("cninfo")
 
 
