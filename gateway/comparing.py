@@ -10,7 +10,7 @@ from ..contracts.comparison import MAX_COMPARED, Comparison
 from ..contracts.errors import RequestError, StrictError, unknown_name
 from ..contracts.request import HistoryRequest
 from ..contracts.text import one_line
-from ..policies import comparing
+from ..policies import comparing, wording
 from ..policies.identity import is_taken_as
 from .directory import Directory
 from .engine import Engine
@@ -67,7 +67,10 @@ async def compare(
     comparison = comparing.compare(
         list(unique.values()), "snapshot" if engine.snapshot else engine.configuration.origin
     )
-    return comparison.model_copy(update={"warnings": [*dict.fromkeys(naming), *comparison.warnings]})
+    limits = (wording.NAV_LAG, engine.as_of and wording.ceiling(engine.as_of))
+    held = [warning for one in comparison.histories for warning in one.warnings if warning in limits]
+    warnings = list(dict.fromkeys([*naming, *comparison.warnings, *held]))
+    return comparison.model_copy(update={"warnings": warnings})
 
 
 async def _read(engine: Engine, fields: Mapping[str, object]) -> Answer | str:

@@ -6,6 +6,7 @@ from statistics import correlation
 import pytest
 from crossquote.gateway import RequestError
 from crossquote.gateway.charts import comparison_chart
+from crossquote.policies.wording import NAV_LAG
 from crossquote.sandbox import Fault
 from support.bench import closes
 from support.command import crossquote
@@ -51,6 +52,11 @@ def test_one_failure_does_not_sink_the_rest(connect, vendors):
     marks = comparison_chart(comparison)["plot"]["marks"]
     assert [(m["line"], m["x"]) for m in marks if m["kind"] == "disputed"] == [("000905.SH", "2024-07-01")]
     assert "histories" not in comparison.model_dump()
+
+
+def test_a_past_view_keeps_the_warning_that_navs_come_late(connect):
+    comparison = connect(*OVER_HTTP).compare(["161725.OF", "110011.OF"], *SUMMER, as_of="2024-09-02")
+    assert comparison.warnings.count(NAV_LAG) == 1
 
 
 @pytest.mark.parametrize(
