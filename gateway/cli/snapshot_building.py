@@ -14,6 +14,7 @@ from ...contracts.errors import RequestError
 from ...contracts.instrument import Instrument, InstrumentType
 from ...policies.identity import resolve
 from ..snapshots.creating import Created, create
+from ..snapshots.extras import Extras
 from ..snapshots.freezing import SymbolReport
 from ..snapshots.snapshot import Snapshot
 from .output import write_json
@@ -40,6 +41,7 @@ def build(
     allow_partial: bool,
     output: str,
     base: Snapshot | None = None,
+    extras: Extras | None = None,
 ) -> None:
     try:
         created = with_engine(
@@ -51,6 +53,7 @@ def build(
                 end,
                 allow_partial=allow_partial,
                 base=base,
+                extras=extras,
                 progress=_Progress(),
             )
         )
@@ -64,6 +67,9 @@ def build(
         click.echo("\n".join(map(_line, created.symbols)))
         if snapshot:
             click.echo(f"Published {folder}, {created.start} to {created.end}, with the id {snapshot.id}.")
+    if created.unread:
+        click.secho(f"Not published: {created.unread}", fg="yellow", err=True)
+        sys.exit(NO_ANSWER)
     if snapshot is None:
         some = any(one.source for one in created.symbols)
         step = ", or add --allow-partial to publish them marked" if some else ""
@@ -85,6 +91,7 @@ def _report(folder: Path, created: Created) -> dict[str, Any]:
         "made_up": snapshot.made_up if snapshot else None,
         "start": str(created.start),
         "end": str(created.end),
+        "unread": created.unread,
         "resumed": created.resumed,
         "symbols": [one.model_dump(mode="json") for one in created.symbols],
     }

@@ -70,12 +70,23 @@ def snapshot() -> None:
 @click.argument("codes", nargs=-1)
 @click.option("--symbols-file", type=click.Path(path_type=Path), help="A list, CSV or xlsx file of codes.")
 @click.option("--start", metavar="DATE", help="First day. Default: a year before the end.")
+@click.option(
+    "--fundamentals",
+    metavar="income,balance,...",
+    multiple=True,
+    help="Statements to freeze, in all versions.",
+)
+@click.option(
+    "--dataset", metavar="'NAME key=value ...'", multiple=True, help="A dataset to freeze. Repeatable."
+)
 @_building
 def create(
     name: str,
     codes: tuple[str, ...],
     symbols_file: Path | None,
     start: str | None,
+    fundamentals: tuple[str, ...],
+    dataset: tuple[str, ...],
     end: str | None,
     allow_partial: bool,
     output: str,
@@ -84,11 +95,17 @@ def create(
 
     Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
     """
+    from ..snapshots.extras import Extras
     from ..snapshots.symbol_files import read_symbols
     from .snapshot_building import build, instrument_of, parse_day
 
     instruments = [*map(instrument_of, codes), *(read_symbols(symbols_file) if symbols_file else ())]
-    build(_folder(name), instruments, parse_day("start", start), parse_day("end", end), allow_partial, output)
+    first, last, extras = (
+        parse_day("start", start),
+        parse_day("end", end),
+        Extras.parse(fundamentals, dataset),
+    )
+    build(_folder(name), instruments, first, last, allow_partial, output, extras=extras)
 
 
 @snapshot.command()
@@ -165,6 +182,11 @@ def diff(a: str, b: str, limit: int, output: str) -> None:
     lines += [
         f"{one['symbol']}  {one['date'] or ''}  {one['table']}.{one['field']}  {one['a']} -> {one['b']}"
         for one in report["revisions"]
+    ]
+    lines += [
+        f"Only {name} holds {one}."
+        for side, name in (("a", a), ("b", b))
+        for one in report[f"tables_only_in_{side}"]
     ]
     total = f"Revised values: {report['revision_count']} ({len(report['revisions'])} listed)."
     _show(report, [*lines, "The data is the same." if report["same"] else total], output)

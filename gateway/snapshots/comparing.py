@@ -1,14 +1,17 @@
 """What vendors revised between two snapshots, by symbol, date and field."""
 
+from collections.abc import Iterator
+from datetime import date
+from itertools import chain
 from typing import Any
 
 from ...policies.planning import LOOKBACK
+from .comparing_tables import Revision, dataset_revisions, factor_revisions, held, statement_revisions
 from .database import connect, literal
 from .layout import TABLES
 from .snapshot import Snapshot
 
 _BATCH = 100  # symbols joined at once, which bounds the memory
-# Factors are left out: they follow from the events, and each snapshot starts its own at 1.
 _COMPARED = {
     "bars": ("date", list(TABLES["bars"])[2:]),
     "navs": ("date", list(TABLES["navs"])[2:]),
@@ -26,6 +29,34 @@ def diff(a: Snapshot, b: Snapshot, limit: int) -> dict[str, Any]:
     start, end = max(a.start, b.start), min(a.end, b.end)
     revisions: list[dict[str, Any]] = []
     counts: dict[str, int] = {}
+    for symbol, day, table, field, old, new in chain(
+        _daily_revisions(a, b, shared, start, end),
+        factor_revisions(a, b, shared, start, end),
+        statement_revisions(a, b, shared, end),
+        dataset_revisions(a, b),
+    ):
+        counts[symbol] = counts.get(symbol, 0) + 1
+        if len(revisions) < limit:
+            revisions.append(
+                {"symbol": symbol, "date": day, "table": table, "field": field, "a": old, "b": new}
+            )
+    return {
+        "a": {"name": a.name, "id": a.id, "start": str(a.start), "end": str(a.end)},
+        "b": {"name": b.name, "id": b.id, "start": str(b.start), "end": str(b.end)},
+        "same": a.id == b.id,
+        "only_in_a": sorted(set(a.symbols) - set(shared)),
+        "only_in_b": sorted(set(b.symbols) - set(shared)),
+        "tables_only_in_a": sorted(held(a) - held(b)),
+        "tables_only_in_b": sorted(held(b) - held(a)),
+        "revision_count": sum(counts.values()),
+        "revised_symbols": counts,
+        "revisions": sorted(revisions, key=lambda one: (one["symbol"], one["date"] or "")),
+    }
+
+
+def _daily_revisions(
+    a: Snapshot, b: Snapshot, shared: list[str], start: date, end: date
+) -> Iterator[Revision]:
     with connect() as database:
         for at in range(0, len(shared), _BATCH):
             batch = shared[at : at + _BATCH]
@@ -41,22 +72,7 @@ def diff(a: Snapshot, b: Snapshot, limit: int) -> dict[str, Any]:
                 database.execute(_query(table), files | bounds)
                 while rows := database.fetchmany(10_000):
                     for symbol, day, field, old, new in rows:
-                        counts[symbol] = counts.get(symbol, 0) + 1
-                        if len(revisions) < limit:
-                            where = {"symbol": symbol, "date": day, "table": table, "field": field}
-                            revisions.append(
-                                where | {"a": _value(table, field, old), "b": _value(table, field, new)}
-                            )
-    return {
-        "a": {"name": a.name, "id": a.id, "start": str(a.start), "end": str(a.end)},
-        "b": {"name": b.name, "id": b.id, "start": str(b.start), "end": str(b.end)},
-        "same": a.id == b.id,
-        "only_in_a": sorted(set(a.symbols) - set(shared)),
-        "only_in_b": sorted(set(b.symbols) - set(shared)),
-        "revision_count": sum(counts.values()),
-        "revised_symbols": counts,
-        "revisions": sorted(revisions, key=lambda one: (one["symbol"], one["date"] or "")),
-    }
+                        yield symbol, day, table, field, _value(table, field, old), _value(table, field, new)
 
 
 def _value(table: str, field: str, text: str | None) -> object:

@@ -17,6 +17,7 @@ from ...policies.calendar import DAY
 from ...policies.planning import Plan, make_plan
 from ..engine import Engine
 from ..packaged_calendars import packaged_calendar
+from .extras import Extras, add_extras, check_extras
 from .freezing import SymbolReport, basis_of, failures, request_for
 from .snapshot import Snapshot, SnapshotError
 from .splicing import spliced
@@ -38,6 +39,7 @@ class Created:
     symbols: list[SymbolReport]
     resumed: int
     read_in_full: list[str]
+    unread: str | None = None  # why a statement or dataset held it back
 
 
 async def create(
@@ -49,6 +51,7 @@ async def create(
     *,
     allow_partial: bool = False,
     base: Snapshot | None = None,
+    extras: Extras | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Created:
     clock, made_up = engine.configuration.clock, engine.configuration.origin == "sandbox"
@@ -64,6 +67,8 @@ async def create(
         raise SnapshotError(f"Made-up and real data cannot share a snapshot. {step} to update {base.name}.")
     if base and end < base.end:
         raise RequestError(f"The end, {end}, is before that of {base.name}, {base.end}. Give a later one.")
+    extras = extras or (Extras.of(base) if base else Extras())
+    check_extras(extras, wanted)
     start = _plan(engine, wanted[0], start, end).start
     with building(folder, start, end, made_up=made_up, inputs=base.id if base else "") as writer:
         reports = {one.symbol: r for one in wanted if (r := writer.finished(one.symbol)) and r.complete}
@@ -79,8 +84,9 @@ async def create(
         complete = [one.complete for one in reports.values()]
         has_data = any(one.source for one in reports.values())
         publishes = all(complete) or (allow_partial and has_data)
-        snapshot = writer.publish(reports, clock()) if publishes else None
-    return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full)
+        unread = await add_extras(engine, writer, extras, wanted, end) if publishes else None
+        snapshot = writer.publish(reports, clock()) if publishes and not unread else None
+    return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full, unread)
 
 
 def _plan(engine: Engine, instrument: Instrument, start: date | None, end: date) -> Plan:

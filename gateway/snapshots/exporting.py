@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from .database import connect, literal
-from .layout import TABLES
+from .layout import ALL_TABLES
 from .snapshot import Snapshot, SnapshotError
 
 _FOR_REPLAY = ("readings", "witnesses")
@@ -43,9 +43,9 @@ def _write_csv(table: str, file: Path, target: Path) -> None:
     # A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads.
     columns = ", ".join(
         rf"""regexp_replace("{name}", '^(\s*[=+@-]|[\t\r])', '''\1') AS "{name}" """
-        if kind == "VARCHAR"
+        if kind == "VARCHAR" and name != "cell"  # JSON, where only a number starts with a sign
         else f'"{name}"'
-        for name, kind in TABLES[table].items()
+        for name, kind in ALL_TABLES[table].items()
     )
     with connect() as database:
         database.execute(
@@ -53,5 +53,5 @@ def _write_csv(table: str, file: Path, target: Path) -> None:
             "TO $target (FORMAT csv)",
             {"file": literal(file), "target": str(target)},
         )
-    if table == "instruments":  # Excel needs the mark to read Chinese names as UTF-8
+    if table in ("instruments", "datasets"):  # Excel needs the mark to read Chinese names as UTF-8
         target.write_bytes(b"\xef\xbb\xbf" + target.read_bytes())

@@ -37,3 +37,11 @@ def symbol_digest(
 
 def snapshot_id(start: date, end: date, calendar: Iterable[Row], digests: Mapping[str, str]) -> str:
     return hashlib.sha256(as_csv([(start, end), *calendar, *sorted(digests.items())])).hexdigest()
+
+
+def table_digest(rows: Iterable[Row]) -> str:
+    """Of an optional table. It enters the id beside the symbols' digests, under the table's name."""
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(as_csv([row]))
+    return digest.hexdigest()

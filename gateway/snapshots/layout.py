@@ -59,3 +59,23 @@ TABLES: dict[str, dict[str, str]] = {
     # All else that the sources said, as JSON. `source` is the one whose values are in `bars` or `navs`.
     "readings": {"symbol": "VARCHAR", "source": "VARCHAR", "reading": "VARCHAR"},
 }
+
+# Present only where they were asked for.
+OPTIONAL_TABLES: dict[str, dict[str, str]] = {
+    # The version that is public on a day is the highest whose `announced` is not after it. One that the
+    # vendor gives no date of its own has a null there and a version below 1: it is never public.
+    "fundamentals": {
+        "symbol": "VARCHAR",
+        "statement": "VARCHAR",
+        "period": "DATE",
+        "announced": "DATE",
+        "version": "INTEGER",
+        "source": "VARCHAR",
+        "field": "VARCHAR",
+        "value": "DOUBLE",
+        "text": "VARCHAR",
+    },
+    # A cell a row. `dataset` is the name with its arguments, and `cell` is JSON, which keeps its type.
+    "datasets": {"dataset": "VARCHAR", "row": "INTEGER", "field": "VARCHAR", "cell": "VARCHAR"},
+}
+ALL_TABLES = TABLES | OPTIONAL_TABLES

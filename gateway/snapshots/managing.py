@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from .database import connect, literal
-from .identity import DATA_TABLES, Row, canonical, snapshot_id, symbol_digest
-from .layout import MANIFEST, TABLES
+from .identity import DATA_TABLES, Row, canonical, snapshot_id, symbol_digest, table_digest
+from .layout import ALL_TABLES, MANIFEST, OPTIONAL_TABLES
 from .manifest import KIND
 from .snapshot import Snapshot, SnapshotError
 from .writer import locked, work_folder
@@ -24,6 +24,8 @@ def summary(snapshot: Snapshot) -> dict[str, Any]:
         **manifest.model_dump(
             mode="json", include={"id", "start", "end", "created_at", "made_up", "incomplete"}
         ),
+        "statements": manifest.statements,
+        "datasets": [one.label for one in manifest.datasets],
         "symbol_count": len(snapshot.symbols),
         "bytes": sum(file.bytes for file in manifest.files.values()),
     }
@@ -70,6 +72,7 @@ def _id_of_data(snapshot: Snapshot) -> str:
                 texts[table], heads[table] = canonical(table, head[1]), next(groups[table], None)
         digests[symbol] = symbol_digest(symbol, listed_on, delisted_on, texts)
     digests |= {f"stray {table}": head[0] for table, head in heads.items() if head}
+    digests |= {table: table_digest(stream(table)) for table in OPTIONAL_TABLES if snapshot.has(table)}
     return snapshot_id(snapshot.start, snapshot.end, stream("calendar"), digests)
 
 
@@ -97,6 +100,6 @@ def _require_snapshot(folder: Path) -> None:
         raise SnapshotError(f"{folder} is a link. Remove it yourself, or name the folder that it leads to.")
     if not manifest.is_file() or f'"kind": "{KIND}"'.encode() not in manifest.read_bytes()[:200]:
         raise SnapshotError(f"{folder} is not a snapshot, so nothing was deleted. Check the name.")
-    own = {MANIFEST, ".DS_Store", *(f"{table}.parquet" for table in TABLES)}
+    own = {MANIFEST, ".DS_Store", *(f"{table}.parquet" for table in ALL_TABLES)}
     if others := sorted(path.name for path in folder.iterdir() if path.name not in own or path.is_dir()):
         raise SnapshotError(f"{folder} also holds {others[0]}, so nothing was deleted. Move that out first.")

@@ -26,6 +26,24 @@ class StoredFile(BaseModel):
     rows: int
 
 
+class FrozenDataset(BaseModel):
+    name: str
+    given: dict[str, str]  # the arguments as typed, which `update` asks with again
+    arguments: dict[str, str]  # as the catalog read them
+    columns: list[str]
+    source: str | None
+    units: dict[str, str]
+    warnings: list[str]
+
+    @property
+    def label(self) -> str:
+        return dataset_label(self.name, self.given)
+
+
+def dataset_label(name: str, arguments: dict[str, str]) -> str:
+    return " ".join([name, *(f"{key}={value}" for key, value in sorted(arguments.items()))])
+
+
 class Manifest(BaseModel):
     kind: Literal["crossquote-snapshot"] = "crossquote-snapshot"
     format: int = FORMAT_VERSION
@@ -38,6 +56,8 @@ class Manifest(BaseModel):
     incomplete: dict[str, str]  # the status of each symbol that is partial, in conflict or missing
     files: dict[str, StoredFile]  # by table
     calendars: dict[Market, Calendar]
+    statements: list[str] = []
+    datasets: list[FrozenDataset] = []
 
     def encoded(self) -> bytes:
         fields = self.model_dump(mode="json")

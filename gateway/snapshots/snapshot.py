@@ -66,6 +66,9 @@ class Snapshot:
             )
         return cls(folder)
 
+    def has(self, table: str) -> bool:
+        return table in self.manifest.files
+
     def file(self, table: str) -> Path:
         """Checked against the manifest before its first use, and again if it has been touched since."""
         if (stored := self.manifest.files.get(table)) is None:

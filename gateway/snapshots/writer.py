@@ -1,6 +1,7 @@
 """Building a snapshot beside its place, a symbol at a time, and publishing it with one rename."""
 
 import gzip
+import hashlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 from zipfile import BadZipFile, ZipFile
 
@@ -23,9 +25,9 @@ from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
 from .database import connect, literal
 from .freezing import SymbolReport, basis_of, freeze, request_for
-from .identity import DATA_TABLES, as_csv, canonical, snapshot_id, symbol_digest
-from .layout import FORMAT_VERSION, MANIFEST, TABLES
-from .manifest import Manifest, SnapshotError, StoredFile, file_sha256
+from .identity import DATA_TABLES, Row, as_csv, canonical, snapshot_id, symbol_digest
+from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
+from .manifest import FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
 from .snapshot import Snapshot
 
 _CALENDAR = TypeAdapter(Calendar)
@@ -100,7 +102,7 @@ class Writer:
     """Each finished symbol is one zip file, whose checksums show a write that a crash cut short."""
 
     def __init__(self, folder: Path, start: date, end: date, made_up: bool, inputs: str) -> None:
-        self._folder, self._start, self._end, self._made_up = folder, start, end, made_up
+        self._folder, self.start, self._end, self._made_up = folder, start, end, made_up
         self._work = work_folder(folder)
         self._out = self._work / "out"
         terms, file = (
@@ -112,6 +114,16 @@ class Writer:
             self._work.mkdir()
             file.write_bytes(terms.encode())
         shutil.rmtree(self._out, ignore_errors=True)
+        self._optional: dict[str, Any] = {}  # each table's running hash
+        self.statements: list[str] = []
+        self.datasets: list[FrozenDataset] = []
+
+    def append(self, table: str, rows: Iterable[Row]) -> None:
+        """Adds to an optional table, in order. An earlier run's rows are not kept."""
+        text = as_csv(rows)
+        with (self._work / f"{table}.gz").open("ab" if table in self._optional else "wb") as file:
+            file.write(gzip.compress(text, 1) if text else b"")
+        self._optional.setdefault(table, hashlib.sha256()).update(text)
 
     def finished(self, symbol: str) -> SymbolReport | None:
         try:
@@ -165,16 +177,19 @@ class Writer:
         sessions = [
             (market, day)
             for market, calendar in sorted(calendars.items())
-            for day in calendar.possible_sessions(self._start - LOOKBACK, self._end)
+            for day in calendar.possible_sessions(self.start - LOOKBACK, self._end)
             if calendar.knows(day)
         ]
         files = {
             table: self._table(table, self._pieces(table, symbols)) for table in TABLES if table != "calendar"
         }
         files["calendar"] = self._table("calendar", [gzip.compress(as_csv(sessions))] if sessions else [])
+        for table, digest in self._optional.items():
+            with (self._work / f"{table}.gz").open("rb") as pieces:
+                files[table], digests[table] = self._table(table, pieces), digest.hexdigest()
         return Manifest(
-            id=snapshot_id(self._start, self._end, sessions, digests),
-            start=self._start,
+            id=snapshot_id(self.start, self._end, sessions, digests),
+            start=self.start,
             end=self._end,
             created_at=now.astimezone(UTC),
             made_up=self._made_up,
@@ -182,6 +197,8 @@ class Writer:
             incomplete=incomplete,
             files=files,
             calendars=calendars,
+            statements=self.statements,
+            datasets=self.datasets,
         )
 
     def _pieces(self, table: str, symbols: list[str]) -> Iterator[bytes]:
@@ -193,7 +210,7 @@ class Writer:
         """The pieces come in order, so DuckDB streams them without a sort."""
         text, target = self._out / "rows.csv.gz", self._out / f"{table}.parquet"
         with text.open("wb") as file:
-            file.write(gzip.compress(as_csv([list(TABLES[table])])))
+            file.write(gzip.compress(as_csv([list(ALL_TABLES[table])])))
             file.writelines(pieces)
         group = 2048 if table == "readings" else 61440  # the least that is read to find one symbol
         with connect() as database:
@@ -202,7 +219,7 @@ class Writer:
                 "COPY (FROM read_csv($text, columns = $columns, header = true, auto_detect = false, "
                 "hive_partitioning = false, delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n')) "
                 f"TO $target (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {group})",
-                {"text": literal(text), "columns": TABLES[table], "target": str(target)},
+                {"text": literal(text), "columns": ALL_TABLES[table], "target": str(target)},
             ).fetchall()
         text.unlink()
         return StoredFile(sha256=file_sha256(target), bytes=target.stat().st_size, rows=rows)

@@ -1,6 +1,142 @@
 """Made-up statements, by the name of the vendor's API."""
 
-from .made_up_tables import BaostockTable, TushareTable
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from zlib import crc32
 
-TUSHARE_TABLES: dict[str, TushareTable] = {}
-BAOSTOCK_TABLES: dict[str, BaostockTable] = {}
+from ..exchanges import CHINA
+from .made_up_tables import Asked, BaostockTable, Record, TushareTable
+
+# This company lowers its figures for a year by a fifth.
+RESTATES, RESTATED_PERIOD, RESTATED_ON = "000858.SZ", date(2022, 12, 31), date(2023, 9, 15)
+
+_SHARES = 1e9
+# Each figure as a multiple of the revenue: of the year to date, or for a balance, of the whole year.
+_INCOME = {
+    "total_revenue": 1,
+    "revenue": 1,
+    "oper_cost": 0.6,
+    "operate_profit": 0.25,
+    "total_profit": 0.25,
+    "n_income": 0.2,
+    "n_income_attr_p": 0.19,
+    "basic_eps": 0.19 / _SHARES,
+}
+_BALANCE = {
+    "total_assets": 3,
+    "total_liab": 1.2,
+    "total_hldr_eqy_exc_min_int": 1.7,
+    "money_cap": 0.5,
+    "total_cur_assets": 1.4,
+    "total_cur_liab": 0.8,
+}
+_CASHFLOW = {
+    "n_cashflow_act": 0.22,
+    "n_cashflow_inv_act": -0.1,
+    "n_cash_flows_fnc_act": -0.07,
+    "c_pay_acq_const_fiolta": 0.08,
+    "c_cash_equ_end_period": 0.5,
+}
+_DATED = "ts_code ann_date f_ann_date end_date report_type comp_type end_type update_flag"
+
+
+def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
+    """Newest first: the period, its first announcement, its first revenue, and whether it is restated by now."""
+    listing, today = asked.listing, CHINA.today(asked.now)
+    if not listing or listing.kind != "stock" or listing.suffix not in ("SH", "SZ", "BJ"):
+        return
+    for year in range(today.year, 2014, -1):
+        whole = (10 + crc32(listing.symbol.encode()) % 90) * 1e8 * (year - 2005)
+        for period, announced in (
+            (date(year, 12, 31), date(year + 1, 3, 28)),
+            (date(year, 9, 30), date(year, 10, 26)),
+            (date(year, 6, 30), date(year, 8, 24)),
+            (date(year, 3, 31), date(year, 4, 26)),
+        ):
+            if announced <= today and listing.is_listed_by(announced) and not listing.is_delisted_by(period):
+                restated = (listing.symbol, period) == (RESTATES, RESTATED_PERIOD) and today >= RESTATED_ON
+                yield period, announced, whole * period.month / 12, restated
+
+
+def _statement(multiples: dict[str, float], asked: Asked) -> list[Record]:
+    records: list[Record] = []
+    for period, announced, revenue, restated in _reports(asked):
+        versions = [("1", "0", announced, revenue)]
+        if restated:
+            versions = [("1", "1", RESTATED_ON, revenue * 0.8), ("5", "0", announced, revenue)]
+        for kind, flag, actually, amount in versions:
+            base = amount * 12 / period.month if multiples is _BALANCE else amount
+            days = (f"{day:%Y%m%d}" for day in (announced, actually, period))
+            head = (asked.params["ts_code"], *days, kind, "1", str(period.month // 3), flag)
+            figures = {name: round(base * multiple, 2) for name, multiple in multiples.items()}
+            if kind == asked.params.get("report_type", "1"):
+                records.append(
+                    {**dict(zip(_DATED.split(), head, strict=True)), **figures, "total_share": _SHARES}
+                )
+    return records
+
+
+def _indicators(asked: Asked) -> list[Record]:
+    """A restated row carries the first announcement's date."""
+    return [
+        {
+            "ts_code": asked.params["ts_code"],
+            "ann_date": f"{announced:%Y%m%d}",
+            "end_date": f"{period:%Y%m%d}",
+            "eps": round(amount * 0.19 / _SHARES, 2),
+            "bps": round(amount * 12 / period.month * 1.7 / _SHARES, 2),
+            "ocfps": round(amount * 0.22 / _SHARES, 2),
+            "roe": round(19 / 1.7 * period.month / 12, 4),
+            **{"grossprofit_margin": 40.0, "netprofit_margin": 20.0, "debt_to_assets": 40.0},
+            **dict.fromkeys(
+                ("or_yoy", "netprofit_yoy"),
+                round(100 * amount / revenue * (period.year - 2005) / (period.year - 2006) - 100, 4),
+            ),
+            "update_flag": flag,
+        }
+        for period, announced, revenue, restated in _reports(asked)
+        for flag, amount in [("1", revenue * 0.8)] * restated + [("0", revenue)]
+    ]
+
+
+def _profit(asked: Asked) -> list[Record]:
+    """Only the newest figures, under the first announcement's date."""
+    return [
+        {
+            "code": asked.params["code"],
+            "pubDate": announced,
+            "statDate": period,
+            "roeAvg": f"{0.19 / 1.7 * period.month / 12:.6f}",
+            "npMargin": "0.200000",
+            "gpMargin": "0.400000",
+            "netProfit": f"{amount * 0.2:.6f}",
+            "epsTTM": f"{amount * 12 / period.month * 0.19 / _SHARES:.6f}",
+            "MBRevenue": f"{amount:.6f}",
+            **dict.fromkeys(("totalShare", "liqaShare"), f"{_SHARES:.2f}"),
+        }
+        for period, announced, revenue, restated in _reports(asked)
+        for amount in [revenue * 0.8 if restated else revenue]
+        if (str(period.year), str(period.month // 3)) == (asked.params["year"], asked.params["quarter"])
+    ]
+
+
+TUSHARE_TABLES: dict[str, TushareTable] = {
+    "income": TushareTable(" ".join([_DATED, *_INCOME]), partial(_statement, _INCOME)),
+    "balancesheet": TushareTable(" ".join([_DATED, *_BALANCE, "total_share"]), partial(_statement, _BALANCE)),
+    "cashflow": TushareTable(" ".join([_DATED, *_CASHFLOW]), partial(_statement, _CASHFLOW)),
+    "fina_indicator": TushareTable(
+        "ts_code ann_date end_date eps bps ocfps roe grossprofit_margin netprofit_margin debt_to_assets "
+        "or_yoy netprofit_yoy",
+        _indicators,
+        cap=100,
+        on_request="update_flag",
+    ),
+}
+BAOSTOCK_TABLES: dict[str, BaostockTable] = {
+    "query_profit_data": BaostockTable(
+        "code year quarter",
+        "code pubDate statDate roeAvg npMargin gpMargin netProfit epsTTM MBRevenue totalShare liqaShare",
+        _profit,
+    )
+}

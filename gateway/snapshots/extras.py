@@ -1,0 +1,99 @@
+"""The statements and datasets that a snapshot freezes beside its prices."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Self
+
+from ...contracts.errors import RequestError, quoted
+from ...contracts.instrument import Instrument
+from ...policies.statement_versions import Version
+from ..datasets.fundamentals import Fundamentals, has_statements, statement_named
+from ..engine import Engine
+from .frozen_tables import as_texts
+from .identity import Row
+from .manifest import FrozenDataset, dataset_label
+from .snapshot import Snapshot
+from .writer import Writer
+
+
+@dataclass(frozen=True)
+class Extras:
+    statements: Sequence[str] = ()
+    datasets: Sequence[tuple[str, dict[str, str]]] = ()
+
+    @classmethod
+    def parse(cls, statements: Sequence[str], datasets: Sequence[str]) -> Self:
+        names = {statement_named(name) for text in statements for name in text.split(",")}
+        chosen = {dataset_label(*one): one for one in map(_dataset, datasets)}
+        return cls(sorted(names), [chosen[label] for label in sorted(chosen)])
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        return cls(
+            snapshot.manifest.statements, [(one.name, one.given) for one in snapshot.manifest.datasets]
+        )
+
+
+def _dataset(text: str) -> tuple[str, dict[str, str]]:
+    try:
+        name, *pairs = shlex.split(text)
+        return name, dict(pair.split("=", 1) for pair in pairs)
+    except ValueError:
+        raise RequestError(f"Cannot read --dataset {quoted(text)}. Write 'NAME key=value ...'.") from None
+
+
+def check_extras(extras: Extras, instruments: Sequence[Instrument]) -> None:
+    if extras.statements and not any(map(has_statements, instruments)):
+        raise RequestError(
+            "Only mainland stocks have statements here. Name one, or leave out --fundamentals."
+        )
+
+
+async def add_extras(
+    engine: Engine, writer: Writer, extras: Extras, instruments: Sequence[Instrument], end: date
+) -> str | None:
+    """Gives the reason if one could not be read whole. A hole in these tables would pass for "none exists"."""
+    for name, given in extras.datasets:
+        from ..datasets.service import Datasets
+
+        answer = await engine.part(Datasets).query(name, dict(given), cache="refresh")
+        if answer.status not in ("available", "no_data"):
+            why = answer.reason or " ".join(answer.warnings)
+            return f"{dataset_label(name, given)} is {answer.status}. {why} {answer.next_step or ''}".strip()
+        entry = FrozenDataset(
+            name=answer.name,
+            given=given,
+            arguments=as_texts(answer.arguments),
+            columns=answer.rows.columns,
+            source=answer.source,
+            units=answer.units,
+            warnings=answer.warnings,
+        )
+        writer.datasets.append(entry)
+        cells = (
+            (entry.label, at, field, json.dumps(cell, ensure_ascii=False))
+            for at, row in enumerate(answer.rows.data)
+            for field, cell in zip(entry.columns, row, strict=True)
+        )
+        writer.append("datasets", cells)
+    writer.statements = list(extras.statements)
+    for symbol in sorted(one.symbol for one in instruments if has_statements(one)):
+        for statement in extras.statements:
+            found = await engine.part(Fundamentals).versions(symbol, statement, writer.start, end)
+            if found.problem:
+                return f"the {statement} of {symbol} could not be read. {found.problem}"
+            writer.append("fundamentals", _rows(symbol, statement, found.source, found.versions, end))
+    return None
+
+
+def _rows(
+    symbol: str, statement: str, source: str | None, versions: list[Version], end: date
+) -> Iterator[Row]:
+    for one in versions:
+        if (one.announced or one.period) <= end:
+            for field, cell in sorted(one.row.items()):
+                value, text = (float(cell), None) if isinstance(cell, int | float) else (None, cell or None)
+                yield symbol, statement, one.period, one.announced, one.number, source, field, value, text
