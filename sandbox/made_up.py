@@ -16,7 +16,8 @@ SUSPENSION = (date(2023, 3, 6), date(2023, 3, 10))
 LISTED_LATE = {"301999.SZ": date(2024, 3, 15), "NEWCO.US": date(2024, 3, 15)}
 DELISTED = {"600998.SH": date(2022, 6, 30)}
 
-_UNKNOWN = re.compile(r".*9999\.[A-Z]+|NOSUCH\.US")
+# GZMT is the initials of a well-known name, and no real ticker.
+_UNKNOWN = re.compile(r".*9999\.[A-Z]+|(NOSUCH|GZMT)\.US")
 _KINDS: tuple[tuple[Kind, str], ...] = (  # the first match wins
     ("money_fund", r"000198\.OF"),
     ("fund", r"\d{6}\.OF"),
