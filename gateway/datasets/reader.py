@@ -27,7 +27,7 @@ _SETTLES_IN = timedelta(days=1)  # vendors load some of a day's tables on the ne
 
 @dataclass(frozen=True)
 class TableRead:
-    """With a `failure` there are rows only if the cache is `stale`. No rows and no failure: an empty reply."""
+    """With a `failure` there are rows only if the cache is `stale`. With neither, the reply was empty."""
 
     columns: list[str] = field(default_factory=list)
     rows: list[list[Cell]] = field(default_factory=list)
@@ -117,7 +117,9 @@ class TableReader:
         if hold and (hold.kind == "refused" or not await asker.claim_probe(member, key)):
             return TableRead(attempts=[hold.attempt], failure=hold.attempt)
         now = self._engine.configuration.clock().timestamp()
-        job = asker.start(member, key, partial(provider.table, api, params, fields, page_rows), deadline, set())
+        job = asker.start(
+            member, key, partial(provider.table, api, params, fields, page_rows), deadline, set()
+        )
         job.listeners.append(ended.set)
         await ended.wait()
         if job.defect:
@@ -128,7 +130,9 @@ class TableReader:
         if not table.rows or table.cut:
             attempt = attempt.model_copy(update={"outcome": Outcome.PARTIAL if table.rows else Outcome.EMPTY})
         new = _Kept(table, now, settled and attempt.outcome is Outcome.OK)
-        await self._kept.update(key, lambda old: old if old.table and old.table.rows and not table.rows else new)
+        await self._kept.update(
+            key, lambda old: old if old.table and old.table.rows and not table.rows else new
+        )
         return _holding(table, TableRead(attempts=[attempt]))
 
 

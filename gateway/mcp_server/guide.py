@@ -5,6 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ...contracts.errors import RequestError, unknown_name
+from ..datasets.catalog import CATALOG
+from ..datasets.describing import by_category, in_detail
 from ..engine import Engine
 from ..mounting import described
 from .tools import TOOLS
@@ -56,7 +58,7 @@ def describe_tool(mounts: "Mounts | None") -> OwnTool:
     return OwnTool(
         "describe",
         "Sources, their state and how to enable more; detail by topic. Contacts no vendor.",
-        {"topic": text("providers, state, codes, answers, tables, or a tool's name")},
+        {"topic": text("providers, state, codes, answers, tables, datasets, or a tool or dataset")},
         partial(_describe, mounts),
     )
 
@@ -68,16 +70,20 @@ async def _describe(mounts: "Mounts | None", call: Invocation) -> Reply:
         step = TOOLS[topic].to_enable(call.engine) if topic in TOOLS else None
         guide = guides[topic] + (f" It is off. To enable it: {step}." if step else "")
         return Reply(guide, {"topic": topic, "text": guide})
-    state, topics = await described(call.engine, mounts), ["providers", "state", *guides]
+    state, topics = await described(call.engine, mounts), ["providers", "state", "datasets", *guides]
     shown: dict[str, Any]
-    if topic == "providers":
+    if topic == "datasets":
+        shown = {"datasets": by_category(), "more": "Give a dataset as the topic for its fields and units."}
+    elif topic in CATALOG:
+        shown = in_detail(CATALOG[topic])
+    elif topic == "providers":
         shown = {name: state[name] for name in ("providers", "mounts") if name in state}
     elif topic == "state":
         shown = {name: value for name, value in state.items() if name != "providers"}
     elif topic in ("", "overview"):
         shown = _overview(state, call.engine) | {"topics": topics}
     else:
-        raise RequestError(unknown_name("topic", topic, topics))
+        raise RequestError(unknown_name("topic", topic, [*topics, *CATALOG]))
     return Reply(json.dumps(shown, ensure_ascii=False, separators=(",", ":")), shown)
 
 

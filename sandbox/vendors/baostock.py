@@ -63,6 +63,10 @@ _BAR_FIELDS: dict[str, Callable[[Listing, Row], str]] = {
     "turn": lambda _, row: _decimal(row.bar.volume / 1e7 if row.bar.volume else None, 6),
     "tradestatus": lambda _, row: "0" if row.suspended else "1",
     "pctChg": lambda _, row: _decimal(percent_change(row), 6),
+    "peTTM": lambda _, row: _decimal(datasets.ratios(row)["pe_ttm"], 6),
+    "pbMRQ": lambda _, row: _decimal(datasets.ratios(row)["pb"], 6),
+    "psTTM": lambda _, row: _decimal(datasets.ratios(row)["ps_ttm"], 6),
+    "pcfNcfTTM": lambda _, row: "",
     "isST": lambda listing, _: "" if listing.kind == "index" else "0",
 }
 
@@ -166,6 +170,14 @@ def _table(request: Frame, table: BaostockTable, asked: Asked, faults: Sequence[
 def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:
     code, fields, start, end, frequency, adjustflag = request.fields[4:]
     names = [name.strip() for name in fields.split(",")]
+    if "time" in names and frequency in ("5", "15", "30", "60") and adjustflag == "3":
+        last = min(date.fromisoformat(end), CHINA.last_day_past(_BARS_LOADED_AT, now))
+        bars = [
+            {"date": at.date(), "time": f"{at:%Y%m%d%H%M%S}000", "code": code, "adjustflag": "3", **bar}
+            for at, bar in datasets.minute_bars(listing, date.fromisoformat(start), last, int(frequency))
+        ]
+        cells = [[str(bar.get(name, "")) for name in names] for bar in bars[_page_of(request)]]
+        return _records_reply(request, cells, *request.fields[4:])
     if not all(name in _BAR_FIELDS for name in names):
         return _BAD_FIELD
     # The vendor does serve other frequencies and adjusted prices. Refusing keeps a wrong request visible.

@@ -87,7 +87,10 @@ class Tushare(HttpStandIn):
         params = body.get("params", {})
         records: Sequence[Record]
         if table := _TABLES.get(api):
-            cap, columns = table.cap, f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
+            cap, columns = (
+                table.cap,
+                f"{table.columns} {table.on_request if body.get('fields') else ''}".split(),
+            )
             asked = Asked(params, self.look_up(seen.symbol, faults, self.clock()), self.market, self.clock())
             records = [] if has(faults, "empty") else table.records(asked)
         else:
@@ -110,6 +113,10 @@ class Tushare(HttpStandIn):
         end, now = date.fromisoformat(params.get("end_date", "21000101")), self.clock()
         if api == "stock_basic":
             return [{"ts_code": code, "name": name} for code, name, _ in STOCKS if code not in DELISTED]
+        if api == "daily" and not symbol and "trade_date" in params:
+            day = {"start_date": params["trade_date"], "end_date": params["trade_date"]}
+            each = (self._records(api, code, {"ts_code": code, **day}, faults) for code, *_ in STOCKS)
+            return [record for records in each for record in records]
         if api == "trade_cal":
             return self._calendar(start, min(end, date(CHINA.today(now).year, 12, 31)))
         listing = self.look_up(symbol, faults, now)
