@@ -1,0 +1,164 @@
+"""The statements that make a snapshot's views, from only what was public on a day."""
+
+from collections.abc import Collection
+from datetime import date
+
+from ...contracts.answer import Cell, Rows
+from ...contracts.errors import RequestError
+from ...policies import wording
+from ...policies.as_of import end_of
+from ..snapshots.database import literal
+from ..snapshots.freezing import basis_of, request_for
+from ..snapshots.replay import replayed
+from ..snapshots.snapshot import Snapshot
+from .linked import table_of
+from .quoting import text_in_sql
+
+VIEWS = ("bars", "bars_adjusted", "navs", "instruments", "fundamentals")
+_RESTATED = (
+    "Where a vendor keeps no earlier version, a figure may be restated; a fundamentals request names those "
+    "periods. Versions without an announcement date are left out."
+)
+_NAMED = 10
+_REASSESSED = 100  # each costs a replay
+
+
+class Views:
+    def __init__(self, snapshot: Snapshot, as_of: date | None, wanted: Collection[str]) -> None:
+        self._snapshot, self._as_of, self._wanted = snapshot, as_of, set(wanted)
+        self._day, self._start = f"DATE '{as_of or date.max}'", f"DATE '{snapshot.start}'"
+        self._dated = bool(self._wanted & {"bars", "bars_adjusted", "navs"})
+        needs_status = self._dated or "instruments" in self._wanted
+        self._incomplete = self._statuses() if needs_status else {}
+        self.lacks_rows = self._dated and bool(self._incomplete)
+
+    def statements(self) -> list[str]:
+        found = []
+        if self._wanted & {"bars", "bars_adjusted"}:
+            found += self._bars()
+        if "bars_adjusted" in self._wanted:
+            found += self._bars_adjusted()
+        if "navs" in self._wanted:
+            found += self._navs()
+        if "instruments" in self._wanted:
+            found += self._instruments()
+        if "fundamentals" in self._wanted and self._snapshot.has("fundamentals"):
+            found += self._fundamentals()
+        return found
+
+    def warnings(self) -> list[str]:
+        snapshot, found = self._snapshot, []
+        if self._incomplete:
+            named = ", ".join(f"{s} ({status})" for s, (status, _) in list(self._incomplete.items())[:_NAMED])
+            found.append(
+                f"Incomplete symbols in the snapshot: {len(self._incomplete)}, such as {named}. Their rows "
+                "may be missing, disputed or without factors: see status and reason in `instruments`."
+            )
+        if self._as_of and self._wanted and self._as_of > snapshot.end:
+            found.append(f"The snapshot ends on {snapshot.end}, before as_of: later days are not in it.")
+        if self._as_of and self._dated and self._as_of < snapshot.start:
+            found.append(f"The snapshot's prices and NAVs begin on {snapshot.start}, after as_of.")
+        if self._as_of and "navs" in self._wanted:
+            found.append(wording.NAV_LAG)
+        if self._as_of and "fundamentals" in self._wanted:
+            found.append(_RESTATED)
+        return found
+
+    def _statuses(self) -> dict[str, tuple[str, str | None]]:
+        """Of the incomplete symbols. What went wrong only after `as_of` would tell of the future."""
+        snapshot, as_of = self._snapshot, self._as_of
+        stored = sorted(snapshot.manifest.incomplete.items())
+        if as_of is None:
+            return {symbol: (status, None) for symbol, status in stored}
+        if as_of < snapshot.start:
+            return {}
+        found: dict[str, tuple[str, str | None]] = {}
+        for at, (symbol, _) in enumerate(stored):
+            if at >= _REASSESSED or (instrument := snapshot.instrument(symbol)) is None:
+                found[symbol] = ("unchecked", "Ask for its history with as_of to see what it lacks.")
+                continue
+            request = request_for(instrument, snapshot.start, min(snapshot.end, as_of))
+            request = request.model_copy(update={"as_of": as_of, "adjust": "forward"})
+            try:
+                answer = replayed(snapshot, basis_of(instrument), request)
+            except RequestError as error:
+                found[symbol] = ("unavailable", str(error))
+                continue
+            if answer.status not in ("available", "no_data"):
+                found[symbol] = (answer.status, answer.reason)
+        return found
+
+    def _file(self, table: str) -> str:
+        return f"read_parquet({text_in_sql(literal(self._snapshot.file(table)))}, hive_partitioning = false)"
+
+    def _bars(self) -> list[str]:
+        return [
+            f"CREATE TABLE known_bars AS FROM {self._file('bars')} WHERE date <= {self._day}",
+            f"CREATE VIEW bars AS FROM known_bars WHERE date >= {self._start}",
+        ]
+
+    def _scales(self, known: str) -> list[str]:
+        """Anchored on each symbol's last known day with a factor, so later events change nothing."""
+        return [
+            # Ten significant digits, as `policies.adjustment` rounds.
+            "CREATE OR REPLACE MACRO scaled(price, scale) AS "
+            "CASE WHEN scale = 1 THEN price ELSE printf('%.10g', price * scale)::DOUBLE END",
+            f"CREATE TABLE {known}_scales AS SELECT symbol, min(date) AS since, max(date) AS through, "
+            "factor / arg_max(factor, start) OVER (PARTITION BY symbol) AS scale "
+            f"FROM {known} JOIN {self._file('factors')} USING (symbol) "
+            'WHERE date BETWEEN start AND "end" GROUP BY symbol, start, factor',
+            f"CREATE VIEW {known}_scaled AS SELECT k.*, scale FROM {known} k LEFT JOIN {known}_scales s "
+            "ON k.symbol = s.symbol AND date BETWEEN since AND through",
+        ]
+
+    def _bars_adjusted(self) -> list[str]:
+        prices = ", ".join(f"scaled({name}, scale) AS {name}" for name in ("open", "high", "low", "close"))
+        return [
+            *self._scales("known_bars"),
+            f"CREATE VIEW bars_adjusted AS FROM (SELECT symbol, date, {prices}, volume, amount, "
+            "lag(scaled(k.close, scale)) OVER (PARTITION BY symbol ORDER BY date) AS previous_close "
+            f"FROM known_bars_scaled k) WHERE date >= {self._start}",
+        ]
+
+    def _navs(self) -> list[str]:
+        public = "true"
+        if as_of := self._as_of:
+            due = self._snapshot.calendar("CN").due_through("unit_nav", end_of(as_of, "CN"))
+            # One vendor's announcement date also holds for the vendors that give none.
+            witnessed = (
+                f"(SELECT max(w.announced) FROM {self._file('witnesses')} w "
+                "WHERE w.symbol = n.symbol AND w.date = n.date)"
+            )
+            public = (
+                f"date <= {self._day} AND "
+                f"coalesce(greatest(announced, {witnessed}) <= {self._day}, date <= DATE '{due}')"
+            )
+        return [
+            f"CREATE TABLE known_navs AS FROM {self._file('navs')} n WHERE {public}",
+            *self._scales("known_navs"),
+            "CREATE VIEW navs AS SELECT * EXCLUDE (scale), scaled(nav, scale) AS nav_adjusted "
+            f"FROM known_navs_scaled WHERE date >= {self._start}",
+        ]
+
+    def _instruments(self) -> list[str]:
+        if self._as_of is None:
+            return [f"CREATE TABLE instruments AS FROM {self._file('instruments')}"]
+        columns = ["symbol", "status", "reason"]
+        data: list[list[Cell]] = [[symbol, *facts] for symbol, facts in self._incomplete.items()]
+        return [
+            table_of("statuses", Rows(columns=columns, data=data), dict.fromkeys(columns, "text")),
+            "CREATE TABLE instruments AS SELECT i.* REPLACE (NULL::VARCHAR AS name, "
+            "NULL::VARCHAR AS verdict, "
+            f"CASE WHEN delisted <= {self._day} THEN delisted END AS delisted, "
+            "coalesce(s.status, 'available') AS status, s.reason AS reason) "
+            f"FROM {self._file('instruments')} i LEFT JOIN statuses s ON i.symbol = s.symbol "
+            f"WHERE listed IS NULL OR listed <= {self._day} ORDER BY i.symbol",
+        ]
+
+    def _fundamentals(self) -> list[str]:
+        public = f"announced <= {self._day}" if self._as_of else "true"
+        return [
+            f"CREATE TABLE fundamentals AS FROM {self._file('fundamentals')} WHERE {public} "
+            "QUALIFY version = max(version) OVER (PARTITION BY symbol, statement, period) "
+            "ORDER BY symbol, statement, period, field"
+        ]
