@@ -43,7 +43,7 @@ async def checked(
     engine: Engine, dataset: Dataset, given: Mapping[str, object], *, download: bool
 ) -> tuple[Arguments, list[str]]:
     """The arguments that were given, and any warning about how they were read."""
-    known, found, warnings = [*dataset.argument_names, "provider"], Arguments(), []
+    known, found, warnings = [*dataset.argument_names, "provider"], Arguments(), list[str]()
     for name, value in given.items():
         name, text = {"from": "start", "to": "end"}.get(name, name), str(value).strip()
         if value is None or not text:

@@ -14,6 +14,7 @@ _DASHED = {"start_date": "{start}", "end_date": "{end}"}
 _DAYS = {"start_date": "{start:%Y%m%d}", "end_date": "{end:%Y%m%d}"}
 _MONTHS = {"start_m": "{start:%Y%m}", "end_m": "{end:%Y%m}"}
 _PREFIXED, _CODE = {"code": "{prefixed_code}"}, {"ts_code": "{code}"}
+_AS_TRADED = {"adjustflag": "3"}
 _DAY = {"trade_date": "{date:%Y%m%d}"}
 _WAN, _YI = "10,000 CNY", "100 million CNY"
 _RATIOS = "peTTM pbMRQ psTTM pcfNcfTTM"
@@ -31,7 +32,7 @@ _IMPLEMENTED = "start and end select by ex-date. Under as_of, only dividends ann
 _ENTRIES = (
     Dataset("valuation", "stocks", "Daily P/E, P/B and P/S, with the latest one's percentile", _OF_CODE, (
         _baostock(
-            "query_history_k_data_plus", _PREFIXED | _DASHED | {"frequency": "d", "adjustflag": "3"},
+            "query_history_k_data_plus", _PREFIXED | _DASHED | _AS_TRADED | {"frequency": "d"},
             f"date code close turn tradestatus {_RATIOS}", {"%": "turn"}, "date", "date",
             names_columns=True, numbers_as_text=f"close turn {_RATIOS}", ranked="peTTM pbMRQ psTTM",
             lines="peTTM", note="P/E is negative on a loss. A row with tradestatus 0 is a suspended day.",
@@ -57,15 +58,16 @@ _ENTRIES = (
     ), default_days=90),
     Dataset("minute_bars", "stocks", "Intraday bars as traded", f"{_OF_CODE} frequency", (
         _baostock(
-            "query_history_k_data_plus", _PREFIXED | _DASHED | {"frequency": "{frequency}", "adjustflag": "3"},
+            "query_history_k_data_plus", _PREFIXED | _DASHED | _AS_TRADED | {"frequency": "{frequency}"},
             "date time code open high low close volume amount adjustflag",
             {"shares": "volume", "CNY": "amount"}, "time", "date", names_columns=True,
             frequencies=("5", "15", "30", "60"), numbers_as_text="open high low close volume amount",
-            expects={"adjustflag": "3"}, note="From 2020. time marks the bar's end, in China time.",
+            expects=_AS_TRADED, note="From 2020. time marks the bar's end, in China time.",
         ),
         _tushare(
             "stk_mins",
-            _CODE | {"freq": "{frequency}min", "start_date": "{start} 00:00:00", "end_date": "{end} 23:59:59"},
+            _CODE | {"freq": "{frequency}min", "start_date": "{start} 00:00:00",
+                     "end_date": "{end} 23:59:59"},
             "ts_code trade_time close open high low vol amount", {"shares": "vol", "CNY": "amount"},
             "trade_time", "trade_time", page_rows=8000, permission="a separate permission",
         ),
@@ -90,7 +92,8 @@ _ENTRIES = (
         _baostock(
             "query_performance_express_report", _PREFIXED | _DASHED,
             f"code performanceExpPubDate performanceExpStatDate performanceExpUpdateDate {_EXPRESS}", {},
-            "performanceExpPubDate", "performanceExpPubDate performanceExpUpdateDate", numbers_as_text=_EXPRESS,
+            "performanceExpPubDate", "performanceExpPubDate performanceExpUpdateDate",
+            numbers_as_text=_EXPRESS,
             note="Only the latest version is kept, so under as_of a report revised later is left out.",
         ),
         _tushare(
@@ -153,7 +156,7 @@ _ENTRIES = (
         _tushare("index_weight", {"index_code": "{code}"} | _DAYS, "index_code con_code trade_date weight",
                  {"%": "weight"}, "trade_date", "trade_date", code_column="index_code"),
     ), code_type="index", default_days=45),
-    Dataset("index_valuation", "indices", "Daily P/E and P/B of the main indices, with percentile", _OF_CODE, (
+    Dataset("index_valuation", "indices", "Main indices' daily P/E and P/B, with percentile", _OF_CODE, (
         _tushare(
             "index_dailybasic", _CODE | _DAYS,
             "ts_code trade_date total_mv float_mv total_share float_share free_share turnover_rate "
@@ -163,7 +166,8 @@ _ENTRIES = (
         ),
     ), code_type="index"),
     Dataset("stock_industry", "industries", "The regulator's industry of one stock, or of all", "code", (
-        _baostock("query_stock_industry", _PREFIXED, "updateDate code code_name industry industryClassification"),
+        _baostock("query_stock_industry", _PREFIXED,
+                  "updateDate code code_name industry industryClassification"),
     )),
     Dataset("industry_classes", "industries", "Shenwan's 2021 industries, on three levels", "", (
         _tushare("index_classify", {"src": "SW2021"},
@@ -224,7 +228,8 @@ _ENTRIES = (
         _tushare(
             "cn_pmi", _MONTHS, "month pmi010000 pmi020100 pmi030000",
             {"manufacturing index": "pmi010000", "non-manufacturing index": "pmi020100",
-             "composite index": "pmi030000"}, "month", names_columns=True, lines="pmi010000 pmi020100 pmi030000",
+             "composite index": "pmi030000"}, "month", names_columns=True,
+            lines="pmi010000 pmi020100 pmi030000",
         ),
     )),
     Dataset("money_supply", "macro", "M0, M1 and M2", _RANGE, (

@@ -71,17 +71,24 @@ class Datasets:
         if engine.snapshot is None:
             answer = await self._live(dataset, given, blank, wanted, cache)
         else:
-            answer = await anyio.to_thread.run_sync(self._frozen, dataset, given, blank)
+            answer = await anyio.to_thread.run_sync(self._frozen, dataset, arguments, given, blank)
         return _narrowed(dataset, answer, wanted)
 
-    def _frozen(self, dataset: Dataset, given: Arguments, blank: TableAnswer) -> TableAnswer:
-        from ..snapshots.frozen_tables import frozen_dataset
+    def _frozen(
+        self, dataset: Dataset, as_typed: Mapping[str, object], given: Arguments, blank: TableAnswer
+    ) -> TableAnswer:
+        from ..snapshots.frozen_tables import dataset_entry, frozen_dataset
+        from ..snapshots.snapshot import SnapshotError
 
         snapshot = self._engine.snapshot
         assert snapshot is not None
-        rows = frozen_dataset(snapshot, dataset.name, _shown(given))
-        source = max(dataset.sources, key=lambda one: len(set(one.columns.split()) & set(rows.columns)))
-        blank = _with(blank, origin="snapshot", snapshot_id=snapshot.id, arguments=_shown(given))
+        try:
+            entry = dataset_entry(snapshot, dataset.name, as_typed)
+        except SnapshotError:
+            entry = dataset_entry(snapshot, dataset.name, given)
+        rows = frozen_dataset(snapshot, dataset.name, entry.given)
+        source = next((one for one in dataset.sources if one.provider == entry.source), dataset.sources[0])
+        blank = _with(blank, origin="snapshot", snapshot_id=snapshot.id, arguments=entry.arguments)
         return _composed(dataset, source, given, TableRead(rows.columns, rows.data), blank)
 
     async def _live(
@@ -134,7 +141,7 @@ class Datasets:
             attempts += read.attempts or filter(None, [read.failure])
             if not read.rows:
                 continue
-            changed = f"{sources[0].provider} gave no fresh rows, so these have {source.provider}'s fields and units."
+            changed = f"{sources[0].provider} failed or was empty: the fields are {source.provider}'s."
             warned = blank if source is sources[0] else _with(blank, warnings=[*blank.warnings, changed])
             answer = _composed(dataset, source, arguments, read, warned)
             if not read.failure:

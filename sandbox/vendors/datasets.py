@@ -59,7 +59,7 @@ def _valuation(row: Row) -> Record:
 
 
 def _money_flow(row: Row) -> Record:
-    bought, record = _wave("flow", row.bar.date, 0.5, 0.05), {}
+    bought, record = _wave("flow", row.bar.date, 0.5, 0.05), dict[str, float]()
     shares = {f"{side}_{size}": part for size, part in _SIZES.items() for side in ("buy", "sell")}
     for flow, part in (shares | {"net_mf": 2 * bought - 1}).items():
         record[f"{flow}_vol"] = round((row.bar.volume or 0) * part / 100)
@@ -85,7 +85,8 @@ def minute_bars(
 
 def _minutes(asked: Asked) -> list[Record]:
     bars = minute_bars(asked.listing, *_span(asked), int(asked.params["freq"].removesuffix("min")))
-    return [{"ts_code": asked.params["ts_code"], "trade_time": str(end), **bar} for end, bar in bars][::-1]
+    code = asked.params["ts_code"]
+    return [{"ts_code": code, "trade_time": str(end), **bar} for end, bar in reversed(list(bars))]
 
 
 def _yearly(month: int, day: int, make: Callable[[date], Record]) -> Callable[[Asked], list[Record]]:
@@ -113,7 +114,8 @@ def _dividends(asked: Asked) -> list[Record]:
             and asked.params.get("year", str(day.year)) == str(day.year)
         ):
             records.append({
-                "ts_code": asked.params.get("ts_code"), **_announced(day - timedelta(days=60)), "div_proc": "实施",
+                "ts_code": asked.params.get("ts_code"), **_announced(day - timedelta(days=60)),
+                "div_proc": "实施",
                 "cash_div_tax": event.cash, "ex_date": f"{day:%Y%m%d}", "imp_ann_date": f"{final:%Y%m%d}",
                 "code": asked.params.get("code"), "dividPlanDate": final, "dividOperateDate": day,
                 "dividCashPsBeforeTax": event.cash,
@@ -241,20 +243,22 @@ TUSHARE_TABLES: dict[str, TushareTable] = {
         "ts_code trade_date close pe pe_ttm pb ps ps_ttm total_share total_mv", _daily(_valuation), 6000),
     "index_dailybasic": TushareTable("ts_code trade_date pe pe_ttm pb", _daily(ratios), 3000),
     "moneyflow": TushareTable(
-        "ts_code trade_date " + " ".join(f"{flow}_vol {flow}_amount" for flow in _FLOWS), _daily(_money_flow), 6000),
+        "ts_code trade_date " + " ".join(f"{flow}_vol {flow}_amount" for flow in _FLOWS),
+        _daily(_money_flow), 6000),
     "stk_mins": TushareTable("ts_code trade_time close open high low vol amount", _minutes, 8000),
     "forecast": TushareTable("ts_code ann_date end_date type p_change_min p_change_max", _yearly(
         1, 20, lambda day: _announced(day) | {"type": "预增", "p_change_min": 10.0, "p_change_max": 20.0})),
     "express": TushareTable("ts_code ann_date end_date revenue n_income", _yearly(
         2, 25, lambda day: _announced(day) | {"revenue": 9e10, "n_income": 2e10})),
-    "dividend": TushareTable("ts_code end_date ann_date div_proc cash_div_tax ex_date imp_ann_date", _dividends),
+    "dividend": TushareTable(
+        "ts_code end_date ann_date div_proc cash_div_tax ex_date imp_ann_date", _dividends),
     "stock_company": _fixed({"com_name": "Made-up Company", "reg_capital": _SHARES / 1e4, "employees": 1000}),
     "top_list": TushareTable("trade_date ts_code l_sell l_buy net_amount reason", _top_list, 10_000),
     "index_weight": TushareTable("index_code con_code trade_date weight", _weights),
     "index_classify": TushareTable("index_code industry_name level", lambda _: [
         {"index_code": code, "industry_name": name, "level": "L1"} for code, name in _INDUSTRIES.items()]),
     "index_member_all": TushareTable("l1_code l1_name ts_code name in_date out_date is_new", _members),
-    "fund_basic": _fixed({"name": "Made-up Fund", "management": "Made-up Company", "m_fee": 1.0, "c_fee": 0.2}),
+    "fund_basic": _fixed({"name": "Made-up Fund", "m_fee": 1.0, "c_fee": 0.2}),
     "fund_manager": _fixed({"ann_date": "20200102", "name": "Made-up Manager", "begin_date": "20200102"}),
     "fund_share": TushareTable("ts_code trade_date fd_share", _fund_shares),
     "fund_portfolio": TushareTable("ts_code ann_date end_date symbol mkv amount", _holdings),
@@ -276,7 +280,8 @@ BAOSTOCK_TABLES: dict[str, BaostockTable] = {
             "profitForcastType": "预增", "profitForcastChgPctUp": 20.0, "profitForcastChgPctDwn": 10.0})),
     "query_performance_express_report": BaostockTable(
         "code start_date end_date",
-        "code performanceExpPubDate performanceExpStatDate performanceExpUpdateDate performanceExpressTotalAsset",
+        "code performanceExpPubDate performanceExpStatDate performanceExpUpdateDate "
+        "performanceExpressTotalAsset",
         _yearly(2, 25, lambda day: {
             "performanceExpPubDate": day, "performanceExpStatDate": date(day.year - 1, 12, 31),
             "performanceExpUpdateDate": day, "performanceExpressTotalAsset": 2e11})),

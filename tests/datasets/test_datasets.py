@@ -1,4 +1,6 @@
 import json
+import os
+from datetime import date, timedelta
 
 import pytest
 from crossquote.contracts.errors import RequestError
@@ -7,6 +9,8 @@ from crossquote.gateway.datasets.drawing import dataset_chart
 from crossquote.gateway.datasets.querying import Datasets
 from crossquote.gateway.datasets.reader import TableReader
 from crossquote.sandbox import MADE_UP_KEYS
+from support.command import CROSSQUOTE
+from support.raw_host import StdioHost
 from support.samples import SAMPLES, needs_samples
 
 CODES = {"stock": "600519", "index": "000300", "fund": "161725"}
@@ -147,3 +151,24 @@ def test_a_cut_table_is_partial_and_another_code_is_refused(query, vendors):
 def test_a_bad_request_names_its_cause(query, name, arguments, message):
     with pytest.raises(RequestError, match=message):
         query(name, **arguments)
+
+
+def test_a_host_answers_each_question_in_one_call_a_dataset():
+    with StdioHost("2025-06-18", [*CROSSQUOTE, "serve", "--sandbox"], dict(os.environ)) as host:
+
+        def call(tool, **arguments):
+            return host.request("tools/call", {"name": tool, "arguments": arguments})["result"][
+                "structuredContent"
+            ]
+
+        assert "cpi" in call("describe", topic="datasets")["datasets"]["macro"]
+        assert "peTTM" in call("describe", topic="valuation")["sources"][0]["fields"]
+        start = str(date.today() - timedelta(days=1826))
+        ratio = call("query_dataset", dataset="valuation", code="600519", start=start)["summary"]["peTTM"]
+        assert 0 < ratio["percentile"] <= 100
+        assert ratio["days"] > 1100
+        day = call("query_dataset", dataset="market_day")
+        counts = day["summary"]["breadth"]
+        assert counts["advancers"] + counts["decliners"] + counts["unchanged"] == day["rows"]["total"] > 0
+        for name in ("cpi", "pmi"):
+            assert call("query_dataset", dataset=name)["rows"]["total"] in (11, 12)

@@ -10,8 +10,8 @@ from .tool import PAGING, Invocation, OwnTool, Reply, text
 
 _ARGUMENTS = ("code", "start", "end", "date", "frequency", "industry", "provider")
 _GUIDE = (
-    "Rows are one vendor's, oldest first, with its field names; `units` gives their units. `fields` narrows "
-    "them. `summary` covers all rows: percentiles for valuation, breadth and extremes for market_day. `as_of` "
+    "Rows are one vendor's, oldest first, with its field names and `units`. `fields` narrows "
+    "them. `summary` covers all rows: percentiles for valuation, breadth for market_day. `as_of` "
     "keeps what was public on that day, and is refused for a dataset that cannot tell."
 )
 
@@ -36,7 +36,7 @@ async def _query(call: Invocation) -> Reply:
 TOOLS = [
     OwnTool(
         "query_dataset",
-        "A mainland table: valuation, market_day, money_flow, cpi, pmi and more. See describe topic=datasets.",
+        "Mainland tables: valuation, market_day, money_flow, cpi, pmi, etc. See describe topic=datasets.",
         {
             **{name: text() for name in ("dataset", *_ARGUMENTS, "as_of")},
             "fields": {"type": "array", "items": text()},
