@@ -67,6 +67,8 @@ class Fundamentals:
             from ..snapshots.frozen_tables import frozen_versions
 
             found = Found(*await anyio.to_thread.run_sync(frozen_versions, snapshot, symbol, statement))
+            if found.source == "baostock" and first < (begins := _usual_start(snapshot.start)):
+                found.problem = f"The snapshot holds no periods before {begins}."
             if day > snapshot.end:
                 day = snapshot.end
                 found.problem = f"The snapshot ends on {day}, and knows of no later announcement."
@@ -78,8 +80,9 @@ class Fundamentals:
         if snapshot.made_up if snapshot else engine.configuration.origin == "sandbox":
             notes.append("The numbers are made up: they are from the sandbox.")
         parts = answer_parts(found, statement, day, first, min(last or day, day), names)
+        parts["warnings"][:0] = notes
         return TableAnswer(
-            **parts | {"warnings": [*notes, *parts["warnings"]]},
+            **parts,
             name=statement,
             arguments={"code": symbol, "start": str(first), "end": str(last or day)},
             origin="snapshot" if snapshot else engine.configuration.origin,

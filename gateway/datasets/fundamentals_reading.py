@@ -56,7 +56,7 @@ async def from_tushare(
 async def from_baostock(
     reader: TableReader, symbol: str, first: date, last: date, cache: str, deadline: float | None
 ) -> Found:
-    code, reads, rows = f"{symbol[-2:].lower()}.{symbol[:6]}", [], []
+    code, reads, rows = f"{symbol[-2:].lower()}.{symbol[:6]}", [], list[Record]()
     for period in reversed(quarter_ends(max(first, _BAOSTOCK_BEGINS), last)):
         params = {"code": code, "year": str(period.year), "quarter": str(period.month // 3)}
         read = await reader.read(

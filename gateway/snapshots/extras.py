@@ -11,6 +11,7 @@ from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument
 from ...policies.statement_versions import Version
 from ..datasets.fundamentals import Fundamentals, has_statements, statement_named
+from ..datasets.querying import Datasets
 from ..engine import Engine
 from .frozen_tables import as_texts
 from .identity import Row
@@ -55,10 +56,8 @@ def check_extras(extras: Extras, instruments: Sequence[Instrument]) -> None:
 async def add_extras(
     engine: Engine, writer: Writer, extras: Extras, instruments: Sequence[Instrument], end: date
 ) -> str | None:
-    """Gives the reason if one could not be read whole. A hole in these tables would pass for "none exists"."""
+    """Gives the reason if one could not be read whole. A hole here would pass for "none exists"."""
     for name, given in extras.datasets:
-        from ..datasets.service import Datasets
-
         answer = await engine.part(Datasets).query(name, dict(given), cache="refresh")
         if answer.status not in ("available", "no_data"):
             why = answer.reason or " ".join(answer.warnings)

@@ -21,7 +21,8 @@ def dataset_entry(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) -
     """The arguments must be those it was frozen with, as typed or as the catalog read them."""
     asked, held = as_texts(arguments), snapshot.manifest.datasets
     for one in held:
-        if one.name == name and asked in (one.given, one.arguments):
+        without_defaults = {key: one.arguments.get(key, typed) for key, typed in one.given.items()}
+        if one.name == name and asked in (one.given, without_defaults, one.arguments):
             return one
     raise SnapshotError(
         f"The snapshot {quoted(snapshot.name)} does not hold {quoted(dataset_label(name, asked))}. It holds "

@@ -42,7 +42,7 @@ _DATED = "ts_code ann_date f_ann_date end_date report_type comp_type end_type up
 
 
 def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
-    """Newest first: the period, its first announcement, its first revenue, and whether it is restated by now."""
+    """Newest first: the period, its first announcement and revenue, and whether it is restated by now."""
     listing, today = asked.listing, CHINA.today(asked.now)
     if not listing or listing.kind != "stock" or listing.suffix not in ("SH", "SZ", "BJ"):
         return
@@ -88,7 +88,9 @@ def _indicators(asked: Asked) -> list[Record]:
             "bps": round(amount * 12 / period.month * 1.7 / _SHARES, 2),
             "ocfps": round(amount * 0.22 / _SHARES, 2),
             "roe": round(19 / 1.7 * period.month / 12, 4),
-            **{"grossprofit_margin": 40.0, "netprofit_margin": 20.0, "debt_to_assets": 40.0},
+            "grossprofit_margin": 40.0,
+            "netprofit_margin": 20.0,
+            "debt_to_assets": 40.0,
             **dict.fromkeys(
                 ("or_yoy", "netprofit_yoy"),
                 round(100 * amount / revenue * (period.year - 2005) / (period.year - 2006) - 100, 4),
