@@ -1,6 +1,6 @@
 import json
 import os
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from crossquote.contracts.errors import RequestError
@@ -163,7 +163,7 @@ def test_a_host_answers_each_question_in_one_call_a_dataset():
 
         assert "cpi" in call("describe", topic="datasets")["datasets"]["macro"]
         assert "peTTM" in call("describe", topic="valuation")["sources"][0]["fields"]
-        start = str(date.today() - timedelta(days=1826))
+        start = str(datetime.now(UTC).date() - timedelta(days=1826))
         ratio = call("query_dataset", dataset="valuation", code="600519", start=start)["summary"]["peTTM"]
         assert 0 < ratio["percentile"] <= 100
         assert ratio["days"] > 1100
