@@ -15,6 +15,7 @@ from ..contracts.instrument import Basis
 from ..contracts.quotes import QuotesAnswer
 from ..contracts.request import HistoryRequest
 from ..contracts.search import SearchResult
+from ..contracts.table import TableAnswer
 from ..providers import Provider
 from .comparing import compare
 from .configuration import Clock, Location, system_clock
@@ -39,6 +40,7 @@ __all__ = [
 ]
 
 _Result = TypeVar("_Result")
+_Work = Callable[[Engine], Awaitable[_Result]]
 _Day = date | str | None
 
 
@@ -63,9 +65,14 @@ class HistoryFields(_Fields, total=False):
     offset: int | None
 
 
-def _history(
-    basis: Basis, code: str, start: _Day, end: _Day, fields: Mapping[str, object]
-) -> Callable[[Engine], Awaitable[Answer]]:
+class StatementFields(TypedDict, total=False):
+    start: _Day
+    end: _Day
+    fields: Sequence[str] | str | None
+    cache: str
+
+
+def _history(basis: Basis, code: str, start: _Day, end: _Day, fields: Mapping[str, object]) -> _Work[Answer]:
     request = HistoryRequest.parse({"code": code, "start": start, "end": end, **fields})
 
     async def read(engine: Engine) -> Answer:
@@ -80,10 +87,32 @@ def _range(start: _Day, end: _Day, cache: str | None, as_of: _Day) -> dict[str, 
 
 def _panel(
     symbols: Sequence[str] | PathLike[str], field: str, fields: Mapping[str, object]
-) -> Callable[[Engine], Awaitable["Panel"]]:
+) -> _Work["Panel"]:
     from .snapshots.panel import read_panel
 
     return lambda engine: read_panel(engine, symbols, field, fields)
+
+
+def _fundamentals(code: str, statement: str, as_of: _Day, options: StatementFields) -> _Work[TableAnswer]:
+    from .datasets.fundamentals import Fundamentals
+
+    return lambda engine: engine.part(Fundamentals).query(code, statement, as_of, **options)
+
+
+def _dataset(
+    name: str, arguments: Mapping[str, object], fields: object, as_of: _Day, cache: str
+) -> _Work[TableAnswer]:
+    from .datasets.querying import Datasets
+
+    return lambda engine: engine.part(Datasets).query(
+        name, arguments, fields=fields, as_of=as_of, cache=cache
+    )
+
+
+def _sql(query: str, as_of: _Day, snapshot: str | None) -> _Work[TableAnswer]:
+    from .sql import Sql
+
+    return lambda engine: engine.part(Sql).run(query, as_of=as_of, snapshot=snapshot)
 
 
 class _Base:
@@ -173,6 +202,28 @@ class Gateway(_Base):
         """The latest prices of up to 100 instruments."""
         return self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
 
+    def fundamentals(
+        self, code: str, statement: str, as_of: _Day = None, **options: Unpack[StatementFields]
+    ) -> TableAnswer:
+        """Each period's statement as it was public on `as_of`, which is required."""
+        return self._run(_fundamentals(code, statement, as_of, options))
+
+    def dataset(
+        self,
+        name: str,
+        *,
+        fields: Sequence[str] | None = None,
+        as_of: _Day = None,
+        cache: str = "auto",
+        **arguments: object,
+    ) -> TableAnswer:
+        """A table of the catalog, with the vendor's own columns."""
+        return self._run(_dataset(name, arguments, fields, as_of, cache))
+
+    def sql(self, query: str, *, as_of: _Day = None, snapshot: str | None = None) -> TableAnswer:
+        """One SELECT over the gateway's snapshot, or the one named."""
+        return self._run(_sql(query, as_of, snapshot))
+
     def describe(self) -> dict[str, Any]:
         """The providers, their state and the calendars' reach. No vendor is contacted."""
         return self._run(Engine.describe)
@@ -186,7 +237,7 @@ class Gateway(_Base):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _run(self, work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
+    def _run(self, work: _Work[_Result]) -> _Result:
         future = self._thread.submit(work)
         try:
             return future.result()
@@ -247,6 +298,25 @@ class AsyncGateway(_Base):
     ) -> QuotesAnswer:
         return await self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
 
+    async def fundamentals(
+        self, code: str, statement: str, as_of: _Day = None, **options: Unpack[StatementFields]
+    ) -> TableAnswer:
+        return await self._run(_fundamentals(code, statement, as_of, options))
+
+    async def dataset(
+        self,
+        name: str,
+        *,
+        fields: Sequence[str] | None = None,
+        as_of: _Day = None,
+        cache: str = "auto",
+        **arguments: object,
+    ) -> TableAnswer:
+        return await self._run(_dataset(name, arguments, fields, as_of, cache))
+
+    async def sql(self, query: str, *, as_of: _Day = None, snapshot: str | None = None) -> TableAnswer:
+        return await self._run(_sql(query, as_of, snapshot))
+
     async def describe(self) -> dict[str, Any]:
         return await self._run(Engine.describe)
 
@@ -259,5 +329,5 @@ class AsyncGateway(_Base):
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    async def _run(self, work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
+    async def _run(self, work: _Work[_Result]) -> _Result:
         return await asyncio.wrap_future(self._thread.submit(work))

@@ -2,7 +2,6 @@ import json
 
 import pytest
 from crossquote.gateway import RequestError
-from crossquote.gateway.quotes import Quotes
 from crossquote.sandbox.faults import Fault
 from support.samples import SAMPLES, needs_samples
 
@@ -10,7 +9,7 @@ RECORDED = SAMPLES / "quotes-and-master"
 
 
 def latest(gateway, *codes, **fields):
-    return gateway._run(lambda engine: engine.part(Quotes).latest(codes, **fields))
+    return gateway.quotes(codes, **fields)
 
 
 def test_quotes_match_the_close_and_a_bad_code_does_not_sink_them(connect):

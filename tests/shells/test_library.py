@@ -76,3 +76,19 @@ def test_a_script_that_never_closes_its_gateway_exits_quietly():
     )
     result = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, timeout=60)
     assert (result.stdout.strip(), result.stderr, result.returncode) == ("available", "", 0)
+
+
+def test_tables_come_through_both_gateways(vendors, clock):
+    async def with_async():
+        async with AsyncGateway(sandbox=vendors, clock=clock) as gateway:
+            return await gateway.dataset("cpi", start="2024-01-01", end="2024-12-31")
+
+    with Gateway(sandbox=vendors, clock=clock) as gateway:
+        income = gateway.fundamentals("000858.SZ", "income", "2023-06-30", fields=["revenue"]).to_pandas()
+        assert (
+            gateway.dataset("cpi", start="2024-01-01", end="2024-12-31").rows
+            == asyncio.run(with_async()).rows
+        )
+        assert gateway.sql("SELECT 6 * 7 AS answer").rows.data == [[42]]
+        assert gateway.search("沪深300").matches[0].symbol == "000300.SH"
+    assert income.set_index("period").loc["2022-12-31", "revenue"] == 37.4e9
