@@ -1,9 +1,10 @@
 """Whole tables that answers point to, kept for a day."""
 
 import hmac
+import json
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -32,9 +33,18 @@ class TableError(CrossquoteError):
 
 
 @dataclass(frozen=True)
+class Caveats:
+    """What the answer said of its rows, which holds for whatever is worked out from them."""
+
+    status: str = "available"
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class _Kept:
     at: float = 0.0
     scope: str = ""
+    caveats: Caveats = Caveats()
 
 
 class Tables:
@@ -46,14 +56,14 @@ class Tables:
         self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
         self._key = b""
 
-    async def keep(self, rows: Rows) -> str:
-        """Equal rows get an equal link, so a replayed answer stays the same. Only our key can make one."""
-        body = rows.model_dump_json().encode()
-        name = await self._name(body, self._scope)
+    async def keep(self, rows: Rows, caveats: Caveats | None = None) -> str:
+        """Equal tables get an equal link, so a replayed answer stays the same. Only our key can make one."""
+        body, caveats = rows.model_dump_json().encode(), caveats or Caveats()
+        name = await self._name(body, self._scope, caveats)
         now, kept = self._clock().timestamp(), await self._kept.get(name)
         if not 0 <= now - kept.at < _RENEW_AFTER:
             await self._store.update(_body_key(name), lambda _: body, LIFETIME + _RENEW_AFTER)
-            await self._kept.update(name, lambda _: _Kept(now, self._scope))
+            await self._kept.update(name, lambda _: _Kept(now, self._scope, caveats))
             before, after = await self._sizes.update("", lambda sizes: _with(sizes, name, len(body)))
             for dropped in before.keys() - after.keys():
                 await self._store.delete(_body_key(dropped))
@@ -62,6 +72,9 @@ class Tables:
 
     async def open(self, link: str) -> Rows:
         """`link` may be the id alone."""
+        return (await self.with_caveats(link))[0]
+
+    async def with_caveats(self, link: str) -> tuple[Rows, Caveats]:
         name = link.removeprefix(PREFIX)
         kept = await self._kept.get(name) if re.fullmatch(r"[0-9a-f]{32}", name) else _Kept()
         if not kept.at or kept.scope != self._scope:
@@ -70,23 +83,24 @@ class Tables:
             when = datetime.fromtimestamp(kept.at + LIFETIME, UTC).isoformat(timespec="minutes")
             raise TableError(f"This table expired at {when}: tables last 24 hours.")
         body = await self._store.get(_body_key(name))
-        if body is None or await self._name(body, kept.scope) != name:
+        if body is None or await self._name(body, kept.scope, kept.caveats) != name:
             await self._due_for_renewal(name)
             raise TableError("This table expired early, to make room or with the cache.")
-        return Rows.model_validate_json(body)
+        return Rows.model_validate_json(body), kept.caveats
 
     async def _due_for_renewal(self, name: str) -> None:
         overdue = self._clock().timestamp() - _RENEW_AFTER
-        await self._kept.update(name, lambda kept: _Kept(min(kept.at, overdue), kept.scope))
+        await self._kept.update(name, lambda kept: replace(kept, at=min(kept.at, overdue)))
 
-    async def _name(self, body: bytes, scope: str) -> str:
+    async def _name(self, body: bytes, scope: str, caveats: Caveats) -> str:
         def once(stored: bytes | None) -> bytes:
             self._key = stored or secrets.token_bytes(32)
             return self._key
 
         if not self._key:
             await self._state.update("1/table-key", once, keep_for=3650 * 86400)
-        return hmac.digest(self._key, scope.encode() + body, "sha256")[:16].hex()
+        head = json.dumps([scope, caveats.status, caveats.notices]).encode()
+        return hmac.digest(self._key, head + body, "sha256")[:16].hex()
 
 
 def _body_key(name: str) -> str:

@@ -12,6 +12,7 @@ from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...contracts.table import TableAnswer
+from ...policies import wording
 from ..engine import Engine
 from .arguments import Arguments, checked, day_of, field_names, serves, vendor_params, with_defaults
 from .catalog import CATALOG, dataset_named
@@ -88,6 +89,8 @@ class Datasets:
             entry = dataset_entry(snapshot, dataset.name, given)
         rows = frozen_dataset(snapshot, dataset.name, entry.given)
         source = next((one for one in dataset.sources if one.provider == entry.source), dataset.sources[0])
+        if snapshot.made_up:
+            blank = _with(blank, warnings=[wording.MADE_UP_SNAPSHOT, *blank.warnings])
         blank = _with(blank, origin="snapshot", snapshot_id=snapshot.id, arguments=entry.arguments)
         return _composed(dataset, source, given, TableRead(rows.columns, rows.data), blank)
 

@@ -68,8 +68,8 @@ async def create(
     if base and end < base.end:
         raise RequestError(f"The end, {end}, is before that of {base.name}, {base.end}. Give a later one.")
     extras = extras or (Extras.of(base) if base else Extras())
-    check_extras(extras, wanted)
     start = _plan(engine, wanted[0], start, end).start
+    await check_extras(engine, extras, wanted, start, end)
     with building(folder, start, end, made_up=made_up, inputs=base.id if base else "") as writer:
         reports = {one.symbol: r for one in wanted if (r := writer.finished(one.symbol)) and r.complete}
         left, resumed, in_full = [one for one in wanted if one.symbol not in reports], len(reports), []

@@ -9,7 +9,10 @@ from typing import Self
 
 from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument
+from ...policies.calendar import DAY
 from ...policies.statement_versions import Version
+from ..datasets.arguments import Arguments, checked, with_defaults
+from ..datasets.catalog import dataset_named
 from ..datasets.fundamentals import Fundamentals, has_statements, statement_named
 from ..datasets.querying import Datasets
 from ..engine import Engine
@@ -46,11 +49,26 @@ def _dataset(text: str) -> tuple[str, dict[str, str]]:
         raise RequestError(f"Cannot read --dataset {quoted(text)}. Write 'NAME key=value ...'.") from None
 
 
-def check_extras(extras: Extras, instruments: Sequence[Instrument]) -> None:
+async def check_extras(
+    engine: Engine, extras: Extras, instruments: Sequence[Instrument], start: date, end: date
+) -> None:
+    for name, given in extras.datasets:
+        await _arguments(engine, name, given, start, end)
     if extras.statements and not any(map(has_statements, instruments)):
         raise RequestError(
             "Only mainland stocks have statements here. Name one, or leave out --fundamentals."
         )
+
+
+async def _arguments(engine: Engine, name: str, given: dict[str, str], start: date, end: date) -> Arguments:
+    """Checked, and with the snapshot's range for the dates that were left out."""
+    dataset = dataset_named(name)
+    found, _ = await checked(engine, dataset, given, download=True)
+    if "start" in dataset.argument_names and start <= found.get("end", end):
+        found.setdefault("start", start)
+    calendar = await engine.calendars.known("CN")
+    last = min(end, calendar.final_through(engine.configuration.clock()))
+    return with_defaults(dataset, found, end, calendar.session_before(last + DAY), None)
 
 
 async def add_extras(
@@ -58,7 +76,8 @@ async def add_extras(
 ) -> str | None:
     """Gives the reason if one could not be read whole. A hole here would pass for "none exists"."""
     for name, given in extras.datasets:
-        answer = await engine.part(Datasets).query(name, dict(given), cache="refresh")
+        arguments = as_texts(await _arguments(engine, name, given, writer.start, end))
+        answer = await engine.part(Datasets).query(name, arguments, cache="refresh")
         if answer.status not in ("available", "no_data"):
             why = answer.reason or " ".join(answer.warnings)
             return f"{dataset_label(name, given)} is {answer.status}. {why} {answer.next_step or ''}".strip()

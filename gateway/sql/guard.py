@@ -25,7 +25,8 @@ def check(
     if kinds == ["MULTI"]:
         raise RequestError(f"{_ONLY_SELECT} A PIVOT must list its values, as in ON symbol IN ('a', 'b').")
     if kinds != ["SELECT"]:
-        raise RequestError(f"{kinds[0]} is refused. {_ONLY_SELECT}")
+        kind = "INSTALL or LOAD" if kinds == ["LOAD"] else kinds[0]  # one kind to the parser
+        raise RequestError(f"{kind} is refused. {_ONLY_SELECT}")
     [(text,)] = database.execute(f"SELECT json_serialize_sql({text_in_sql(query)})").fetchall()
     tree = json.loads(text)
     if tree["error"]:

@@ -13,7 +13,7 @@ from ...contracts.errors import RequestError, quoted
 from ...contracts.table import TableAnswer
 from ...policies import wording
 from ..snapshots.snapshot import Snapshot, is_path
-from ..tables import PREFIX, Tables
+from ..tables import PREFIX, Caveats, Tables
 from . import limits
 from .linked import table_of
 from .process import run_apart
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ..engine import Engine
 
 _LINK = re.compile(re.escape(PREFIX) + r"\w+")
-_LINKED = "A linked table holds rows alone: the origin, units and warnings of its answer still apply."
+_LINKED = "A linked table has the units of the answer that gave the link."
 
 
 class Sql:
@@ -35,7 +35,9 @@ class Sql:
         """Raises `RequestError` for a query that is refused, fails or is stopped."""
         text, day = _checked(query), self._day(as_of)
         chosen = await anyio.to_thread.run_sync(self._snapshot, snapshot)
-        linked = await self._linked(text, day)
+        opened = await self._linked(text, day)
+        linked = {link: rows for link, (rows, _) in opened.items()}
+        caveats = {link: said for link, (_, said) in opened.items()}
         started = False
         with anyio.move_on_after(limits.MAX_SECONDS):
             async with self._slots:
@@ -43,7 +45,7 @@ class Sql:
                 views, job = await anyio.to_thread.run_sync(
                     _prepared, text, chosen, day, linked, abandon_on_cancel=True
                 )
-                return self._answer(await run_apart(job), chosen, day, views, linked=bool(linked))
+                return self._answer(await run_apart(job), chosen, day, views, caveats)
         if not started:
             raise RequestError(f"{limits.AT_ONCE} other queries are running. Try again when they end.")
         raise RequestError(
@@ -67,7 +69,7 @@ class Sql:
             raise RequestError("snapshot: give a name from `crossquote snapshot list`, not a path.")
         return Snapshot.open(name, self._engine.configuration.snapshots_dir)
 
-    async def _linked(self, query: str, day: date | None) -> dict[str, Rows]:
+    async def _linked(self, query: str, day: date | None) -> dict[str, tuple[Rows, Caveats]]:
         links = sorted(set(_LINK.findall(query)))
         if len(links) > limits.MAX_LINKS:
             raise RequestError(f"A query can read {limits.MAX_LINKS} linked tables at most. Use fewer.")
@@ -77,7 +79,7 @@ class Sql:
                 "A linked table cannot be cut to as_of: it does not record when its values became public. "
                 "Give as_of to the call that makes the table, and leave it out here."
             )
-        return {link: await self._engine.part(Tables).open(link) for link in links}
+        return {link: await self._engine.part(Tables).with_caveats(link) for link in links}
 
     def _answer(
         self,
@@ -85,8 +87,7 @@ class Sql:
         snapshot: Snapshot | None,
         day: date | None,
         views: Views | None,
-        *,
-        linked: bool,
+        linked: dict[str, Caveats],
     ) -> TableAnswer:
         engine, count = self._engine, len(result["data"])
         warnings = views.warnings() if views else []
@@ -100,6 +101,12 @@ class Sql:
             step = "Filter or aggregate, or read on with ORDER BY and OFFSET in the query."
         elif views and views.lacks_rows:
             reason, step = "The snapshot is incomplete.", "Check whether the result depends on those symbols."
+        elif flawed := [link for link, said in linked.items() if said.status != "available"]:
+            reason = f"The answer behind {', '.join(flawed)} was partial."
+            step = "Check whether the result depends on what its warnings name."
+        for link, said in linked.items():
+            lead = f"Of {link}: " if len(linked) > 1 else ""
+            warnings += [lead + notice for notice in said.notices if notice not in warnings]
         if names := result["not_finite"]:
             warnings.append(f"NaN or infinity is shown as null in: {', '.join(map(quoted, names[:10]))}.")
         if linked:
@@ -115,7 +122,7 @@ class Sql:
             origin="snapshot" if snapshot else engine.configuration.origin,
             snapshot_id=snapshot.id if snapshot else None,
             as_of=day,
-            warnings=warnings,
+            warnings=list(dict.fromkeys(warnings)),
             rows=Rows(
                 columns=result["columns"],
                 data=result["data"],

@@ -60,7 +60,7 @@ class Views:
             found.append(f"The snapshot's prices and NAVs begin on {snapshot.start}, after as_of.")
         if self._as_of and "navs" in self._wanted:
             found.append(wording.NAV_LAG)
-        if self._as_of and "fundamentals" in self._wanted:
+        if "fundamentals" in self._wanted:
             found.append(_RESTATED)
         return found
 
@@ -156,7 +156,7 @@ class Views:
         ]
 
     def _fundamentals(self) -> list[str]:
-        public = f"announced <= {self._day}" if self._as_of else "true"
+        public = f"announced <= {self._day}"  # never true of an undated version
         return [
             f"CREATE TABLE fundamentals AS FROM {self._file('fundamentals')} WHERE {public} "
             "QUALIFY version = max(version) OVER (PARTITION BY symbol, statement, period) "

@@ -12,6 +12,7 @@ from crossquote.gateway.engine import Engine
 from crossquote.gateway.snapshots import comparing, exporting, managing
 from crossquote.gateway.snapshots.creating import create
 from crossquote.gateway.snapshots.extras import Extras
+from crossquote.gateway.sql import Sql
 from crossquote.policies.identity import resolve
 from crossquote.policies.statement_versions import may_be_restated, public_on, versions_of
 from crossquote.sandbox import MADE_UP_KEYS
@@ -104,9 +105,27 @@ async def test_a_snapshot_keeps_every_version(running, tmp_path):
     assert ("37400000000" in exported, "29920000000" in exported) == (True, False)
     async with running(snapshot=late) as engine:
         await assert_each_day_has_its_version(engine)
+        query = "SELECT value FROM fundamentals WHERE period = '2022-12-31' AND field = 'revenue'"
+        for as_of, values in {"2023-03-27": [], "2023-09-14": [[37.4e9]], "2023-09-15": [[29.92e9]]}.items():
+            assert (await engine.part(Sql).run(query, as_of=as_of)).rows.data == values
         assert (await ask(engine, "income", "2024-06-01")).status == "partial"
         with pytest.raises(CrossquoteError, match="--fundamentals balance"):
             await ask(engine, "balance", "2023-06-01")
+
+
+async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
+    end = date(2023, 6, 4)  # a Sunday
+    async with running() as engine:
+        with pytest.raises(CrossquoteError, match="needs `code`"):
+            await freeze(engine, tmp_path / "a", end, extras=Extras.parse([], ["valuation"]))
+        extras = Extras.parse([], ["shibor", "market_day"])
+        snapshot = (await freeze(engine, tmp_path / "a", end, extras=extras)).snapshot
+    assert [one.arguments for one in snapshot.manifest.datasets] == [
+        {"date": "2023-06-02"},
+        {"start": str(snapshot.start), "end": str(end)},
+    ]
+    async with running(snapshot=snapshot) as engine:
+        assert (await engine.part(Datasets).query("shibor", {})).status == "available"
 
 
 async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendors, tmp_path):

@@ -6,6 +6,7 @@ import anyio
 import duckdb
 import psutil
 import pytest
+from crossquote.contracts.answer import Rows
 from crossquote.contracts.errors import RequestError
 from crossquote.contracts.series import Event, Factors
 from crossquote.gateway import Gateway
@@ -13,7 +14,7 @@ from crossquote.gateway.snapshots.writer import building
 from crossquote.gateway.sql import Sql, limits
 from crossquote.gateway.sql.guard import check
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.tables import Tables
+from crossquote.gateway.tables import Caveats, Tables
 from support.command import CROSSQUOTE, crossquote
 from support.fixed import bars, day, factors, navs
 from support.frozen import END, START, frozen
@@ -127,6 +128,15 @@ async def test_odd_types_come_out_right_and_can_be_queried_again():
     assert "NaN" in answer.warnings[0]
 
 
+async def test_a_link_carries_the_caveats_of_its_answer():
+    rows = Rows(columns=["close"], data=[[1.5]])
+    async with started(Options()) as engine:
+        link = await engine.part(Tables).keep(rows, Caveats("partial", ("Two vendors disagree.",)))
+        assert link != await engine.part(Tables).keep(rows)
+        answer = await engine.part(Sql).run(f'FROM "{link}"')
+    assert (answer.status, answer.warnings[0]) == ("partial", "Two vendors disagree.")
+
+
 async def test_sizes_are_bounded():
     answer = await ask("FROM range(1000000000000)")
     assert (answer.status, answer.rows.total, answer.rows.truncated) == ("partial", 100_000, True)
@@ -186,7 +196,7 @@ def test_the_command(prices):
     assert json.loads(done.stdout)["rows"]["data"] == [["2024-09-02"]]
 
 
-async def test_a_restatement_never_leaks_back(tmp_path):
+async def test_an_undated_version_never_shows(tmp_path):
     year = ("600519.SH", "income", day("2023-12-31"))
     with building(tmp_path / "s", START, END, made_up=True) as writer:
         writer.append(
@@ -194,8 +204,9 @@ async def test_a_restatement_never_leaks_back(tmp_path):
             [
                 (*year, day("2024-03-30"), 1, "a", "revenue", 100.0, None),
                 (*year, day("2024-09-15"), 2, "a", "revenue", 90.0, None),
+                (*year, None, 3, "a", "revenue", 80.0, None),
             ],
         )
         snapshot = writer.publish([], datetime.now(UTC))
-    for as_of, values in {"2024-03-29": [], "2024-09-14": [[100.0]], "2024-09-15": [[90.0]]}.items():
+    for as_of, values in {"2024-09-14": [[100.0]], None: [[90.0]]}.items():
         assert (await ask("SELECT value FROM fundamentals", snapshot, as_of=as_of)).rows.data == values

@@ -128,6 +128,7 @@ def test_the_id_follows_the_data_alone_and_diff_names_the_change(tmp_path):
     assert [(r["date"], r["field"], r["a"], r["b"]) for r in revisions] == [
         ("2024-02-01", "close", 10, 10.01),
         ("2024-03-01", "ratio", 1.01, 1.02),
+        ("2024-03-01", "factor", 1.01, 1.02),
     ]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from ....contracts.comparison import MAX_COMPARED, Comparison
 from ... import summary
 from ...comparing import compare, listed_codes
+from ...tables import Caveats
 from .history import RANGE, to_enable
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, text, texts
@@ -23,7 +24,8 @@ async def _compare(call: Invocation) -> Reply:
     whole = await compare(call.engine, codes, call.arguments, count)
     # The figures are the answer. The rebased series comes only when a page of it is asked for.
     unasked = paging.limit is None and paging.offset is None
-    rows = await (replace(paging, limit=0) if unasked else paging).of(whole.rows)
+    caveats = Caveats(whole.status, tuple(summary.comparison_notices(whole)))
+    rows = await (replace(paging, limit=0) if unasked else paging).of(whole.rows, caveats)
     comparison = whole.model_copy(update={"rows": rows})
     return Reply(
         compact(summary.comparison_notices(comparison), _facts(comparison), rows),

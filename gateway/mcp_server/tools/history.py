@@ -8,6 +8,7 @@ from ....contracts.instrument import Basis, Market
 from ....contracts.request import Adjust, CacheMode, Frequency, HistoryRequest, MetricName
 from ... import summary
 from ...engine import Engine
+from ...tables import Caveats
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, choice, text
 
@@ -36,7 +37,7 @@ _GUIDE = (
 async def _history(basis: Basis, call: Invocation) -> Reply:
     paging = call.paging()
     whole = await call.engine.history(basis, HistoryRequest.parse(call.arguments))
-    rows = await paging.of(whole.rows)
+    rows = await paging.of(whole.rows, Caveats(whole.status, tuple(summary.notices(whole))))
     answer = whole.model_copy(update={"rows": rows} | (_brief(whole) if rows.link else {}))
     facts = (f"{name}: {fact}" for name, fact in summary.facts(answer).items())
     return Reply(

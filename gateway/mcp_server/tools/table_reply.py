@@ -5,6 +5,7 @@ from typing import Any
 
 from ....contracts.table import TableAnswer
 from ... import summary
+from ...tables import Caveats
 from .text import compact
 from .tool import Paging, Reply
 
@@ -25,7 +26,8 @@ async def table_reply(
 
         return table_chart(whole.name, whole.rows, facts=facts, warnings=notices, x=x, lines=lines, bars=bars)
 
-    rows, notices = await paging.of(whole.rows, first=first), summary.notices(whole)
+    notices = summary.notices(whole)
+    rows = await paging.of(whole.rows, Caveats(whole.status, tuple(notices)), first=first)
     facts = [f"{name}: {fact}" for name, fact in summary.table_facts(whole).items()]
     return Reply(
         compact(notices, facts, rows),

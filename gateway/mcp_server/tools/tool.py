@@ -7,7 +7,7 @@ from typing import Any, get_args
 from ....contracts.answer import Rows
 from ....contracts.errors import RequestError, quoted, unknown_name
 from ...engine import Engine
-from ...tables import Tables
+from ...tables import Caveats, Tables
 
 MAX_ROWS = 2000
 INLINE_ROWS = 200
@@ -80,7 +80,7 @@ class Paging:
     offset: int | None
     as_file: bool
 
-    async def of(self, rows: Rows, *, first: bool = False) -> Rows:
+    async def of(self, rows: Rows, caveats: Caveats, *, first: bool = False) -> Rows:
         """The rows to show, with a link where some are left out. `first`: the first matter most."""
         if self.limit is not None or self.offset is not None:
             page = rows.page(self.offset or 0, INLINE_ROWS if self.limit is None else self.limit)
@@ -89,7 +89,7 @@ class Paging:
         else:
             return rows
         if rows.data and (self.as_file or page.truncated):
-            return page.model_copy(update={"link": await self.engine.part(Tables).keep(rows)})
+            return page.model_copy(update={"link": await self.engine.part(Tables).keep(rows, caveats)})
         return page
 
 
