@@ -41,6 +41,18 @@ def period(source: Source, record: Record) -> str:
     return "-".join(str(record.get(name) or "").zfill(2) for name in source.dated_by.split())
 
 
+def falls_in(when: str, first: str, last: str) -> bool:
+    """Whether a day, month or quarter touches the range of two ISO days. An unreadable one may."""
+    low, high = (day.replace("-", "") for day in (first, last))
+    if re.fullmatch("[0-9]{4}Q[1-4]", when):
+        low, high = (f"{day[:4]}Q{(int(day[4:6]) + 2) // 3}" for day in (low, high))
+        return low <= when <= high
+    digits = when.replace("-", "")[:8]
+    if not re.fullmatch("[0-9]{6}([0-9]{2})?", digits):
+        return True
+    return low[: len(digits)] <= digits <= high[: len(digits)]
+
+
 def public_on(source: Source, record: Record) -> date | None:
     days = [day_in(record[name]) for name in source.public_on.split() if record.get(name) is not None]
     return max(filter(None, days)) if days and all(days) else None

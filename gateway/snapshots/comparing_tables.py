@@ -6,8 +6,13 @@ from itertools import zip_longest
 from math import isclose
 from typing import Any
 
+from ...contracts.answer import Cell
 from ...policies.calendar import DAY
+from ..datasets.catalog import dataset_named
+from ..datasets.records import falls_in
+from ..datasets.records import period as period_of
 from .frozen_tables import frozen_dataset
+from .manifest import FrozenDataset
 from .snapshot import Snapshot
 
 Revision = tuple[str, str | None, str, str, object, object]  # symbol, day, table, field, and both values
@@ -67,14 +72,29 @@ def statement_revisions(a: Snapshot, b: Snapshot, symbols: list[str], end: date)
 
 def dataset_revisions(a: Snapshot, b: Snapshot) -> Iterator[Revision]:
     """Rows have no key, so those that both hold are set aside and the rest are paired in order."""
+    theirs = {one.label: one for one in b.manifest.datasets}
     for dataset in a.manifest.datasets:
-        if dataset.label not in held(b):
+        if (other := theirs.get(dataset.label)) is None:
             continue
-        old, new = (
-            [tuple(zip(rows.columns, row, strict=True)) for row in rows.data]
-            for rows in (frozen_dataset(one, dataset.name, dataset.given) for one in (a, b))
-        )
+        old, new = _rows_also_asked(a, dataset, other), _rows_also_asked(b, other, dataset)
         both = set(old) & set(new)
         left = ([dict(row) for row in rows if row not in both] for rows in (old, new))
         for before, after in zip_longest(*left):
             yield dataset.label, None, "datasets", "row", before, after
+
+
+def _rows_also_asked(
+    snapshot: Snapshot, dataset: FrozenDataset, other: FrozenDataset
+) -> list[tuple[tuple[str, Cell], ...]]:
+    """A row outside the dates that `other` asked for is no revision."""
+    rows = frozen_dataset(snapshot, dataset.name, dataset.given)
+    cells = [tuple(zip(rows.columns, row, strict=True)) for row in rows.data]
+    source = next(
+        (one for one in dataset_named(dataset.name).sources if one.provider == dataset.source), None
+    )
+    if source is None or dataset.arguments == other.arguments:
+        return cells
+    first, last = (other.arguments.get(name) or other.arguments.get("date") for name in ("start", "end"))
+    if not first or not last:
+        return cells
+    return [row for row in cells if falls_in(period_of(source, dict(row)), first, last)]

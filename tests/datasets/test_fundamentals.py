@@ -118,11 +118,16 @@ async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
     async with running() as engine:
         with pytest.raises(CrossquoteError, match="needs `code`"):
             await freeze(engine, tmp_path / "a", end, extras=Extras.parse([], ["valuation"]))
-        extras = Extras.parse([], ["shibor", "market_day"])
+        extras = Extras.parse([], ["shibor", "market_day", "pmi", "gdp"])
         snapshot = (await freeze(engine, tmp_path / "a", end, extras=extras)).snapshot
+        later = (await freeze(engine, tmp_path / "b", date(2023, 10, 9), base=snapshot)).snapshot
+    assert comparing.diff(snapshot, later, 10)["revisions"] == []
+    span = {"start": str(snapshot.start), "end": str(end)}
     assert [one.arguments for one in snapshot.manifest.datasets] == [
+        span,
         {"date": "2023-06-02"},
-        {"start": str(snapshot.start), "end": str(end)},
+        span,
+        span,
     ]
     async with running(snapshot=snapshot) as engine:
         assert (await engine.part(Datasets).query("shibor", {})).status == "available"
