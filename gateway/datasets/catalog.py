@@ -154,7 +154,7 @@ _ENTRIES = (
     )),
     Dataset("index_weights", "indices", "Members and their weights, monthly", _OF_CODE, (
         _tushare("index_weight", {"index_code": "{code}"} | _DAYS, "index_code con_code trade_date weight",
-                 {"%": "weight"}, "trade_date", "trade_date", code_column="index_code"),
+                 {"%": "weight"}, "trade_date", code_column="index_code"),
     ), code_type="index", default_days=45),
     Dataset("index_valuation", "indices", "Main indices' daily P/E and P/B, with percentile", _OF_CODE, (
         _tushare(
