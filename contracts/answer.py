@@ -1,6 +1,7 @@
 """The one object that the library, the CLI and the MCP server return."""
 
 import datetime as dt
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
@@ -30,8 +31,13 @@ class _Sparse(_Part):
 
     @model_serializer(mode="wrap")
     def _without_blanks(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields = type(self).model_fields
-        return {k: v for k, v in serialize(self).items() if v is not None or fields[k].is_required()}
+        required = _required_fields(type(self))
+        return {k: v for k, v in serialize(self).items() if v is not None or k in required}
+
+
+@cache
+def _required_fields(kind: type[BaseModel]) -> frozenset[str]:
+    return frozenset(name for name, field in kind.model_fields.items() if field.is_required())
 
 
 class Attempt(_Sparse):
@@ -147,6 +153,26 @@ class Answer(_Part):
 
     def with_page(self, offset: int, limit: int | None) -> "Answer":
         return self.model_copy(update={"rows": self.rows.page(offset, limit)})
+
+    def detached(self) -> "Answer":
+        """A copy that shares no list or dict with this one. Several times faster than a deep copy."""
+        coverage, check, rows = self.coverage, self.corroboration, self.rows
+        if check:
+            disputes = [one.model_copy(update={"values": dict(one.values)}) for one in check.disputes]
+            check = check.model_copy(update={"witnesses": list(check.witnesses), "disputes": disputes})
+        table = {"columns": list(rows.columns), "data": list(map(list.copy, rows.data))}
+        return self.model_copy(
+            update={
+                "coverage": coverage.model_copy(update={"gaps": list(coverage.gaps)}),
+                "metrics": dict(self.metrics),
+                "events": list(self.events),
+                "corroboration": check,
+                "attempts": list(self.attempts),
+                "supporting_attempts": list(self.supporting_attempts),
+                "warnings": list(self.warnings),
+                "rows": rows.model_copy(update=table),
+            }
+        )
 
     def to_pandas(self) -> "pandas.DataFrame":
         """The rows, indexed by date. `attrs` holds the rest of the answer, status and warnings included."""

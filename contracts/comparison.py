@@ -12,7 +12,7 @@ MAX_COMPARED = 50
 
 
 class Compared(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     code: str  # as given
     status: Status | Literal["bad_request"]
@@ -31,7 +31,7 @@ class Compared(BaseModel):
 class Correlation(BaseModel):
     """Of returns between the dates on which all of `symbols` have a value. Null where one never moves."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     symbols: list[str]
     matrix: list[list[float | None]]
@@ -41,7 +41,7 @@ class Correlation(BaseModel):
 
 
 class Comparison(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     status: Literal["available", "partial", "unavailable"]
     origin: Origin

@@ -42,7 +42,7 @@ class Tick:
 
 
 class Quote(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     code: str  # as it was asked for
     state: State
@@ -68,7 +68,7 @@ class Quote(BaseModel):
 
 
 class QuotesAnswer(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     status: Status
     origin: Origin

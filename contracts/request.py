@@ -41,7 +41,7 @@ Day = Annotated[date, BeforeValidator(parse_date)]
 
 
 class HistoryRequest(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     code: str
     market: Annotated[Market, _one_of("market", Market)] | None = None

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from .instrument import InstrumentType, Market
 
@@ -23,7 +23,11 @@ class Entry(NamedTuple):
         return "HK" if self.symbol.endswith(".HK") else "US" if self.symbol.endswith(".US") else "CN"
 
 
-class Match(BaseModel):
+class _Part(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Match(_Part):
     symbol: str
     name: str
     market: Market
@@ -32,7 +36,7 @@ class Match(BaseModel):
     matched: MatchKind
 
 
-class ListState(BaseModel):
+class ListState(_Part):
     provider: str
     holds: tuple[InstrumentType, ...]
     entries: int = 0  # none: it is not loaded
@@ -40,7 +44,7 @@ class ListState(BaseModel):
     failure: str | None = None  # of the latest download; an older list may still be loaded
 
 
-class SearchResult(BaseModel):
+class SearchResult(_Part):
     """Only with `available` does an absent match mean that the lists have none."""
 
     query: str

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class TableAnswer(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     status: Status
     reason: str | None = None

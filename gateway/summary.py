@@ -74,7 +74,8 @@ def metric_text(name: str, metric: Metric) -> str:
 def cell_text(cell: Cell) -> str:
     """Never in scientific notation, and with no digit lost."""
     if isinstance(cell, float):
-        return format(Decimal(repr(cell)).normalize(), "f")
+        text = repr(cell)
+        return format(Decimal(text).normalize(), "f") if "e" in text else text.removesuffix(".0")
     return "" if cell is None else str(cell)
 
 

@@ -11,6 +11,7 @@ from .shared import (
     chart_option,
     format_option,
     gateway_options,
+    loading,
     snapshot_option,
     strict_option,
     with_engine,
@@ -53,9 +54,10 @@ def _history_options(command: Command) -> Command:
 
 
 def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict[str, object]) -> None:
-    from ...contracts.errors import StrictError
-    from ...contracts.request import HistoryRequest
-    from .output import write_answer
+    with loading():
+        from ...contracts.errors import StrictError
+        from ...contracts.request import HistoryRequest
+        from .output import write_answer
 
     chart = fields.pop("chart")
     request = HistoryRequest.parse(fields | {"metrics": ",".join(metrics)})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from .shared import ceiling_option, gateway_options, options, snapshot_option, strict_option
+from .shared import ceiling_option, gateway_options, loading, options, snapshot_option, strict_option
 
 if TYPE_CHECKING:
     import anyio
@@ -35,14 +35,16 @@ if sys.platform == "win32":
 def serve(http: bool, host: str, port: int) -> None:
     """Run the MCP server, on stdio or over HTTP."""
     if http:
-        from ..mcp_server.http import serve_http
+        with loading():
+            from ..mcp_server.http import serve_http
 
         _until_stopped(partial(serve_http, options(), host, port, _announce), on_stdio=False)
         return
     for name in ("host", "port"):
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
             raise click.UsageError(f"--{name} is for HTTP. Add --http.")
-    from ..mcp_server.stdio import serve_stdio
+    with loading():
+        from ..mcp_server.stdio import serve_stdio
 
     _until_stopped(partial(serve_stdio, options()), on_stdio=True)
 
@@ -52,7 +54,8 @@ def serve(http: bool, host: str, port: int) -> None:
 @gateway_options
 def mount(name: str) -> None:
     """Serve the vendor under [native.NAME] on stdio, with its own names."""
-    from ..mcp_server.stdio import serve_mount
+    with loading():
+        from ..mcp_server.stdio import serve_mount
 
     _until_stopped(partial(serve_mount, options(), name), on_stdio=True)
 

@@ -1,6 +1,8 @@
 """What all commands share: the options that choose settings, a running engine, and exit statuses."""
 
-from collections.abc import Awaitable, Callable
+import gc
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -59,8 +61,20 @@ chart_option = click.option(
 )
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """For imports. What they make stays, so searching it for garbage, now or at exit, only costs time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def options() -> "Options":
-    from ..starting import Options
+    with loading():
+        from ..starting import Options
 
     meta = click.get_current_context().meta
     return Options(
@@ -73,9 +87,10 @@ def options() -> "Options":
 
 
 def with_engine(work: Callable[["Engine"], Awaitable[_Result]]) -> _Result:
-    import anyio
+    with loading():
+        import anyio
 
-    from ..starting import started
+        from ..starting import started
 
     async def run(given: "Options") -> _Result:
         async with started(given) as engine:

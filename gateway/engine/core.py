@@ -210,7 +210,7 @@ class Engine:
     ) -> Answer:
         origin, mode = self.configuration.origin, plan.request.cache
         if mode != "refresh" and (kept := await self._recall.fresh(lineup.shelf, plan, calendar, now)):
-            return answering.as_hit(answering.compose(kept, origin), now - kept.reading.read_at)
+            return kept
         if mode == "only":
             reason = "The cache has no fresh answer, and `cache = only` asks no vendor."
             return self._no_rows(plan, "unavailable", reason, "Ask again with `cache = auto`.")

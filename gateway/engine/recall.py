@@ -1,36 +1,65 @@
 """Answering from the cache: with a fresh reading, or with an old one where that beats a failed read."""
 
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from cachetools import LRUCache
 
 from ...contracts.answer import Answer, Origin
 from ...policies import answering
-from ...policies.assessment import Assessment, assess
+from ...policies.assessment import assess
 from ...policies.calendar import Calendar
 from ...policies.freshness import Grade, grade, reusable_until
 from ...policies.planning import Plan
-from ..stores.readings import Readings
+from ..stores.readings import Entry, Readings
 
 _OLD_READINGS_TRIED = 4
+_MAX_ROWS_IN_MEMORY = 50_000
+
+
+@dataclass(frozen=True)
+class _Judged:
+    """What one reading makes of one plan under one calendar. None of it depends on the time of asking."""
+
+    calendar: Calendar
+    grade: Grade
+    reusable_until: datetime
+    answer: Answer
+
+
+def _size(judged: _Judged) -> int:
+    return min(200 + judged.answer.rows.total, _MAX_ROWS_IN_MEMORY)  # the rest weighs as much as many rows
 
 
 class Recall:
     def __init__(self, readings: Readings, reuse_for: float, origin: Origin) -> None:
         self._readings, self._reuse_for, self._origin = readings, timedelta(seconds=reuse_for), origin
+        self._judged: LRUCache[tuple[str, Plan], _Judged] = LRUCache(_MAX_ROWS_IN_MEMORY, getsizeof=_size)
 
-    async def fresh(self, shelf: str, plan: Plan, calendar: Calendar, now: datetime) -> Assessment | None:
-        """The best reading that may be reused, and of equals the newest."""
-        best: tuple[Grade, Assessment | None] = (Grade.FAILED, None)
+    async def fresh(self, shelf: str, plan: Plan, calendar: Calendar, now: datetime) -> Answer | None:
+        """From the best reading that may be reused, and of equals the newest."""
+        best: tuple[_Judged, Entry] | None = None
         for entry in await self._readings.entries(shelf):
             recent = entry.read_at <= now < entry.read_at + self._reuse_for
             if recent and entry.contains(plan.start, plan.last_day):
-                if (reading := await self._readings.load(entry)) is None:
+                if (judged := await self._judge(entry, plan, calendar)) is None:
                     continue
-                assessment = assess(plan, reading, calendar, reading.read_at)
-                if now < reusable_until(assessment, self._reuse_for) and grade(assessment) > best[0]:
-                    best = (grade(assessment), assessment)
-                if best[0] is Grade.SOUND:
-                    break
-        return best[1]
+                if now < judged.reusable_until and judged.grade > (best[0].grade if best else Grade.FAILED):
+                    best = (judged, entry)
+                    if judged.grade is Grade.SOUND:
+                        break
+        return best and answering.as_hit(best[0].answer.detached(), now - best[1].read_at)
+
+    async def _judge(self, entry: Entry, plan: Plan, calendar: Calendar) -> _Judged | None:
+        if (reading := await self._readings.load(entry)) is None:
+            return None
+        judged = self._judged.get((entry.digest, plan))
+        if judged is None or judged.calendar != calendar:
+            assessment = assess(plan, reading, calendar, reading.read_at)
+            until = reusable_until(assessment, self._reuse_for)
+            answer = answering.compose(assessment, self._origin)
+            judged = self._judged[entry.digest, plan] = _Judged(calendar, grade(assessment), until, answer)
+        return judged
 
     async def instead_of(
         self, failed: Answer, shelf: str, plan: Plan, calendar: Calendar, now: datetime

@@ -44,7 +44,7 @@ class Member:
     def pace(self) -> Pace:
         return self.provider.configured(self.provider.pace)
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """Data from another host is other data."""
         return f"{self.name}@{urlsplit(self.provider.settings.base_url or '').hostname or ''}"
@@ -100,8 +100,9 @@ class Roster:
             sources = (member.source(query.instrument.market) for member in members)
             return sorted(sources, key=lambda source: (source.tier, source.priority, source.name))
 
-        series = ranked([m for m in self.enabled if pinned in (None, m.name) and m.serves(query)])
-        factors = ranked([m for m in self.enabled if any(o.covers(query) for o in m.provider.factor_offers)])
+        enabled = self.enabled
+        series = ranked([m for m in enabled if pinned in (None, m.name) and m.serves(query)])
+        factors = ranked([m for m in enabled if any(o.covers(query) for o in m.provider.factor_offers)])
         described = (
             ",".join(f"{self[one.name].identity}:{one.tier}:{one.priority}" for one in sources)
             for sources in (series, factors)
