@@ -4,7 +4,7 @@ import datetime as dt
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from .instrument import Basis, Instrument
 from .outcomes import Outcome
@@ -23,7 +23,7 @@ Cell = str | int | float | None
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class _Sparse(_Part):
@@ -130,7 +130,7 @@ class Answer(_Part):
     instrument: Instrument
     basis: Basis
     frequency: Frequency
-    adjustment: Adjustment = Adjustment()
+    adjustment: Adjustment = Field(default_factory=Adjustment)
     source: str | None = None
     origin: Origin
     snapshot_id: str | None = None
@@ -139,12 +139,12 @@ class Answer(_Part):
     requested_end: dt.date
     actual_start: dt.date | None = None
     actual_end: dt.date | None = None
-    coverage: Coverage = Coverage()
+    coverage: Coverage = Field(default_factory=Coverage)
     metrics: dict[str, Metric] = {}
     events: list[ListedEvent] = []
     event_count: int = 0
     corroboration: Corroboration | None = None
-    cache: CacheInfo = CacheInfo()
+    cache: CacheInfo = Field(default_factory=CacheInfo)
     attempts: list[Attempt] = []
     supporting_attempts: list[Attempt] = []
     provenance: Provenance | None = None

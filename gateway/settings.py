@@ -103,8 +103,6 @@ def checked_section(section: type[_Section], table: Mapping[str, Any], origin: s
 
 
 def read_table(file: Path) -> dict[str, Any]:
-    from charset_normalizer import from_bytes
-
     try:
         with file.open("rb") as stream:
             content = stream.read(MAX_FILE_BYTES + 1)
@@ -114,11 +112,10 @@ def read_table(file: Path) -> dict[str, Any]:
         ) from None
     if len(content) > MAX_FILE_BYTES:
         raise SettingsError(f"{file} is over 1 MiB, the limit for settings. Check that it is the right file.")
-    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if text is None:
+    if (text := _decoded(content)) is None:
         raise SettingsError(f"{file} is not text in a known encoding. Save it as UTF-8.")
     try:
-        return tomllib.loads(str(text))
+        return tomllib.loads(text)
     except RecursionError:
         raise SettingsError(f"{file} nests too deeply. Settings need three levels at most.") from None
     except ValueError as error:
@@ -126,3 +123,12 @@ def read_table(file: Path) -> dict[str, Any]:
             f"{file} is not valid TOML: {error}. Text needs straight quotes, a Windows path single ones "
             "('C:\\data'), and true and false are in lower case."
         ) from None
+
+
+def _decoded(content: bytes) -> str | None:
+    if content.isascii() and b"\0" not in content:  # nothing to guess, and the guesser is slow to import
+        return content.decode()
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return None if text is None else str(text)
