@@ -1,0 +1,49 @@
+"""Measures Crossquote beside its peers on loopback, as a Markdown table. Fails if a target is missed."""
+
+import argparse
+import signal
+import sys
+
+from speed_peers import install
+from speed_rig import Rig
+from speed_rows import NEED_PEERS, ROWS, Line
+
+
+def figure(value: float, unit: str) -> str:
+    return f"{value:,.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+def cells(line: Line) -> list[str]:
+    ratio, target = f"{line.ratio:.2f}", f"{'≥' if line.at_least else '≤'} {line.target:g}"
+    if line.target < 0.1:
+        ratio, target = f"1/{1 / line.ratio:.0f}", f"≤ 1/{1 / line.target:.0f}"
+    figures = [figure(line.ours, line.unit), line.beside, figure(line.theirs, line.unit)]
+    return [line.work, *figures, ratio, target, "met" if line.met else "MISSED"]
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", action="append", choices=ROWS, help="measure this row; may be repeated")
+    parser.add_argument("--quick", action="store_true", help="a third of the rounds")
+    parser.add_argument("--install", action="store_true", help="only install the peers, which needs PyPI")
+    options = parser.parse_args()
+    names = options.only or list(ROWS)
+    if options.install or NEED_PEERS.intersection(names):
+        install()
+    if options.install:
+        return True
+    sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
+    print("| work | Crossquote | beside | its figure | ratio | target | result |")
+    print("|---|--:|---|--:|--:|--:|---|")
+    met = True
+    for name in names:
+        with Rig() as rig:
+            for line in ROWS[name](rig, 1 / 3 if options.quick else 1):
+                print(f"| {' | '.join(cells(line))} |")
+                met &= line.met
+    return met
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
+    sys.exit(not main())

@@ -1,0 +1,173 @@
+"""Processes to measure, and raw JSON-RPC clients whose own cost hides nothing."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
+from itertools import count
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+from speed_vendors import VENDORS
+
+HERE = Path(__file__).resolve().parent
+CROSSQUOTE = str(Path(sysconfig.get_path("scripts")) / "crossquote")
+VERSION = "2025-11-25"  # the newest revision that every peer speaks
+_HELLO = {"protocolVersion": VERSION, "capabilities": {}, "clientInfo": {"name": "speed", "version": "1"}}
+_HEADERS = {
+    "content-type": "application/json",
+    "accept": "application/json, text/event-stream",
+    "mcp-protocol-version": VERSION,
+}
+
+
+def require(holds: object, problem: str) -> None:
+    if not holds:
+        raise SystemExit(f"The measurement is void: {problem[:2000]}")
+
+
+def interleaved(
+    rounds: int, contenders: Mapping[str, Callable[[], float]], batch: int = 1
+) -> dict[str, float]:
+    """Each one's median. They take turns, in an order that rotates, after one round of warming up."""
+    names, samples = list(contenders), {name: [] for name in contenders}
+    for turn in range(rounds + 1):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            taken = [contenders[name]() for _ in range(batch)]
+            samples[name] += taken if turn else []
+    return {name: median(taken) for name, taken in samples.items()}
+
+
+def _request(number: int, method: str, params: dict) -> bytes:
+    return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}).encode()
+
+
+def stop(process: subprocess.Popen) -> None:
+    if process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
+    process.wait()
+
+
+class Stdio:
+    def __init__(self, process: subprocess.Popen, log: Path) -> None:
+        self.process, self._log, self._ids = process, log, count(1)
+        self.ask("initialize", _HELLO)
+        process.stdin.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
+        self.tools = [tool["name"] for tool in self.ask("tools/list", {})[1]["tools"]]
+
+    def ask(self, method: str, params: dict) -> tuple[float, dict]:
+        """Milliseconds until the reply's last byte, and its result."""
+        number = next(self._ids)
+        request, started = _request(number, method, params) + b"\n", time.perf_counter()
+        self.process.stdin.write(request)
+        self.process.stdin.flush()
+        while line := self.process.stdout.readline():
+            ms, reply = 1000 * (time.perf_counter() - started), json.loads(line)
+            if reply.get("id") == number and "method" not in reply:
+                if "result" not in reply or reply["result"].get("isError"):
+                    require(False, f"{self.process.args} answered {reply}")
+                return ms, reply["result"]
+        raise SystemExit(f"{self.process.args} ended:\n{self._log.read_text(errors='replace')[-2000:]}")
+
+    def call(self, tool: str, arguments: dict) -> tuple[float, dict]:
+        return self.ask("tools/call", {"name": tool, "arguments": arguments})
+
+    def megabytes(self) -> float:
+        root = psutil.Process(self.process.pid)
+        return sum(member.memory_info().rss for member in [root, *root.children(recursive=True)]) / 1e6
+
+
+def calls_per_second(url: str, params: dict, expected: bytes, clients: int, seconds: float) -> float:
+    """Each client keeps one connection and one call in flight. Every reply must hold `expected`."""
+
+    def client(_: int) -> int:
+        done = 0
+        with closing(HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
+            while time.perf_counter() < started + seconds:
+                connection.request("POST", "/mcp", _request(done, "tools/call", params), _HEADERS)
+                if expected not in (body := connection.getresponse().read()):
+                    require(False, f"{url} answered {body!r}")
+                done += 1
+        return done
+
+    started = time.perf_counter()
+    with ThreadPoolExecutor(clients) as pool:
+        return sum(pool.map(client, range(clients))) / (time.perf_counter() - started)
+
+
+class Rig(ExitStack):
+    """One measurement's processes and files. None of them sees the user's home, keys or proxy."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folder = Path(self.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+        self._numbers = count()
+        kept = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT", "TEMP") if name in os.environ}
+        homes = dict.fromkeys(("HOME", "USERPROFILE"), str(self.folder))
+        self._environment = kept | homes | {"PYTHONUTF8": "1", "FASTMCP_CHECK_FOR_UPDATES": "off"}
+        self._environment["NO_PROXY"] = "*"
+
+    def start(self, *command: str, home: Path | None = None) -> tuple[subprocess.Popen, Path]:
+        log = self.folder / f"{next(self._numbers)}.log"
+        environment = self._environment | {"CROSSQUOTE_HOME": str(home or self.folder)}
+        with log.open("wb") as errors:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
+            process = subprocess.Popen(command, bufsize=1 << 20, cwd=self.folder, env=environment, **pipes)
+        self.enter_context(process)
+        self.callback(stop, process)
+        return process, log
+
+    def run(self, *command: str, home: Path | None = None) -> tuple[float, bytes]:
+        """The whole process's milliseconds, and its output."""
+        started = time.perf_counter()
+        process, log = self.start(*command, home=home)
+        output = process.communicate()[0]
+        ms = 1000 * (time.perf_counter() - started)
+        require(process.returncode == 0, f"{command} failed: {log.read_text(errors='replace')[-1500:]}")
+        return ms, output
+
+    def stdio(self, *command: str, home: Path | None = None) -> Stdio:
+        return Stdio(*self.start(*command, home=home))
+
+    def http(self, *command: str, home: Path | None = None) -> str:
+        """The address that the server announces."""
+        process, log = self.start(*command, home=home)
+        while not (found := re.search(r"http://127\.0\.0\.1:\d+", said := log.read_text(errors="replace"))):
+            require(process.poll() is None, f"{command} ended: {said[-1500:]}")
+            time.sleep(0.05)
+        return found[0]
+
+    def bare(self, results: dict) -> list[str]:
+        """The command of a bare SDK server with these results."""
+        file = self.folder / f"{next(self._numbers)}.json"
+        file.write_text(json.dumps(results))
+        return [sys.executable, str(HERE / "speed_bare.py"), str(file)]
+
+    def home(self, settings: str) -> Path:
+        (home := self.folder / f"home{next(self._numbers)}").mkdir()
+        (home / "config.toml").write_text(settings)
+        return home
+
+    def vendors(self, delay: float = 0, *hung: str) -> tuple[Path, list[list]]:
+        """A home whose only providers are three new stand-ins, and the true date and close of each day."""
+        process, _ = self.start(sys.executable, str(HERE / "speed_vendors.py"), str(delay), *hung)
+        told = json.loads(process.stdout.readline())
+        tables = [
+            f'[providers.{name}]\nbase_url = "{told["urls"][name]}"\nmin_interval = 0' for name in VENDORS
+        ]
+        # A long grace, so that a worker's slow start on a busy machine never changes an answer.
+        routing = f"[routing]\ngrace = 15\nproviders = {json.dumps(VENDORS)}"
+        return self.home("\n".join([routing, *tables])), told["closes"]
