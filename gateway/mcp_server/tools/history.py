@@ -42,11 +42,20 @@ async def _history(basis: Basis, call: Invocation) -> Reply:
     facts = (f"{name}: {fact}" for name, fact in summary.facts(answer).items())
     return Reply(
         compact(summary.notices(answer), (summary.title(answer), *facts), rows),
-        answer.model_dump(mode="json"),
+        _as_json(answer),
         is_error=answer.status in ("unavailable", "unsupported"),
         link=rows.link,
         chart=partial(_chart, whole) if whole.rows.data else None,
     )
+
+
+def _as_json(answer: Answer) -> dict[str, Any]:
+    """Cells are JSON as they are, so they are spared the conversion."""
+    dumped = answer.model_copy(update={"rows": answer.rows.model_copy(update={"data": []})}).model_dump(
+        mode="json"
+    )
+    dumped["rows"]["data"] = answer.rows.data
+    return dumped
 
 
 def _brief(answer: Answer) -> dict[str, Any]:

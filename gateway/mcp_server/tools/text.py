@@ -2,11 +2,17 @@
 
 import csv
 import io
+import pickle
 from collections.abc import Iterable
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from ....contracts.answer import Rows
 from ... import summary
 from .tool import MAX_ROWS
+
+_CHARACTERS_IN_MEMORY = 2 << 20
 
 
 def compact(notices: Iterable[str], facts: Iterable[str], rows: Rows | None = None) -> str:
@@ -18,8 +24,18 @@ def compact(notices: Iterable[str], facts: Iterable[str], rows: Rows | None = No
             f"For others, set offset and limit (up to {MAX_ROWS}).{whole}"
         )
     if rows and rows.data:
-        table = io.StringIO()
-        cells = ([summary.cell_text(cell) for cell in row] for row in rows.data)
-        csv.writer(table, lineterminator="\n").writerows([rows.columns, *cells])
-        lines.append(table.getvalue().rstrip("\n"))
+        lines.append(_table(rows))
     return "\n".join(lines)
+
+
+# Writing numbers is most of the cost of a cached read. A pickle is a quick, exact key, and is never loaded.
+@cached(
+    LRUCache(_CHARACTERS_IN_MEMORY, getsizeof=lambda text: len(text) + 500),
+    key=lambda rows: pickle.dumps((rows.columns, rows.data)),
+    lock=Lock(),
+)
+def _table(rows: Rows) -> str:
+    table = io.StringIO()
+    cells = (map(summary.cell_text, row) for row in rows.data)
+    csv.writer(table, lineterminator="\n").writerows([rows.columns, *cells])
+    return table.getvalue().rstrip("\n")
