@@ -1,5 +1,6 @@
 """HTTP within bounds: no redirects, a cap on the reply, pooled connections, the user's proxy."""
 
+import zlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .secrets import Secrets
-from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, too_large, unreachable
+from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, count_values, too_large, unreachable
 
 if TYPE_CHECKING:
     import httpx
@@ -54,7 +55,7 @@ class Http:
                     self._secrets.scrub_bytes(await _capped(response)),
                     response.headers.get("Retry-After"),
                 )
-        except httpx.DecodingError:
+        except zlib.error:
             raise invalid("the reply's compression is damaged") from None
         except httpx.InvalidURL:
             raise invalid("redirected to a malformed address") from None
@@ -90,12 +91,15 @@ class Http:
 
 
 async def _capped(response: "httpx.Response") -> bytes:
-    # Stacked encodings could blow one chunk up past any cap before it is counted.
-    if response.headers.get("Content-Encoding", "identity").lower() not in ("identity", "gzip"):
+    encoding = response.headers.get("Content-Encoding", "identity").lower()
+    if encoding not in ("identity", "gzip"):
         raise invalid("the reply has an encoding that was not asked for")
+    # httpx would blow one chunk up a thousandfold before it could be counted.
+    packed = zlib.decompressobj(zlib.MAX_WBITS | 16) if encoding == "gzip" else None
     body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > MAX_REPLY_BYTES:
+    async for chunk in response.aiter_raw():
+        body += packed.decompress(chunk, MAX_REPLY_BYTES + 1 - len(body)) if packed else chunk
+        if max(len(body), response.num_bytes_downloaded) > MAX_REPLY_BYTES:
             raise too_large()
+    count_values(body)
     return bytes(body)

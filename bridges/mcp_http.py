@@ -18,7 +18,7 @@ from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .mcp_client import SessionExpired
 from .mcp_framing import read_reply
 from .secrets import Secrets
-from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, too_large, unreachable
+from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, count_values, too_large, unreachable
 
 PROTOCOL = "2025-03-26"
 _SESSION = "Mcp-Session-Id"
@@ -156,11 +156,12 @@ class _Capped(httpx2.AsyncByteStream):
         self._stream = stream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        size = values = 0
         async for chunk in self._stream:
             size += len(chunk)
             if size > MAX_REPLY_BYTES:
                 raise too_large()
+            values = count_values(chunk, values)
             yield chunk
 
     async def aclose(self) -> None:

@@ -7,6 +7,8 @@ from ..contracts.outcomes import Outcome, VendorFailure, invalid
 
 # The largest real reply, an index's whole history, is about 2 MB.
 MAX_REPLY_BYTES = 16 * 1024 * 1024
+# Parsed, a value takes a hundred times its bytes. That history holds under 200,000.
+MAX_REPLY_VALUES = 1_000_000
 CONNECT_SECONDS = 4.0
 REFUSAL_PAUSE = 300.0
 
@@ -29,6 +31,18 @@ def proxy_for(url: str) -> str | None:
 
 def too_large() -> VendorFailure:
     return invalid(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MiB")
+
+
+def count_values(piece: bytes | bytearray, before: int = 0) -> int:
+    """Adds a piece of a reply to its count, going by JSON's punctuation. Raises past the limit."""
+    values = before + sum(map(piece.count, (b",", b"[", b"{")))
+    if values > MAX_REPLY_VALUES:
+        raise too_many_values()
+    return values
+
+
+def too_many_values() -> VendorFailure:
+    return invalid(f"the reply is over the limit of {MAX_REPLY_VALUES:,} values")
 
 
 def unreachable(address: str, cause: str) -> VendorFailure:

@@ -114,7 +114,10 @@ class _Worker:
         self._in_step = False
         with suppress(*_PIPE_ERRORS):  # a dead worker shows in the read that follows
             await self._requests.send(request.model_dump_json().encode() + b"\n")
-        reply = Envelope.model_validate_json(await self._line())
+        try:
+            reply = Envelope.model_validate_json(await self._line())
+        except ValidationError:  # a frame carries parts of the vendor's reply, however deeply they nest
+            raise invalid("its library's result could not be read") from None
         self._in_step = reply.defect is None
         return reply
 

@@ -7,7 +7,7 @@ from ..contracts.capability import Pace
 from ..contracts.search import Entry
 from .base import Provider
 from .listing import Lister
-from .parsing import Shape, parse
+from .parsing import ListOf, Shape, parse
 
 # The list names no exchange. The first match wins.
 _EXCHANGES = (("BJ", ("92", "4", "8")), ("SH", ("6", "9")), ("SZ", ("0", "2", "3")))
@@ -20,7 +20,7 @@ class _Stock(Shape):
 
 
 class _List(Shape):
-    stocks: list[_Stock] = Field(alias="stockList")
+    stocks: ListOf[_Stock] = Field(alias="stockList")
 
 
 class Cninfo(Provider, Lister):

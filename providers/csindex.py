@@ -10,7 +10,7 @@ from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider
-from .parsing import Day, Number, OptionalNumber, Shape, parse, whole
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, parse, whole
 
 _SITE = "https://www.csindex.com.cn/"
 _YUAN_PER_VALUE_UNIT = 100_000_000
@@ -34,7 +34,7 @@ class _Row(Shape):
 class _Reply(Shape):
     code: str | int
     msg: str | None = None
-    data: list[_Row] | None = None
+    data: ListOf[_Row] | None = None
 
 
 class Csindex(Provider):

@@ -18,7 +18,7 @@ from ..contracts.search import Entry
 from ..contracts.series import Bar, Event, Factors, Series
 from .base import Provider
 from .listing import Lister
-from .parsing import Day, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
+from .parsing import Day, ListOf, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
 # ETFs only: other listed funds can go ex-dividend on the exchange a day after their NAV does.
@@ -46,8 +46,8 @@ class _Point(Shape):
 class _Script(Shape):
     fS_code: str
     fS_name: str | None = None
-    Data_netWorthTrend: list[_Point]
-    Data_ACWorthTrend: list[tuple[_Milliseconds, OptionalNumber]] = []
+    Data_netWorthTrend: ListOf[_Point]
+    Data_ACWorthTrend: ListOf[tuple[_Milliseconds, OptionalNumber]] = []
 
 
 class _Header(Shape):
@@ -64,7 +64,7 @@ class _TableRow(Shape):
 
 
 class _TableData(Shape):
-    rows: list[_TableRow] = Field(alias="LSJZList")
+    rows: ListOf[_TableRow] = Field(alias="LSJZList")
     income_kind: Any = Field(None, alias="SYType")
 
 
@@ -83,7 +83,7 @@ class _Nav(NamedTuple):
 
 
 class _Funds(Shape):
-    rows: list[tuple[str, str, str, str, str]]  # code, initials, name, kind, pinyin
+    rows: ListOf[tuple[str, str, str, str, str]]  # code, initials, name, kind, pinyin
 
 
 class Eastmoney(Provider, Lister):

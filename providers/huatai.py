@@ -6,7 +6,7 @@ from ..contracts.request import Query
 from ..contracts.series import Bar
 from .fund_company import FundCompany, Page
 from .navs import Positive
-from .parsing import Day, OptionalNumber, Shape, parse
+from .parsing import Day, ListOf, OptionalNumber, Shape, parse
 
 _HOST = "www.huatai-pb.com"
 _SITE = "9496d23c648f4a72a79150c3f2ac669b"  # public: the site's own script sends it
@@ -24,7 +24,7 @@ class _Table(Shape):
     currentPage: int
     totalPage: int
     totalCount: int | None = None
-    dataList: list[_Row]
+    dataList: ListOf[_Row]
 
 
 class Huatai(FundCompany):

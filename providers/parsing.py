@@ -16,6 +16,7 @@ class Shape(BaseModel):
 
 
 _Shape = TypeVar("_Shape", bound=Shape)
+_Item = TypeVar("_Item")
 
 
 def _blank_is_unknown(cell: object) -> object:
@@ -27,6 +28,8 @@ def _iso_date(cell: object) -> date:
     return date.fromisoformat(str(cell))
 
 
+# A report on every bad row of a long list would take gigabytes.
+ListOf = Annotated[list[_Item], Field(fail_fast=True)]
 Number = Annotated[float, Field(gt=-1e18, lt=1e18)]
 OptionalNumber = Annotated[Number | None, BeforeValidator(_blank_is_unknown)]
 Day = Annotated[date, BeforeValidator(_iso_date)]

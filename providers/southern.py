@@ -8,7 +8,7 @@ from ..contracts.request import Query
 from ..contracts.series import Bar
 from .fund_company import FundCompany, Page
 from .navs import Positive
-from .parsing import Day, OptionalNumber, Shape, parse
+from .parsing import Day, ListOf, OptionalNumber, Shape, parse
 
 _HOST = "www.nffund.com"
 _SUCCESS = "ETS-5BP00000"
@@ -25,7 +25,7 @@ class _Row(Shape):
 class _Table(Shape):
     pageNum: int
     pages: int
-    rows: list[_Row] = Field(alias="list")
+    rows: ListOf[_Row] = Field(alias="list")
 
 
 class _Data(Shape):

@@ -16,7 +16,7 @@ from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .parsing import Day, Number, OptionalNumber, Shape, decimals_seen, parse, whole
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, whole
 from .quoting import Quoter, Ticks, line_key, read_lines
 from .tencent_quotes import read_tick
 
@@ -34,14 +34,14 @@ _TYPES: dict[str, InstrumentType] = {"GP": "stock", "GP-A": "stock", "ETF": "etf
 class _Reply(Shape):
     code: int
     msg: str = ""
-    data: dict[str, Any] | list[Any] | None = None
+    data: dict[str, Any] | ListOf[Any] | None = None
 
 
 class _Entry(Shape):
-    day: list[list[Any]] | None = None
+    day: ListOf[ListOf[Any]] | None = None
     qfqday: Any = None
     hfqday: Any = None
-    qt: dict[str, list[Any]] = {}
+    qt: dict[str, ListOf[Any]] = {}
 
 
 class _Row(Shape):

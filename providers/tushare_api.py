@@ -7,11 +7,12 @@ from datetime import datetime
 from hashlib import sha256
 
 from ..bridges.call import Call
+from ..bridges.wire import MAX_REPLY_VALUES, too_many_values
 from ..contracts.capability import Pace
 from ..contracts.instrument import market_zone
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .base import Toolkit
-from .parsing import Shape, parse
+from .parsing import ListOf, Shape, parse
 from .tabular import VendorTable, table_of
 
 TOKEN = "TUSHARE_TOKEN"
@@ -35,8 +36,8 @@ class Api:
 
 
 class _Page(Shape):
-    fields: list[str]
-    items: list[list[object]]
+    fields: ListOf[str]
+    items: ListOf[ListOf[object]]
     has_more: bool | None = None
 
 
@@ -97,7 +98,10 @@ class TushareClient:
         envelope = parse(_Envelope, reply.ok())
         if envelope.code:
             raise _failure(api, envelope.code, secrets.scrub(envelope.msg or ""), call.now)
-        return parse(_Page, envelope.data)
+        page = parse(_Page, envelope.data)
+        if len(page.fields) * len(page.items) > MAX_REPLY_VALUES:  # short rows are filled up
+            raise too_many_values()
+        return page
 
 
 def _named(fields: list[str], item: list[object]) -> Row:

@@ -3,7 +3,7 @@
 import re
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
-from .parsing import Day, Number, OptionalNumber, Shape, parse
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, parse
 
 _THROTTLED = "服务限频"
 _THROTTLE_PAUSE = 120.0  # it lasts a minute at the least
@@ -25,7 +25,7 @@ class Node(Shape):
 
 
 class _Nodes(Shape):
-    nodes: list[Node]
+    nodes: ListOf[Node]
 
 
 class _Member(Shape):
@@ -41,9 +41,9 @@ class _Error(Shape):
 class _Data(Shape):
     """`nodes` for one code, which is not echoed; the rest for a batch."""
 
-    nodes: list[Node] | None = None
-    data: list[_Member] | None = None
-    errors: list[_Error] = []
+    nodes: ListOf[Node] | None = None
+    data: ListOf[_Member] | None = None
+    errors: ListOf[_Error] = []
 
 
 class _Reply(Shape):

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 from ..bridges.mcp_client import ToolReply
 from ..bridges.secrets import Secrets
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
-from .parsing import Day, Number, Shape, parse
+from .parsing import Day, ListOf, Number, Shape, parse
 
 KEY = "WIND_API_KEY"
 _BEIJING = timezone(timedelta(hours=8))
@@ -43,8 +43,8 @@ class _Column(Shape):
 
 
 class _Table(Shape):
-    columns: list[_Column]
-    rows: list[list[Any]]
+    columns: ListOf[_Column]
+    rows: ListOf[ListOf[Any]]
     windcode: str | None = None
     unit: dict[str, Any] | None = None
 

@@ -7,7 +7,7 @@ from typing import Self
 from .faults import Fault
 from .market import Market
 from .seen import Seen
-from .stand_in import StandIn
+from .stand_in import Rewrite, StandIn
 from .vendors.baostock import BaoStock
 from .vendors.cninfo import Cninfo
 from .vendors.csindex import CSIndex
@@ -83,8 +83,12 @@ class Sandbox:
         """Answers data requests, or the operation `only`, with these bytes: for BaoStock, a whole frame."""
         self.stand_in(vendor).replay(body, status, headers or {}, only)
 
+    def rewrite(self, vendor: str, change: Rewrite | None) -> None:
+        """Passes every reply through `change`, those of a login or handshake too."""
+        self.stand_in(vendor).rewrite = change
+
     def reset(self) -> None:
-        """Clears faults, replays, the request log and the counts, and releases held handlers."""
+        """Clears faults, replays, rewrites, the request log and the counts, and releases held handlers."""
         self._require_running()
         for stand_in in self._stand_ins.values():
             stand_in.reset()

@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import ClassVar, Protocol
 
@@ -23,6 +23,10 @@ class Reply(Protocol):
         """The same envelope, intact, around a body that cannot be parsed."""
 
 
+# From the true reply to what goes on the wire, piece by piece and perhaps without end.
+Rewrite = Callable[[Reply], Iterable[bytes]]
+
+
 class StandIn(ABC):
     scheme: ClassVar[str]
     data_operations: ClassVar[tuple[str, ...]]
@@ -32,6 +36,7 @@ class StandIn(ABC):
         self.market = market
         self.clock = clock
         self.port = Port(self.serve)
+        self.rewrite: Rewrite | None = None
         self._lock = threading.Lock()
         self._seen: list[Seen] = []
         self._faults: Sequence[Fault] = ()
@@ -79,6 +84,7 @@ class StandIn(ABC):
 
     def reset(self) -> None:
         self.set_faults(())
+        self.rewrite = None
         self._release_held()
         with self._lock:
             self._seen.clear()
@@ -111,6 +117,11 @@ class StandIn(ABC):
             return False
         if delay := sum(fault.seconds for fault in faults if fault.kind == "slow"):
             released.wait(delay)
+        if rewrite := self.rewrite:
+            connection.busy = False
+            for piece in rewrite(answer(faults)):
+                connection.socket.sendall(piece)
+            return True
         wire = self._wire_bytes(seen.operation, faults, answer)
         connection.busy = False  # before sending: a client that has its reply must find the connection idle
         closing = has(faults, "closed")

@@ -7,7 +7,15 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
-from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_large, unreachable
+from ..wire import (
+    CONNECT_SECONDS,
+    MAX_REPLY_BYTES,
+    check_status,
+    count_values,
+    rebased,
+    too_large,
+    unreachable,
+)
 from .messages import AkshareReply, AkshareRequest, Route
 from .serving import serve
 
@@ -40,6 +48,7 @@ def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Ca
             raise unreachable(
                 urlsplit(request.url).netloc, "could not connect, or the connection broke"
             ) from None
+        count_values(body)
         if response.is_redirect or response.status_code == 404:
             raise VendorFailure(Outcome.EMPTY, "has no page for this fund")
         check_status(response.status_code, response.headers.get("Retry-After"))

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
-from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, too_large, unreachable
+from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, count_values, too_large, unreachable
 from .messages import BaostockReply, BaostockRequest
 from .serving import serve
 
@@ -155,6 +155,7 @@ class _Session:
         reply: str | None = self._send_msg(message)
         if reply is None or not reply.strip():
             raise (self._line and self._line.failure) or invalid("the reply could not be decoded")
+        count_values(reply.encode())
         return reply
 
 

@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeVar
 
 from pydantic import BaseModel
 
-from ...contracts.outcomes import VendorFailure
+from ...contracts.outcomes import VendorFailure, invalid
 from .messages import READY, Envelope, Failure
 
 _Request = TypeVar("_Request", bound=BaseModel)
@@ -41,13 +41,19 @@ def serve(request_type: type[_Request], load: Callable[[], Callable[[_Request], 
 
 def _answer(handle: Callable[[_Request], object], request: _Request) -> bytes:
     try:
-        reply = Envelope(result=handle(request))
+        return _encoded(handle(request))
     except VendorFailure as error:
         failure = Failure(
             outcome=error.outcome, detail=error.detail, transient=error.transient, pause_for=error.pause_for
         )
-        reply = Envelope(failure=failure)
-    return reply.model_dump_json().encode()
+        return Envelope(failure=failure).model_dump_json().encode()
+
+
+def _encoded(result: object) -> bytes:
+    try:
+        return Envelope(result=result).model_dump_json().encode()
+    except ValueError:  # a result holds parts of the vendor's reply as they came
+        raise invalid("the reply nests too deeply, or holds broken text") from None
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:

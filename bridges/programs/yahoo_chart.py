@@ -7,7 +7,15 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
-from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, rebased, too_large, unreachable
+from ..wire import (
+    CONNECT_SECONDS,
+    MAX_REPLY_BYTES,
+    check_status,
+    count_values,
+    rebased,
+    too_large,
+    unreachable,
+)
 from .messages import Route, YahooReply, YahooRequest
 from .serving import serve
 
@@ -95,6 +103,7 @@ class _Traffic:
             if len(body) > MAX_REPLY_BYTES:
                 raise too_large() from None
             raise
+        count_values(body)
         response.content = bytes(body)
         return response
 

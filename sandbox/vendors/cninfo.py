@@ -21,4 +21,7 @@ class Cninfo(HttpStandIn):
             {"orgId": "made-up", "category": "A股", "code": symbol[:6], "pinyin": initials, "zwjc": name}
             for symbol, name, initials in STOCKS
         ]
+        for fault in faults:
+            if fault.kind == "truncated":
+                stocks = stocks[: fault.keep]
         return json_response({"stockList": [] if has(faults, "empty") else stocks})

@@ -1,11 +1,15 @@
 """What every provider must do. A new one needs a stand-in and an entry in SERVES."""
 
 from datetime import date, timedelta
+from itertools import product
+from typing import get_args
 
 import pytest
+from crossquote.gateway import Gateway
 from crossquote.providers import Provider
 from crossquote.providers.registry import BUILT_IN
 from crossquote.sandbox import Fault
+from crossquote.sandbox.faults import FaultKind
 from support.bench import closes, open_bench, outcome, rows
 
 # Symbols, with {} for any three digits, and the columns that must be known. Faults are tried on the first.
@@ -63,15 +67,38 @@ FAILURES = {
 NAMES = [provider.name for provider in BUILT_IN if provider.series is not Provider.series]
 START, END = date(2024, 5, 6), date(2024, 6, 28)  # trading days, with a split and a payout between them
 
-every_provider = pytest.mark.parametrize("provider", NAMES)
+NO_SUCH_FAULT = {
+    ("cninfo", "gap"): "a list of names has no days",
+    ("cninfo", "wrong_values"): "a list of names has no prices",
+    ("cninfo", "wrong_instrument"): "a list of names is not asked for by instrument",
+}
+TRIED = set()
+
+
+def tries(providers, *kinds, but=()):
+    """Runs a test for each pair of provider and kind of fault, and enters the pairs in the matrix."""
+    pairs = [pair for pair in product(providers, kinds) if pair not in {*but, *NO_SUCH_FAULT}]
+    TRIED.update(pairs)
+    return pytest.mark.parametrize(("provider", "kind"), pairs)
 
 
 def usual(provider):
     return next(iter(SERVES[provider]))
 
 
+def gateway_on(bench, *providers, fault=None):
+    deadline = 0.5 if fault == "silent" else 60
+    routing = {"providers": list(providers), "deadline": deadline, "grace": deadline}
+    return Gateway({"routing": routing}, sandbox=bench.vendors, clock=bench.clock)
+
+
 def test_every_provider_has_an_entry():
     assert sorted(SERVES) == sorted(NAMES)
+
+
+def test_every_provider_meets_every_fault():
+    matrix = set(product((provider.name for provider in BUILT_IN), get_args(FaultKind)))
+    assert matrix - TRIED == set(NO_SUCH_FAULT)
 
 
 @pytest.mark.parametrize(
@@ -96,11 +123,8 @@ def test_values_are_as_traded_with_volume_in_shares_and_both_ends_included(bench
         assert {column: row[column] for column in known} == {column: true[column] for column in known}
 
 
-@every_provider
-@pytest.mark.parametrize("kind", FAILURES)
+@tries(NAMES, *FAILURES, but=[("westock", "wrong_instrument")])
 def test_a_failure_is_named_and_gives_no_values_and_the_next_read_works(bench, provider, kind):
-    if (provider, kind) == ("westock", "wrong_instrument"):
-        pytest.skip("its reply does not name the instrument")
     bench.vendors.set_fault(provider, Fault(kind))
     answer = bench.read(provider, bench.fresh(usual(provider)))
 
@@ -111,21 +135,27 @@ def test_a_failure_is_named_and_gives_no_values_and_the_next_read_works(bench, p
     assert closes(bench.read(provider, symbol)) == bench.true_closes(symbol)
 
 
-@every_provider
-@pytest.mark.parametrize(
-    "fault", [Fault("slow", seconds=0.05), Fault("closed", times=1)], ids=["slow", "closed once"]
-)
-def test_a_passing_fault_changes_nothing(bench, provider, fault):
+@tries(["westock"], "wrong_instrument")
+def test_a_reply_that_does_not_name_its_instrument_is_disputed_by_a_witness(bench, provider, kind):
+    bench.vendors.set_fault(provider, Fault(kind))
+    with gateway_on(bench, provider, "tencent") as gateway:
+        answer = gateway.price_history(bench.fresh(usual(provider)), START, END, metrics=["high"])
+    assert (answer.status, answer.corroboration.verdict) == ("partial", "conflict")
+
+
+@tries(NAMES, "slow", "closed")
+def test_a_passing_fault_changes_nothing(bench, provider, kind):
+    fault = Fault(kind, seconds=0.05, times=1 if kind == "closed" else None)
     symbol = bench.fresh(usual(provider))
     bench.vendors.set_fault(provider, fault)
     assert closes(bench.read(provider, symbol)) == bench.true_closes(symbol)
 
 
-@every_provider
-def test_a_reply_with_only_the_newest_rows_never_passes_for_the_whole(bench, provider):
+@tries(NAMES, "truncated")
+def test_a_reply_with_only_the_newest_rows_never_passes_for_the_whole(bench, provider, kind):
     symbol = bench.fresh(usual(provider))
     start, end = "2026-03-02", str(bench.clock().date() - timedelta(days=7))  # the shared clock moves on
-    bench.vendors.set_fault(provider, Fault("truncated", keep=40))
+    bench.vendors.set_fault(provider, Fault(kind, keep=40))
     answer = bench.read(provider, symbol, start, end)
 
     assert (answer.status, outcome(answer)) == ("partial", "partial")
@@ -133,10 +163,10 @@ def test_a_reply_with_only_the_newest_rows_never_passes_for_the_whole(bench, pro
     assert closes(answer).items() <= bench.true_closes(symbol, start, end).items()
 
 
-@every_provider
-def test_missing_days_are_a_gap(bench, provider):
+@tries(NAMES, "gap")
+def test_missing_days_are_a_gap(bench, provider, kind):
     symbol, day = bench.fresh(usual(provider)), date(2024, 6, 4)
-    bench.vendors.set_fault(provider, Fault("gap", days=(day,)))
+    bench.vendors.set_fault(provider, Fault(kind, days=(day,)))
     answer = bench.read(provider, symbol)
 
     reason = "not_published" if answer.basis == "unit_nav" else "unexplained"
@@ -146,23 +176,63 @@ def test_missing_days_are_a_gap(bench, provider):
     }
 
 
-@every_provider
-def test_a_negative_price_is_never_served(bench, provider):
-    bench.vendors.set_fault(provider, Fault("wrong_values", factor=-1, days=(date(2024, 6, 4),)))
+@tries(NAMES, "wrong_values")
+def test_a_negative_price_is_never_served(bench, provider, kind):
+    bench.vendors.set_fault(provider, Fault(kind, factor=-1, days=(date(2024, 6, 4),)))
     answer = bench.read(provider, bench.fresh(usual(provider)))
     assert (outcome(answer), answer.rows.data) == ("invalid_result", [])
 
 
-@every_provider
-def test_a_plausible_wrong_value_is_never_called_confirmed(bench, provider):
-    bench.vendors.set_fault(provider, Fault("wrong_values"))
+@tries(NAMES, "wrong_values")
+def test_a_plausible_wrong_value_is_never_called_confirmed(bench, provider, kind):
+    bench.vendors.set_fault(provider, Fault(kind))
     assert bench.read(provider, bench.fresh(usual(provider))).corroboration.verdict == "single_source"
 
 
-@every_provider
-def test_silence_is_a_timeout(provider):
+@tries(NAMES, "silent")
+def test_silence_is_a_timeout(provider, kind):
     with open_bench(deadline=1) as hurried:
         hurried.read_when_warm(provider, usual(provider))
-        hurried.vendors.set_fault(provider, Fault("silent"))
+        hurried.vendors.set_fault(provider, Fault(kind))
         answer = hurried.read(provider, hurried.fresh(usual(provider)))
     assert (answer.status, outcome(answer), answer.rows.data) == ("unavailable", "timeout", [])
+
+
+@tries(["sina"], *FAILURES, "silent", "truncated", "gap", but=[("sina", "wrong_instrument")])
+def test_a_failed_quote_is_named_and_has_no_price(bench, provider, kind):
+    today = bench.clock().date()
+    days = tuple(today - timedelta(days=back) for back in range(10))
+    bench.vendors.set_fault(provider, Fault(kind, keep=0, days=days))
+    with gateway_on(bench, provider, fault=kind) as gateway:
+        answer = gateway.quotes(["600519.SH"])
+    expected = (FAILURES | {"silent": "timeout", "truncated": "empty", "gap": "empty"})[kind]
+    assert (answer.status, answer.quotes[0].last, outcome(answer)) == ("unavailable", None, expected)
+
+
+@tries(["sina"], "slow", "wrong_values", "wrong_instrument")
+def test_a_quote_is_confirmed_only_if_it_is_true(bench, provider, kind):
+    bench.vendors.set_fault(provider, Fault(kind, seconds=0.05))
+    with gateway_on(bench, provider, "tencent") as gateway:
+        (quote,) = gateway.quotes(["600519.SH"]).quotes
+    assert quote.verdict == ("confirmed" if kind == "slow" else "conflict")
+
+
+@tries(["cninfo"], *FAILURES, "silent")
+def test_a_failed_list_is_named_and_is_not_an_absence(bench, provider, kind):
+    bench.vendors.set_fault(provider, Fault(kind))
+    with gateway_on(bench, provider, fault=kind) as gateway:
+        found = gateway.search("五粮液")
+    expected = (FAILURES | {"silent": "timeout", "empty": "invalid_result"})[kind]
+    assert found.status != "available"
+    assert found.lists[0].failure.startswith(expected)
+
+
+@tries(["cninfo"], "slow", "truncated")
+def test_only_a_whole_list_replaces_the_last(bench, provider, kind):
+    with gateway_on(bench, provider) as gateway:
+        (before,) = gateway.search("五粮液").lists
+        bench.clock.advance(days=8)
+        bench.vendors.set_fault(provider, Fault(kind, seconds=0.05, keep=2))
+        (after,) = gateway.search("五粮液").lists
+    assert after.entries == before.entries > 2
+    assert (after.failure is None, after.age_seconds == 0) == (kind == "slow", kind == "slow")
