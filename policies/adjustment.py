@@ -3,8 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
-from itertools import accumulate
+from datetime import date, timedelta
+from itertools import accumulate, product
 from math import prod
 from operator import mul
 
@@ -17,6 +17,7 @@ from .price_limits import Limits
 # Reference prices are rounded to a tick, so their ratio is only this near the factor's.
 _RATIO_SLACK = 0.002
 _TICK = 0.01
+_NEARBY = timedelta(days=20)  # a session or two, across any holiday
 _DIGITS = 10
 
 
@@ -66,7 +67,9 @@ def _within_limits(factors: Vouched, bars: Sequence[Bar], limits: Limits) -> Vou
 def _vouch(
     source: str, factors: Factors, bars: Sequence[Bar], witnesses: Iterable[Sequence[Event]]
 ) -> Vouched:
-    doubted = {day for shown in witnesses for day in _contradicted(factors, shown, bars)}
+    doubted: set[date] = set()
+    for shown in witnesses:
+        doubted.update(_contradicted(factors, shown, bars), _misdated(factors, shown, bars))
     events = [replace(event, ratio=None) if event.date in doubted else event for event in factors.events]
     events += (Event(day, None) for day in doubted - {event.date for event in events})
     events.sort(key=lambda event: event.date)
@@ -93,6 +96,19 @@ def _contradicted(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar])
             agrees = difference <= _TICK / bar.close + (_RATIO_SLACK if ours else 0)
         if not agrees:
             yield bar.date
+
+
+def _misdated(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:
+    """Days on which the factors have an event that `shown` puts on a day nearby, perhaps outside `bars`."""
+    days = [bar.date for bar in bars]
+    our_days, their_days = ({event.date for event in events} for events in (factors.events, shown))
+    unlisted = [event for event in shown if event.date not in our_days]
+    for ours, theirs in product((one for one in factors.events if one.date not in their_days), unlisted):
+        if ours.ratio and theirs.ratio and abs(ours.date - theirs.date) <= _NEARBY:
+            index = bisect_left(days, ours.date)
+            same_size = abs(ours.ratio / theirs.ratio - 1) <= _RATIO_SLACK
+            if same_size and 0 < index < len(days) and index != bisect_left(days, theirs.date):
+                yield ours.date
 
 
 def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:

@@ -51,6 +51,10 @@ class Evidence:
             bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
         }
         self._traded = {bar.date for one in series for bar in one.bars} - self.unannounced
+        self.outvoted = {
+            day for day in self._suspended & self._traded if _most_call_suspended(day, candidates)
+        }
+        self._traded -= self.outvoted
         self._published = [one.published for one in series if one.published]
         self._spans = [
             (candidate.source.upstream, bars[0].date, bars[-1].date)
@@ -114,3 +118,10 @@ class Evidence:
     def _skipped_by_two_upstreams(self, day: date) -> bool:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
         return can_be_suspended and len({up for up, first, last in self._spans if first < day < last}) >= 2
+
+
+def _most_call_suspended(day: date, candidates: Sequence[Candidate]) -> bool:
+    """Only a vendor's own word counts against a bar: a day that it skips may be one that it lost."""
+    deny = {one.source.upstream for one in candidates if day in one.series.suspended}
+    claim = {one.source.upstream for one in candidates if any(bar.date == day for bar in one.series.bars)}
+    return len(deny) > len(claim)

@@ -73,6 +73,7 @@ def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Cal
         if query.start <= bar.date <= query.end
         and is_real_day(bar.date, query, calendar)
         and bar.date not in evidence.unannounced
+        and bar.date not in evidence.outvoted
     }
     covered = evidence.cover(by_day)
     bars = [bar for day, bar in by_day.items() if day >= plan.start]

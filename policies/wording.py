@@ -163,6 +163,11 @@ def _about_days(assessment: Assessment, choice: Choice, covered: Covered) -> Ite
     gaps = covered.gaps()
     if lost := [gap for gap in gaps if gap.reason == "unexplained"]:
         yield f"{len(covered.unexplained)} trading day(s) are missing without explanation: {listed(lost)}."
+    if outvoted := sorted(choice.evidence.outvoted.intersection(covered.expected)):
+        yield (
+            f"A vendor has bars for {len(outvoted)} day(s), first on {outvoted[0]}, that more vendors "
+            "call suspended. They are left out."
+        )
     if unknown := choice.evidence.unknown_days:
         yield (
             f"The trading calendar is unknown {span(unknown[0], unknown[-1])}"
