@@ -1,0 +1,74 @@
+"""Runs the engine through seeded schedules of vendor faults, and checks each answer against the true market.
+
+    python benchmarks/simulate.py --schedules 100000
+    python benchmarks/simulate.py --seed 17
+
+Exits with 1 if a promise is broken.
+"""
+
+import argparse
+import os
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from pprint import pprint
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from simulation.market import history
+from simulation.oracle import EXCEPTIONS
+from simulation.schedule import draw
+from simulation.simulator import Report, play, run
+
+BATCH = 500
+
+
+def show_violations(report):
+    for seed, promise, detail in report.violations:
+        print(f"seed {seed}: {promise}: {detail}", flush=True)
+
+
+def replay(seed):
+    schedule, report = draw(seed), play(seed)
+    pprint(schedule, width=160)
+    pprint(history(schedule.history).events, width=160)
+    for began, ended, answer in report.trace:
+        print(f"\nFrom {began:.3f} s to {ended:.3f} s: {answer.model_dump_json(exclude_defaults=True)}")
+    print(f"\nDigest of all answers and their times: {report.digest}")
+    show_violations(report)
+    return report
+
+
+def run_all(schedules, jobs):
+    total, seeds = Report(), range(schedules)
+    with ProcessPoolExecutor(jobs) as pool:
+        for report in pool.map(run, (seeds[first : first + BATCH] for first in seeds[::BATCH])):
+            total.add(report)
+            show_violations(report)
+            done = total.counts["schedules"]
+            if done % (4 * BATCH) == 0:
+                print(f"{done:,} schedules, {len(total.violations)} violations", file=sys.stderr)
+    return total
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--schedules", type=int, default=100_000, help="how many seeds to run, from 0")
+    parser.add_argument("--seed", type=int, help="replay this one, showing its schedule and answers")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes (default: all cores)")
+    options = parser.parse_args()
+    if min(options.schedules, options.jobs) < 1:
+        parser.error("--schedules and --jobs must be at least 1")
+    began = time.monotonic()
+    report = run_all(options.schedules, options.jobs) if options.seed is None else replay(options.seed)
+    for name, count in sorted(report.counts.items()):
+        print(f"{count:>9,}  {name}")
+    for name, reason in EXCEPTIONS.items():
+        print(f"{report.excused[name]:>9,}  excused: {reason}")
+    print(f"{len(report.violations):>9,}  violations, in {time.monotonic() - began:.0f} s")
+    return 1 if report.violations else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

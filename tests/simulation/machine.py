@@ -1,0 +1,67 @@
+"""What the engine runs on: an event loop whose clock jumps, and a store in memory."""
+
+import asyncio
+import selectors
+
+_MAX_STEPS = 200_000
+
+
+class Stuck(Exception):
+    pass
+
+
+class _Jumping(selectors.SelectSelector):
+    now = 0.0
+    steps = 0
+
+    def select(self, timeout=None):
+        self.steps += 1
+        if timeout is None or self.steps > _MAX_STEPS:
+            raise Stuck("every task waits for ever" if timeout is None else "tasks spin without ending")
+        self.now += timeout
+        return []
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self):
+        self._jumping = _Jumping()
+        super().__init__(self._jumping)
+
+    def time(self):
+        return self._jumping.now
+
+
+class MemoryStore:
+    """Outlives the engines that use it, as a folder would."""
+
+    def __init__(self):
+        self.values, self.locks = {}, set()
+
+    async def get(self, key):
+        value, expires = self.values.get(key, (None, 0))
+        return value if asyncio.get_running_loop().time() < expires else None
+
+    async def update(self, key, change, keep_for):
+        self.values[key] = (change(await self.get(key)), asyncio.get_running_loop().time() + keep_for)
+
+    async def delete(self, key):
+        self.values.pop(key, None)
+
+    async def keys(self, prefix):
+        return sorted(key for key in self.values if key.startswith(prefix))
+
+    async def size(self):
+        return sum(len(value) for value, _ in self.values.values())
+
+    async def try_lock(self, name):
+        if name in self.locks:
+            return None
+        self.locks.add(name)
+
+        async def release():
+            self.locks.discard(name)
+
+        return release
+
+    async def aclose(self):
+        pass

@@ -1,0 +1,132 @@
+"""All that a seed decides: the market, the vendors, how they fail and who asks what, when."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from random import Random
+
+from .market import FIRST_ASKED, HISTORIES, LAST_ASKED, SESSIONS, bell
+
+DEADLINE = 20
+STALLS = ("slow", "silent")
+FAILURES = ("error", "unreachable", "refuses", "empty")
+OMISSIONS = ("head_cut", "tail_cut", "hole")
+LIES = ("shifted", "scaled", "one_tick", "adjusted", "frozen", "other_instrument")
+ADMITTED_LIES = ("says_adjusted", "says_other_instrument")
+FACTOR_LIES = ("forgets", "misdated")
+
+
+@dataclass(frozen=True)
+class Vendor:
+    name: str
+    upstream: str
+    tier: int
+    suspensions: str  # how it shows them: declared, filler or skipped
+    factors: str | None  # apart from its series, or together with it
+    references: bool  # whether its bars show ex-dates, by the exchange's reference price
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """How one vendor behaves during one episode."""
+
+    latency: float
+    reach: str | None
+    content: str | None
+    factors: str | None
+    day: date  # where a fault bites
+    size: float
+
+    @property
+    def healthy(self):
+        return not (self.reach or self.content)
+
+
+@dataclass(frozen=True)
+class Caller:
+    delay: float
+    request: dict
+    gives_up_after: float | None
+
+
+@dataclass(frozen=True)
+class Episode:
+    pause: float  # before it
+    conduct: dict
+    callers: tuple
+    ending: str | None  # the gateway is closed or killed
+    ends_after: float | None  # without waiting for its callers
+
+
+@dataclass(frozen=True)
+class Schedule:
+    history: int
+    begins: datetime
+    vendors: tuple  # best-ranked first
+    episodes: tuple
+
+
+def draw(seed):
+    random = Random(seed)
+    start = FIRST_ASKED + timedelta(days=random.randrange((LAST_ASKED - FIRST_ASKED).days - 6))
+    if random.random() < 0.7:  # or else too many ranges would hold closed days alone
+        start = min(day for day in SESSIONS if day >= start)
+    end = start + timedelta(days=random.choice((0, 2, 4, 6, 8, 11)))
+    hours = random.choice((-30, -2, -0.002, 0.49, 1, 2.99, 4, 30, 100, 100, 100, 100))
+    vendors = tuple(_vendor(random, rank) for rank in range(random.choice((1, 2, 3, 3, 3, 4, 4, 5, 6))))
+    episodes, conduct = [], None
+    for _ in range(random.choice((1, 1, 1, 2, 2, 3))):
+        pause = random.choice((0, 5, 40, 290, 700, 4000, 12_000, 85_000, 90_000)) if episodes else 0
+        if conduct is None or random.random() < 0.7:
+            conduct = _conduct(random, vendors, start, end)
+        callers = tuple(_caller(random, start, end) for _ in range(random.choice((1, 1, 1, 1, 2, 3))))
+        ending = random.choice((None, None, None, "closed", "killed"))
+        ends_after = random.choice((None, None, random.uniform(0, 1), random.uniform(0, 21)))
+        episodes.append(Episode(pause, conduct, callers, ending, ending and ends_after))
+    return Schedule(random.randrange(HISTORIES), bell(end) + timedelta(hours=hours), vendors, tuple(episodes))
+
+
+def _vendor(random, rank):
+    upstream = random.randrange(rank) if rank and random.random() < 0.2 else rank
+    return Vendor(
+        name="abcdef"[rank],
+        upstream=f"u{upstream}",
+        tier=2 if rank and random.random() < 0.25 else 1,
+        suspensions=random.choice(("declared", "filler", "skipped")),
+        factors=random.choice((None, "apart", "together")),
+        references=random.random() < 0.3,
+    )
+
+
+def _conduct(random, vendors, start, end):
+    """A fault in the content is an upstream's, and most often reaches every route to it."""
+    rate = random.choice((0.1, 0.25, 0.25, 0.5))
+
+    def maybe(faults):
+        return random.choice(faults) if random.random() < rate else None
+
+    conduct, of_upstream = {}, {}
+    for vendor in vendors:
+        day = start + timedelta(days=random.randint(-2, (end - start).days))
+        size = random.choice((-1, 1)) * random.choice((0.002, 0.007, 0.03, 0.6)) * random.uniform(0.5, 1.5)
+        content = (maybe(OMISSIONS + LIES + ADMITTED_LIES), maybe(("short", *FACTOR_LIES)), day, size)
+        if random.random() < 0.8:
+            content = of_upstream.setdefault(vendor.upstream, content)
+        reach = maybe(STALLS * 2 + FAILURES)
+        latency = random.uniform(2, 25) if reach == "slow" else random.uniform(0.01, 0.4)
+        conduct[vendor.name] = Conduct(latency, reach, *content)
+    return conduct
+
+
+def _caller(random, start, end):
+    if random.random() < 0.25:
+        start += timedelta(days=random.randint(-2, (end - start).days))
+        end = max(start, end + timedelta(days=random.randint(-2, 2)))
+    request = {
+        "start": start,
+        "end": end,
+        "adjust": random.choice(("none",) * 6 + ("forward", "backward")),
+        "cache": random.choice(("auto",) * 12 + ("refresh",) * 3 + ("only",)),
+        "metrics": random.choice((("period_return", "interval_return"),) * 4 + ((),)),
+    }
+    gives_up_after = random.choice((0.3, 5)) * random.random() if random.random() < 0.12 else None
+    return Caller(random.choice((0, 0, random.random(), 5 * random.random())), request, gives_up_after)

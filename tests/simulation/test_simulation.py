@@ -1,0 +1,41 @@
+"""A quick batch of schedules. `benchmarks/simulate.py` runs many more, and replays one by its seed."""
+
+import pytest
+
+from .mutants import MUTANTS
+from .simulator import play, run
+
+
+def test_every_promise_holds_in_a_quick_batch():
+    report = run(range(250))
+    assert report.violations == []
+    checked = ("confirmed", "returns", "missing days", "no_data", "had to be available")
+    happened = ("restarts", "cancelled calls", "cache hit", "cache stale", "status partial")
+    for name in (*happened, *(f"checked: {name}" for name in checked)):
+        assert report.counts[name], name
+
+
+def test_a_seed_replays_exactly():
+    digests = {seed: play(seed).digest for seed in range(20)}
+    assert {seed: play(seed).digest for seed in reversed(digests)} == digests
+    assert len(set(digests.values())) > 15
+
+
+@pytest.mark.parametrize("fault", MUTANTS)
+def test_a_fault_in_the_policies_is_caught(fault):
+    mutant = MUTANTS[fault]
+    with mutant.applied():
+        # A change of routing can move the fault out of its schedule's way, so others are tried too.
+        for seed in (mutant.seed, *range(5000)):
+            if any(promise == mutant.promise for _, promise, _ in play(seed).violations):
+                break
+        else:
+            pytest.fail("No schedule showed it.")
+    assert play(seed).violations == []
+
+
+def test_a_bar_on_a_day_that_most_call_suspended_is_left_out_with_a_warning():
+    *_, answer = play(251).trace[-1]
+    assert answer.status == "available"
+    assert [(str(gap.start), gap.reason) for gap in answer.coverage.gaps] == [("2026-10-08", "suspended")]
+    assert any("2026-10-08, that more vendors call suspended" in warning for warning in answer.warnings)
