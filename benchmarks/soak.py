@@ -22,6 +22,7 @@ from typing import get_args
 
 import psutil
 from crossquote.gateway.configuration import configure, system_clock
+from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.stores.embedded import EmbeddedStore
 from crossquote.gateway.stores.health import Health
 
@@ -85,6 +86,10 @@ def run_server():
     main()
 
 
+def is_session(day):
+    return day in packaged_calendar("CN").possible_sessions(day, day)
+
+
 def wrong_in(answer, arguments, truth):
     """Why the answer misleads, if it does. A lone vendor's lie may be served, but never as checked."""
     closes = {day: one for day, one in truth.items() if arguments["start"] <= day <= arguments["end"]}
@@ -104,6 +109,8 @@ def wrong_in(answer, arguments, truth):
                 return f"{close} for {closes[day]} on {day}, {verdict}"
     gaps = answer["coverage"]["gaps"]
     for day in closes.keys() - served.keys():
+        if answer["basis"] == "unit_nav" and not is_session(date.fromisoformat(day)):
+            continue  # coverage counts trading days, and a fund's period can end on another
         if not any(gap["start"] <= day <= gap["end"] for gap in gaps):
             return f"{day} is missing and not reported"
     return None
@@ -221,6 +228,7 @@ class Soak:
                 self.problems.append(f"{name} grew from {first:.0f} to {last:.0f}")
         lags = sorted(lag for _, lag in self.lags)
         print(f"scheduler lag: 99th percentile {lags[len(lags) * 99 // 100]:.3f} s, worst {lags[-1]:.3f} s")
+        print(f"load average {psutil.getloadavg()[1]:.1f} on {psutil.cpu_count()} cores")
         waited = sum(took >= DEADLINE for took, _ in self.calls)
         print(
             f"{len(self.calls)} calls, of which {waited} ran to the deadline of {DEADLINE:g} s. The slowest:"
