@@ -58,9 +58,10 @@ def encoded(message: object) -> bytes:
 
 def decoded(text: bytes, secrets: Secrets) -> Json | None:
     try:
-        if b"\\u00" in text or b"\\/" in text:  # an escape could hide a secret
+        # An escape could hide a secret. One byte is ruled out much faster than two.
+        if b"\\u00" in text or (b"/" in text and b"\\/" in text):
             text = encoded(pydantic_core.from_json(text))
-        message = pydantic_core.from_json(secrets.scrub_bytes(text))
+        message = pydantic_core.from_json(secrets.scrub_bytes(text), cache_strings="keys")
     except ValueError:
         return None
     return message if isinstance(message, dict) else None
