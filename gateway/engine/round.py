@@ -44,11 +44,16 @@ class Round:
     async def _ask(self) -> None:
         jobs, cutoff = self._jobs, self._deadline + self._wind_down / 2
         await self._factors.prepare()
-        await self._read_series()
-        for source in jobs.lineup.series:
-            if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
-                job.call.leave_behind()
-        await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
+        while True:
+            await self._read_series()
+            was_settled = self._settled
+            for source in jobs.lineup.series:
+                if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
+                    job.call.leave_behind()
+            await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
+            # Prices that arrive during the wait for factors can open a conflict, which calls for witnesses.
+            if self._settled or not was_settled:
+                break
         await self._wait_for_calendar()
 
     async def _read_series(self) -> None:

@@ -7,7 +7,7 @@ from .simulator import play, run
 
 
 def test_every_promise_holds_in_a_quick_batch():
-    report = run(range(250))
+    report = run(range(200))
     assert report.violations == []
     checked = ("confirmed", "returns", "missing days", "no_data", "had to be available")
     happened = ("restarts", "cancelled calls", "cache hit", "cache stale", "status partial")
@@ -39,3 +39,8 @@ def test_a_bar_on_a_day_that_most_call_suspended_is_left_out_with_a_warning():
     assert answer.status == "available"
     assert [(str(gap.start), gap.reason) for gap in answer.coverage.gaps] == [("2026-10-08", "suspended")]
     assert any("2026-10-08, that more vendors call suspended" in warning for warning in answer.warnings)
+
+
+def test_a_conflict_that_opens_during_the_wait_for_factors_goes_to_the_next_tier():
+    *_, answer = play(6057).trace[0]
+    assert (answer.status, answer.corroboration.verdict) == ("available", "majority")

@@ -71,6 +71,8 @@ class World:
         for day in suspended if vendor.suspensions == "filler" else ():
             if at := bisect_left(bars, (day,)):
                 bars.insert(at, Bar(day, bars[at - 1].close, volume=0))
+        if query.instrument.type == "index":  # which is never suspended, so every row counts as a close
+            self.sent[vendor.name][-1] = {bar.date: bar.close for bar in bars}
         return Series(
             symbol="600000.SH" if conduct.content == "says_other_instrument" else query.instrument.symbol,
             basis=query.basis,
