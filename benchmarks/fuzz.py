@@ -51,14 +51,15 @@ MEMORY_CAP = 1 << 30  # of each process, workers included
 QUICKLY = 5.0  # seconds
 START, END = date(2024, 5, 16), date(2024, 5, 22)
 NOW = datetime.fromisoformat("2026-10-17T12:00+08:00")
+# None of those on which WeStock's adjustment is tried: these histories are shortened.
 SYMBOLS = {
     **dict.fromkeys(("huatai", "southern", "eastmoney", "akshare"), ("510300.OF",)),
-    **dict.fromkeys(("tencent", "wind", "yfinance"), ("600519.SH", "00700.HK", "AAPL.US")),
+    **dict.fromkeys(("tencent", "wind", "yfinance"), ("600036.SH", "00005.HK", "IBM.US")),
     "westock": ("600036.SH", "00005.HK", "IBM.US"),
     "csindex": ("000300.SH",),
-    "baostock": ("600519.SH",),
-    "tushare": ("600519.SH", "510300.OF", "00700.HK"),
-    "sina": ("600519.SH",),
+    "baostock": ("600036.SH",),
+    "tushare": ("600036.SH", "510300.OF", "00005.HK"),
+    "sina": ("600036.SH",),
     "cninfo": (),
 }
 TABLES = {
@@ -288,7 +289,7 @@ def own_parsers(folder):
 
 def shorten(market):
     """In a long history, few changes would fall on the days that are read."""
-    for symbol in set(chain(*SYMBOLS.values())) - set(SYMBOLS["westock"]):  # it is asked by a count of rows
+    for symbol in set(chain(*SYMBOLS.values())):
         whole = market.listing(symbol)
         bars = [
             bar for bar in whole.bars if abs(bar.date - START).days < 8 or abs(bar.date - NOW.date()).days < 5
