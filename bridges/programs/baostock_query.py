@@ -8,6 +8,8 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from cachetools import TTLCache
+
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ..wire import CONNECT_SECONDS, MAX_REPLY_BYTES, count_values, too_large, unreachable
 from .messages import BaostockReply, BaostockRequest
@@ -80,6 +82,8 @@ class _Session:
 
         self._library, self._context = baostock, context
         self._line: _Line | None = None
+        # They cost a second round trip, and seldom change.
+        self._basics: TTLCache[str, dict[str, str]] = TTLCache(maxsize=20_000, ttl=3600)
         self._send_msg = socketutil.send_msg
         socketutil.send_msg = self._exchange
         socketutil.SocketUtil.connect = lambda *_: None  # `_log_in` connects, with a time limit
@@ -107,14 +111,22 @@ class _Session:
             )
         bars = partial(library.query_history_k_data_plus, code, _BAR_FIELDS, start, end, "d", _AS_TRADED)
         reply = BaostockReply(rows=self._query(request, bars))
-        # The name and listing dates are not worth losing the bars for.
+        reply.basics = self._basics.get(code) or self._read_basics(request)
+        return reply
+
+    def _read_basics(self, request: BaostockRequest) -> dict[str, str]:
+        """The name and listing dates, which are not worth losing the bars for."""
+        briefly = request.model_copy(update={"seconds": min(request.seconds / 4, _BASICS_SECONDS)})
         try:
-            briefly = request.model_copy(update={"seconds": min(request.seconds / 4, _BASICS_SECONDS)})
-            reply.basics = next(iter(self._query(briefly, partial(library.query_stock_basic, code))), {})
+            rows = self._query(briefly, partial(self._library.query_stock_basic, request.code))
         except VendorFailure as failure:
             if failure.pause_for is not None:  # but a ban must be heard, or the next read would prolong it
                 raise
-        return reply
+            return {}
+        basics = rows[0] if rows else {}
+        if basics.get("code") == request.code:
+            self._basics[request.code] = basics
+        return basics
 
     def _query(self, request: BaostockRequest, ask: Callable[[], Any]) -> list[dict[str, str]]:
         for _ in range(2):  # the server drops logins unpredictably

@@ -1,11 +1,14 @@
 """Answering from the cache: with a fresh reading, or with an old one where that beats a failed read."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from cachetools import LRUCache
 
 from ...contracts.answer import Answer, Origin
+from ...contracts.reading import Reading
 from ...policies import answering
 from ...policies.assessment import assess
 from ...policies.calendar import Calendar
@@ -29,6 +32,16 @@ class _Judged:
 
 def _size(judged: _Judged) -> int:
     return min(200 + judged.answer.rows.total, _MAX_ROWS_IN_MEMORY)  # the rest weighs as much as many rows
+
+
+def _most_days(reading: Reading, plan: Plan) -> int:
+    """No answer from this reading has more."""
+    day = attrgetter("date")
+    series = (candidate.series.bars for candidate in reading.candidates)
+    counts = (
+        bisect_right(bars, plan.last_day, key=day) - bisect_left(bars, plan.start, key=day) for bars in series
+    )
+    return max(counts, default=0)
 
 
 class Recall:
@@ -65,6 +78,8 @@ class Recall:
         self, failed: Answer, shelf: str, plan: Plan, calendar: Calendar, now: datetime
     ) -> Answer:
         """An old reading's answer, marked stale, if it has more days than `failed`."""
+        if 0 < failed.coverage.expected == failed.coverage.present:
+            return failed
         entries = [
             entry
             for entry in await self._readings.entries(shelf)
@@ -73,9 +88,12 @@ class Recall:
         entries.sort(
             key=lambda e: (-min(e.grade, Grade.UNCHECKED), -e.days_shared(plan.start, plan.last_day))
         )
+        loaded = [await self._readings.load(entry) for entry in entries[:_OLD_READINGS_TRIED]]
+        held = [(_most_days(reading, plan), reading) for reading in loaded if reading]
         best = failed
-        for entry in entries[:_OLD_READINGS_TRIED]:
-            if reading := await self._readings.load(entry):
+        # This runs after the deadline, when vendors are down and calls pile up. Composing is what costs.
+        for most, reading in sorted(held, key=lambda one: -one[0]):
+            if most > best.coverage.present:
                 old = answering.compose(assess(plan, reading, calendar, now), self._origin)
                 if old.coverage.present > best.coverage.present:
                     best = answering.as_stale(old, failed, now - reading.read_at)
