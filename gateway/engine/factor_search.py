@@ -62,7 +62,7 @@ class FactorSearch:
             avoided = source.name in self._holds
             if (pending or (avoided and self._pending())) and anyio.current_time() < self._ask_next_at:
                 return self._ask_next_at
-            if not prices_read and self._lacks_slot(source):
+            if not self._make_room(source):
                 break
             del self._waiting[0]
             if self._job(source) or not avoided or await self._jobs.claim_probe(source, factors=True):
@@ -85,12 +85,17 @@ class FactorSearch:
                 return
             await self._jobs.wait(min(until, look_again))
 
-    def _lacks_slot(self, source: Source) -> bool:
-        """A read that also brings prices counts among its tier's three."""
+    def _make_room(self, source: Source) -> bool:
+        """A read that also brings prices counts among its tier's three. A late one gives up its place."""
         jobs = self._jobs
         tier = (jobs.series.get(one.name) for one in jobs.lineup.series if one.tier == source.tier)
-        full = sum(not job.done for job in tier if job) >= AT_ONCE
-        return full and jobs.brings_factors(source) and not self._job(source)
+        running = [job for job in tier if job and not job.done and not job.call.scope.cancel_called]
+        if len(running) < AT_ONCE or not jobs.brings_factors(source) or self._job(source):
+            return True
+        late = [job for job in running if job.call.late]
+        if late:
+            late[-1].call.scope.cancel()
+        return bool(late)
 
     def _lift_disproved_pauses(self) -> None:
         """A paused host that has just given prices, as their only source, is evidently within reach."""

@@ -189,8 +189,11 @@ class Judgement:
         gaps = [gap for gap in self._answer.coverage.gaps if gap.reason == "unexplained"]
         if self._verdict == "conflict":
             days = [dispute.date for dispute in self._answer.corroboration.disputes]
-            return self._wrong_alike(days, _AGREED)
+            return self._wrong_alike(days, _AGREED) or self._could_not_be_shown_suspended(days)
         lost = [day for day in self._sessions if not self._rows or any(g.start <= day <= g.end for g in gaps)]
+        return self._could_not_be_shown_suspended(lost)
+
+    def _could_not_be_shown_suspended(self, lost):
         if not lost or any(day in self._traded for day in lost):
             return None
         answered = {a.provider for a in self._answer.attempts if a.outcome.answered}
