@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -36,7 +37,9 @@ class _Stored:
     entries: list[Entry]
 
 
-_FORMAT = TypeAdapter(_Stored)
+@cache
+def _codec() -> TypeAdapter[_Stored]:
+    return TypeAdapter(_Stored)
 
 
 class NameList:
@@ -88,7 +91,7 @@ class NameList:
 
     async def _from_disk(self) -> None:
         try:
-            stored = _FORMAT.validate_json(await self._engine.cache.get(self._key) or b"")
+            stored = _codec().validate_json(await self._engine.cache.get(self._key) or b"")
         except ValidationError:
             return
         if stored.read_at > self.read_at:
@@ -102,7 +105,7 @@ class NameList:
                 self._failure = attempt
                 return
             stored = _Stored(self._now, await anyio.to_thread.run_sync(_spelled, entries))
-            await self._engine.cache.update(self._key, lambda _: _FORMAT.dump_json(stored), _KEEP_FOR)
+            await self._engine.cache.update(self._key, lambda _: _codec().dump_json(stored), _KEEP_FOR)
             self.entries, self.read_at, self._failure = stored.entries, stored.read_at, None
         finally:
             assert self._download

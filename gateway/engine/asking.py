@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 import anyio
-from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from ...bridges.call import Call, Spawn
 from ...contracts.answer import Attempt
@@ -202,6 +201,8 @@ async def _with_one_retry(job: Job[_Value], ask: Callable[[Call], Awaitable[_Val
             if not isinstance(error, HeldBack):
                 job.failure = error
             raise
+
+    from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_fixed
 
     retrying = AsyncRetrying(
         retry=retry_if_exception(lambda error: isinstance(error, VendorFailure) and error.transient),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import lru_cache, reduce
 
 import anyio
 
@@ -33,11 +34,11 @@ class Calendars:
         self._jobs: dict[Market, Job[Calendar]] = {}
 
     async def known(self, market: Market) -> Calendar:
-        calendar = packaged_calendar(market)
+        spans = []
         for member in self._keepers(market):
             if span := (await self._extensions.get(_key(member, market))).span:
-                calendar = calendar.extended(span)
-        return calendar
+                spans.append(span)
+        return _extended(market, tuple(spans))
 
     async def extend(self, market: Market, day: date, unreachable_hosts: set[str]) -> Job[Calendar] | None:
         """A read of the calendar, if `day` needs one and some provider can be asked."""
@@ -76,6 +77,11 @@ class Calendars:
     def _keepers(self, market: Market) -> list[Member]:
         keepers = (member for member in self._roster.enabled if market in member.provider.calendars)
         return sorted(keepers, key=lambda member: (member.tier, member.source(market).priority))
+
+
+@lru_cache(maxsize=16)
+def _extended(market: Market, spans: tuple[CalendarSpan, ...]) -> Calendar:
+    return reduce(Calendar.extended, spans, packaged_calendar(market))
 
 
 def _key(member: Member, market: Market) -> str:

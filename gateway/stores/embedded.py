@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 import anyio
 import diskcache
-import filelock
 from cachetools import LRUCache
 from diskcache.core import MODE_BINARY, MODE_RAW
 
@@ -98,6 +97,8 @@ class EmbeddedStore:
         return 0
 
     async def try_lock(self, name: str) -> Release | None:
+        import filelock  # not at the top: an answer from the cache takes no lock
+
         if name in self._held:
             return None
         file = self._folder / "locks" / f"{sha256(name.encode()).hexdigest()[:24]}.lock"
