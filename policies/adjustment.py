@@ -99,16 +99,19 @@ def _contradicted(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar])
 
 
 def _misdated(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:
-    """Days on which the factors have an event that `shown` puts on a day nearby, perhaps outside `bars`."""
+    """Days on which the factors have an event that `shown` may put on a day nearby, even outside `bars`."""
     days = [bar.date for bar in bars]
-    our_days, their_days = ({event.date for event in events} for events in (factors.events, shown))
-    unlisted = [event for event in shown if event.date not in our_days]
-    for ours, theirs in product((one for one in factors.events if one.date not in their_days), unlisted):
-        if ours.ratio and theirs.ratio and abs(ours.date - theirs.date) <= _NEARBY:
-            index = bisect_left(days, ours.date)
-            same_size = abs(ours.ratio / theirs.ratio - 1) <= _RATIO_SLACK
-            if same_size and 0 < index < len(days) and index != bisect_left(days, theirs.date):
-                yield ours.date
+    ours = {event.date: event.ratio for event in factors.events}
+    their_days = {event.date for event in shown}
+    unmatched = [
+        event.date
+        for event in shown
+        if event.ratio and abs((ours.get(event.date) or 0) / event.ratio - 1) > _RATIO_SLACK
+    ]
+    for day, other in product(sorted(ours.keys() - their_days), unmatched):
+        index = bisect_left(days, day)
+        if abs(day - other) <= _NEARBY and 0 < index < len(days) and index != bisect_left(days, other):
+            yield day
 
 
 def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:

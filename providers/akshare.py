@@ -12,6 +12,7 @@ from ..contracts.outcomes import Outcome, VendorFailure
 from ..contracts.request import Query
 from ..contracts.series import Bar, Provenance, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .navs import is_launch
 from .parsing import decimals_seen
 
 _HOST = "fund.eastmoney.com"
@@ -63,8 +64,7 @@ class Akshare(Provider):
             basis="unit_nav",
             bars=tuple(bars),
             decimals=decimals_seen((bar.close for bar in history), at_least=3),
-            # A first row with a daily return had a day before it, so the history is cut short.
-            listed=None if first_return else bars[0].date,
+            listed=bars[0].date if is_launch(history[0], first_return) else None,
             published=(bars[0].date, bars[-1].date),
             provenance=Provenance(
                 library="akshare",

@@ -18,6 +18,7 @@ from ..contracts.search import Entry
 from ..contracts.series import Bar, Event, Factors, Series
 from .base import Provider
 from .listing import Lister
+from .navs import is_launch
 from .parsing import Day, ListOf, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
@@ -201,8 +202,7 @@ def _series(
         decimals=decimals_seen((nav.bar.close for nav in navs), at_least=3),
         name=name,
         currency="CNY" if in_yuan else None,
-        # A first row with a daily return had a day before it, so the history is cut short.
-        listed=first if whole_history and not navs[0].percent else None,
+        listed=first if whole_history and is_launch(navs[0].bar, navs[0].percent) else None,
         published=(first, max(last, settled)),
         factors=Factors(first, last, tuple(_events(navs))),
     )

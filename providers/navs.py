@@ -40,3 +40,8 @@ def nav_series(query: Query, newest_first: Sequence[Bar]) -> Series:
         decimals=decimals_seen((bar.close for bar in bars), at_least=3),
         published=(bars[0].date, bars[-1].date) if bars else None,
     )
+
+
+def is_launch(first: Bar, daily_return: float | None) -> bool:
+    """A fund starts at par, with no day before. Any other first row may be that of a history cut short."""
+    return first.close == 1 and not daily_return

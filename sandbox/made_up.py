@@ -136,6 +136,7 @@ def _walk(
         move = swing * (draw() - draw()) + _PULL_TO_ANCHOR * (anchor / reference - 1)
         close = round(reference * (1 + move))
         if kind == "fund":
+            close = close if listing.bars else per_unit  # it starts at par
             listing.bars.append(Bar(day, None, None, None, close / per_unit, None, None))
             continue
         if following in splits:
