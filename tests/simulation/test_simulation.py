@@ -44,3 +44,12 @@ def test_a_bar_on_a_day_that_most_call_suspended_is_left_out_with_a_warning():
 def test_a_conflict_that_opens_during_the_wait_for_factors_goes_to_the_next_tier():
     *_, answer = play(6057).trace[0]
     assert (answer.status, answer.corroboration.verdict) == ("available", "majority")
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [19454, 44856, 75541, 58697],
+    ids=["misdated", "misdated beside another", "misdated again", "fourth read"],
+)
+def test_schedules_that_once_broke_a_promise(seed):
+    assert play(seed).violations == []
