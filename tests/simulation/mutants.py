@@ -88,7 +88,7 @@ MUTANTS = {
         "return", 475, "adjustment._within_limits", "if jumps", "if False"
     ),
     "a misdated event is believed": Mutant(
-        "return", 3991, "adjustment._misdated", "if same_size", "if False"
+        "return", 3991, "adjustment._misdated", "if abs(day - other) <= _NEARBY", "if False"
     ),
     "a partial answer is kept all day": Mutant(
         "cache", 23, "freshness.reusable_until", "min(BRIEFLY, reuse_for)", "reuse_for"
