@@ -20,6 +20,8 @@ _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 _HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 _NAMES_A_SECRET = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
+# Long, with a run that is no word: a server's name may rightly stand in a reply.
+_LOOKS_LIKE_A_KEY = re.compile(r"(?=.{16}).*?(?=[a-zA-Z]*\d|(?:[a-z]*[A-Z]){4})[a-zA-Z\d]{8}")
 
 
 class NotSetUp(Exception):
@@ -122,7 +124,11 @@ class Mount(Section):
     def _register_written_secrets(self, secrets: Secrets) -> None:
         """Users also paste a key straight into the address or a header."""
         parts = urlsplit(self.address)
-        written = (item.partition("=")[::2] for item in (*parts.path.split("/"), *parts.query.split("&")))
+        items = (*parts.path.split("/"), *parts.query.split("&"))
+        written = [item.partition("=")[::2] for item in items]
+        for piece in (piece for pair in written for piece in pair):
+            if _LOOKS_LIKE_A_KEY.match(unquote(piece)):
+                secrets.add(unquote(secrets.add(piece)))
         for name, value in (*written, *self.headers.items()):
             if _NAMES_A_SECRET.search(name) and _TOKEN not in value:
                 secrets.add(unquote(secrets.add(value.rpartition(" ")[2])))

@@ -108,9 +108,11 @@ def test_no_way_in_passes_on_the_host_s_token_or_a_tool_that_is_not_admitted(hom
         {"url": "/mcp?token={token}", "token_env": "SOME_KEY"},
         {"url": "/mcp?token=made-up%2Fkey%2B0123456789"},
         {"url": "/mcp/token=made-up%2Fkey%2B0123456789"},
+        {"url": "/mcp/made-up%2Fkey%2B0123456789"},
+        {"url": "/mcp?k=made-up%2Fkey%2B0123456789"},
         {"url": "/mcp", "headers_env": {"Authorization": "WHOLE_HEADER"}},
     ],
-    ids=["variable", "query", "path", "header"],
+    ids=["variable", "query", "path", "bare segment", "any name", "header"],
 )
 def test_a_key_that_the_vendor_repeats_is_in_no_error_state_or_log(tmp_path, caplog, table):
     def refuse(request):
@@ -126,6 +128,16 @@ def test_a_key_that_the_vendor_repeats_is_in_no_error_state_or_log(tmp_path, cap
             said = str([gateway.host(HANDSHAKE).call("v__echo"), gateway.state("v"), gateway.logged()])
     assert "Bad key [secret]" in said
     assert "0123456789" not in said + caplog.text
+
+
+def test_a_name_in_an_address_is_not_taken_for_a_key(tmp_path):
+    names = ["vserver_financial_docs", "financial-data-v2", "MarketDataService"]
+    with (
+        serving_http(unruly_vendor()) as url,
+        Mounted(tmp_path, {"v": {"url": "/".join([url, "mcp", *names])}}, {}) as gateway,
+    ):
+        said = str(gateway.host(HANDSHAKE).call("v__echo", said=" ".join(names)))
+    assert " ".join(names) in said
 
 
 def test_doctor_shows_no_key_from_an_address(home, monkeypatch):
