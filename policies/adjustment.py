@@ -19,6 +19,7 @@ _RATIO_SLACK = 0.002
 _TICK = 0.01
 _NEARBY = timedelta(days=20)  # a session or two, across any holiday
 _DIGITS = 10
+_RATIO_DIGITS = 13  # a ratio is computed, so its last bits depend on the order of the arithmetic
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def _vouch(
         doubted.update(_contradicted(factors, shown, bars), _misdated(factors, shown, bars))
     events = [replace(event, ratio=None) if event.date in doubted else event for event in factors.events]
     events += (Event(day, None) for day in doubted - {event.date for event in events})
+    events = [replace(e, ratio=e.ratio and float(f"{e.ratio:.{_RATIO_DIGITS}g}")) for e in events]
     events.sort(key=lambda event: event.date)
     unknown = [event.date for event in events if event.ratio is None]
     start = max([factors.start, *(day for day in unknown if day <= bars[0].date)])

@@ -92,14 +92,9 @@ def _query(table: str) -> str:
             WHERE symbol BETWEEN $low AND $high AND list_contains($symbols, symbol)
             AND coalesce({day} BETWEEN $first AND $last, true))"""
 
-    def differs(field: str) -> str:
-        if table == "events":
-            return f"printf('%.10g', a.{field}) IS DISTINCT FROM printf('%.10g', b.{field})"
-        return f"a.{field} IS DISTINCT FROM b.{field}"
-
     changes = " UNION ALL ".join(
         f"SELECT symbol, nullif(day, '') AS day, '{field}' AS field, a.{field}::VARCHAR, b.{field}::VARCHAR "
-        f"FROM a FULL JOIN b USING (symbol, day) WHERE {differs(field)}"
+        f"FROM a FULL JOIN b USING (symbol, day) WHERE a.{field} IS DISTINCT FROM b.{field}"
         for field in fields
     )
     return f"WITH {side('a')}, {side('b')} FROM ({changes}) ORDER BY 1, 2, 3"

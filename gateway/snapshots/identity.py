@@ -10,7 +10,6 @@ from typing import Any
 Row = Sequence[Any]
 
 DATA_TABLES = ("bars", "navs", "factors", "events", "gaps")
-_RATIO_DIGITS = 10  # ratios are computed, so their last bits depend on the order of the arithmetic
 
 
 def as_csv(rows: Iterable[Row]) -> bytes:
@@ -19,16 +18,10 @@ def as_csv(rows: Iterable[Row]) -> bytes:
     return text.getvalue().encode(errors="replace")
 
 
-def canonical(table: str, rows: Iterable[Row]) -> bytes:
-    if table in ("factors", "events"):
-        rows = ([f"{v:.{_RATIO_DIGITS}g}" if isinstance(v, float) else v for v in row] for row in rows)
-    return as_csv(rows)
-
-
 def symbol_digest(
     symbol: str, listed: date | None, delisted: date | None, tables: Mapping[str, bytes]
 ) -> str:
-    """`tables` holds the symbol's rows in their canonical form."""
+    """`tables` holds the symbol's rows as CSV, with every digit that a replay uses."""
     digest = hashlib.sha256(as_csv([(symbol, listed, delisted)]))
     for table in DATA_TABLES:
         digest.update(as_csv([(table,)]) + tables[table])

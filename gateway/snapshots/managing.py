@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .database import connect, literal
-from .identity import DATA_TABLES, Row, canonical, snapshot_id, symbol_digest, table_digest
+from .identity import DATA_TABLES, Row, as_csv, snapshot_id, symbol_digest, table_digest
 from .layout import ALL_TABLES, MANIFEST, OPTIONAL_TABLES
 from .manifest import KIND
 from .snapshot import Snapshot, SnapshotError
@@ -69,7 +69,7 @@ def _id_of_data(snapshot: Snapshot) -> str:
         texts = dict.fromkeys(DATA_TABLES, b"")
         for table, head in heads.items():
             if head and head[0] == symbol:
-                texts[table], heads[table] = canonical(table, head[1]), next(groups[table], None)
+                texts[table], heads[table] = as_csv(head[1]), next(groups[table], None)
         digests[symbol] = symbol_digest(symbol, listed_on, delisted_on, texts)
     digests |= {f"stray {table}": head[0] for table, head in heads.items() if head}
     digests |= {table: table_digest(stream(table)) for table in OPTIONAL_TABLES if snapshot.has(table)}

@@ -25,7 +25,7 @@ from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
 from .database import connect, literal
 from .freezing import SymbolReport, basis_of, freeze, request_for
-from .identity import DATA_TABLES, Row, as_csv, canonical, snapshot_id, symbol_digest
+from .identity import Row, as_csv, snapshot_id, symbol_digest
 from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
 from .manifest import FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
 from .snapshot import Snapshot
@@ -135,12 +135,11 @@ class Writer:
     def add(self, assessment: Assessment, ahead: Sequence[str] = ()) -> SymbolReport:
         report, tables = freeze(assessment, ahead)
         texts = {table: as_csv(rows) for table, rows in tables.items()}
-        hashed = texts | {table: canonical(table, tables[table]) for table in DATA_TABLES[2:]}
         listed, delisted = tables["instruments"][0][5:7]
         unfinished = self._work / "part"
         with ZipFile(unfinished, "w") as part:
             part.writestr("report", report.model_dump_json())
-            part.writestr("digest", symbol_digest(report.symbol, listed, delisted, hashed))
+            part.writestr("digest", symbol_digest(report.symbol, listed, delisted, texts))
             part.writestr("market_calendar", _CALENDAR.dump_json(assessment.calendar))
             for table, text in texts.items():
                 part.writestr(table, gzip.compress(text, 1) if text else b"")

@@ -35,6 +35,14 @@ def test_witnesses_that_outvote_on_a_sub_range_leave_a_conflict(tmp_path):
     assert part.source != "a" or part.corroboration.verdict == "conflict"
 
 
+@pytest.mark.parametrize(("other", "same_id"), [(1.0200000004, False), (1.02 + 2**-52, True)])
+def test_one_id_gives_one_answer_to_the_last_digit(tmp_path, other, same_id):
+    rows = bars(close=lambda day: 1000.0 if day.isoformat() < "2024-09-10" else 980.0)
+    one, two = (frozen(tmp_path / str(r), rows, factors=factors({"2024-09-10": r})) for r in (1.02, other))
+    answers = [replay(made, adjust="backward").rows for made in (one, two)]
+    assert (one.id == two.id, answers[0] == answers[1]) == (same_id, same_id)
+
+
 def test_factors_that_reach_only_a_sub_range_do_not_adjust_it(tmp_path):
     rows = tuple(bars(close=lambda day: 100.0 if day.isoformat() < "2024-09-10" else 98.0))
     candidate = Candidate(Source("a", "a", 1, 1), Series(CODE, "market_price", rows, 2))
