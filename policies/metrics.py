@@ -13,6 +13,7 @@ from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
 from .adjustment import Vouched
+from .other_columns import Dissent
 from .price_limits import unexplained_jump
 
 SESSIONS_A_YEAR = 252
@@ -33,9 +34,10 @@ class Inputs:
     factors: Vouched | None
     why_no_factors: str
     kind: Literal["total", "price"]
-    sessions: Sequence[date]
+    sessions: Sequence[date]  # from the base on
     unexplained: Sequence[date]
     disputed: Collection[date]
+    dissents: Sequence[Dissent]
 
 
 def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
@@ -69,23 +71,20 @@ def _return(inputs: Inputs, bars: Sequence[Bar]) -> Metric:
 
 
 def _max_drawdown(inputs: Inputs) -> Metric:
-    days, values = _adjusted_closes(inputs, inputs.traded, at_least=2)
-    _undisputed(inputs, days)
+    days, values, note = _path(inputs, at_least=2)
     peak, worst, worst_peak, trough = 0, 0.0, 0, 0
     for index, value in enumerate(values):
         if value >= values[peak]:
             peak = index
         elif (fall := value / values[peak] - 1) < worst:
             worst, worst_peak, trough = fall, peak, index
-    note = _note(inputs, inputs.unexplained, days)
     return Metric(
         value=round(worst, _DECIMALS), kind=inputs.kind, start=days[worst_peak], end=days[trough], note=note
     )
 
 
 def _volatility(inputs: Inputs) -> Metric:
-    days, values = _adjusted_closes(inputs, inputs.traded, at_least=3)
-    _undisputed(inputs, days)
+    days, values, note = _path(inputs, at_least=3)
     positions = (bisect_left(inputs.sessions, day) for day in days)
     # A move over several sessions, as a fund that publishes weekly makes, is scaled to one.
     moves = [
@@ -95,21 +94,31 @@ def _volatility(inputs: Inputs) -> Metric:
     mean = fsum(moves) / len(moves)
     variance = fsum((move - mean) ** 2 for move in moves) / (len(moves) - 1)
     value = round(sqrt(variance * SESSIONS_A_YEAR), _DECIMALS)
-    note = _note(inputs, inputs.unexplained, days)
     return Metric(value=value, kind=inputs.kind, start=days[0], end=days[-1], note=note)
 
 
+def _path(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str | None]:
+    """From the close before the range, like `period_return`: the first day's move is part of the period."""
+    base, factors = inputs.base, inputs.factors
+    before = [base] if base and factors and factors.covers(base.date) else []
+    days, values = _adjusted_closes(inputs, [*before, *inputs.traded], at_least)
+    _undisputed(inputs, days)
+    notes = [_note(inputs, inputs.unexplained, days)]
+    if not before:
+        notes.append(f"Starts at the close of {days[0]}, without that day's own move.")
+    return days, values, " ".join(filter(None, notes)) or None
+
+
 def _high(inputs: Inputs) -> Metric:
-    return _extreme(inputs, max, [bar.high for bar in inputs.shown])
+    return _extreme(inputs, max, "high")
 
 
 def _low(inputs: Inputs) -> Metric:
-    return _extreme(inputs, min, [bar.low for bar in inputs.shown])
+    return _extreme(inputs, min, "low")
 
 
-def _extreme(
-    inputs: Inputs, pick: Callable[[list[float]], float], intraday: Sequence[float | None]
-) -> Metric:
+def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) -> Metric:
+    intraday: list[float | None] = [getattr(bar, column) for bar in inputs.shown]
     days = [bar.date for bar in inputs.shown]
     _undisputed(inputs, days)
     # A closing auction can end outside the day's reported range.
@@ -117,6 +126,11 @@ def _extreme(
         pick([bar.close, price or bar.close]) for bar, price in zip(inputs.shown, intraday, strict=True)
     ]
     value = pick(values)
+    by_day = dict(zip(days, values, strict=True))
+    for one in inputs.dissents:
+        own = by_day.get(one.date) if one.column == column else None
+        if own and (value == own or value != pick([value, own * one.theirs / one.served])):
+            raise _Withheld(f"Vendors disagree on the {column} of {one.date}, which decides this figure.")
     notes = [_note(inputs, inputs.unexplained, days)]
     if inputs.basis == "market_price" and None in intraday:
         notes.append(f"Only the close is known on {intraday.count(None)} day(s).")

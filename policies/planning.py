@@ -28,7 +28,7 @@ class Plan:
 
     @property
     def needs_base(self) -> bool:
-        return "period_return" in self.request.metrics
+        return any(name in self.request.metrics for name in ("period_return", "max_drawdown", "volatility"))
 
     @property
     def has_events(self) -> bool:

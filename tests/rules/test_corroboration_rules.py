@@ -39,7 +39,7 @@ def test_the_worst_day_decides_even_in_mid_range(read, witness, verdict, status)
     ("when", "kept"),
     [
         (MID, {"period_return", "interval_return"}),
-        ("2024-08-30", {"interval_return", "max_drawdown", "volatility", "high", "low"}),
+        ("2024-08-30", {"interval_return", "high", "low"}),
         ("2024-09-02", {"period_return"}),
         ("2024-09-30", set()),
     ],

@@ -48,15 +48,15 @@ def test_each_metric_equals_an_independent_calculation(read):
     names = [*ADJUSTED, "high", "low", "price_change"]
     metrics = read(fixed("a", bars(close=wavy), factors=SPLIT), metrics=names).metrics
     days = sessions("2024-09-01", "2024-09-30")
-    held = {when: wavy(when) * (2 if when >= day(EX) else 1) for when in days}
-    fall, peak, trough = min((held[b] / held[a] - 1, a, b) for a, b in combinations(days, 2))
+    held = {when: wavy(when) * (2 if when >= day(EX) else 1) for when in (day("2024-08-30"), *days)}
+    fall, peak, trough = min((held[b] / held[a] - 1, a, b) for a, b in combinations(held, 2))
     top, bottom = max(days, key=wavy), min(days, key=wavy)
     assert {name: metric.value for name, metric in metrics.items()} == pytest.approx(
         {
             "period_return": held[days[-1]] / wavy(day("2024-08-30")) - 1,
             "interval_return": held[days[-1]] / held[days[0]] - 1,
             "max_drawdown": fall,
-            "volatility": stdev(held[b] / held[a] - 1 for a, b in pairwise(days)) * sqrt(252),
+            "volatility": stdev(held[b] / held[a] - 1 for a, b in pairwise(held)) * sqrt(252),
             "high": wavy(top) * 1.01,
             "low": wavy(bottom) * 0.99,
             "price_change": wavy(days[-1]) / wavy(days[0]) - 1,
@@ -186,9 +186,9 @@ def test_period_return_never_starts_from_another_close(read, vendor, cause):
     assert cause in metrics["period_return"].reason
 
 
-def test_one_close_gives_only_a_period_return(read):
+def test_one_close_gives_only_what_runs_from_the_close_before(read):
     metrics = read(fixed("a", bars(on={EX: 110.0})), start=EX, end=EX).metrics
-    assert [metrics[name].value for name in ADJUSTED] == [0.1, None, None, None]
+    assert [metrics[name].value for name in ADJUSTED] == [0.1, None, 0, None]
 
 
 def test_every_metric_says_when_the_range_is_cut_short(read):
