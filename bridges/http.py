@@ -8,7 +8,15 @@ from urllib.parse import urlsplit
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .secrets import Secrets
-from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, count_values, too_large, unreachable
+from .wire import (
+    CONNECT_SECONDS,
+    MAX_REPLY_BYTES,
+    UNUSABLE_PROXY,
+    check_status,
+    count_values,
+    too_large,
+    unreachable,
+)
 
 if TYPE_CHECKING:
     import httpx
@@ -79,10 +87,7 @@ class Http:
             try:
                 self._pool = httpx.AsyncClient(headers=_HEADERS, timeout=timeout, trust_env=self._use_proxy)
             except (ValueError, OSError, httpx.InvalidURL):
-                detail = (
-                    "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
-                )
-                raise VendorFailure(Outcome.UNREACHABLE, detail) from None
+                raise VendorFailure(Outcome.UNREACHABLE, UNUSABLE_PROXY) from None
         return self._pool
 
     async def aclose(self) -> None:

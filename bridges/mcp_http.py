@@ -15,10 +15,19 @@ import httpx2
 from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .certificates import trusted_certificates
 from .mcp_client import SessionExpired
 from .mcp_framing import read_reply
 from .secrets import Secrets
-from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, check_status, count_values, too_large, unreachable
+from .wire import (
+    CONNECT_SECONDS,
+    MAX_REPLY_BYTES,
+    UNUSABLE_PROXY,
+    check_status,
+    count_values,
+    too_large,
+    unreachable,
+)
 
 PROTOCOL = "2025-03-26"
 _SESSION = "Mcp-Session-Id"
@@ -48,12 +57,12 @@ class McpHttp(httpx2.AsyncClient):
                 auth=auth,
                 headers=_HEADERS,
                 timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+                verify=trusted_certificates(use_proxy),
                 trust_env=use_proxy,
                 event_hooks={"request": [self._note_token], "response": [_cap]},
             )
         except (ValueError, OSError, httpx2.InvalidURL):
-            detail = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
-            raise VendorFailure(Outcome.UNREACHABLE, detail) from None
+            raise VendorFailure(Outcome.UNREACHABLE, UNUSABLE_PROXY) from None
 
     async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
         if request.method != "POST":

@@ -3,8 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import cache
-from ssl import SSLContext
 
 import anyio
 import httpcore2  # noqa: F401  # loaded here, off the event loop, and not by the first request
@@ -12,6 +10,7 @@ import httpx2
 from anyio.abc import TaskGroup
 from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
+from .certificates import trusted_certificates
 from .native_channel import (
     Channel,
     Failure,
@@ -38,11 +37,6 @@ _HEADERS = {
     "accept": "application/json, text/event-stream",
     "accept-encoding": "identity",
 }
-
-
-@cache
-def trusted_certificates(use_environment: bool) -> SSLContext:
-    return httpx2.create_ssl_context(trust_env=use_environment)
 
 
 class Web:

@@ -23,8 +23,10 @@ from mcp.client.oauth import (
     issuer_hash,
 )
 
+from .certificates import trusted_certificates
 from .login_store import LoginStore
 from .logins import KnownServer
+from .wire import UNUSABLE_PROXY
 
 # No deadline cuts a refresh short, because its reply may hold the only refresh token that still works.
 _REFRESH_SECONDS = 20
@@ -78,10 +80,9 @@ class Login:
 
     def _client(self) -> httpx2.AsyncClient:
         try:
-            return httpx2.AsyncClient(trust_env=self._use_proxy)
+            return httpx2.AsyncClient(verify=trusted_certificates(self._use_proxy), trust_env=self._use_proxy)
         except (ValueError, OSError, httpx2.InvalidURL):
-            message = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
-            raise OAuthUnavailableError(message, reason="network_error") from None
+            raise OAuthUnavailableError(UNUSABLE_PROXY, reason="network_error") from None
 
 
 class _Steps(OAuthSteps):

@@ -11,6 +11,7 @@ MAX_REPLY_BYTES = 16 * 1024 * 1024
 MAX_REPLY_VALUES = 1_000_000
 CONNECT_SECONDS = 4.0
 REFUSAL_PAUSE = 300.0
+UNUSABLE_PROXY = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
 
 
 def rebased(url: str, base_url: str | None) -> str:
