@@ -28,9 +28,12 @@ class Assessment:
         return self.factors is not None and covers_all(self.factors, self.choice)
 
 
-def assess(plan: Plan, reading: Reading, calendar: Calendar, now: datetime) -> Assessment:
+def assess(
+    plan: Plan, reading: Reading, calendar: Calendar, now: datetime, choice: Choice | None = None
+) -> Assessment:
+    """`choice` spares choosing again, where that was done with the same arguments."""
     reading = known_reading(plan, reading, calendar)
-    choice = choose(plan, reading.candidates, calendar, now)
+    choice = choice or choose(plan, reading.candidates, calendar, now)
     factors = None
     if not plan.has_events:
         factors = Vouched("", date.min, date.max, ())

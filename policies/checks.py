@@ -71,6 +71,8 @@ def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
 
 def _across_one_session(series: Series, calendar: Calendar) -> dict[date, float]:
     """After a skipped row, a reference price differs from the last close by that day's move: no event."""
+    if not series.reference_ratios:
+        return {}
     days = sorted({*(bar.date for bar in series.bars), *series.suspended})
     after_a_skip = {
         day

@@ -228,7 +228,7 @@ class Engine:
         jobs = await self._jobs(plan, lineup, calendar, now)
         routing = self.configuration.settings.routing
         reading = await Round(jobs, routing, began).run()
-        assessment = assess(plan, reading, jobs.calendar, now)
+        assessment = assess(plan, reading, jobs.calendar, now, jobs.choice)
         if grade(assessment) > Grade.FAILED:
             # Only a busy disk is ever waited for, so a write that can be made at once always is.
             with anyio.CancelScope(deadline=began + routing.deadline):
