@@ -1,6 +1,7 @@
 """What all stand-ins share, whatever their protocol: the request log, faults and replays."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -115,14 +116,18 @@ class StandIn(ABC):
         if has(faults, "silent"):
             released.wait()
             return False
-        if delay := sum(fault.seconds for fault in faults if fault.kind == "slow"):
-            released.wait(delay)
+        delay = sum(fault.seconds for fault in faults if fault.kind == "slow")
         if rewrite := self.rewrite:
+            released.wait(delay)
             connection.busy = False
             for piece in rewrite(answer(faults)):
                 connection.socket.sendall(piece)
             return True
+        # The delay includes building the reply. That is done midway, where it holds up no other request.
+        due = time.monotonic() + delay
+        released.wait(delay / 2)
         wire = self._wire_bytes(seen.operation, faults, answer)
+        released.wait(due - time.monotonic())
         connection.busy = False  # before sending: a client that has its reply must find the connection idle
         closing = has(faults, "closed")
         connection.socket.sendall(self.cut_short(wire) if closing else wire)
