@@ -22,7 +22,7 @@ from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .listing import Lister
-from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, whole
+from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, parse_rows, whole
 from .tabular import Tabular, VendorTable, table_of
 
 _HOST, _PORT = "public-api.baostock.com", 10030
@@ -102,7 +102,7 @@ class Baostock(Provider, Lister, Tabular):
     async def series(self, query: Query, call: Call) -> Series:
         code = _code(query)
         reply = await self._ask("series", code, query.start, query.end, call)
-        rows = [parse(_Bar, row) for row in reply.rows]
+        rows = parse_rows(_Bar, reply.rows)
         _check_codes([row.code for row in rows] + [reply.basics.get("code", code)], code)
         basics = parse(_Basics, reply.basics)
         return Series(

@@ -2,11 +2,23 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Annotated, TypeVar
+from functools import cache
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainValidator,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic_core import core_schema
 
-from ..contracts.outcomes import invalid
+from ..contracts.outcomes import VendorFailure, invalid
 
 
 class Shape(BaseModel):
@@ -19,8 +31,16 @@ _Shape = TypeVar("_Shape", bound=Shape)
 _Item = TypeVar("_Item")
 
 
-def _blank_is_unknown(cell: object) -> object:
-    return None if cell == "" else cell
+def between(low: float, high: float) -> GetPydanticSchema:
+    """A number, or text that spells one. pydantic alone would read true as 1, and "1_0" as 10."""
+    written = core_schema.union_schema(
+        [core_schema.float_schema(strict=True), core_schema.str_schema(strict=True, pattern="^[^_]*$")],
+        mode="left_to_right",
+        custom_error_type="float_type",
+    )
+    return GetPydanticSchema(
+        lambda *_: core_schema.chain_schema([written, core_schema.float_schema(gt=low, lt=high)])
+    )
 
 
 def _iso_date(cell: object) -> date:
@@ -30,10 +50,13 @@ def _iso_date(cell: object) -> date:
 
 # A report on every bad row of a long list would take gigabytes.
 ListOf = Annotated[list[_Item], Field(fail_fast=True)]
-Number = Annotated[float, Field(gt=-1e18, lt=1e18)]
-OptionalNumber = Annotated[Number | None, BeforeValidator(_blank_is_unknown)]
-Day = Annotated[date, BeforeValidator(_iso_date)]
-OptionalDay = Annotated[Day | None, BeforeValidator(_blank_is_unknown)]
+Number = Annotated[float, between(-1e18, 1e18)]
+Day = Annotated[date, PlainValidator(_iso_date)]
+# A blank is unknown. It is tried last, so that an ordinary number costs no call into Python.
+_Blank = Annotated[None, BeforeValidator(lambda cell: None if cell == "" else cell)]
+_IN_ORDER = Field(union_mode="left_to_right")
+OptionalNumber = Annotated[Annotated[Number, Tag("number")] | _Blank | None, _IN_ORDER]
+OptionalDay = Annotated[Annotated[Day, Tag("date")] | _Blank | None, _IN_ORDER]
 
 
 def parse(shape: type[_Shape], reply: object) -> _Shape:
@@ -41,9 +64,25 @@ def parse(shape: type[_Shape], reply: object) -> _Shape:
     try:
         return shape.model_validate_json(reply) if isinstance(reply, bytes) else shape.model_validate(reply)
     except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        place = ".".join(map(str, first["loc"]))
-        raise invalid(f"unexpected reply{place and ' at ' + place}: {first['msg']}") from None
+        raise _unexpected(error) from None
+
+
+def parse_rows(shape: type[_Shape], rows: Iterable[object]) -> list[_Shape]:
+    try:
+        return _list_of(shape).validate_python(rows)
+    except ValidationError as error:
+        raise _unexpected(error) from None
+
+
+@cache
+def _list_of(shape: Any) -> TypeAdapter[list[Any]]:
+    return TypeAdapter(ListOf[shape])
+
+
+def _unexpected(error: ValidationError) -> VendorFailure:
+    first = error.errors(include_input=False, include_url=False)[0]
+    place = ".".join(map(str, first["loc"]))
+    return invalid(f"unexpected reply{place and ' at ' + place}: {first['msg']}")
 
 
 def whole(quantity: float | None, unit: int = 1) -> int | None:

@@ -16,7 +16,7 @@ from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, whole
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, parse_rows, whole
 from .quoting import Quoter, Ticks, line_key, read_lines
 from .tencent_quotes import read_tick
 
@@ -150,7 +150,8 @@ def _parse_page(body: bytes, symbol: str) -> _Page:
     entry = parse(_Entry, reply.data[symbol])
     if entry.day is None and (entry.qfqday or entry.hfqday):
         raise invalid("gave adjusted prices, not prices as traded")
-    rows = [parse(_Row, dict(zip(_Row.model_fields, cells, strict=False))) for cells in entry.day or ()]
+    names = tuple(_Row.model_fields)
+    rows = parse_rows(_Row, (dict(zip(names, cells, strict=False)) for cells in entry.day or ()))
     quote = entry.qt.get(symbol) or entry.qt.get(symbol.rpartition(".")[0]) or []
     return _Page(rows, [str(cell) for cell in quote])
 

@@ -23,6 +23,10 @@ class Member:
     allowed: bool  # by `providers` under [routing]
 
     @property
+    def enabled(self) -> bool:
+        return self.allowed and self.provider.settings.enabled and not self.provider.missing_setup()
+
+    @property
     def to_enable(self) -> str | None:
         """What the user must do first; None once it is on. A login counts from the moment that it is made."""
         steps = (
@@ -90,19 +94,18 @@ class Roster:
 
     @property
     def enabled(self) -> list[Member]:
-        return [member for member in self if member.to_enable is None]
+        return [member for member in self if member.enabled]
 
     def lineup(self, query: Query, pinned: str | None) -> Lineup:
         if pinned is not None and pinned not in self._members:
             raise RequestError(unknown_name("provider", pinned, self._members))
 
         def ranked(members: list[Member]) -> list[Source]:
-            sources = (member.source(query.instrument.market) for member in members)
+            sources = (member.source(query.instrument.market) for member in members if member.enabled)
             return sorted(sources, key=lambda source: (source.tier, source.priority, source.name))
 
-        enabled = self.enabled
-        series = ranked([m for m in enabled if pinned in (None, m.name) and m.serves(query)])
-        factors = ranked([m for m in enabled if any(o.covers(query) for o in m.provider.factor_offers)])
+        series = ranked([m for m in self if pinned in (None, m.name) and m.serves(query)])
+        factors = ranked([m for m in self if any(o.covers(query) for o in m.provider.factor_offers)])
         described = (
             ",".join(f"{self[one.name].identity}:{one.tier}:{one.priority}" for one in sources)
             for sources in (series, factors)

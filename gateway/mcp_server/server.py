@@ -1,8 +1,9 @@
 """Our tools, resources and prompts over the low-level SDK server, which serves both protocol eras."""
 
+import gc
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 CHART_KEY = "crossquote/chart"  # in a result's `_meta`, which hosts keep from the model
 _PROGRESS_EVERY = 1.0
+_GC_THRESHOLDS = (20_000, 3, 3)
 
 _Context = ServerRequestContext[Any]
 _log = logging.getLogger("crossquote")
@@ -93,6 +95,17 @@ async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
     mounts = mounts_of(engine)
     async with mounts.running():
         yield mounts
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """By default each reply starts a search for garbage, through the rows of all the calls in flight."""
+    before = gc.get_threshold()
+    gc.set_threshold(*_GC_THRESHOLDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def _definition(tool: OwnTool) -> Tool:

@@ -10,7 +10,7 @@ from mcp.server.stdio import stdio_server
 from ...contracts.errors import SettingsError, quoted, unknown_name
 from ..mounting import mounts_of
 from ..starting import Options, started
-from .server import build_server, running_mounts
+from .server import build_server, collecting_seldom, running_mounts
 
 
 async def serve_stdio(options: Options, stop: anyio.Event) -> None:
@@ -37,7 +37,7 @@ async def _speak(server: Server[Any], stop: anyio.Event) -> None:
 
     async def speak() -> None:
         async with stdio_server() as (reader, writer):
-            with serving:
+            with serving, collecting_seldom():
                 await server.run(reader, writer, server.create_initialization_options())
             served.set()
 

@@ -1,14 +1,18 @@
 """What a long-lived process remembers never shows in an answer."""
 
+import csv
+import io
 import random
 from datetime import date
 from decimal import Decimal
 
 import mcp
 import pytest
+from crossquote.contracts.answer import Rows
 from crossquote.contracts.series import Event
 from crossquote.gateway import Gateway, StrictError
 from crossquote.gateway.mcp_server import build_server
+from crossquote.gateway.mcp_server.tools.text import compact
 from crossquote.gateway.starting import Options, started
 from crossquote.gateway.summary import cell_text
 from hypothesis import given
@@ -119,3 +123,18 @@ def test_a_remembered_answer_follows_a_new_calendar(clock):
 @given(st.floats(allow_nan=False, allow_infinity=False) | st.floats(-1e6, 1e6))
 def test_a_number_is_written_in_full_with_no_needless_digit(number):
     assert cell_text(number) == format(Decimal(repr(number)).normalize(), "f")
+
+
+DAYS = st.dates().map(date.isoformat)
+PLAIN = st.none() | DAYS | st.integers() | st.integers(0, 10**17).map(float) | st.floats(-1e6, 1e6)
+ODD = st.floats() | st.sampled_from(["", "null", "1.0,", "],[", '"', "-", "沪"])
+
+
+@given(
+    st.lists(
+        st.tuples(DAYS, PLAIN, PLAIN) | st.tuples(DAYS | ODD, PLAIN | ODD, PLAIN), min_size=1, max_size=3
+    )
+)
+def test_a_table_as_text_holds_each_cell_as_it_is_written_alone(data):
+    text = compact([], [], Rows(columns=["a", "b", "c"], data=data))
+    assert list(csv.reader(io.StringIO(text)))[1:] == [list(map(cell_text, row)) for row in data]

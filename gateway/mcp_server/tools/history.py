@@ -73,7 +73,7 @@ def _chart(answer: Answer) -> dict[str, Any]:
 
 def to_enable(basis: Basis, engine: Engine) -> str | None:
     able = [m for m in engine.roster if any(offer.basis == basis for offer in m.provider.offers)]
-    if engine.snapshot or any(member.to_enable is None for member in able):
+    if engine.snapshot or any(member.enabled for member in able):
         return None
     return (
         "; or ".join(f"for {member.name}, {member.to_enable}" for member in able[:3]) or "install a provider"

@@ -3,16 +3,20 @@
 import csv
 import io
 import pickle
+import re
 from collections.abc import Iterable
 from threading import Lock
 
 from cachetools import LRUCache, cached
+from pydantic_core import to_json
 
 from ....contracts.answer import Rows
 from ... import summary
 from .tool import MAX_ROWS
 
 _CHARACTERS_IN_MEMORY = 2 << 20
+# JSON rows that start with a date and hold only dates, nulls and numbers without an exponent.
+_PLAIN_ROWS = re.compile(r'\[(?:\[(?:"[0-9-]++"[0-9.,nul-]*+)++\],?)++\]')
 
 
 def compact(notices: Iterable[str], facts: Iterable[str], rows: Rows | None = None) -> str:
@@ -36,6 +40,12 @@ def compact(notices: Iterable[str], facts: Iterable[str], rows: Rows | None = No
 )
 def _table(rows: Rows) -> str:
     table = io.StringIO()
-    cells = (map(summary.cell_text, row) for row in rows.data)
-    csv.writer(table, lineterminator="\n").writerows([rows.columns, *cells])
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(rows.columns)
+    if _PLAIN_ROWS.fullmatch(as_json := to_json(rows.data).decode()):
+        # The same digits as `cell_text` gives, written several times faster.
+        cells = as_json.replace(".0,", ",").replace(".0]", "]").replace("null", "").replace('"', "")
+        table.write(cells[2:-2].replace("],[", "\n"))
+    else:
+        writer.writerows(map(summary.cell_text, row) for row in rows.data)
     return table.getvalue().rstrip("\n")
