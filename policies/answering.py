@@ -18,9 +18,10 @@ from ..contracts.answer import (
 from ..contracts.instrument import Basis, Instrument
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bar
-from . import metrics, wording
+from . import metrics, other_columns, wording
 from .adjustment import adjusted
 from .assessment import Assessment
+from .calendar import DAY
 from .coverage import Covered
 from .planning import Plan
 from .ranking import Choice
@@ -115,7 +116,10 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
         return without_rows(plan, origin, "unsupported", reason, step)
     reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
     reason += f"{wording.causes(attempts) or 'No source has rows for this range'}."
-    return without_rows(plan, origin, "unavailable", reason, wording.next_step(attempts))
+    step, choice = wording.next_step(attempts), assessment.choice
+    if choice and (first := wording.unproven_start(choice, choice.primary.covered)):
+        reason, step = f"{reason} {wording.nothing_before(first)}", wording.step_before(first, attempts)
+    return without_rows(plan, origin, "unavailable", reason, step)
 
 
 def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer:
@@ -137,6 +141,8 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         covered = choice.evidence.cover(bar.date for bar in shown)
         adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
 
+    dissents = other_columns.dissents(choice)
+    since = primary.base.date if primary.base else plan.start
     inputs = metrics.Inputs(
         basis=plan.basis,
         traded=traded,
@@ -148,19 +154,19 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         kind="total"
         if plan.has_events or any(r.candidate.series.reinvests for r in choice.ranked)
         else "price",
-        sessions=covered.expected,
+        sessions=[*assessment.calendar.possible_sessions(since, plan.start - DAY), *covered.expected],
         unexplained=primary.covered.unexplained,
         disputed=choice.finding.unsettled,
+        dissents=dissents,
     )
     events = [e for e in factors.events if plan.start <= e.date <= plan.last_day] if factors else []
     sound = choice.settled and not covered.unexplained
-    doubts = list(wording.doubts(assessment, choice, covered))
+    doubts = [*wording.doubts(assessment, choice, covered), *other_columns.warnings(dissents, primary.name)]
+    why, next_step = (None, None) if sound else _shortfall(assessment, choice, covered)
     return Answer(
         status="available" if sound else "partial",
-        reason=None if sound else _shortfall(choice, covered),
-        next_step=None
-        if sound
-        else "Check the days named before relying on them, or try again in five minutes.",
+        reason=why,
+        next_step=next_step,
         instrument=_instrument(plan, choice),
         basis=plan.basis,
         frequency=plan.request.frequency,
@@ -186,12 +192,15 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
     )
 
 
-def _shortfall(choice: Choice, covered: Covered) -> str:
-    flaws = {
-        "Vendors disagree.": choice.finding.report.verdict == "conflict",
-        "Trading days are missing.": bool(covered.unexplained),
-    }
-    return " ".join(flaw for flaw, applies in flaws.items() if applies)
+def _shortfall(assessment: Assessment, choice: Choice, covered: Covered) -> tuple[str, str]:
+    """Why the answer is partial, and the next step."""
+    in_conflict = choice.finding.report.verdict == "conflict"
+    flaws = {"Vendors disagree.": in_conflict, "Trading days are missing.": bool(covered.unexplained)}
+    reason = " ".join(flaw for flaw, applies in flaws.items() if applies)
+    if not in_conflict and (first := wording.unproven_start(choice, covered)):
+        step = wording.step_before(first, assessment.reading.attempts)
+        return f"{reason} {wording.nothing_before(first)}", step
+    return reason, "Check the days named before relying on them, or try again in five minutes."
 
 
 def _instrument(plan: Plan, choice: Choice) -> Instrument:

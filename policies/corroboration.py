@@ -48,6 +48,12 @@ def corroborate(ranked: Sequence[Testimony]) -> Finding:
     return Finding(best.provider, _report("conflict", best, ranked, differences), unsettled)
 
 
+def days_in_conflict(one: Testimony, other: Testimony) -> tuple[int, int]:
+    """How many, and out of how many that they share."""
+    differences = _differences(one, [other])
+    return len(_above(CONFLICT_ABOVE, differences)), len(differences)
+
+
 def _difference(one: Testimony, other: Testimony, day: date) -> float:
     first, second = one.closes[day], other.closes[day]
     distance = abs(first - second)
@@ -60,8 +66,11 @@ def _differences(primary: Testimony, everyone: Sequence[Testimony]) -> dict[date
     worst: dict[date, float] = {}
     for other in everyone:
         if other is not primary:
-            for day in primary.closes.keys() & other.closes.keys():
-                worst[day] = max(worst.get(day, 0.0), _difference(primary, other, day))
+            shared = primary.closes.keys() & other.closes.keys()
+            worst = dict.fromkeys(shared, 0.0) | worst
+            for day in shared:
+                if primary.closes[day] != other.closes[day]:
+                    worst[day] = max(worst[day], _difference(primary, other, day))
     return worst
 
 
@@ -114,7 +123,7 @@ def _report(
     return Corroboration(
         verdict=verdict,
         witnesses=[witness.provider for witness in witnesses],
-        days_compared=sum(any(day in witness.closes for witness in witnesses) for day in primary.closes),
+        days_compared=len(primary.closes.keys() & set().union(*(witness.closes for witness in witnesses))),
         worst_difference=round(max(differences.values()), 6) if differences else None,
         disputes=[
             Dispute(date=day, values={one.provider: one.closes[day] for one in everyone if day in one.closes})

@@ -8,6 +8,7 @@ from itertools import groupby
 from ..contracts.answer import Gap, GapReason
 from ..contracts.reading import Candidate
 from .calendar import LONGEST_CLOSURE, Calendar
+from .credibility import standings
 from .planning import Plan
 
 
@@ -51,9 +52,7 @@ class Evidence:
             bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
         }
         self._traded = {bar.date for one in series for bar in one.bars} - self.unannounced
-        self.outvoted = {
-            day for day in self._suspended & self._traded if _most_call_suspended(day, candidates)
-        }
+        self.outvoted = _outvoted(self._suspended & self._traded, candidates, plan)
         self._traded -= self.outvoted
         self._published = [one.published for one in series if one.published]
         self._spans = [
@@ -63,11 +62,13 @@ class Evidence:
         ]
         # A value from any vendor outweighs another's word that there can be none.
         oldest, newest = min(self._traded, default=date.max), max(self._traded, default=date.min)
-        # An index is computed back to before its launch, so that day does not bound its values.
-        listings = [one.listed for one in series if one.listed and plan.instrument.type != "index"]
+        claims = [(one.source.upstream, day) for one in candidates if (day := one.series.listed)]
+        listings = [day for upstream, day in claims if self._bounds_values(day, upstream)]
         delistings = [one.delisted for one in series if one.delisted]
         self.listed = min((day for day in listings if day <= oldest), default=None)
         self.delisted = max((day for day in delistings if day >= newest), default=None)
+        # The earliest that anyone has heard of it. Unlike `listed`, this explains no gap.
+        self.first_known = min(self._traded | self._suspended or {day for _, day in claims}, default=None)
         # Whether anyone knows the instrument at all: empty replies alone prove nothing.
         self.exists = bool(self._traded or self._suspended or self._published or self.listed or self.delisted)
 
@@ -90,8 +91,20 @@ class Evidence:
                 return Covered(self.expected, missing, None, base_lost=True)
         return Covered(self.expected, missing, None, base_lost=False)
 
+    def _bounds_values(self, listed: date, upstream: str) -> bool:
+        """Whether one upstream's listing date shows that there are no earlier values."""
+        instrument = self.instrument
+        if instrument.type == "index":
+            return False  # it is computed back to before its launch
+        if listed <= self._plan.query.start or (instrument.market == "CN" and instrument.type != "etf"):
+            return True  # it explains no day here, or is a register's date or a fund's launch at par
+        # Any other may be only where that vendor's records begin.
+        return any(other != upstream and first == listed for other, first, _ in self._spans)
+
     def _maybe_holidays(self, sessions: Sequence[date]) -> set[date]:
         """Past the known calendar, a short run of weekdays that no vendor has may be a holiday."""
+        if all(map(self._calendar.knows, (*sessions[:1], *sessions[-1:]))):
+            return set()
 
         def is_blank(day: date) -> bool:
             return not (self._calendar.knows(day) or day in self._traded or day in self._suspended)
@@ -120,8 +133,18 @@ class Evidence:
         return can_be_suspended and len({up for up, first, last in self._spans if first < day < last}) >= 2
 
 
-def _most_call_suspended(day: date, candidates: Sequence[Candidate]) -> bool:
+def _outvoted(contested: set[date], candidates: Sequence[Candidate], plan: Plan) -> set[date]:
+    """A bar counts until its series is refuted, and a suspension only while its series is trusted."""
+    if not contested:
+        return set()
+    judged = list(zip(candidates, standings(candidates, plan.query), strict=True))
+    trusted = [one for one, standing in judged if standing.trusted]
+    unrefuted = [one for one, standing in judged if not standing.refuted]
+    return {day for day in contested if _most_call_suspended(day, trusted, unrefuted)}
+
+
+def _most_call_suspended(day: date, trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> bool:
     """Only a vendor's own word counts against a bar: a day that it skips may be one that it lost."""
-    deny = {one.source.upstream for one in candidates if day in one.series.suspended}
-    claim = {one.source.upstream for one in candidates if any(bar.date == day for bar in one.series.bars)}
+    deny = {one.source.upstream for one in trusted if day in one.series.suspended}
+    claim = {one.source.upstream for one in unrefuted if any(bar.date == day for bar in one.series.bars)}
     return len(deny) > len(claim)

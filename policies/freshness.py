@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 
 from ..contracts.outcomes import Outcome
+from ..contracts.reading import Reading
 from .assessment import Assessment
 from .calendar import DAY
 
@@ -11,7 +12,7 @@ BRIEFLY = timedelta(minutes=5)
 
 
 class Grade(IntEnum):
-    FAILED = 0  # nobody could be read; never kept
+    FAILED = 0  # nothing to reuse, and no close that could refute an older reading; never kept
     EMPTY = 1
     PARTIAL = 2  # or in conflict
     UNCHECKED = 3  # complete, but a failure cost it its factors or every witness
@@ -22,13 +23,13 @@ def grade(assessment: Assessment) -> Grade:
     reading, choice = assessment.reading, assessment.choice
     if choice is None or not (choice.primary.bars or choice.settled):
         said_empty = any(attempt.outcome is Outcome.EMPTY for attempt in reading.attempts)
-        all_answered = all(attempt.outcome.answered for attempt in reading.attempts)
-        return Grade.EMPTY if said_empty and all_answered else Grade.FAILED
+        has_closes = any(one.series.bars for one in reading.candidates)  # from before the range
+        return Grade.EMPTY if said_empty and (has_closes or _all_answered(reading)) else Grade.FAILED
     if not choice.settled:
         return Grade.PARTIAL
     if not choice.primary.bars:
         return Grade.EMPTY
-    lost_source = any(not attempt.outcome.answered for attempt in reading.attempts)
+    lost_source = not _all_answered(reading)
     unwitnessed = choice.finding.report.verdict in ("single_source", "partly_checked")
     if lost_source and (unwitnessed or choice.primary.lacks_base):
         return Grade.UNCHECKED
@@ -41,12 +42,19 @@ def grade(assessment: Assessment) -> Grade:
     return Grade.SOUND
 
 
+def _all_answered(reading: Reading) -> bool:
+    return all(attempt.outcome.answered for attempt in reading.attempts)
+
+
 def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
     """`assessment` is as of the time of reading."""
     plan, reading, calendar = assessment.plan, assessment.reading, assessment.calendar
     read_at = reading.read_at
     soon = read_at + min(BRIEFLY, reuse_for)
-    if grade(assessment) < Grade.SOUND:
+    graded, settled = grade(assessment), assessment.choice is not None and assessment.choice.settled
+    if graded is Grade.EMPTY and not (settled or _all_answered(reading)):
+        return read_at  # the vendor that failed may have the rows
+    if graded < Grade.SOUND:
         # A vendor that cut a long range short may have all of a shorter one.
         same_range = (reading.start, reading.end) == (plan.start, plan.last_day)
         fits = same_range or (assessment.choice is not None and assessment.choice.primary.complete)

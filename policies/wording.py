@@ -63,6 +63,22 @@ def next_step(attempts: Sequence[Attempt]) -> str:
     return " ".join(steps) or "Try again later."
 
 
+def unproven_start(choice: Choice, covered: Covered) -> date | None:
+    """The first day that any source knows, if all that is missing lies before it and no listing says why."""
+    first, lost = choice.evidence.first_known, covered.unexplained
+    return first if first and lost and lost[-1] < first and not choice.evidence.listed else None
+
+
+def nothing_before(first: date) -> str:
+    return f"No source gave a value before {first}: its history may begin there, or only their records."
+
+
+def step_before(first: date, attempts: Sequence[Attempt]) -> str:
+    if failed := [attempt for attempt in attempts if not attempt.outcome.answered]:
+        return f"Ask from {first} on. A provider that failed may have earlier days. {next_step(failed)}"
+    return f"Ask from {first} on. Earlier days, if there are any, need another provider."
+
+
 def nothing_to_read(plan: Plan) -> str:
     if plan.start > plan.last_day:
         limit = f"was not public by {plan.request.as_of}" if plan.request.as_of else "is in the future"

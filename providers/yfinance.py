@@ -19,7 +19,7 @@ from ..contracts.quotes import QuoteOffer, Tick
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .parsing import Shape, parse
+from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks
 
 _HOST = "query2.finance.yahoo.com"
@@ -32,8 +32,8 @@ _QUOTE_SPAN = timedelta(days=20)  # reaches the close before any holiday
 _FLOAT32_STEP = 2.0**-23
 _SIX_DECIMALS = 0.5e-6
 
-_Stamp = Annotated[int, Field(gt=-(2**33), lt=2**33)]
-_Size = Annotated[float, Field(gt=1e-9, lt=1e9)]
+_Stamp = Annotated[int, Field(gt=-(2**33), lt=2**33, strict=True)]
+_Size = Annotated[float, between(1e-9, 1e9)]
 
 
 class _Meta(Shape):
@@ -52,7 +52,7 @@ class _Latest(Shape):
 
 class _Payout(Shape):
     date: _Stamp
-    amount: float = Field(ge=0)
+    amount: Annotated[float, between(-1e-9, 1e9)]
     currency: str | None = None
 
 
@@ -154,7 +154,9 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
     has_volume = instrument.type != "index" or market == "US"
     bars = tuple(_bars(reply, splits, has_volume))
     listed = None if meta.first_trade is None else _day(meta.first_trade, market)
-    listing_known = listed and listed >= _LISTINGS_KNOWN_FROM and instrument.type != "index"
+    # This is where Yahoo's records begin. A mainland stock's date is believed unchecked, so none is given.
+    is_checked = instrument.type == "etf" or (instrument.type == "stock" and market != "CN")
+    listing_known = listed and listed >= _LISTINGS_KNOWN_FROM and is_checked
     return Series(
         symbol=instrument.symbol,
         basis="market_price",
@@ -181,6 +183,8 @@ def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     previous = _as_traded(before[-1], 1) if before and before[-1] else None
     if bar.volume == 0 and instrument.type != "index":  # a filler for a day without trades
         return Tick(time, previous_close=previous, name=series.name, currency=series.currency)
+    if not 0 < (bar.low or bar.close) <= (bar.high or bar.close):
+        raise invalid(f"{day} has a low of {bar.low} and a high of {bar.high}")
     # The bar can trail the price by a moment.
     high, low = bar.high and max(bar.high, latest.price), bar.low and min(bar.low, latest.price)
     return Tick(

@@ -71,10 +71,13 @@ class FactorSearch:
         return inf
 
     async def finish(self, patience_ends: float, cutoff: float) -> None:
-        """With none in hand, factors that the answer needs may use the whole deadline."""
-        choice = self._jobs.choice
+        """With none in hand, factors that the answer needs may use the whole deadline.
+
+        Returns early if late prices unsettle the choice, while there is still time to call witnesses.
+        """
+        was_settled = self._jobs.choice is not None and self._jobs.choice.settled
         self._lift_disproved_pauses()
-        while choice and choice.primary.bars:
+        while (choice := self._jobs.choice) and choice.primary.bars and (choice.settled or not was_settled):
             look_again = await self.advance(prices_read=True)
             best = self._best_in_hand(prices_read=True)
             if not any(best is None or self._outranks(source, best) for source in self._pending()):

@@ -12,6 +12,7 @@ from ...contracts.reading import Reading
 from ...policies import answering
 from ...policies.assessment import assess
 from ...policies.calendar import Calendar
+from ...policies.credibility import standings
 from ...policies.freshness import Grade, grade, reusable_until
 from ...policies.planning import Plan
 from ..stores.readings import Entry, Readings
@@ -42,6 +43,14 @@ def _most_days(reading: Reading, plan: Plan) -> int:
         bisect_right(bars, plan.last_day, key=day) - bisect_left(bars, plan.start, key=day) for bars in series
     )
     return max(counts, default=0)
+
+
+def _refutes(newest: Reading | None, old: Answer, its_reading: Reading, plan: Plan) -> bool:
+    """A read that found no rows in the range still has the closes before it."""
+    if newest is None or newest.read_at <= its_reading.read_at:
+        return False
+    served = [one.source.name for one in its_reading.candidates].index(old.source or "")
+    return standings([*its_reading.candidates, *newest.candidates], plan.query)[served].refuted
 
 
 class Recall:
@@ -77,7 +86,7 @@ class Recall:
     async def instead_of(
         self, failed: Answer, shelf: str, plan: Plan, calendar: Calendar, now: datetime
     ) -> Answer:
-        """An old reading's answer, marked stale, if it has more days than `failed`."""
+        """An old reading's answer, marked stale, if it has more days than `failed` and is not refuted."""
         if 0 < failed.coverage.expected == failed.coverage.present:
             return failed
         entries = [
@@ -85,6 +94,7 @@ class Recall:
             for entry in await self._readings.entries(shelf)
             if entry.days_shared(plan.start, plan.last_day) and entry.read_at <= now
         ]
+        newest = await self._readings.load(entries[0]) if entries else None
         entries.sort(
             key=lambda e: (-min(e.grade, Grade.UNCHECKED), -e.days_shared(plan.start, plan.last_day))
         )
@@ -95,6 +105,6 @@ class Recall:
         for most, reading in sorted(held, key=lambda one: -one[0]):
             if most > best.coverage.present:
                 old = answering.compose(assess(plan, reading, calendar, now), self._origin)
-                if old.coverage.present > best.coverage.present:
+                if old.coverage.present > best.coverage.present and not _refutes(newest, old, reading, plan):
                     best = answering.as_stale(old, failed, now - reading.read_at)
         return best

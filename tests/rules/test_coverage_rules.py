@@ -47,6 +47,25 @@ def test_a_value_outweighs_another_vendors_suspension(read):
     assert (answer.source, gaps(answer)) == ("b", [])
 
 
+@pytest.mark.parametrize(
+    ("close", "source", "expected"),
+    [(150.0, "b", [("2024-09-12", "2024-09-18", "suspended")]), (100.0, "a", [])],
+    ids=["other closes", "same closes"],
+)
+def test_only_a_series_that_two_upstreams_refute_loses_its_say_on_days(read, close, source, expected):
+    others = fixed("b", bars(without=HOLE), suspended=HOLE), fixed("c", bars(without=HOLE))
+    answer = read(fixed("a", bars(close=close)), *others)
+    assert (answer.status, answer.source, gaps(answer)) == ("available", source, expected)
+
+
+def test_vendors_that_contradict_each_other_cannot_outvote_a_bar(read):
+    deniers = (
+        fixed(name, bars(close=at, without=HOLE), suspended=HOLE) for name, at in (("b", 50), ("c", 70))
+    )
+    answer = read(fixed("a", bars()), *deniers)
+    assert (answer.status, answer.source, gaps(answer)) == ("partial", "a", [])
+
+
 def test_days_outside_a_listing_are_explained(read):
     answer = read(
         fixed("a", bars("2024-09-05", "2024-09-25"), listed=day("2024-09-05"), delisted=day("2024-09-26"))
@@ -62,6 +81,55 @@ def test_days_outside_a_listing_are_explained(read):
 def test_a_listing_date_that_values_refute_explains_nothing(read, claim):
     answer = read(fixed("a", [], **{claim: day("2024-09-12")}), fixed("b", bars("2024-09-05", "2024-09-25")))
     assert (answer.status, [gap.reason for gap in answer.coverage.gaps]) == ("partial", ["unexplained"] * 2)
+
+
+@pytest.mark.parametrize(("code", "market"), [("AAPL", "US"), ("00700", "HK"), ("510300", "CN")])
+@pytest.mark.parametrize(
+    ("upstream", "start", "reason"),
+    [
+        ("b", "2024-09-10", "not_listed"),
+        ("a", "2024-09-10", "unexplained"),
+        ("b", "2024-09-11", "unexplained"),
+    ],
+)
+def test_a_listing_date_from_no_register_needs_another_upstream_to_begin_on_it(
+    read, code, market, upstream, start, reason
+):
+    claimant = fixed("a", bars("2024-09-10", market=market), listed=day("2024-09-10"))
+    answer = read(claimant, fixed("b", bars(start, market=market), upstream=upstream), code=code)
+    assert [gap.reason for gap in answer.coverage.gaps] == [reason]
+
+
+def test_where_one_vendors_records_begin_is_never_no_data(read):
+    answer = read(fixed("a", [], listed=day("2025-01-02")), code="AAPL")
+    assert answer.status == "unavailable"
+    assert "No source gave a value before 2025-01-02" in answer.reason
+    assert answer.next_step.startswith("Ask from 2025-01-02 on.")
+
+
+@pytest.mark.parametrize(
+    ("other", "step"),
+    [
+        (bars("2024-09-10"), "Earlier days, if there are any, need another provider."),
+        (VendorFailure(Outcome.VENDOR_ERROR, "down"), "may have earlier days. Try again later."),
+    ],
+    ids=["all answered", "one failed"],
+)
+def test_an_index_asked_for_before_its_first_value_says_where_to_start(read, other, step):
+    answer = read(fixed("a", bars("2024-09-10")), fixed("b", other), code=INDEX)
+    assert (answer.status, gaps(answer)) == ("partial", [("2024-09-02", "2024-09-09", "unexplained")])
+    assert "No source gave a value before 2024-09-10" in answer.reason
+    assert answer.next_step.startswith("Ask from 2024-09-10 on.")
+    assert answer.next_step.endswith(step)
+
+
+@pytest.mark.parametrize(
+    "vendor",
+    [fixed("a", bars("2024-09-10", without=HOLE)), fixed("a", bars("2024-09-10"), listed=day("2001-08-27"))],
+    ids=["a later hole", "listed long before"],
+)
+def test_a_late_start_is_not_blamed_for_days_that_were_lost(read, vendor):
+    assert read(vendor).reason == "Trading days are missing."
 
 
 def test_an_indexs_launch_does_not_prove_that_it_has_no_earlier_values(read):

@@ -79,6 +79,12 @@ MUTANTS = {
     "a bar outweighs any majority": Mutant(
         "availability", 251, "coverage._most_call_suspended", "len(deny) > len(claim)", "False"
     ),
+    "a refuted series still votes on days": Mutant(
+        "availability", 65225, "coverage._outvoted", " if not standing.refuted", ""
+    ),
+    "any series may declare a suspension": Mutant(
+        "gap", 20762, "coverage._outvoted", " if standing.trusted", ""
+    ),
     "the last tier overruns": Mutant("deadline", 27, "selection.tier_budget", "else seconds_left", "else 30"),
     "four are asked at once": Mutant("three", 4, "selection.free_slots", "AT_ONCE", "4"),
     "events take effect a day late": Mutant(

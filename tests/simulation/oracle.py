@@ -14,10 +14,11 @@ EXCEPTIONS = {
     "false suspension": "a vendor called a traded day suspended, and no source of the answer had that day",
     "false dividend": "the named factor source had a dividend wrong, and no sound reference price showed it",
     "phantom day": "a vendor sent a bar for a suspended day, and no more upstreams declared the suspension",
-    "unproven suspension": "healthy vendors only skip a suspension, and it runs to the end of what was read",
+    "unproven suspension": "healthy vendors only skip a suspension, and no final bar in the range follows",
 }
 _CONFIRMED, _AGREED, _NOISE = 0.0005, 0.005, 1e-9
 _DUE_AFTER, _BRIEFLY, _DAY, _AVOIDED_FOR = timedelta(hours=3), 300, 86400, 10800
+_FINAL_AFTER = timedelta(minutes=30)
 
 
 class Judgement:
@@ -113,7 +114,9 @@ class Judgement:
             detail = f"{day} is missing as {reason}, and the answer is {answer.status}"
             if reason == "suspended":
                 true = day not in self._truth.closes
-                self._insist(true, "gap", detail, lambda day=day: self._looked_suspended(day))
+                self._insist(
+                    true, "gap", detail, lambda day=day: self._looked_suspended(day) or self._outvoted(day)
+                )
             elif reason == "not_published":
                 self._insist(not self._is_due(day), "gap", detail)
             else:
@@ -194,13 +197,19 @@ class Judgement:
         return self._could_not_be_shown_suspended(lost)
 
     def _could_not_be_shown_suspended(self, lost):
-        if not lost or any(day in self._traded for day in lost):
+        # An unfinished bar is no close, and does not show that the days before it have been loaded.
+        lost = [day for day in lost if self._is_finished(day)]
+        traded = list(filter(self._is_finished, self._traded))
+        if not lost or any(day in traded for day in lost):
             return None
         answered = {a.provider for a in self._answer.attempts if a.outcome.answered}
         declaring = {v.upstream for v in self._healthy() if v.suspensions != "skipped" and v.name in answered}
         if claiming := {upstream for upstream, one in self._replies() if not one.keys().isdisjoint(lost)}:
             return len(declaring) <= len(claiming) and "phantom day"
-        return not declaring and not any(day > lost[0] for day in self._traded) and "unproven suspension"
+        return not declaring and not any(day > lost[0] for day in traded) and "unproven suspension"
+
+    def _is_finished(self, day):
+        return bell(day) + _FINAL_AFTER <= self._now
 
     def _is_due(self, day):
         """A reading is reused for five minutes, and a caller may join one that is under way."""
@@ -238,6 +247,14 @@ class Judgement:
         ):
             return "same hole"
         return day in self._world.called_suspended and "false suspension"
+
+    def _outvoted(self, day):
+        """Two upstreams that are wrong alike refute a third, and with it its bar on a day that they deny."""
+        source = self._answer.source
+        denied = day in self._world.called_suspended and any(day not in s for s in self._world.sent[source])
+        served_wrong = [d for d, close in self._rows.items() if close != self._truth.closes.get(d)]
+        is_majority = self._verdict == "majority" and source in self._world.bent
+        return denied and is_majority and self._wrong_alike(served_wrong, _AGREED)
 
     def _false_dividend(self, served, true):
         """A wrong split breaks the price limit, so it is never excused."""

@@ -46,10 +46,35 @@ def test_a_conflict_that_opens_during_the_wait_for_factors_goes_to_the_next_tier
     assert (answer.status, answer.corroboration.verdict) == ("available", "majority")
 
 
-@pytest.mark.parametrize(
-    "seed",
-    [19454, 44856, 75541, 58697],
-    ids=["misdated", "misdated beside another", "misdated again", "fourth read"],
-)
-def test_schedules_that_once_broke_a_promise(seed):
-    assert play(seed).violations == []
+ONCE_BROKEN = {
+    "misdated": 19454,
+    "misdated beside another": 44856,
+    "misdated again": 75541,
+    "fourth read": 58697,
+    "suspension declared by vendors in conflict": 20762,
+    "shifted bars on suspended days": 63792,
+    "two refuted bars on a suspended day": 65225,
+    "refuted bars lead into a suspension": 65822,
+    "refuted bars end the range": 86653,
+    "a chance agreement makes no ally": 86316,
+    "two shifted alike refute a third": 1937,
+    "two against two refute nobody": 32503,
+    "late conflict while factors are lacking": 74092,
+}
+
+
+@pytest.mark.parametrize("name", ONCE_BROKEN)
+def test_schedules_that_once_broke_a_promise(name):
+    assert play(ONCE_BROKEN[name]).violations == []
+
+
+def test_rows_that_a_newer_read_refutes_do_not_come_back_as_stale():
+    report = play(53842)
+    assert report.violations == []
+    assert [answer.status for *_, answer in report.trace] == ["available", "available", "unavailable"]
+
+
+@pytest.mark.parametrize("seed", [24641, 27235, 45396, 70769, 84478])
+def test_an_unfinished_bar_does_not_show_that_skipped_days_were_suspended(seed):
+    report = play(seed)
+    assert (report.violations, set(report.excused)) == ([], {"unproven suspension"})

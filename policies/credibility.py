@@ -1,0 +1,52 @@
+"""Whose series to believe as a whole. One with the wrong closes may be another day's or instrument's."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from ..contracts.reading import Candidate
+from ..contracts.request import Query
+from .corroboration import Testimony, days_in_conflict
+
+# A shifted series is near the true one on some days by chance, so allies must agree on many, and nearly all.
+_ALLIES_SHARE_DAYS = 5
+_ALLIES_CONFLICT_AT_MOST = 0.1
+_RIVALS_CONFLICT_ABOVE = 0.5
+
+
+@dataclass(frozen=True)
+class Standing:
+    trusted: bool  # nobody contradicts it, or more upstreams bear it out than stand together against it
+    refuted: bool  # a trusted series contradicts it
+
+
+def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
+    """One for each candidate, by its closes on the query's days."""
+    everyone = [_testimony(candidate, query) for candidate in candidates]
+    allies = {one: [one] for one in everyone}
+    rivals: dict[Testimony, list[Testimony]] = {one: [] for one in everyone}
+    for one, other in combinations(everyone, 2):
+        conflicts, shared = days_in_conflict(one, other)
+        allied = shared >= _ALLIES_SHARE_DAYS and conflicts <= shared * _ALLIES_CONFLICT_AT_MOST
+        if allied or conflicts > shared * _RIVALS_CONFLICT_ABOVE:
+            side = allies if allied else rivals
+            side[one].append(other)
+            side[other].append(one)
+
+    def strongest_opposition(one: Testimony) -> int:
+        """Its rivals count together unless they contradict each other."""
+        camps = ([other for other in rivals[one] if other not in rivals[rival]] for rival in rivals[one])
+        return max(map(_upstreams, camps), default=0)
+
+    trusted = {one for one in everyone if _upstreams(allies[one]) > strongest_opposition(one)}
+    return [Standing(one in trusted, not trusted.isdisjoint(rivals[one])) for one in everyone]
+
+
+def _upstreams(group: Collection[Testimony]) -> int:
+    return len({one.upstream for one in group})
+
+
+def _testimony(candidate: Candidate, query: Query) -> Testimony:
+    source, series = candidate.source, candidate.series
+    closes = {bar.date: bar.close for bar in series.bars if query.start <= bar.date <= query.end}
+    return Testimony(source.name, source.upstream, closes, series.decimals)
