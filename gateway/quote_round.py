@@ -102,7 +102,7 @@ class QuoteRound:
         for instrument in group:
             tick = job.value.get(instrument.symbol) or VendorFailure(Outcome.EMPTY, "gave no quote")
             if isinstance(tick, Tick) and not is_possible(tick):
-                tick = invalid("its last price is outside its own low and high")
+                tick = invalid("it has an impossible figure, or a last price outside its own low and high")
             if isinstance(tick, VendorFailure):
                 missed.append(attempt.model_copy(update={"outcome": tick.outcome, "detail": tick.detail}))
                 self.failures[instrument.symbol][name] = missed[-1]

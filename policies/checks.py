@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime
 from itertools import pairwise
-from math import isfinite
 
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
@@ -14,6 +13,7 @@ from .calendar import DAY, Calendar
 
 _HK_CURRENCIES = ("HKD", "CNY", "USD")
 _SMALLEST, _LARGEST = 1e-9, 1e12
+_LARGEST_SIZE = 1e15  # a whole market's busiest day is a few hundred times less
 # Amount over volume lies near the day's prices. A wrong unit is out by 10 times or more.
 _UNIT_SLACK = 3
 
@@ -105,7 +105,7 @@ def _check_values(bar: Bar) -> None:
     if bar.low is not None and bar.high is not None and bar.low > bar.high:
         raise invalid(f"{bar.date} has a low of {bar.low}, above its high of {bar.high}")
     for size in (bar.volume, bar.amount, bar.cumulative_nav):
-        if size is not None and not (isfinite(size) and size >= 0):
+        if size is not None and not (size == 0 or _SMALLEST < size < _LARGEST_SIZE):
             raise invalid(f"{bar.date} has the impossible quantity {size}")
 
 

@@ -48,6 +48,11 @@ def _trading_ends(calendar: Calendar, moment: datetime) -> datetime:
 
 
 def is_possible(tick: Tick) -> bool:
+    prices = (tick.last, tick.previous_close, tick.open, tick.high, tick.low)
+    if not all(price is None or 1e-9 < price < 1e12 for price in prices):
+        return False
+    if not all(0 <= (size or 0) < 1e15 for size in (tick.volume, tick.amount)):
+        return False
     return not (tick.last and not (tick.low or tick.last) <= tick.last <= (tick.high or tick.last))
 
 

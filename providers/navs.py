@@ -3,21 +3,12 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
-
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
-from .parsing import decimals_seen
+from .parsing import between, decimals_seen
 
-
-def _no_flag(cell: object) -> object:
-    if isinstance(cell, bool):
-        raise ValueError("a flag is not a number")
-    return cell
-
-
-Positive = Annotated[float, Field(gt=1e-9, lt=1e12), BeforeValidator(_no_flag)]
+Positive = Annotated[float, between(1e-9, 1e12)]
 
 
 def nav_series(query: Query, newest_first: Sequence[Bar]) -> Series:

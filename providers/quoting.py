@@ -52,7 +52,7 @@ def read_lines(
 def figure(cell: str) -> float | None:
     """These vendors write 0 for a price that does not exist."""
     value = float(cell or 0)
-    if not 0 <= value < 1e18:
+    if "_" in cell or not (value == 0 or 1e-9 < value < 1e15):
         raise ValueError(cell)
     return value or None
 

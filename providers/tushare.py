@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from datetime import date
 from itertools import pairwise
-from typing import Literal, NamedTuple, TypeVar
+from typing import Annotated, Literal, NamedTuple, TypeVar
+
+from pydantic import BeforeValidator
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer
@@ -84,7 +86,7 @@ class _Payout(_Coded):
 class _CalendarDay(Shape):
     exchange: Literal["SSE"]
     cal_date: Day
-    is_open: Literal[0, 1, "0", "1"]
+    is_open: Annotated[Literal["0", "1"], BeforeValidator(str)]
 
 
 _Row = TypeVar("_Row", bound=_Coded)

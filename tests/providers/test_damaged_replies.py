@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import date
 from urllib.request import urlopen
 
@@ -40,6 +41,24 @@ def test_any_damaged_value_ends_in_an_answer_and_not_in_a_defect(bench, provider
         assert all(close > 0 for close in closes(answer).values())
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("provider", "before", "junk"),
+    [
+        ("csindex", b'"close":', b"true"),
+        ("csindex", b'"low":', b'"1_0"'),
+        ("huatai", b'"totalnetvalue":', b"1e17"),
+        ("huatai", b'"totalnetvalue":', b"1e-300"),
+    ],
+)
+def test_what_is_no_figure_is_not_served_as_one(bench, provider, before, junk):
+    def rewrite(reply):
+        return [replace(reply, body=re.sub(before + rb"[^,}]+", before + junk, reply.body)).encode()]
+
+    bench.vendors.rewrite(provider, rewrite)
+    answer = bench.read(provider, bench.fresh("000{}.SH" if provider == "csindex" else "510{}.OF"))
+    assert (answer.attempts[0].outcome, answer.rows.data) == ("invalid_result", [])
 
 
 @pytest.mark.anyio
