@@ -1,7 +1,7 @@
 """Eight processes read through one home while they are killed at random and its disk fills up.
 
 Fails on a wrong or missing answer, a damaged database, a cache that does not work afterwards, or if 1,000
-identical requests at once cause more requests to any vendor than one does.
+identical requests at once cause other than one request to each vendor.
 """
 
 import argparse
@@ -116,6 +116,8 @@ def crowd(options, settings, truth, home, logs):
             print(f"{phase}: {new.total()} answers, {new['hit']} cached, {kills} kills, {free:,} bytes free")
             if not new:
                 problems.append(f"no answer in the phase '{phase}'")
+            if not kills:
+                problems.append(f"no process was killed in the phase '{phase}': give it more --seconds")
             ballast.unlink(missing_ok=True)
     finally:
         for process, _ in readers:
@@ -188,7 +190,7 @@ def main():
                 subprocess.run(["umount", "--lazy", home], check=True)
         one, many = (asyncio.run(stampede(vendors, callers)) for callers in (1, 1000))
     print(f"requests to vendors for 1 caller: {one}; for 1,000 at once: {many}")
-    if many != one:
+    if not many == one == dict.fromkeys(VENDORS, 1):
         problems.append("identical requests did not share one read")
     print(f"{len(problems)} problems", *problems[:20], sep="\n")
     return bool(problems)

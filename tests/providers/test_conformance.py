@@ -11,6 +11,7 @@ from crossquote.providers.registry import BUILT_IN
 from crossquote.sandbox import Fault
 from crossquote.sandbox.faults import FaultKind
 from support.bench import closes, open_bench, outcome, rows
+from support.fixed import warned
 
 # Symbols, with {} for any three digits, and the columns that must be known. Faults are tried on the first.
 PRICES = "open high low close"
@@ -184,9 +185,12 @@ def test_a_negative_price_is_never_served(bench, provider, kind):
 
 
 @tries(NAMES, "wrong_values")
-def test_a_plausible_wrong_value_is_never_called_confirmed(bench, provider, kind):
+def test_a_plausible_wrong_value_from_a_lone_source_is_called_unchecked(bench, provider, kind):
     bench.vendors.set_fault(provider, Fault(kind))
-    assert bench.read(provider, bench.fresh(usual(provider))).corroboration.verdict == "single_source"
+    symbol = bench.fresh(usual(provider))
+    answer = bench.read(provider, symbol)
+    assert closes(answer) != bench.true_closes(symbol)
+    assert (answer.corroboration.verdict, warned(answer, "No independent vendor")) == ("single_source", True)
 
 
 @tries(NAMES, "silent")

@@ -19,7 +19,8 @@ def test_damaged_input_gives_a_value_or_a_declared_outcome():
     own = ("symbols", "dates", "symbol files", "worker frames")
     vendors = ("huatai", "southern", "eastmoney", "tushare", "tencent", "sina", "cninfo")
     printed = fuzz(*own, *vendors, options=["--seconds=1", "--no-excesses"])
-    assert all(target in printed for target in (*own, *vendors))
+    assert all(f"{target}: " in printed for target in own)
+    assert all(f"{vendor} parsed " in printed for vendor in vendors)
 
 
 def test_oversized_replies_are_refused_within_the_memory_cap():

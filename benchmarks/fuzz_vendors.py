@@ -1,0 +1,115 @@
+"""What is read from each provider, on the wire."""
+
+import math
+from contextlib import nullcontext
+from datetime import date, datetime, timedelta
+from functools import partial
+from itertools import chain
+from types import SimpleNamespace
+
+import anyio
+from crossquote.contracts.outcomes import VendorFailure
+from crossquote.contracts.request import HistoryRequest, Query
+from crossquote.gateway.quotes import Quotes
+from crossquote.gateway.snapshots.symbol_files import resolve_symbol
+from crossquote.gateway.starting import Options, started
+from crossquote.providers import Provider
+from crossquote.providers.listing import Lister
+from crossquote.providers.quoting import Quoter
+from crossquote.providers.tabular import Tabular
+from crossquote.sandbox import Listing
+
+QUICKLY = 5.0  # seconds
+START, END = date(2024, 5, 16), date(2024, 5, 22)
+NOW = datetime.fromisoformat("2026-10-17T12:00+08:00")
+# None of those on which WeStock's adjustment is tried: these histories are shortened.
+SYMBOLS = {
+    **dict.fromkeys(("huatai", "southern", "eastmoney", "akshare"), ("510300.OF",)),
+    **dict.fromkeys(("tencent", "wind", "yfinance"), ("600036.SH", "00005.HK", "IBM.US")),
+    "westock": ("600036.SH", "00005.HK", "IBM.US"),
+    "csindex": ("000300.SH",),
+    "baostock": ("600036.SH",),
+    "tushare": ("600036.SH", "510300.OF", "00005.HK"),
+    "sina": ("600036.SH",),
+    "cninfo": (),
+}
+TABLES = {
+    "tushare": ("daily_basic", {"ts_code": "600519.SH", "start_date": "20240516", "end_date": "20240522"}),
+    "baostock": ("query_profit_data", {"code": "sh.600519", "year": "2024", "quarter": "1"}),
+}
+FUNDS = {"codes": ["510300"]}
+SWITCHED_ON = {"akshare": {"accept_terms": True}, "huatai": FUNDS, "southern": FUNDS}
+CALL = SimpleNamespace(now=NOW, seconds_left=4 * QUICKLY, turn=nullcontext, queued=nullcontext)
+
+
+class Vendor:
+    """One provider in an engine of its own, and each way of reading from it."""
+
+    def __init__(self, kind, vendors, stack):
+        self.name, self._kind, self._vendors, self._stack = kind.name, kind, vendors, stack
+        self._now = NOW
+
+    async def open(self):
+        routing = {"providers": [self.name], "deadline": 4 * QUICKLY, "avoid_for": 0}
+        settings = {"routing": routing, "providers": {self.name: SWITCHED_ON.get(self.name, {})}}
+        options = Options(settings, sandbox=self._vendors, clock=lambda: self._now)
+        self._engine = await self._stack.enter_async_context(started(options))
+        (provider,) = (member.provider for member in self._engine.roster if member.name == self.name)
+        self.provider = provider
+        reads, kind = {}, self._kind
+        for symbol in SYMBOLS[self.name]:
+            instrument, basis = resolve_symbol(symbol), "unit_nav" if ".OF" in symbol else "market_price"
+            if kind.series is not Provider.series:
+                reads[f"history {symbol}"] = partial(self._history, symbol, basis)
+            if issubclass(kind, Quoter) and any(one.covers(instrument) for one in provider.quote_offers):
+                reads[f"quote {symbol}"] = partial(self._quote, symbol)
+            if kind.factors is not Provider.factors and instrument.market == "CN":
+                reads[f"factors {symbol}"] = partial(
+                    provider.factors, Query(instrument, basis, START, END), CALL
+                )
+        if kind.calendars:
+            reads["calendar"] = partial(provider.calendar, "CN", START, END, CALL)
+        if issubclass(kind, Lister):
+            reads["list"] = partial(provider.entries, CALL)
+        if issubclass(kind, Tabular):
+            reads["table"] = partial(provider.table, *TABLES[self.name], (), 1000, CALL)
+        return reads
+
+    async def _history(self, symbol, basis):
+        request = HistoryRequest.parse({"code": symbol, "start": START, "end": END, "cache": "refresh"})
+        answer = await self._engine.history(basis, request)
+        answer.model_dump_json()
+        close = (
+            answer.rows.columns.index("nav" if basis == "unit_nav" else "close") if answer.rows.data else 0
+        )
+        assert all(0 < row[close] < math.inf for row in answer.rows.data), answer.rows
+        return str(answer.attempts[0].outcome) if answer.attempts else answer.status
+
+    async def _quote(self, symbol):
+        self._now += timedelta(minutes=2)  # past the reuse of the last quote
+        answer = await self._engine.part(Quotes).latest([symbol], None, None, None)
+        answer.model_dump_json()
+        assert answer.quotes[0].last is None or 0 < answer.quotes[0].last < math.inf, answer
+        return str(answer.attempts[0].outcome)
+
+    async def read(self, read, rewrite):
+        self._vendors.reset()
+        self._vendors.rewrite(self.name, rewrite)
+        await self._engine.health.clear_pauses()
+        try:
+            with anyio.fail_after(5 * QUICKLY):
+                result = await read()
+        except VendorFailure as failure:
+            return str(failure.outcome)
+        return result if isinstance(result, str) else "ok"
+
+
+def shorten(market):
+    """In a long history, few changes would fall on the days that are read."""
+    for symbol in set(chain(*SYMBOLS.values())):
+        whole = market.listing(symbol)
+        bars = [
+            bar for bar in whole.bars if abs(bar.date - START).days < 8 or abs(bar.date - NOW.date()).days < 5
+        ]
+        events = [event for event in whole.events if START <= event.date <= END]
+        market.add(Listing(symbol, whole.kind, whole.name, bars, events))
