@@ -16,7 +16,7 @@ def figure(value: float, unit: str) -> str:
 def cells(line: Line) -> list[str]:
     ratio, target = f"{line.ratio:.2f}", f"{'≥' if line.at_least else '≤'} {line.target:g}"
     if line.target < 0.1:
-        ratio, target = f"1/{1 / line.ratio:.0f}", f"≤ 1/{1 / line.target:.0f}"
+        ratio, target = f"1/{1 / line.ratio:.1f}", f"≤ 1/{1 / line.target:.0f}"
     figures = [figure(line.ours, line.unit), line.beside, figure(line.theirs, line.unit)]
     return [line.work, *figures, ratio, target, "met" if line.met else "MISSED"]
 
