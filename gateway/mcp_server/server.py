@@ -53,7 +53,7 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
             tools=[definitions[n] for n, tool in tools.items() if not tool.to_enable(engine)]
         )
 
-    async def call_tool(context: _Context, params: CallToolRequestParams) -> CallToolResult:
+    async def call_tool(context: _Context, params: CallToolRequestParams) -> dict[str, Any]:
         if (tool := tools.get(params.name)) is None:
             raise MCPError(INVALID_PARAMS, unknown_name("tool", params.name, tools))
         call = Invocation(engine, dict(params.arguments or {}))
@@ -70,13 +70,13 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
         version=version("crossquote"),
         instructions=instructions(engine),
         on_list_tools=list_tools,
-        on_call_tool=call_tool,
         on_list_resources=resources.list_resources,
         on_list_resource_templates=resources.list_templates,
         on_read_resource=partial(resources.read_resource, engine),
         on_list_prompts=prompts.list_prompts,
         on_get_prompt=prompts.get_prompt,
     )
+    server.add_request_handler("tools/call", CallToolRequestParams, call_tool)
     server.extensions[EXTENSION_ID] = {}
     if mounts:
         mounts.attach(server, list(tools))
@@ -120,7 +120,7 @@ def _definition(tool: OwnTool) -> Tool:
     )
 
 
-async def _result(tool: OwnTool, call: Invocation, context: _Context) -> CallToolResult:
+async def _result(tool: OwnTool, call: Invocation, context: _Context) -> dict[str, Any]:
     try:
         if step := tool.to_enable(call.engine):
             raise RequestError(f"{tool.name} is off. To enable it: {step}.")
@@ -139,12 +139,11 @@ async def _result(tool: OwnTool, call: Invocation, context: _Context) -> CallToo
     content: list[ContentBlock] = [TextContent(text=reply.text + shown)]
     if reply.link and context.protocol_version >= "2025-06-18":  # older hosts know no links; the text has it
         content.append(ResourceLink(uri=reply.link, name="table", mime_type="application/json"))
-    return CallToolResult(
-        content=content,
-        structured_content=reply.structured,
-        is_error=reply.is_error,
-        _meta={CHART_KEY: chart} if chart else None,
-    )
+    meta = {CHART_KEY: chart} if chart else None
+    result = CallToolResult(content=content, is_error=reply.is_error, _meta=meta)
+    # The SDK converts and validates a dict too. A model would have its rows converted once more.
+    dumped = result.model_dump(by_alias=True, mode="json", exclude_none=True)
+    return dumped if reply.structured is None else dumped | {"structuredContent": dict(reply.structured)}
 
 
 async def _report_progress(call: Invocation, context: _Context) -> None:
