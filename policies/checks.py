@@ -16,6 +16,7 @@ _SMALLEST, _LARGEST = 1e-9, 1e12
 _LARGEST_SIZE = 1e15  # a whole market's busiest day is a few hundred times less
 # Amount over volume lies near the day's prices. A wrong unit is out by 10 times or more.
 _UNIT_SLACK = 3
+_POSTDATED_BY = 14 * DAY  # an announcement may bear the date of the next working day
 
 
 def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> Series:
@@ -33,6 +34,8 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
             raise invalid(f"{later.date} {problem}")
     for bar in bars:
         _check_values(bar)
+    if query.basis == "unit_nav":
+        bars = [_with_possible_announcement(bar, now) for bar in bars]
     suspended = {day for day in series.suspended if query.start <= day <= last}
     if query.basis == "market_price" and query.instrument.type != "index":
         # A filler repeats the close before it. One that moves is no trade, but shows no suspension either.
@@ -80,7 +83,8 @@ def _across_one_session(series: Series, calendar: Calendar) -> dict[date, float]
         if day in series.reference_ratios
         and any(map(calendar.knows, calendar.possible_sessions(before + DAY, day - DAY)))
     }
-    return {day: ratio for day, ratio in series.reference_ratios.items() if day not in after_a_skip}
+    ratios = series.reference_ratios.items()
+    return {day: ratio for day, ratio in ratios if day not in after_a_skip and 1e-6 < ratio < 1e6}
 
 
 def _check_identity(series: Series, query: Query) -> None:
@@ -107,6 +111,13 @@ def _check_values(bar: Bar) -> None:
     for size in (bar.volume, bar.amount, bar.cumulative_nav):
         if size is not None and not (size == 0 or _SMALLEST < size < _LARGEST_SIZE):
             raise invalid(f"{bar.date} has the impossible quantity {size}")
+
+
+def _with_possible_announcement(bar: Bar, now: datetime) -> Bar:
+    """Too early a day would show a backtest the NAV before it was public."""
+    if bar.announced is None or bar.date <= bar.announced <= now.date() + _POSTDATED_BY:
+        return bar
+    return bar._replace(announced=None)
 
 
 def _is_idle(bar: Bar) -> bool:

@@ -29,6 +29,7 @@ _TYPES: dict[str, InstrumentType] = {"EQUITY": "stock", "ETF": "etf", "INDEX": "
 # An earlier first trade may be only where Yahoo's archive begins.
 _LISTINGS_KNOWN_FROM = date(2001, 1, 1)
 _QUOTE_SPAN = timedelta(days=20)  # reaches the close before any holiday
+_KEY_SLACK = 31 * 86400  # seconds; an event is filed under the stamp of its bar
 _FLOAT32_STEP = 2.0**-23
 _SIX_DECIMALS = 0.5e-6
 
@@ -146,6 +147,10 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
         raise invalid(f"calls this a {meta.type} in currency {meta.currency}, not a traded security")
     if meta.zone.partition("/")[0] != ZONE_NAMES[market].partition("/")[0]:
         raise invalid(f"answered for an exchange in {meta.zone}")
+    # A split on the wrong day would leave every price before the right one out by its ratio.
+    for key, split in events.splits.items():
+        if key.isdecimal() and len(key) < 12 and abs(int(key) - split.date) > _KEY_SLACK:
+            raise invalid("a split is filed under another day than its own")
     dated = (
         (_day(split.date, market), split.numerator / split.denominator) for split in events.splits.values()
     )

@@ -1,7 +1,7 @@
 """What a confirmed close does not vouch for."""
 
 import pytest
-from support.fixed import bar, bars, factors, fixed, warned
+from support.fixed import bar, bars, closes, day, factors, fixed, navs, row_on, warned
 from support.recorded_listings import saved_rows
 from support.samples import needs_samples
 
@@ -44,7 +44,7 @@ def test_a_lone_dissenter_is_outvoted(read):
 
 
 def test_a_fall_on_the_first_day_counts_whichever_metrics_are_asked_for(read):
-    vendor = fixed("a", bars(close=lambda day: 100.0 if day.month == 8 else 92.0))
+    vendor = fixed("a", bars(close=lambda when: 100.0 if when.month == 8 else 92.0))
     together = read(vendor).metrics
     assert together["max_drawdown"].value == together["period_return"].value == -0.08
     for name in ("max_drawdown", "volatility"):
@@ -55,6 +55,13 @@ def test_a_fall_on_the_first_day_counts_whichever_metrics_are_asked_for(read):
 def test_without_a_close_before_the_range_the_drawdown_says_where_it_starts(read):
     metric = read(fixed("a", bars("2024-09-01"))).metrics["max_drawdown"]
     assert (metric.value, "Starts at the close of 2024-09-02" in metric.note) == (0, True)
+
+
+@pytest.mark.parametrize("announced", ["2024-09-11", "9999-12-31"])
+def test_an_impossible_announcement_date_is_unknown(read, announced):
+    rows = [one._replace(announced=day(announced)) if one.date == day(MID) else one for one in navs()]
+    assert row_on(read(fixed("a", rows), code="161725.OF"), MID)["announced"] is None
+    assert MID not in closes(read(fixed("a", rows), code="161725.OF", as_of=MID))
 
 
 def recorded(name, table, shares):
