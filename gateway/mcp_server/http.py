@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import gc
 import os
 import socket
 from collections.abc import Callable, Iterator
@@ -19,10 +18,10 @@ from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_toke
 from .guard import Guard
 from .load import Load
 from .routes import http_app
+from .server import collecting_seldom
 
 DRAIN_SECONDS = 5
 HEADER_SECONDS = 30
-_GC_THRESHOLDS = (20_000, 3, 3)
 
 
 async def serve_http(
@@ -31,7 +30,7 @@ async def serve_http(
     """Serves until `stop` is set. `announce` is given the server's address, once it can be reached."""
     # The sandbox's secrets are made up, but its port is real.
     tokens = read_tokens(Secrets(os.environ))
-    with _listening(host, port, has_token=bool(tokens)) as listener, _collecting_seldom():
+    with _listening(host, port, has_token=bool(tokens)) as listener, collecting_seldom():
         async with started(options) as engine:
             for token in tokens.values():
                 engine.toolkit.secrets.add(token)
@@ -61,17 +60,6 @@ async def serve_app(app: Guard, listener: socket.socket, load: Load, stop: anyio
         await stop.wait()
         server.should_exit = True
         await load.drain(DRAIN_SECONDS)
-
-
-@contextmanager
-def _collecting_seldom() -> Iterator[None]:
-    """By default each reply starts a search for garbage, through the rows of all the calls in flight."""
-    before = gc.get_threshold()
-    gc.set_threshold(*_GC_THRESHOLDS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 class _Uvicorn(uvicorn.Server):
