@@ -28,5 +28,12 @@ class Call(Protocol):
 
 
 class Locks(Protocol):
-    async def try_lock(self, name: str) -> Release | None:
-        """A lock among all processes that share a home, or None while another holds it."""
+    @property
+    def cut_off(self) -> bool:
+        """Whether the other replicas are out of reach, so that a lock binds none of them."""
+
+    async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
+        """A lock among all processes that share their state, or None while another holds it.
+
+        A `fleeting` name is one of endless many, so nothing of it may stay behind.
+        """

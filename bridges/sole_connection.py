@@ -2,15 +2,18 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 
+from ..contracts.outcomes import Outcome, VendorFailure
 from .call import Call, Locks, Release, Spawn
 
 _POLL_SECONDS = 0.05
 # Each handover costs a login, and too many logins stall the service.
 _SHORTEST_HOLD = 1.0
 _IDLE_SECONDS = 300.0
+_CUT_OFF = "allows one connection in all, which replicas cannot share while the state store is away"
 
 
 class SoleConnection:
@@ -22,16 +25,21 @@ class SoleConnection:
         self._in_use = anyio.Lock()
         self._release: Release | None = None
         self._last_used = 0.0
+        self._use = anyio.CancelScope()
 
     @asynccontextmanager
     async def held(self, call: Call) -> AsyncIterator[None]:
         with call.queued():
             await self._in_use.acquire()
         try:
+            self._insist_on_locks()
             if self._release is None:
                 with call.queued():
                     await self._take()
-            yield
+            with anyio.CancelScope() as self._use:
+                yield
+            if self._use.cancelled_caught:
+                raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
         finally:
             self._last_used = anyio.current_time()
             self._in_use.release()
@@ -47,19 +55,39 @@ class SoleConnection:
         stop_waiting = await self._lock(self._waiting_lock)
         try:
             self._release = await self._lock(self._connection_lock)
-            self._spawn(self._give_way_when_asked)
+            self._spawn(partial(self._give_way_when_asked, self._release))
+            self._spawn(partial(self._stop_when_cut_off, self._release))
         finally:
             with anyio.CancelScope(shield=True):
                 await stop_waiting()
 
     async def _lock(self, name: str) -> Release:
         while (release := await self._locks.try_lock(name)) is None:
+            self._insist_on_locks()
             await anyio.sleep(_POLL_SECONDS)
+        if self._locks.cut_off:
+            await release()
+            raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
         return release
 
-    async def _give_way_when_asked(self) -> None:
+    def _insist_on_locks(self) -> None:
+        if self._locks.cut_off:
+            raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
+
+    async def _stop_when_cut_off(self, held: Release) -> None:
+        """Its lease is running out, and another replica may then connect."""
+        while self._release is held:
+            if self._locks.cut_off:
+                self._use.cancel()
+                async with self._in_use:
+                    await self.aclose()
+            await anyio.sleep(2 * _POLL_SECONDS)
+
+    async def _give_way_when_asked(self, held: Release) -> None:
         await anyio.sleep(_SHORTEST_HOLD)
         while self._in_use.locked() or anyio.current_time() - self._last_used < _IDLE_SECONDS:
+            if self._release is not held:
+                return
             if (release := await self._locks.try_lock(self._waiting_lock)) is None:
                 break
             await release()

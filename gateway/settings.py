@@ -48,6 +48,19 @@ class Cache(Section):
     dir: _Path | None = None
 
 
+class State(Section):
+    url: str | None = Field(default=None, repr=False)  # it may hold a password
+    prefix: str = Field(default="crossquote", pattern=r"^[A-Za-z0-9_.-]{1,64}$")
+
+    @field_validator("url")
+    @classmethod
+    def _redis_address(cls, given: str | None) -> str | None:
+        url = given and re.sub(r"(?i)^valkey(?=s?://)", "redis", given.strip())
+        if url is not None and not url.lower().startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("write it like redis://HOST:6379/0, or with rediss:// for TLS")
+        return url
+
+
 class Server(Section):
     allowed_hosts: list[str] = []
     allowed_origins: list[str] = []
@@ -59,6 +72,7 @@ class Settings(Section):
     version: int = FORMAT_VERSION
     routing: Routing = Field(default_factory=Routing)
     cache: Cache = Field(default_factory=Cache)
+    state: State = Field(default_factory=State)
     providers: dict[str, dict[str, Any]] = {}  # each provider checks its own table
     server: Server = Field(default_factory=Server)
     native: dict[str, Mount] = Field(default={}, max_length=MAX_MOUNTS)

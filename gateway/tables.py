@@ -6,7 +6,8 @@ import re
 import secrets
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from hashlib import sha256
+from typing import TYPE_CHECKING, Literal
 
 from ..contracts.answer import Cell, Rows
 from ..contracts.errors import CrossquoteError, quoted
@@ -25,11 +26,11 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class TableError(CrossquoteError):
-    """The table has expired, or there never was one."""
+    """The table has expired, there never was one, or the store that would know is away."""
 
-    def __init__(self, cause: str, *, expired: bool = True) -> None:
+    def __init__(self, cause: str, kind: Literal["expired", "unknown", "out_of_reach"] = "expired") -> None:
         super().__init__(f"{cause} Repeat the call that gave the link.")
-        self.expired = expired
+        self.kind = kind
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class _Kept:
     at: float = 0.0
     scope: str = ""
     caveats: Caveats = Caveats()
+    checksum: str = ""
 
 
 class Tables:
@@ -63,7 +65,9 @@ class Tables:
         now, kept = self._clock().timestamp(), await self._kept.get(name)
         if not 0 <= now - kept.at < _RENEW_AFTER:
             await self._store.update(_body_key(name), lambda _: body, LIFETIME + _RENEW_AFTER)
-            await self._kept.update(name, lambda _: _Kept(now, self._scope, caveats))
+            await self._kept.update(
+                name, lambda _: _Kept(now, self._scope, caveats, _checksum(body, caveats))
+            )
             before, after = await self._sizes.update("", lambda sizes: _with(sizes, name, len(body)))
             for dropped in before.keys() - after.keys():
                 await self._store.delete(_body_key(dropped))
@@ -78,15 +82,23 @@ class Tables:
         name = link.removeprefix(PREFIX)
         kept = await self._kept.get(name) if re.fullmatch(r"[0-9a-f]{32}", name) else _Kept()
         if not kept.at or kept.scope != self._scope:
-            raise TableError(f"There is no table {quoted(link)} here.", expired=False)
+            self._insist_on_store()
+            raise TableError(f"There is no table {quoted(link)} here.", "unknown")
         if self._clock().timestamp() >= kept.at + LIFETIME:
             when = datetime.fromtimestamp(kept.at + LIFETIME, UTC).isoformat(timespec="minutes")
             raise TableError(f"This table expired at {when}: tables last 24 hours.")
         body = await self._store.get(_body_key(name))
-        if body is None or await self._name(body, kept.scope, kept.caveats) != name:
+        if body is None or _checksum(body, kept.caveats) != kept.checksum:
+            self._insist_on_store()
             await self._due_for_renewal(name)
             raise TableError("This table expired early, to make room or with the cache.")
         return Rows.model_validate_json(body), kept.caveats
+
+    def _insist_on_store(self) -> None:
+        if self._store.cut_off:
+            raise TableError(
+                "The state store is away, and this replica has no copy of the table.", "out_of_reach"
+            )
 
     async def _due_for_renewal(self, name: str) -> None:
         overdue = self._clock().timestamp() - _RENEW_AFTER
@@ -101,6 +113,11 @@ class Tables:
             await self._state.update("1/table-key", once, keep_for=3650 * 86400)
         head = json.dumps([scope, caveats.status, caveats.notices]).encode()
         return hmac.digest(self._key, head + body, "sha256")[:16].hex()
+
+
+def _checksum(body: bytes, caveats: Caveats) -> str:
+    """Without the key, of which replicas hold different ones after the store has lost it."""
+    return sha256(json.dumps([caveats.status, caveats.notices]).encode() + body).hexdigest()
 
 
 def _body_key(name: str) -> str:

@@ -1,6 +1,6 @@
 """A small burst, then a minimum interval."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..contracts.capability import Pace
 
@@ -16,8 +16,13 @@ class Usage:
     count: int = 0
 
 
-def take_turn(usage: Usage, pace: Pace, now: float) -> tuple[Usage, float]:
-    """The usage after a request made now and 0, or the usage as it was and the seconds to wait."""
+def take_turn(usage: Usage, pace: Pace, now: float, shares: int = 1) -> tuple[Usage, float]:
+    """The usage after a request made now and 0, or the usage as it was and the seconds to wait.
+
+    Each of several `shares` that cannot see each other counts a request as if all had made one.
+    """
+    if shares > 1:
+        pace = replace(pace, min_interval=pace.min_interval * shares, burst=1)
     day = int(now // _DAY)
     count = usage.count if usage.day == day else 0
     if pace.per_day is not None and count >= pace.per_day:
@@ -27,4 +32,4 @@ def take_turn(usage: Usage, pace: Pace, now: float) -> tuple[Usage, float]:
     wait = rested_at - (pace.burst - 1) * pace.min_interval - now
     if wait > 1e-6:
         return Usage(rested_at, day, count), wait
-    return Usage(rested_at + pace.min_interval, day, count + 1), 0.0
+    return Usage(rested_at + pace.min_interval, day, count + shares), 0.0

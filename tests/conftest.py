@@ -1,6 +1,7 @@
 import os
 import signal
 from contextlib import ExitStack
+from uuid import uuid4
 
 import pytest
 from crossquote.gateway import Gateway
@@ -8,6 +9,7 @@ from crossquote.gateway.sandboxed import stand_ins
 from hypothesis import HealthCheck, settings
 from support.clock import Clock
 from support.loopback import loopback_settings
+from support.redis_server import MISSING, PROGRAM, RedisServer
 
 settings.register_profile(
     "seeded",
@@ -28,7 +30,7 @@ def home(tmp_path, monkeypatch):
     """No test sees the user's own settings, cache, proxy or keys."""
     for name in list(os.environ):
         if name.upper().endswith("_PROXY") or name.startswith(
-            ("WIND_", "TUSHARE_", "WESTOCK_", "CROSSQUOTE_TOKEN")
+            ("WIND_", "TUSHARE_", "WESTOCK_", "CROSSQUOTE_")
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
@@ -61,3 +63,29 @@ def connect(vendors, clock):
             return stack.enter_context(Gateway(loopback_settings(vendors, only, **tables), clock=clock))
 
         yield open_gateway
+
+
+@pytest.fixture(scope="session")
+def start_redis():
+    if PROGRAM is None:
+        pytest.skip(MISSING)
+    return RedisServer
+
+
+@pytest.fixture(scope="session")
+def shared_redis(start_redis):
+    with start_redis() as server:
+        yield server
+
+
+@pytest.fixture
+def state_settings():
+    """The `[state]` table of a test's gateways."""
+    return {}
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def either_store(request, state_settings):
+    if request.param == "redis":
+        state_settings.update(url=request.getfixturevalue("shared_redis").url, prefix=uuid4().hex)
+    return request.param

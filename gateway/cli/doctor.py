@@ -55,6 +55,9 @@ def _state(report: dict[str, Any]) -> dict[str, str]:
         avoided.append(f"and {unlisted} more")
     facts = {name: path or "none" for name, path in report["paths"].items()}
     facts["cache"] += f" ({decimal(report['cache_bytes'])})"
+    if (store := report["store"])["kind"] != "embedded":
+        state = f"CUT OFF, {store['cause']}" if "cause" in store else f"{store['replicas']} replica(s)"
+        facts["store"] = f"{store['address']}: {state}"
     facts["calendars"] = ", ".join(f"{m} to {day}" for m, day in report["calendar_known_through"].items())
     for name, lines in (("pauses", pauses), ("avoided", avoided)):
         facts[name] = "\n".join([*lines, f"To lift: crossquote doctor --clear {name}"]) if lines else "none"

@@ -1,7 +1,7 @@
 """Reading one table from one provider, through the cache, the pacing and the deadline."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import partial
@@ -15,6 +15,7 @@ from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...providers.tabular import Tabular, VendorTable
 from ..engine import Engine
+from ..engine.handover import Handover
 from ..engine.roster import Member
 from ..engine.shared_reads import SharedReads
 from ..stores.store import Records
@@ -52,6 +53,7 @@ class TableReader:
         self._engine = engine
         self._kept = Records(engine.cache, "1/vendor-table/", _Kept, _Kept(), _KEEP_FOR)
         self._shared = SharedReads[TableRead](engine.spawn)
+        self._handover = Handover(engine.cache, "1/vendor-table-handover/", TableRead)
 
     def to_enable(self, provider: str) -> str | None:
         member = next((member for member in self._engine.roster if member.name == provider), None)
@@ -93,11 +95,24 @@ class TableReader:
         settled = last_day is None or last_day < market_today("CN", now) - _SETTLES_IN
         until = deadline or anyio.current_time() + configuration.settings.routing.deadline
         ask = partial(self._ask, member, key, api, params, fields, page_rows, settled, until)
-        read = await self._shared.get(key, ask)
+        since = max(kept.read_at, now.timestamp() - configuration.settings.routing.deadline)
+        read = await self._shared.get(key, partial(self._ask_once, key, since, until, ask))
         if not read.rows and kept.table and kept.table.rows:
             stale = CacheInfo(state="stale", age_seconds=max(0, int(age)))
             return _holding(kept.table, replace(read, cache=stale, failure=read.attempts[-1]))
         return read
+
+    async def _ask_once(
+        self, key: str, since: float, deadline: float, ask: Callable[[], Awaitable[TableRead]]
+    ) -> TableRead:
+        """Among all processes. A table read after `since` has arrived since the cache was looked at."""
+        async with self._handover.turn(key, deadline) as turn:
+            if turn.result is not None:
+                return turn.result
+            if (kept := await self._kept.get(key)).table and kept.read_at > since:
+                return _holding(kept.table, TableRead(cache=CacheInfo(state="hit")))
+            turn.result = await ask()
+            return turn.result
 
     async def _ask(
         self,

@@ -1,7 +1,7 @@
 """The engine: what every shell calls."""
 
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date, datetime
 from functools import partial
@@ -16,6 +16,7 @@ from ...bridges.secrets import Secrets
 from ...contracts.answer import Answer, Status
 from ...contracts.errors import CrossquoteError, RequestError
 from ...contracts.instrument import Basis, Instrument, InstrumentType, Market
+from ...contracts.reading import Reading
 from ...contracts.request import HistoryRequest
 from ...policies import answering, wording
 from ...policies.assessment import Assessment, assess
@@ -29,11 +30,12 @@ from ...providers.listing import Lister
 from ...providers.quoting import Quoter
 from ..configuration import Configuration
 from ..directory import Directory
-from ..stores.embedded import EmbeddedStore
 from ..stores.health import Health
 from ..stores.readings import Readings
+from ..stores.stores import Stores
 from .asking import Asker
 from .calendars import Calendars
+from .handover import Handover
 from .jobs import Jobs
 from .overview import overview, restrictions
 from .pacer import Pacer
@@ -46,6 +48,8 @@ from .shared_reads import CLOSED, SharedReads
 
 if TYPE_CHECKING:
     from ..snapshots.snapshot import Snapshot
+
+_STALE_SECONDS = 0.2  # how long past the deadline a store may take to give an old reading
 
 _log = logging.getLogger("crossquote")
 _Part = TypeVar("_Part")
@@ -64,9 +68,10 @@ class Engine:
         self.configuration = configuration
         self.snapshot, self.as_of, self.strict = snapshot, as_of, strict
         self._tasks: TaskGroup = anyio.create_task_group()
-        self.cache, self.state = map(EmbeddedStore, (configuration.cache_dir, configuration.state_dir))
         use_proxy = configuration.origin != "sandbox"
         secrets = Secrets(configuration.environment)
+        self.stores = Stores(configuration, secrets)
+        self.cache, self.state = self.stores.cache, self.stores.state
         self._http = Http(secrets, use_proxy=use_proxy)
         logins = Logins(configuration.logins_dir, secrets, use_proxy=use_proxy)
         self.toolkit = Toolkit(
@@ -80,6 +85,7 @@ class Engine:
         self._readings = Readings(self.cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
         self._shared = SharedReads[Assessment](self.spawn)
+        self._handover = Handover(self.cache, "1/handover/", Reading)
         self._parts: dict[object, object] = {}
 
     def part(self, kind: Callable[["Engine"], _Part]) -> _Part:
@@ -149,7 +155,9 @@ class Engine:
             return self._no_rows(plan, "unsupported", wording.nobody_serves(plan), step)
         answer = await self._answer(plan, lineup, calendar, now, began)
         if answer.status in ("partial", "unavailable"):
-            return await self._recall.instead_of(answer, lineup.shelf, plan, calendar, now)
+            deadline = max(began + self.configuration.settings.routing.deadline, anyio.current_time())
+            with anyio.CancelScope(deadline=deadline + _STALE_SECONDS):
+                return await self._recall.instead_of(answer, lineup.shelf, plan, calendar, now)
         return answer
 
     async def assessment(self, basis: Basis, request: HistoryRequest) -> Assessment:
@@ -174,6 +182,7 @@ class Engine:
             from ..snapshots.replay import snapshot_overview
 
             state = snapshot_overview(self.snapshot, self.as_of)
+        state["store"] = self.stores.report()
         return state | restrictions(self.as_of, live=self.live, strict=self.strict)
 
     async def probe(self) -> dict[str, dict[str, Any]]:
@@ -217,10 +226,27 @@ class Engine:
         if self._tasks.cancel_scope.cancel_called:
             raise CrossquoteError(CLOSED)
         key = (lineup.shelf, plan.query.key, plan.needs_factors, plan.needs_base, plan.request.as_of)
-        read = await self._shared.get(key, partial(self._read, plan, lineup, calendar, now, began))
+        read = await self._shared.get(key, partial(self._read_once, key, plan, lineup, calendar, now, began))
         if read.plan != plan:
             read = assess(plan, read.reading, read.calendar, read.reading.read_at)
         return answering.compose(read, origin)
+
+    async def _read_once(
+        self, key: Hashable, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
+    ) -> Assessment:
+        """Among all processes."""
+        configuration = self.configuration
+        async with self._handover.turn(key, began + configuration.settings.routing.deadline) as turn:
+            theirs = turn.result
+            if (
+                theirs is None and plan.request.cache != "refresh"
+            ):  # one may have ended since the cache's miss
+                theirs = await self._recall.fresh_reading(lineup.shelf, plan, calendar, configuration.clock())
+            if theirs is None:
+                assessment = await self._read(plan, lineup, calendar, now, began)
+                turn.result = assessment.reading
+                return assessment
+        return assess(plan, theirs, await self.calendars.known(plan.instrument.market), theirs.read_at)
 
     async def _read(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float
@@ -256,17 +282,16 @@ class Engine:
     @asynccontextmanager
     async def running(self) -> AsyncIterator["Engine"]:
         """On leaving, late reads are cancelled and every worker has ended."""
-        try:
-            async with self._tasks:
-                yield self
-                self._tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None  # the body's own: background tasks raise nothing
-        finally:
-            with anyio.CancelScope(shield=True):
-                async with AsyncExitStack() as closing:  # one that fails does not keep the rest open
-                    closing.push_async_callback(self.cache.aclose)
-                    closing.push_async_callback(self.state.aclose)
-                    closing.push_async_callback(self._http.aclose)
-                    for member in self.roster:
-                        closing.push_async_callback(member.provider.aclose)
+        async with self.stores.running():
+            try:
+                async with self._tasks:
+                    yield self
+                    self._tasks.cancel_scope.cancel()
+            except ExceptionGroup as group:
+                raise group.exceptions[0] from None  # the body's own: background tasks raise nothing
+            finally:
+                with anyio.CancelScope(shield=True):
+                    async with AsyncExitStack() as closing:  # one that fails does not keep the rest open
+                        closing.push_async_callback(self._http.aclose)
+                        for member in self.roster:
+                            closing.push_async_callback(member.provider.aclose)

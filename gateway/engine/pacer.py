@@ -1,7 +1,6 @@
 """Turns at each host, among all processes: a concurrency limit, a minimum interval, and vendors' refusals."""
 
 import re
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from datetime import UTC, datetime
@@ -149,7 +148,7 @@ class Pacer:
 
     async def _take_slot(self, pace: Pace) -> Release:
         while True:
-            for slot in range(pace.concurrency):
+            for slot in range(max(1, pace.concurrency // self._store.pace_shares)):
                 if release := await self._store.try_lock(f"{pace.host}.slot{slot}"):
                     return release
             await anyio.sleep(_POLL_SECONDS)
@@ -171,7 +170,7 @@ class Pacer:
 
         def take(usage: Usage) -> Usage:
             nonlocal wait
-            usage, wait = take_turn(usage, pace, time.time())
+            usage, wait = take_turn(usage, pace, self._store.time(), self._store.pace_shares)
             return usage
 
         await self._usage.update(pace.host, take)

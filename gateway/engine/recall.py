@@ -18,6 +18,7 @@ from ...policies.planning import Plan
 from ..stores.readings import Entry, Readings
 
 _OLD_READINGS_TRIED = 4
+_CLOCKS_DIFFER_BY = timedelta(seconds=5)  # at most, between replicas
 _MAX_ROWS_IN_MEMORY = 50_000
 
 
@@ -59,10 +60,23 @@ class Recall:
         self._judged: LRUCache[tuple[str, Plan], _Judged] = LRUCache(_MAX_ROWS_IN_MEMORY, getsizeof=_size)
 
     async def fresh(self, shelf: str, plan: Plan, calendar: Calendar, now: datetime) -> Answer | None:
-        """From the best reading that may be reused, and of equals the newest."""
+        if (best := await self._best(shelf, plan, calendar, now)) is None:
+            return None
+        return answering.as_hit(best[0].answer.detached(), max(now - best[1].read_at, timedelta()))
+
+    async def fresh_reading(
+        self, shelf: str, plan: Plan, calendar: Calendar, now: datetime
+    ) -> Reading | None:
+        best = await self._best(shelf, plan, calendar, now)
+        return best and await self._readings.load(best[1])
+
+    async def _best(
+        self, shelf: str, plan: Plan, calendar: Calendar, now: datetime
+    ) -> tuple[_Judged, Entry] | None:
+        """The best reading that may be reused, and of equals the newest."""
         best: tuple[_Judged, Entry] | None = None
         for entry in await self._readings.entries(shelf):
-            recent = entry.read_at <= now < entry.read_at + self._reuse_for
+            recent = entry.read_at - _CLOCKS_DIFFER_BY <= now < entry.read_at + self._reuse_for
             if recent and entry.contains(plan.start, plan.last_day):
                 if (judged := await self._judge(entry, plan, calendar)) is None:
                     continue
@@ -70,7 +84,7 @@ class Recall:
                     best = (judged, entry)
                     if judged.grade is Grade.SOUND:
                         break
-        return best and answering.as_hit(best[0].answer.detached(), now - best[1].read_at)
+        return best
 
     async def _judge(self, entry: Entry, plan: Plan, calendar: Calendar) -> _Judged | None:
         if (reading := await self._readings.load(entry)) is None:

@@ -12,6 +12,7 @@ from ..spreadsheets import as_csv
 from ..tables import TableError, Tables, column_types
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}
 
 
 async def download(engine: Engine, request: Request) -> Response:
@@ -21,7 +22,7 @@ async def download(engine: Engine, request: Request) -> Response:
     try:
         rows = await engine.part(Tables).open(name)
     except TableError as error:
-        return PlainTextResponse(f"{error}\n", 410 if error.expired else 404)
+        return PlainTextResponse(f"{error}\n", _STATUSES[error.kind])
     headers = {
         "Content-Disposition": f'attachment; filename="{name}.{form}"',
         "Cache-Control": "private, no-store",

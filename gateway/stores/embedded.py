@@ -3,6 +3,7 @@
 import logging
 import shutil
 import sqlite3
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
@@ -46,6 +47,9 @@ class _Unusable(Exception):
 
 
 class EmbeddedStore:
+    cut_off = False
+    pace_shares = 1
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._disk: diskcache.Cache | None = None
@@ -55,6 +59,9 @@ class EmbeddedStore:
         self._unwritten: LRUCache[str, bytes] = LRUCache(_MAX_MEMORY_BYTES, getsizeof=lambda v: len(v) + 200)
         self._held: set[str] = set()
         self._warned = False
+
+    def time(self) -> float:
+        return time.time()
 
     async def get(self, key: str) -> bytes | None:
         if key in self._unwritten:
@@ -96,7 +103,7 @@ class EmbeddedStore:
             return int(await self._on_disk(lambda disk: disk.volume()))
         return 0
 
-    async def try_lock(self, name: str) -> Release | None:
+    async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
         import filelock  # not at the top: an answer from the cache takes no lock
 
         if name in self._held:
@@ -114,6 +121,9 @@ class EmbeddedStore:
 
         async def release() -> None:
             self._held.discard(name)
+            if fleeting:
+                with suppress(OSError):  # Windows removes no open file, and filelock does it there
+                    file.unlink()
             lock.release()
 
         return release

@@ -14,6 +14,13 @@ _Record = TypeVar("_Record")
 class Store(Locks, Protocol):
     """Bytes by key. It never raises: where it cannot keep something, that is later missing."""
 
+    @property
+    def pace_shares(self) -> int:
+        """Among how many replicas a vendor's pace is divided while they are cut off. Otherwise 1."""
+
+    def time(self) -> float:
+        """Real time, on a clock that all who share the store agree on."""
+
     async def get(self, key: str) -> bytes | None: ...
 
     async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
@@ -25,6 +32,8 @@ class Store(Locks, Protocol):
 
     async def size(self) -> int:
         """In bytes."""
+
+    async def aclose(self) -> None: ...
 
 
 class Records(Generic[_Record]):

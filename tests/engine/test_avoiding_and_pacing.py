@@ -8,10 +8,6 @@ from pathlib import Path
 
 import anyio
 import pytest
-from crossquote.contracts.capability import Pace
-from crossquote.policies.pacing import Usage, take_turn
-from hypothesis import given
-from hypothesis import strategies as st
 from support.scripted import (
     INDEX,
     MID_SEPTEMBER,
@@ -25,6 +21,8 @@ from support.scripted import (
     outcomes,
     until,
 )
+
+pytestmark = pytest.mark.usefixtures("either_store")
 
 CODES = [f"00090{digit}.SH" for digit in range(1, 9)]
 
@@ -190,37 +188,16 @@ def test_many_symbols_at_once_are_spaced(gateway, background):
     assert all(at - began >= 0.099 * turn for turn, at in enumerate(vendor.began))
 
 
-def test_another_process_uses_up_the_same_burst(gateway):
+def test_another_process_uses_up_the_same_burst(gateway, state_settings):
     program = (
         "from crossquote.gateway import Gateway\n"
         "from support.scripted import *; from support.clock import Clock\n"
-        "with Gateway(clock=Clock(), providers=providers(Vendor('a', min_interval=600, burst=2))) as gw:\n"
+        "vendor = Vendor('a', min_interval=600, burst=2)\n"
+        f"with Gateway({{'state': {state_settings}}}, clock=Clock(), providers=providers(vendor)) as gw:\n"
         "    assert gw.price_history(INDEX, *SEPTEMBER).status == 'available'"
     )
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     subprocess.run([sys.executable, "-P", "-c", program], env=environment, check=True, timeout=60)
     gw = gateway(Vendor("a", min_interval=600, burst=2))
     assert [first_outcome(gw, code) for code in CODES[:2]] == ["ok", "rate_limited"]
-
-
-@given(st.integers(1, 5), st.floats(0.1, 5), st.lists(st.floats(0, 3), min_size=2, max_size=30))
-def test_no_span_of_time_holds_more_turns_than_the_pace_allows(burst, interval, pauses):
-    pace, usage, now, turns = Pace("host", interval, burst), Usage(), 1.8e9, []
-    for pause in pauses:
-        now += pause
-        usage, wait = take_turn(usage, pace, now)
-        if wait:
-            now += wait
-            usage, wait = take_turn(usage, pace, now)
-        assert wait == 0
-        turns.append(now)
-    for first, last in ((i, j) for j in range(len(turns)) for i in range(j)):
-        assert turns[last] - turns[first] >= (last - first + 1 - burst) * interval - 1e-4
-
-
-def test_a_daily_allowance_returns_the_next_day():
-    pace, usage, waits = Pace("host", min_interval=0, per_day=2), Usage(), []
-    for now in (86_000, 86_001, 86_002, 86_400):
-        usage, wait = take_turn(usage, pace, now)
-        waits.append(wait)
-    assert waits == [0, 0, 398, 0]

@@ -34,8 +34,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 class MemoryStore:
     """Outlives the engines that use it, as a folder would."""
 
-    def __init__(self):
-        self.values, self.locks = {}, set()
+    cut_off, pace_shares = False, 1
+
+    def __init__(self, time):
+        self.values, self.locks, self.time = {}, set(), time
 
     async def get(self, key):
         value, expires = self.values.get(key, (None, 0))
@@ -53,7 +55,7 @@ class MemoryStore:
     async def size(self):
         return sum(len(value) for value, _ in self.values.values())
 
-    async def try_lock(self, name):
+    async def try_lock(self, name, fleeting=False):
         if name in self.locks:
             return None
         self.locks.add(name)

@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache
 from hashlib import sha256
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import anyio
 from crossquote.contracts.request import HistoryRequest
 from crossquote.gateway.configuration import configure
-from crossquote.gateway.engine import core, pacer
-from crossquote.gateway.stores import store
+from crossquote.gateway.engine import core
+from crossquote.gateway.stores import store, stores
 
 from .machine import MemoryStore, Stuck, VirtualLoop
 from .oracle import Judgement
@@ -72,14 +71,15 @@ class _Game:
         self._world = World(self._schedule)
         kinds = [provider(vendor, rank) for rank, vendor in enumerate(self._schedule.vendors)]
         self._configuration = replace(_defaults(), clock=self._world.now, providers=kinds)
-        self._stores = {_defaults().cache_dir: MemoryStore(), _defaults().state_dir: MemoryStore()}
+        self._stores = {
+            folder: MemoryStore(lambda: self._world.now().timestamp())
+            for folder in (_defaults().cache_dir, _defaults().state_dir)
+        }
 
     @contextmanager
     def seams(self):
-        wall_clock = SimpleNamespace(time=lambda: self._world.now().timestamp())
         with (
-            patch.object(core, "EmbeddedStore", self._stores.get),
-            patch.object(pacer, "time", wall_clock),
+            patch.object(stores, "EmbeddedStore", self._stores.get),
             patch.object(store, "TypeAdapter", _codec),
         ):
             yield

@@ -27,7 +27,13 @@ async def direct_provider(name, vendors, state_dir):
     secrets = Secrets(MADE_UP_KEYS)
     http, logins = Http(secrets, use_proxy=False), Logins(state_dir / "logins", secrets, use_proxy=False)
     toolkit = Toolkit(
-        http, SimpleNamespace(try_lock=_try_lock), lambda _: None, state_dir, False, secrets, logins
+        http,
+        SimpleNamespace(try_lock=_try_lock, cut_off=False),
+        lambda _: None,
+        state_dir,
+        False,
+        secrets,
+        logins,
     )
     provider = kind(kind.Settings(base_url=vendors.base_urls[name]), toolkit)
     try:

@@ -1,0 +1,1 @@
+from support.scripted_fixtures import background, gateway  # noqa: F401
