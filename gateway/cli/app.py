@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...contracts.errors import CrossquoteError
-from . import compare, datasets, fundamentals, history, quotes, search, serving, snapshots, sql
+from . import compare, datasets, fundamentals, history, quotes, search, serving, setting_up, snapshots, sql
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
 
 
@@ -39,7 +39,18 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # a Chinese name on a console that has no Chinese
 
 
-for _module in (compare, datasets, fundamentals, history, quotes, search, serving, snapshots, sql):
+for _module in (
+    compare,
+    datasets,
+    fundamentals,
+    history,
+    quotes,
+    search,
+    serving,
+    setting_up,
+    snapshots,
+    sql,
+):
     for _command in _module.COMMANDS:
         main.add_command(_command)
 

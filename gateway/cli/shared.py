@@ -16,6 +16,7 @@ NO_ANSWER = 4
 
 Command = Callable[..., Any]
 _Result = TypeVar("_Result")
+_FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete it
 
 
 def _remember(ctx: click.Context, option: click.Parameter, value: object) -> None:
@@ -28,7 +29,8 @@ def gateway_options(command: Command) -> Command:
     shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
     sandbox = "Use stand-in vendors with made-up numbers, and a throwaway home."
     command = click.option("--sandbox", is_flag=True, help=sandbox, **shared)(command)
-    return click.option("--config", metavar="FILE", help="Read settings from this file.", **shared)(command)
+    config = "Read settings from this file."
+    return click.option("--config", type=_FILE, metavar="FILE", help=config, **shared)(command)
 
 
 def _remember_even_blank(ctx: click.Context, option: click.Parameter, value: object) -> None:
@@ -57,7 +59,7 @@ format_option = click.option(
     show_default=True,
 )
 chart_option = click.option(
-    "--chart", metavar="FILE.html", help="Also write an interactive chart to this file."
+    "--chart", type=_FILE, metavar="FILE.html", help="Also write an interactive chart to this file."
 )
 
 

@@ -1,0 +1,82 @@
+"""The command that starts this installation again, from any folder and with no PATH."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from importlib.metadata import Distribution, distribution, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ...contracts.errors import SettingsError
+
+_EXTRAS = ("akshare", "redis")  # each is named after the package that it brings
+_INSTALL_FOR_GOOD = "Install Crossquote with `uv tool install`, and run this again from there."
+
+
+class Installation(NamedTuple):
+    command: list[str]
+    environment: dict[str, str]
+    notes: list[str]
+
+
+def this_installation() -> Installation:
+    prefix = Path(sys.prefix).resolve()
+    cache = prefix.parent.parent
+    if re.fullmatch(r"[a-z]+-v\d+", prefix.parent.name) and (cache / "CACHEDIR.TAG").is_file():
+        return _through_uvx()
+    # The interpreter's link is left unresolved: its target knows nothing of the virtual environment.
+    # -P: a host's working folder must not stand in for a library.
+    return Installation([sys.executable, "-P", "-m", "crossquote.gateway"], _import_paths(), [])
+
+
+def _import_paths() -> dict[str, str]:
+    """Only a variable through which this very package was found."""
+    found = {}
+    for name in ("PYTHONPATH", "PYTHONUSERBASE"):
+        folders = [Path(entry).resolve() for entry in os.environ.get(name, "").split(os.pathsep) if entry]
+        if any(Path(__file__).parent.resolve().is_relative_to(folder) for folder in folders):
+            found[name] = os.pathsep.join(map(str, folders))
+    return found
+
+
+def _through_uvx() -> Installation:
+    """uv may delete this environment at any time, so the host must ask uv for one like it."""
+    uv = os.environ.get("UV") or shutil.which("uv")
+    if uv is None:
+        raise SettingsError(f"This runs from uv's cache, but uv cannot be found. {_INSTALL_FOR_GOOD}")
+    python = getattr(sys, "_base_executable", sys.executable)
+    extras = ",".join(extra for extra in _EXTRAS if find_spec(extra))
+    wanted = ["--from", _requirement(distribution("crossquote"), f"[{extras}]" if extras else "")]
+    plug_ins = {_requirement(one.dist) for one in entry_points(group="crossquote.providers") if one.dist}
+    wanted += [word for plug_in in sorted(plug_ins) for word in ("--with", plug_in)]
+    environment = {}
+    if any(" @ git+" in word for word in wanted):  # uv runs git
+        environment["PATH"] = os.environ.get("PATH", "")
+    if cache := os.environ.get("UV_CACHE_DIR"):
+        environment["UV_CACHE_DIR"] = str(Path(cache).absolute())
+    note = (
+        "uvx keeps no lasting installation, so the host will run uv, which needs the source to stay where it "
+        "is and may need the network. After `uv tool install`, this prints a block that needs neither."
+    )
+    command = [str(Path(uv).absolute()), "tool", "run", "--python", python, *wanted, "crossquote"]
+    return Installation(command, environment, [note])
+
+
+def _requirement(package: Distribution, extras: str = "") -> str:
+    """By the address that it came from (PEP 610). A bare name could be a stranger's on a public index."""
+    origin = json.loads(package.read_text("direct_url.json") or "{}")
+    parts = urlsplit(url := origin.get("url", ""))
+    if not url or parts.query or parts.password or (parts.username and parts.scheme != "ssh"):
+        raise SettingsError(
+            f"uvx keeps no lasting installation, and {package.name} did not come from a path or an address "
+            f"that is safe to print. {_INSTALL_FOR_GOOD}"
+        )
+    if checkout := origin.get("vcs_info"):
+        url = f"{checkout['vcs']}+{url}@{checkout['commit_id']}"
+    if folder := origin.get("subdirectory"):
+        url += f"#subdirectory={folder}"
+    return f"{package.name}{extras} @ {url}"
