@@ -82,7 +82,7 @@ def run_server():
             return loop
 
     asyncio.set_event_loop_policy(Reporting())
-    sys.argv[1:] = ["serve", "--http", "--port", "0"]
+    sys.argv[1:] = ["serve", "--http", "--port", "0", "--log-format", "text", "--log-level", "error"]
     main()
 
 
@@ -196,7 +196,7 @@ class Soak:
             self.counts["lines logged"] += 1
             if self.counts["lines logged"] <= 60:
                 print("server:", line.decode().rstrip(), flush=True)
-            if line.startswith(b"Traceback"):
+            if line.lstrip().startswith(b"Traceback"):
                 self.problems.append("the server logged a traceback")
 
     async def load(self, seconds, rate):

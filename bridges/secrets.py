@@ -15,6 +15,15 @@ _LOGGERS = (
     *("httpx", "httpx2", "mcp.client.sse", "mcp.client.streamable_http", "crossquote"),
 )
 
+_in_use: list["Secrets"] = []
+
+
+def scrub_everywhere(text: str) -> str:
+    """Takes out the secrets of every running gateway, for a log that all of a process's loggers share."""
+    for secrets in _in_use:
+        text = secrets.scrub(text)
+    return text
+
 
 class Secrets:
     def __init__(self, environment: Mapping[str, str]) -> None:
@@ -61,9 +70,11 @@ class Secrets:
         loggers = [logging.getLogger(name) for name in _LOGGERS]
         for logger in loggers:
             logger.addFilter(scrub)
+        _in_use.append(self)
         try:
             yield
         finally:
+            _in_use.remove(self)
             for logger in loggers:
                 logger.removeFilter(scrub)
 

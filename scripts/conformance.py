@@ -115,6 +115,7 @@ def main() -> int:
             settings = folder / "settings.toml"
             settings.write_text(f'[native.fixture]\nurl = "{urls["direct"]}"\ntools = ["*"]\n')
             gateway = ["-m", "crossquote.gateway", "serve", "--http", "--config", str(settings)]
+            gateway += ["--log-level", "warning"]
             urls["proxied"] = stack.enter_context(serving(gateway, folder)) + "/native/fixture/mcp"
         passes = [
             score(way, url, revision, options.scenario, folder)

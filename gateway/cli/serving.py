@@ -1,5 +1,6 @@
 """The commands that serve MCP."""
 
+import logging
 import os
 import signal
 import sys
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from .shared import ceiling_option, gateway_options, loading, options, snapshot_option, strict_option
+from .shared import Command, ceiling_option, gateway_options, loading, options, snapshot_option, strict_option
 
 if TYPE_CHECKING:
     import anyio
@@ -18,6 +19,13 @@ if TYPE_CHECKING:
 _STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
     _STOP_SIGNALS.append(signal.SIGBREAK)
+
+
+def _log_options(command: Command) -> Command:
+    levels = click.Choice(["debug", "info", "warning", "error"], case_sensitive=False)
+    formats = click.Choice(["json", "text"], case_sensitive=False)
+    command = click.option("--log-level", type=levels, help="Default: info over HTTP, else warning.")(command)
+    return click.option("--log-format", type=formats, help="Default: json over HTTP, else text.")(command)
 
 
 @click.command()
@@ -31,14 +39,17 @@ if sys.platform == "win32":
 @snapshot_option
 @ceiling_option
 @strict_option
+@_log_options
 @gateway_options
-def serve(http: bool, host: str, port: int) -> None:
+def serve(http: bool, host: str, port: int, log_format: str | None, log_level: str | None) -> None:
     """Run the MCP server, on stdio or over HTTP."""
     if http:
         with loading():
             from ..mcp_server.http import serve_http
 
-        _until_stopped(partial(serve_http, options(), host, port, _announce), on_stdio=False)
+        log_format = log_format or "json"
+        serving = partial(serve_http, options(), host, port, partial(_announce, log_format))
+        _until_stopped(serving, log_format, log_level or "info", on_stdio=False)
         return
     for name in ("host", "port"):
         if click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT:
@@ -46,29 +57,43 @@ def serve(http: bool, host: str, port: int) -> None:
     with loading():
         from ..mcp_server.stdio import serve_stdio
 
-    _until_stopped(partial(serve_stdio, options()), on_stdio=True)
+    _until_stopped(
+        partial(serve_stdio, options()), log_format or "text", log_level or "warning", on_stdio=True
+    )
 
 
 @click.command()
 @click.argument("name")
+@_log_options
 @gateway_options
-def mount(name: str) -> None:
+def mount(name: str, log_format: str | None, log_level: str | None) -> None:
     """Serve the vendor under [native.NAME] on stdio, with its own names."""
     with loading():
         from ..mcp_server.stdio import serve_mount
 
-    _until_stopped(partial(serve_mount, options(), name), on_stdio=True)
+    serving = partial(serve_mount, options(), name)
+    _until_stopped(serving, log_format or "text", log_level or "warning", on_stdio=True)
 
 
-def _announce(address: str) -> None:
-    click.echo(f"Serving MCP at {address}/mcp", err=True)
+def _announce(log_format: str, address: str) -> None:
+    from ..logs import announce
+
+    message = f"Serving MCP at {address}/mcp"
+    if log_format == "json":
+        announce("serving", url=f"{address}/mcp", message=message)
+    else:
+        click.echo(message, err=True)
 
 
-def _until_stopped(serving: Callable[["anyio.Event"], Awaitable[None]], *, on_stdio: bool) -> None:
+def _until_stopped(
+    serving: Callable[["anyio.Event"], Awaitable[None]], log_format: str, log_level: str, *, on_stdio: bool
+) -> None:
     """A signal only asks `serving` to end, so that child processes and temporary folders go with it."""
     import asyncio
 
     import anyio
+
+    from ..logs import to_stderr
 
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), anyio.Event()
@@ -87,11 +112,14 @@ def _until_stopped(serving: Callable[["anyio.Event"], Awaitable[None]], *, on_st
                 signal.signal(number, handler)
         if received and on_stdio:
             # All has closed, but the event loop would wait for the thread that reads stdin.
-            if interrupted := signal.SIGINT in received:
+            logging.shutdown()
+            interrupted = signal.SIGINT in received
+            if interrupted and log_format == "text":
                 click.echo("\nAborted!", err=True)
             os._exit(1 if interrupted else 0)
 
-    anyio.run(run)
+    with to_stderr(log_format, log_level):
+        anyio.run(run)
 
 
 COMMANDS: list[click.Command] = [serve, mount]

@@ -14,6 +14,7 @@ from ...contracts.outcomes import Outcome, VendorFailure
 from ...policies.avoidance import is_avoided_after
 from ..configuration import Clock
 from ..stores.health import Health
+from .activity import Activity
 from .pacer import HeldBack, PacedCall, Pacer, moment, refusal_text
 from .roster import Member
 
@@ -84,11 +85,19 @@ class Job(Generic[_Value]):
 
 
 class Asker:
-    def __init__(self, pacer: Pacer, health: Health, spawn: Spawn, clock: Clock, deadline: float) -> None:
+    def __init__(
+        self, pacer: Pacer, health: Health, spawn: Spawn, clock: Clock, deadline: float, activity: Activity
+    ) -> None:
         self._pacer, self._health, self._spawn, self._clock = pacer, health, spawn, clock
         self._fair_budget = deadline * _FAIR_SHARE
+        self._activity = activity
 
     async def hold(self, member: Member, request: str) -> Hold | None:
+        if hold := await self._hold(member, request):
+            self._activity.attempted(hold.attempt, request, asked=False)
+        return hold
+
+    async def _hold(self, member: Member, request: str) -> Hold | None:
         def attempt(outcome: Outcome, detail: str, until: float | None = None) -> Attempt:
             retry_at = None if until is None else moment(until)
             return Attempt(
@@ -126,6 +135,7 @@ class Asker:
         async def run() -> None:
             try:
                 job.ended = await self._run(job, _avoidance_key(member, request), ask, unreachable_hosts)
+                self._activity.attempted(job.ended, request, asked=job.call.turn_began is not None)
             except Exception as error:
                 job.defect = error
                 if job.call.late:

@@ -33,6 +33,7 @@ from ..directory import Directory
 from ..stores.health import Health
 from ..stores.readings import Readings
 from ..stores.stores import Stores
+from .activity import Activity
 from .asking import Asker
 from .calendars import Calendars
 from .handover import Handover
@@ -80,7 +81,8 @@ class Engine:
         self.roster = Roster(configuration, self.toolkit)
         self.health = Health(self.state, clock, settings.routing.avoid_for)
         pacer = Pacer(self.state, self.health)
-        self.asker = Asker(pacer, self.health, self.spawn, clock, settings.routing.deadline)
+        self.activity = Activity()
+        self.asker = Asker(pacer, self.health, self.spawn, clock, settings.routing.deadline, self.activity)
         self.calendars = Calendars(self.roster, self.asker, self.state, clock, settings.routing.deadline)
         self._readings = Readings(self.cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
@@ -129,6 +131,7 @@ class Engine:
             answer = answer.model_copy(update={"warnings": [*naming, *answer.warnings]})
         if self.as_of and held.as_of == self.as_of:
             answer = answer.model_copy(update={"warnings": [*answer.warnings, wording.ceiling(self.as_of)]})
+        self.activity.answered(answer)
         if self.strict or request.strict:
             insist(answer)
         return answer

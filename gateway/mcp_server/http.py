@@ -15,7 +15,7 @@ from ...bridges.secrets import Secrets
 from ...contracts.errors import SettingsError, quoted
 from ..starting import Options, started
 from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens
-from .guard import Guard
+from .app import HttpApp
 from .load import Load
 from .routes import http_app
 from .server import collecting_seldom
@@ -42,7 +42,7 @@ async def serve_http(
                 await serve_app(app, listener, load, stop)
 
 
-async def serve_app(app: Guard, listener: socket.socket, load: Load, stop: anyio.Event) -> None:
+async def serve_app(app: HttpApp, listener: socket.socket, load: Load, stop: anyio.Event) -> None:
     config = uvicorn.Config(
         app,
         http=_Connection,
@@ -58,6 +58,7 @@ async def serve_app(app: Guard, listener: socket.socket, load: Load, stop: anyio
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(server.serve, [listener])
         await stop.wait()
+        await app.health.give_notice()
         server.should_exit = True
         await load.drain(DRAIN_SECONDS)
 

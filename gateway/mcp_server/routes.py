@@ -8,33 +8,48 @@ from typing import Any
 from mcp.server import Server
 from mcp.server.sse import SseServerTransport
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from ..engine import Engine
 from .access import Access
+from .app import HttpApp
+from .calls import AttemptLog, Calls
 from .downloads import download
 from .guard import Guard
+from .health import HealthChecks
 from .load import Load
-from .server import build_server, running_mounts
+from .metrics import Metrics
+from .server import OWN_TOOLS, build_server, running_mounts
+from .sessions import ReplicaSessions
 
-OPEN_PATHS = frozenset({"/healthz"})
+OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 
 
 @asynccontextmanager
-async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[Guard]:
+async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[HttpApp]:
+    settings, metrics, health = engine.configuration.settings, Metrics(engine), HealthChecks(engine.stores)
+    engine.activity.watchers += [AttemptLog(), metrics]
     async with running_mounts(engine) as mounts, AsyncExitStack() as stack:
-        servers = {"": build_server(engine, mounts)}
+        names = mounts.names if mounts else []
+        servers = {"": (build_server(engine, mounts), Calls(OWN_TOOLS, names, count=metrics.called))}
         if mounts:
-            names = engine.configuration.settings.native
-            servers |= {f"/native/{name}": mounts.server_for(name) for name in names}
-        routes = [Route("/healthz", _health), Route("/tables/{file}", partial(download, engine))]
-        for prefix, server in servers.items():
+            servers |= {
+                f"/native/{name}": (mounts.server_for(name), Calls(mirrored=name, count=metrics.called))
+                for name in names
+            }
+        routes = [
+            Route("/healthz", health.alive),
+            Route("/readyz", health.ready),
+            Route("/metrics", metrics.scrape),
+            Route("/tables/{file}", partial(download, engine)),
+        ]
+        for prefix, (server, calls) in servers.items():
             server.middleware.insert(0, load.limit_calls)
+            calls.around(server)
             # Only a mount needs sessions: for list changes, cancellation and its questions to the host.
-            sessions = StreamableHTTPSessionManager(server, stateless=mounts is None)
+            manager = ReplicaSessions if settings.state.url and not prefix else StreamableHTTPSessionManager
+            sessions = manager(server, stateless=mounts is None)
             await stack.enter_async_context(sessions.run())
             legacy = _LegacySse(server, f"{prefix}/messages")
             routes += [
@@ -42,11 +57,8 @@ async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[
                 Route(f"{prefix}/sse", legacy, methods=["GET"]),
                 Route(f"{prefix}/messages", legacy, methods=["POST"]),
             ]
-        yield Guard(Router(routes, redirect_slashes=False), OPEN_PATHS, access, load)
-
-
-async def _health(_: Request) -> Response:
-    return PlainTextResponse("ok\n")
+        guard = Guard(Router(routes, redirect_slashes=False), OPEN_PATHS, access, load)
+        yield HttpApp(guard, health, metrics.refused)
 
 
 class _LegacySse:

@@ -27,8 +27,10 @@ from mcp_types import (
 
 from ...contracts.errors import CrossquoteError, RequestError, unknown_name
 from ..engine import Engine
+from ..logs import CAUSE
 from ..mounting import mounts_of
 from . import prompts, resources
+from .calls import note_status
 from .guide import describe_tool, instructions
 from .tools import TOOLS
 from .tools.tool import Invocation, OwnTool, Reply
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from ..native.mounts import Mounts
 
 CHART_KEY = "crossquote/chart"  # in a result's `_meta`, which hosts keep from the model
+OWN_TOOLS = frozenset({"describe", *TOOLS})
 _PROGRESS_EVERY = 1.0
 _GC_THRESHOLDS = (20_000, 3, 3)
 
@@ -128,12 +131,14 @@ async def _result(tool: OwnTool, call: Invocation, context: _Context) -> dict[st
         reply = await tool.run(call)
         chart = reply.chart() if with_chart and reply.chart else None
     except CrossquoteError as error:
+        note_status("bad_request" if isinstance(error, RequestError) else "error")
         reply, chart = Reply(str(error), is_error=True), None
     except Exception as error:
         _log.exception("%s failed by a defect", tool.name)
-        defect = (
-            f"Crossquote failed by a defect of its own ({type(error).__name__}); its log has the details."
-        )
+        note_status("defect")
+        where = f" under request {request_id}" if (request_id := CAUSE.get().request_id) else ""
+        kind = type(error).__name__
+        defect = f"Crossquote failed by a defect of its own ({kind}); its log has the details{where}."
         reply, chart = Reply(f"{defect} This says nothing about the data.", is_error=True), None
     shown = "\nThe user is shown an interactive chart of this; do not redraw it." if chart else ""
     content: list[ContentBlock] = [TextContent(text=reply.text + shown)]

@@ -10,12 +10,15 @@ from mcp.server.stdio import stdio_server
 from ...contracts.errors import SettingsError, quoted, unknown_name
 from ..mounting import mounts_of
 from ..starting import Options, started
-from .server import build_server, collecting_seldom, running_mounts
+from .calls import AttemptLog, Calls
+from .server import OWN_TOOLS, build_server, collecting_seldom, running_mounts
 
 
 async def serve_stdio(options: Options, stop: anyio.Event) -> None:
     async with started(options) as engine, running_mounts(engine) as mounts:
-        await _speak(build_server(engine, mounts), stop)
+        engine.activity.watchers.append(AttemptLog())
+        calls = Calls(OWN_TOOLS, mounts.names if mounts else ())
+        await _speak(calls.around(build_server(engine, mounts)), stop)
 
 
 async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
@@ -23,7 +26,7 @@ async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
         if name in (names := engine.configuration.settings.native):
             mounts = mounts_of(engine)
             async with mounts.running():
-                await _speak(mounts.server_for(name), stop)
+                await _speak(Calls(mirrored=name).around(mounts.server_for(name)), stop)
             return
     raise SettingsError(
         unknown_name("mount", name, names)

@@ -78,6 +78,12 @@ class Host:
         host.log_level = meta.get(LOG_LEVEL_KEY)
         return host
 
+    @classmethod
+    def passing(cls, ctx: Context) -> "Host | None":
+        """A handshake host whose session is with another replica. It can be asked nothing from here."""
+        served = ctx.request is not None and connection_of(ctx).initialize_accepted
+        return cls(ctx.protocol_version, {}, ctx) if served else None
+
     @property
     def takes_questions(self) -> bool:
         return not self.capabilities.keys().isdisjoint(("sampling", "elicitation", "roots", "tasks"))

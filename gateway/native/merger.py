@@ -54,7 +54,9 @@ class Merger:
             return self._greet(ctx, part(await call_next(ctx)))
         name = part(ctx.params).get("name") if ctx.method == "tools/call" else None
         claimants = self._claimants(name) if isinstance(name, str) else []
-        if (ctx.method == "tools/call" and not claimants) or (host := Host.of(ctx)) is None:
+        if (ctx.method == "tools/call" and not claimants) or (
+            host := Host.of(ctx) or Host.passing(ctx)
+        ) is None:
             return await call_next(ctx)
         if ctx.request_id is None:
             for vendor in self._vendors.values():

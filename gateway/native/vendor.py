@@ -14,6 +14,7 @@ from ...bridges.native_channel import Channel, Failure
 from ...bridges.native_http import HttpChannel, SseChannel, Web
 from ...bridges.native_stdio import StdioChannel
 from ...bridges.secrets import Secrets
+from ..logs import CAUSE, Cause
 from .call_log import CallLog
 from .catalog import Catalog
 from .hosts import Host
@@ -43,6 +44,7 @@ class Vendor:
 
     def spawn(self, job: Callable[..., Awaitable[object]], *args: Any) -> None:
         async def contained() -> None:
+            CAUSE.set(Cause(confidential=True))  # a connection outlives the request that opened it
             try:
                 await job(*args)
             except Exception:

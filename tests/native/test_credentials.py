@@ -32,7 +32,7 @@ def configure(home, **mounts):
 
 @contextmanager
 def serving(**environment):
-    command = [*CROSSQUOTE, "serve", "--http", "--port", "0"]
+    command = [*CROSSQUOTE, "serve", "--http", "--port", "0", "--log-format", "text"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=os.environ | environment) as server:
         try:
             said = server.stderr.readline()

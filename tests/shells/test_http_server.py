@@ -28,6 +28,7 @@ from support.command import CROSSQUOTE
 pytestmark = pytest.mark.anyio
 TOKEN = "a-made-up-token-for-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+OPEN = ("/healthz", "/readyz")
 ACCEPT = {"Accept": "application/json, text/event-stream"}
 DESCRIBE = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "describe"}}
 VENDOR = """
@@ -118,7 +119,8 @@ async def test_without_mounts_a_call_needs_no_session():
     assert '"providers"' in reply.text
 
 
-async def test_every_route_refuses_a_bad_token_host_or_origin():
+async def test_every_route_refuses_a_bad_token_host_or_origin(monkeypatch):
+    monkeypatch.setattr("crossquote.gateway.mcp_server.health.NOTICE_SECONDS", 0)
     async with serving({"local": MOUNT}) as server, httpx2.AsyncClient(base_url=server.url) as client:
         routes = [(method, route.path) for route in server.app.router.routes for method in route.methods]
         assert {("POST", "/mcp"), ("GET", "/native/local/sse"), ("GET", "/healthz")} <= set(routes)
@@ -128,8 +130,8 @@ async def test_every_route_refuses_a_bad_token_host_or_origin():
         for method, path in routes + unknown:
             for headers in [{}, *({"Authorization": value} for value in wrong)]:
                 reply = await client.request(method, path, headers=headers)
-                assert reply.status_code == (200 if path == "/healthz" else 401), (method, path, headers)
-                if path != "/healthz" and method != "HEAD":
+                assert reply.status_code == (200 if path in OPEN else 401), (method, path, headers)
+                if path not in OPEN and method != "HEAD":
                     refusals.add((reply.text, reply.headers["www-authenticate"]))
             for header, value, status, setting in [
                 ("Host", "other.example", 421, "server.allowed_hosts"),
@@ -242,7 +244,9 @@ def test_a_start_that_cannot_work_says_why(arguments, token, settings, said, tmp
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGTERM")
-@pytest.mark.parametrize("command", ["serve --http --port 0", "mount local"])
+@pytest.mark.parametrize(
+    "command", ["serve --http --port 0 --log-format text --log-level warning", "mount local"]
+)
 async def test_sigterm_leaves_no_child_or_folder(command, tmp_path):
     (config := tmp_path / "config.toml").write_text(
         f"[native.local]\ncommand = {json.dumps(MOUNT['command'])}\ntools = ['*']"
