@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from ...contracts.errors import SettingsError
 
+_MODULE = ("-P", "-m", "crossquote.gateway")  # -P: a host's working folder must not stand in for a library
 _EXTRAS = ("akshare", "redis")  # each is named after the package that it brings
 _INSTALL_FOR_GOOD = "Install Crossquote with `uv tool install`, and run this again from there."
 
@@ -29,8 +30,7 @@ def this_installation() -> Installation:
     if re.fullmatch(r"[a-z]+-v\d+", prefix.parent.name) and (cache / "CACHEDIR.TAG").is_file():
         return _through_uvx()
     # The interpreter's link is left unresolved: its target knows nothing of the virtual environment.
-    # -P: a host's working folder must not stand in for a library.
-    return Installation([sys.executable, "-P", "-m", "crossquote.gateway"], _import_paths(), [])
+    return Installation([sys.executable, *_MODULE], _import_paths(), [])
 
 
 def _import_paths() -> dict[str, str]:
@@ -62,7 +62,8 @@ def _through_uvx() -> Installation:
         "uvx keeps no lasting installation, so the host will run uv, which needs the source to stay where it "
         "is and may need the network. After `uv tool install`, this prints a block that needs neither."
     )
-    command = [str(Path(uv).absolute()), "tool", "run", "--python", python, *wanted, "crossquote"]
+    # Not the `crossquote` script: in uv's cache, it needs programs from PATH to find its interpreter.
+    command = [str(Path(uv).absolute()), "tool", "run", "--python", python, *wanted, "python", *_MODULE]
     return Installation(command, environment, [note])
 
 
