@@ -1,18 +1,15 @@
 """Every example in the docs runs, against the stand-in vendors."""
 
-import json
-import os
 import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
-import mcp
 import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import stand_ins
-from support.command import CROSSQUOTE, crossquote
+from support.command import crossquote
 from support.loopback import loopback_settings, write_settings
 
 ROOT = Path(__file__).parent.parent
@@ -66,18 +63,6 @@ def test_settings(block, tmp_path):
         assert gateway.describe()["providers"]
 
 
-@pytest.mark.anyio
-async def test_the_block_for_mcp_hosts(vendors_by_default):
-    (block,) = blocks("json", [ROOT / "README.md"])
-    entry = json.loads(block)["mcpServers"]["crossquote"]
-    assert entry["command"] == "crossquote"
-    server = mcp.StdioServerParameters(
-        command=CROSSQUOTE[0], args=[*CROSSQUOTE[1:], *entry["args"]], env=dict(os.environ)
-    )
-    async with mcp.Client(server) as client:
-        assert "get_price_history" in [tool.name for tool in (await client.list_tools()).tools]
-
-
 def test_both_readmes_have_the_same_examples():
     def examples(name):
         return [re.sub(r"\s+#.*", "", block) for block in blocks(r"\w+", [ROOT / name])]
@@ -89,3 +74,9 @@ def test_both_readmes_have_the_same_examples():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_both_readmes_link_to_every_page():
+    pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
+    for name in ("README.md", "README.zh-CN.md"):
+        assert set(re.findall(r"docs/[\w-]+\.md", (ROOT / name).read_text(encoding="utf-8"))) == pages

@@ -9,6 +9,7 @@ from .shared import ceiling_option, gateway_options, options, snapshot_option, s
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@gateway_options
 def completion(shell: str) -> None:
     """Print the script that completes commands and options in a shell.
 
