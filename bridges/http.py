@@ -11,17 +11,20 @@ from .secrets import Secrets
 from .wire import (
     CONNECT_SECONDS,
     MAX_REPLY_BYTES,
+    UNASKED_ENCODING,
     UNUSABLE_PROXY,
+    USER_AGENT,
     check_status,
     count_values,
     too_large,
+    transport_cause,
     unreachable,
 )
 
 if TYPE_CHECKING:
     import httpx
 
-_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; crossquote)", "Accept-Encoding": "gzip"}
+_HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
 
 
 @dataclass(frozen=True)
@@ -68,15 +71,7 @@ class Http:
         except httpx.InvalidURL:
             raise invalid("redirected to a malformed address") from None
         except httpx.TransportError as error:
-            # The library's own text can hold the proxy's address, and with it a password.
-            causes = {
-                httpx.ConnectTimeout: f"no connection within {CONNECT_SECONDS:g} s",
-                httpx.ConnectError: "certificate not trusted"
-                if "CERTIFICATE" in str(error)
-                else "could not connect",
-                httpx.ProxyError: "the proxy could not connect",
-            }
-            raise unreachable(urlsplit(url).netloc, causes.get(type(error), "the connection broke")) from None
+            raise unreachable(urlsplit(url).netloc, transport_cause(error)) from None
 
     def _client(self) -> "httpx.AsyncClient":
         import httpx
@@ -98,7 +93,7 @@ class Http:
 async def _capped(response: "httpx.Response") -> bytes:
     encoding = response.headers.get("Content-Encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):
-        raise invalid("the reply has an encoding that was not asked for")
+        raise invalid(UNASKED_ENCODING)
     # httpx would blow one chunk up a thousandfold before it could be counted.
     packed = zlib.decompressobj(zlib.MAX_WBITS | 16) if encoding == "gzip" else None
     body = bytearray()

@@ -17,15 +17,18 @@ from mcp.client.oauth import OAuthError, OAuthUnavailableError
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .certificates import trusted_certificates
 from .mcp_client import SessionExpired
-from .mcp_framing import read_reply
+from .mcp_reply import read_reply
 from .secrets import Secrets
 from .wire import (
     CONNECT_SECONDS,
     MAX_REPLY_BYTES,
+    UNASKED_ENCODING,
     UNUSABLE_PROXY,
+    USER_AGENT,
     check_status,
     count_values,
     too_large,
+    transport_cause,
     unreachable,
 )
 
@@ -33,7 +36,7 @@ PROTOCOL = "2025-03-26"
 _SESSION = "Mcp-Session-Id"
 # The SDK sends nothing else while a notification is under way.
 _NOTIFICATION_SECONDS = 1.0
-_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; crossquote)", "Accept-Encoding": "identity"}
+_HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
 
 
 @dataclass
@@ -110,7 +113,7 @@ class McpHttp(httpx2.AsyncClient):
         except httpx2.InvalidURL:
             raise invalid("redirected to a malformed address") from None
         except httpx2.RequestError as error:
-            raise unreachable(request.url.netloc.decode(), _cause(error)) from None
+            raise unreachable(request.url.netloc.decode(), transport_cause(error)) from None
         if error_reply := reply.get("error"):
             said = error_reply.get("message", error_reply) if isinstance(error_reply, dict) else error_reply
             raise VendorFailure(Outcome.VENDOR_ERROR, f"JSON-RPC error: {said}")
@@ -143,19 +146,10 @@ def _for_the_sdk(method: str, result: dict[str, Any]) -> dict[str, Any]:
     return {"protocolVersion": agreed, "capabilities": {}, "serverInfo": {"name": "", "version": ""}}
 
 
-def _cause(error: httpx2.RequestError) -> str:
-    """The library's own text can hold the proxy's address, and with it a password."""
-    if isinstance(error, httpx2.ConnectTimeout):
-        return f"no connection within {CONNECT_SECONDS:g} s"
-    if isinstance(error, httpx2.ConnectError):
-        return "certificate not trusted" if "CERTIFICATE" in str(error) else "could not connect"
-    return "the proxy could not connect" if isinstance(error, httpx2.ProxyError) else "the connection broke"
-
-
 async def _cap(response: httpx2.Response) -> None:
     """A hook, so that it also covers the replies that a login reads."""
     if response.headers.get("Content-Encoding", "identity").lower() != "identity":
-        raise invalid("the reply has an encoding that was not asked for")
+        raise invalid(UNASKED_ENCODING)
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _Capped(response.stream)
 

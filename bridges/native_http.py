@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
 from .certificates import trusted_certificates
+from .framing import Events, Oversize
 from .native_channel import (
     Channel,
     Failure,
@@ -25,15 +26,14 @@ from .native_channel import (
     over_budget,
     unreadable,
 )
-from .native_framing import Events, Oversize
 from .secrets import Secrets
-from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES
+from .wire import CONNECT_SECONDS, MAX_REPLY_BYTES, UNASKED_ENCODING, USER_AGENT
 
 _SESSION = "mcp-session-id"
 _SESSION_GONE = re.compile(r"session( id)? (not found|expired|has expired)|(invalid|unknown) session")
 _CHECK_ADDRESS = "check the mount's `url` and the network"
 _HEADERS = {
-    "user-agent": "Mozilla/5.0 (compatible; crossquote)",
+    "user-agent": USER_AGENT,
     "accept": "application/json, text/event-stream",
     "accept-encoding": "identity",
 }
@@ -84,7 +84,7 @@ class Web:
             raise self.refusal(401)
         if response.headers.get("content-encoding", "identity").lower() != "identity":
             await release(response)
-            raise unreadable("the reply has an encoding that was not asked for")
+            raise unreadable(UNASKED_ENCODING)
         return response
 
     def refusal(self, status: int) -> Failure:

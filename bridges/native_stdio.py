@@ -19,8 +19,8 @@ from mcp.client.stdio import (
     _terminate_process_tree,
 )
 
+from .framing import Lines, Oversize
 from .native_channel import Failure, Json, SharedStream, encoded, over_budget
-from .native_framing import Lines, Oversize
 from .secrets import Secrets
 
 _REMEDY = "run the mount's command by hand to see why"

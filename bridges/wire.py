@@ -11,6 +11,8 @@ MAX_REPLY_BYTES = 16 * 1024 * 1024
 MAX_REPLY_VALUES = 1_000_000
 CONNECT_SECONDS = 4.0
 REFUSAL_PAUSE = 300.0
+USER_AGENT = "Mozilla/5.0 (compatible; crossquote)"
+UNASKED_ENCODING = "the reply has an encoding that was not asked for"
 UNUSABLE_PROXY = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE holds an unusable value"
 
 
@@ -48,6 +50,19 @@ def too_many_values() -> VendorFailure:
 
 def unreachable(address: str, cause: str) -> VendorFailure:
     return VendorFailure(Outcome.UNREACHABLE, f"{address}: {cause}", transient=True)
+
+
+def transport_cause(error: Exception) -> str:
+    """In our own words: the library's can hold the proxy's address, and with it a password.
+
+    Goes by the names of the error's classes, which httpx and httpx2 share although their types differ.
+    """
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    if "ConnectTimeout" in kinds:
+        return f"no connection within {CONNECT_SECONDS:g} s"
+    if "ConnectError" in kinds:
+        return "certificate not trusted" if "CERTIFICATE" in str(error) else "could not connect"
+    return "the proxy could not connect" if "ProxyError" in kinds else "the connection broke"
 
 
 def check_status(

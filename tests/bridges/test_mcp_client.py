@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import anyio
 import pytest
 from crossquote.bridges.mcp_client import McpServer, bearer
-from crossquote.bridges.mcp_framing import read_reply
+from crossquote.bridges.mcp_reply import read_reply
 from crossquote.bridges.secrets import Secrets
 from crossquote.bridges.wire import MAX_REPLY_BYTES
 from crossquote.contracts.outcomes import VendorFailure

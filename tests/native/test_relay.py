@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from crossquote.bridges.native_framing import Events
+from crossquote.bridges.framing import Events
 from crossquote.bridges.wire import MAX_REPLY_BYTES
 from hypothesis import given
 from hypothesis import strategies as st

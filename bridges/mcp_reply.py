@@ -1,37 +1,33 @@
 """Finds the JSON-RPC reply in a body of JSON or of server-sent events, whatever its content type says."""
 
 import json
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
 from ..contracts.outcomes import invalid
+from .framing import Events
 from .secrets import Secrets
 
 
 async def read_reply(chunks: AsyncIterable[bytes], secrets: Secrets) -> dict[str, Any]:
     """Returns at the event that holds it: a server may leave the stream open."""
-    body, read, data = bytearray(), 0, list[bytes]()
+    body, events = bytearray(), Events()
     async for chunk in chunks:
         body += chunk
-        end = body.rfind(b"\n", len(body) - len(chunk)) + 1
-        for line in bytes(body[read:end]).splitlines():
-            if line.startswith(b"data:"):
-                data.append(line[5:])
-            elif not line and data:
-                if reply := _in_event(data, secrets):
-                    return reply
-                data = []
-        read = max(read, end)
-    if body.startswith(b"data:", read):
-        data.append(bytes(body[read + 5 :]))
-    if reply := _in_event(data, secrets) if data else _decoded(bytes(body), secrets):
+        if reply := _among(events.feed(chunk), secrets):
+            return reply
+    # A server may also end the stream without ending its last event.
+    if reply := _among(events.feed(b"\n\n"), secrets) or _decoded(bytes(body), secrets):
         return reply
     raise invalid("the reply is not a JSON-RPC message")
 
 
-def _in_event(data: list[bytes], secrets: Secrets) -> dict[str, Any] | None:
-    """Some servers put several messages in one event, the reply last."""
-    return _decoded(b"\n".join(data), secrets) or _decoded(data[-1], secrets)
+def _among(events: Iterable[tuple[bytes, bytes]], secrets: Secrets) -> dict[str, Any] | None:
+    for _, data in events:
+        # Some servers put several messages in one event, the reply last.
+        if reply := _decoded(data, secrets) or _decoded(data.rpartition(b"\n")[2], secrets):
+            return reply
+    return None
 
 
 def _decoded(text: bytes, secrets: Secrets) -> dict[str, Any] | None:
