@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 
 from ..exchanges import CHINA
-from ..faults import Fault, distort
+from ..faults import Fault
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
 from ..listing import Event, Listing
 from ..names import FUNDS
-from ..rows import Row, percent_change, rows_between
+from ..rows import Row, percent_change
 from ..seen import Seen
+from .fund_navs import Nav, published_navs
 
-_PUBLISHED_AT = time(21)
 _SCRIPT = re.compile(r"/pingzhongdata/(\w+)\.js")
 _NOT_FOUND = "/notfound.html"
 _INCOME_PER_10000_UNITS = 0.45
@@ -36,31 +36,17 @@ class Eastmoney(HttpStandIn):
             return Response(f"\ufeffvar r = {compact_json(FUNDS)};".encode(), "application/javascript")
         now = self.clock()
         listing = self.look_up(seen.symbol, faults, now)
-        published = CHINA.last_day_past(_PUBLISHED_AT, now)
         if seen.operation == "table":
-            return _table(request, listing, published, faults)
+            return _table(request, listing, now, faults)
         if not listing:
             # Relative, unlike the vendor's, so that a client which follows it stays on loopback.
             return Response(b"", HTML, 302, {"Location": _NOT_FOUND})
-        return _script(listing, distort(rows_between(listing, date.min, published), faults), now)
+        return _script(listing, published_navs(listing, faults, now)[::-1], now)
 
 
-def _cumulative_navs(listing: Listing, rows: list[Row]) -> list[float]:
-    """What one original unit has become, plus the cash that it has been paid."""
-    pending = sorted(listing.events, key=lambda event: event.date, reverse=True)
-    units, paid, navs = 1.0, 0.0, []
-    for row in rows:
-        while pending and pending[-1].date <= row.bar.date:
-            event = pending.pop()
-            paid += units * event.cash
-            units *= event.split
-        navs.append(round(row.bar.close * units + paid, 4))
-    return navs
-
-
-def _script(listing: Listing, rows: list[Row], now: datetime) -> Response:
+def _script(listing: Listing, navs: list[Nav], now: datetime) -> Response:
     is_money_fund = listing.kind == "money_fund"
-    stamps = [CHINA.timestamp(row.bar.date, time()) * 1000 for row in rows]
+    stamps = [CHINA.timestamp(row.bar.date, time()) * 1000 for row, _ in navs]
     variables: dict[str, object] = {"fS_name": listing.name, "fS_code": listing.code}
     if is_money_fund:  # no such script is recorded: made up, from what AKShare reads
         variables["Data_millionCopiesIncome"] = [[stamp, _INCOME_PER_10000_UNITS] for stamp in stamps]
@@ -73,9 +59,9 @@ def _script(listing: Listing, rows: list[Row], now: datetime) -> Response:
                 "equityReturn": round(percent_change(row) or 0, 2),
                 "unitMoney": _event_text(row.events),
             }
-            for stamp, row in zip(stamps, rows, strict=True)
+            for stamp, (row, _) in zip(stamps, navs, strict=True)
         ]
-        variables["Data_ACWorthTrend"] = list(zip(stamps, _cumulative_navs(listing, rows), strict=True))
+        variables["Data_ACWorthTrend"] = list(zip(stamps, (nav.cumulative for nav in navs), strict=True))
     variables["Data_grandTotal"] = []
     generated = f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"
     text = f"\ufeff/** * 虚构数据 *//*{generated}*/var ishb={compact_json(is_money_fund)};"
@@ -90,21 +76,17 @@ def _event_text(events: Sequence[Event]) -> str:
     return "；".join(texts)
 
 
-def _table(request: Request, listing: Listing | None, published: date, faults: Sequence[Fault]) -> Response:
+def _table(request: Request, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Response:
     if "eastmoney.com" not in request.headers.get("Referer", ""):
         return _table_page("", -999, 0, 0, 0)
     query = request.query
     page, size = int(query.get("pageIndex", 1)), int(query.get("pageSize", 20))
     start = date.fromisoformat(query["startDate"]) if "startDate" in query else date.min
     end = date.fromisoformat(query["endDate"]) if "endDate" in query else date.max
-    records, total = [], 0
-    if listing:
-        rows = distort(rows_between(listing, start, min(end, published)), faults)
-        newest_first = list(zip(rows, _cumulative_navs(listing, rows), strict=True))[::-1]
-        records = [_record(listing, *pair) for pair in newest_first[(page - 1) * size : page * size]]
-        total = len(rows)
+    navs = published_navs(listing, faults, now, start, end)
+    records = [_record(listing, *nav) for nav in navs[(page - 1) * size : page * size] if listing]
     data = {"LSJZList": records, "FundType": "001", "SYType": None, "isNewType": False, "Feature": ""}
-    return _table_page(data, 0, total, size, page)
+    return _table_page(data, 0, len(navs), size, page)
 
 
 def _table_page(data: object, error: int, total: int, size: int, page: int) -> Response:

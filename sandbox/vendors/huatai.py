@@ -8,7 +8,7 @@ from ..faults import Fault
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..rows import percent_change
 from ..seen import Seen
-from .fund_navs import cumulative_nav, published_navs
+from .fund_navs import published_navs
 
 
 class Huatai(HttpStandIn):
@@ -32,12 +32,12 @@ class Huatai(HttpStandIn):
             {
                 "date": str(row.bar.date),
                 "netvalue": f"{row.bar.close:.4f}",
-                "totalnetvalue": f"{cumulative_nav(listing, row):.4f}",
+                "totalnetvalue": f"{cumulative:.4f}",
                 "dayinc": f"{percent_change(row) or 0:.2f}",
                 "status": "",
                 "fundcode": listing.code,
             }
-            for row in rows[(page - 1) * size : page * size]
+            for row, cumulative in rows[(page - 1) * size : page * size]
             if listing
         ]
         counters = {"currentPage": page, "totalPage": ceil(len(rows) / size), "totalCount": len(rows)}

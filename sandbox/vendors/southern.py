@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from ..faults import Fault
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..seen import Seen
-from .fund_navs import cumulative_nav, published_navs
+from .fund_navs import published_navs
 
 
 class Southern(HttpStandIn):
@@ -31,10 +31,10 @@ class Southern(HttpStandIn):
                 "fdate": f"{row.bar.date:%Y%m%d}",
                 "fdate_ex": str(row.bar.date),
                 "fundNav": f"{row.bar.close:.4f}",
-                "ljfundNav": f"{cumulative_nav(listing, row):.4f}",
+                "ljfundNav": f"{cumulative:.4f}",
                 "fundCode": listing.code if self.names_the_fund else None,
             }
-            for row in rows[(page - 1) * size : page * size]
+            for row, cumulative in rows[(page - 1) * size : page * size]
             if listing
         ]
         table = {

@@ -17,7 +17,7 @@ from ..names import STOCKS
 from ..rows import Row, percent_change, rows_between
 from ..seen import Seen
 from . import datasets, statements
-from .fund_navs import cumulative_nav, published_navs
+from .fund_navs import published_navs
 from .made_up_tables import Asked, Record
 
 _Record = dict[str, object]
@@ -130,7 +130,7 @@ class Tushare(HttpStandIn):
         elif api == "fund_nav":
             factor = _factor_on(listing)
             navs = published_navs(listing, faults, now, start, end)
-            records = [_nav(listing, row, factor(row.bar.date)) for row in navs]
+            records = [_nav(row, cumulative, factor(row.bar.date)) for row, cumulative in navs]
         elif "adj" in api:
             loaded = exchange.last_day_past(_FACTORS_LOADED_AT if exchange is CHINA else _BARS_LOADED_AT, now)
             rows = rows_between(listing, start, min(end, loaded), fillers=exchange is CHINA)
@@ -205,12 +205,12 @@ def _factors(listing: Listing, rows: list[Row], newest: date) -> list[_Record]:
     ]
 
 
-def _nav(listing: Listing, row: Row, factor: float) -> _Record:
+def _nav(row: Row, cumulative: float, factor: float) -> _Record:
     return {
         "ann_date": f"{row.bar.date + timedelta(days=1):%Y%m%d}",
         "nav_date": f"{row.bar.date:%Y%m%d}",
         "unit_nav": row.bar.close,
-        "accum_nav": cumulative_nav(listing, row),
+        "accum_nav": cumulative,
         "adj_nav": round(row.bar.close * factor, 4),
     }
 

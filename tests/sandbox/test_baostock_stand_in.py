@@ -1,0 +1,155 @@
+"""Read through the real baostock library."""
+
+import json
+import socket
+import time
+import zlib
+from datetime import date, datetime
+
+import baostock
+import pytest
+from baostock.common import contants, context
+from crossquote.sandbox import Fault
+from support.plain_client import (
+    END,
+    START,
+    WEEKDAYS,
+    address,
+    true_closes,
+)
+
+
+@pytest.fixture
+def bao(box, monkeypatch):
+    monkeypatch.setattr(contants, "BAOSTOCK_SERVER_IP", "127.0.0.1")
+    monkeypatch.setattr(contants, "BAOSTOCK_SERVER_PORT", address(box, "baostock")[1])
+    assert baostock.login().error_code == "0"
+    with context.default_socket as connection:
+        connection.settimeout(10)
+        yield baostock
+
+
+def drain(result):
+    rows = []
+    while result.next():
+        rows.append(result.get_row_data())
+    assert result.error_code == "0"
+    return rows
+
+
+def bao_bars(bao, code="sh.600519", start=START, end=END, fields="date,close", **options):
+    return bao.query_history_k_data_plus(code, fields, str(start), str(end), **options)
+
+
+def frame(kind, *fields):
+    body = "\x01".join(fields)
+    message = f"00.9.10\x01{kind}\x01{len(body):010d}{body}".encode()
+    return message + b"\x01%d\n" % zlib.crc32(message)
+
+
+def test_bars_are_paged(box, bao):
+    span = (date(2010, 1, 1), date(2022, 12, 31))
+    closes = [float(close) for _, close in drain(bao_bars(bao, "sh.600519", *span))]
+    assert closes == true_closes(box, "600519.SH", *span)
+    assert [seen.operation for seen in box.requests("baostock")] == ["login", "bars", "page2"]
+
+
+def test_suspended_days_are_filled(bao):
+    span = (date(2023, 3, 3), date(2023, 3, 10))
+    traded, *fillers = drain(bao_bars(bao, "sh.600519", *span, "close,volume,tradestatus"))
+    assert fillers == [[traded[0], "0", "0"]] * 5
+
+
+def test_factors_follow_the_reference_price(bao):
+    factors = drain(bao.query_adjust_factor("sh.600519", "1990-01-01", "2024-05-20"))
+    assert (factors[0][1], factors[0][3]) == ("2010-01-01", "1.000000")
+    assert float(factors[-1][3]) / float(factors[-2][3]) == pytest.approx(2)
+    before, on = drain(bao_bars(bao, "sh.600519", date(2024, 5, 17), date(2024, 5, 20), "close,preclose"))
+    assert float(before[0]) == 2 * float(on[1])
+
+
+def test_a_bar_is_loaded_before_its_factor(bao, clock):
+    def loaded_at(hour):
+        day = "2024-05-20"
+        clock.now = datetime.fromisoformat(f"{day}T{hour}+08:00")
+        bars = drain(bao_bars(bao, "sh.600519", day, day))
+        return len(bars), len(drain(bao.query_adjust_factor("sh.600519", day, day)))
+
+    assert [loaded_at(hour) for hour in ("17:29", "17:30", "18:00")] == [(0, 0), (1, 0), (1, 1)]
+
+
+def test_basics_and_calendar(bao):
+    assert drain(bao.query_stock_basic("sh.600998"))[0][2:] == ["2010-01-01", "2022-06-30", "1", "0"]
+    days = drain(bao.query_trade_dates("2009-12-01", "2099-01-01"))
+    assert [day for day, trading in days if trading == "1"] == [str(day) for day in WEEKDAYS]
+
+
+def test_what_it_does_not_serve(bao):
+    assert drain(bao_bars(bao, "sh.510300", START, date(2026, 1, 5)))[0][0] == "2026-01-05"
+    assert drain(bao.query_adjust_factor("sh.510300", "1990-01-01", "2026-12-31")) == []
+    assert drain(bao_bars(bao, "sh.609999")) == []
+    assert bao_bars(bao, "bj.920748").error_code == "10004011"
+    assert bao_bars(bao, adjustflag="2").error_code == "10004006"
+
+
+def test_a_dropped_login(box, bao):
+    box.drop_logins()
+    assert bao_bars(bao).error_code == "10001001"
+    assert bao.login().error_code == "0"
+    assert drain(bao_bars(bao))
+    assert bao.logout().error_code == "0"
+
+
+def test_faults(box, bao):
+    def under(*faults):
+        box.set_fault("baostock", *faults)
+        return bao_bars(bao)
+
+    rows = drain(under())
+    assert drain(under(Fault("truncated"))) == rows[-5:]
+    assert drain(under(Fault("gap", days=(START,)))) == rows[1:]
+    assert drain(under(Fault("empty"))) == []
+    assert drain(under(Fault("wrong_values", factor=-1))) == [[day, f"-{close}"] for day, close in rows]
+    assert under(Fault("wrong_instrument")).code != "sh.600519"
+    assert under(Fault("blocked")).error_code == "10001011"
+    assert under(Fault("error")).error_code == "10005001"
+    assert drain(under(Fault("error", only="factors"))) == rows
+    with pytest.raises(json.JSONDecodeError):
+        under(Fault("malformed"))
+
+
+def test_a_late_reply_answers_the_next_query(box, bao):
+    box.set_fault("baostock", Fault("slow", symbol="600519.SH", seconds=60), Fault("silent", "000001.SZ"))
+    context.default_socket.settimeout(0.05)
+    assert bao_bars(bao).error_code == "10002007"
+    while len(box.requests("baostock")) < 2:
+        time.sleep(0.001)
+    box.reset()
+    box.set_fault("baostock", Fault("silent"))
+    context.default_socket.settimeout(10)
+    assert bao_bars(bao, "sz.000001").code == "sh.600519"
+
+
+def test_closed_in_mid_reply(box):
+    # Not through the library, which would spin for ever.
+    box.set_fault("baostock", Fault("closed"))
+    with (
+        socket.create_connection(address(box, "baostock"), 10) as client,
+        client.makefile("rb") as reader,
+    ):
+        client.sendall(frame("00", "login", "anonymous", "123456", "0"))
+        reply = reader.read()
+    assert reply.startswith(b"00.9.00\x0101")
+    assert not reply.endswith(b"\n")
+
+
+def test_an_error_frame_counts_characters_and_is_checksummed(box):
+    with (
+        socket.create_connection(address(box, "baostock"), 10) as client,
+        client.makefile("rb") as reader,
+    ):
+        client.sendall(frame("45", "query_stock_basic", "anonymous", "1", "2000", "sh.600519", ""))
+        message, _, checksum = reader.readline().removesuffix(b"<![CDATA[]]>\n").rpartition(b"\x01")
+    assert message[21:].startswith(b"10001001")
+    assert int(message[11:21]) == len(message[21:].decode()) < len(message[21:])
+    assert int(checksum) == zlib.crc32(message)
