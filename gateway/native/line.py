@@ -301,13 +301,15 @@ class Line:
             if failure.kind == "expired":
                 self._recover()
             else:
-                self._failed(failure)
+                # The cause can quote the vendor's last words, and those the arguments of a call.
+                lost = f"[native.{self.vendor.name}]: the connection was lost ({failure.kind})."
+                self._failed(failure, lost)
 
-    def _failed(self, failure: Failure) -> None:
+    def _failed(self, failure: Failure, warning: str | None = None) -> None:
         if self._closed:
             return
         if self.vendor.failure is None:
-            _log.warning("%s", self.vendor.explained(failure))
+            _log.warning("%s", warning or self.vendor.explained(failure))
         self.vendor.failure, self._slow = failure, True
         self._recover()
 

@@ -38,6 +38,8 @@ CHATTY_VENDOR = """
 import json, sys
 for line in sys.stdin:
     print(line, file=sys.stderr, flush=True)
+    if "last words" in line:
+        break
     asked = json.loads(line)
     result = {
         "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
@@ -156,6 +158,8 @@ async def test_a_defect_is_found_by_its_id_and_no_secret_query_or_argument_is_lo
                 await host.call_tool("get_price_history", {"code": "000300.SH", "start": PRIVATE})
                 with pytest.raises(mcp.MCPError):
                     await host.call_tool(PRIVATE, {})
+                with pytest.raises(mcp.MCPError, match="ended"):
+                    await host.call_tool("local__echo", {"last words": PRIVATE})
             logging.getLogger("mcp.server").error("got %s", TOKEN, exc_info=ValueError(PRIVATE))
             total, exposed = await scraped(server)
     said = capfd.readouterr().err
@@ -170,7 +174,9 @@ async def test_a_defect_is_found_by_its_id_and_no_secret_query_or_argument_is_lo
         ("local__echo", "ok"),
         ("get_price_history", "bad_request"),
         ("unknown", "error"),
+        ("local__echo", "error"),
     ]
+    assert ["[native.local]" in one["message"] for one in entries(said, "message")] == [True]
     assert total("tool_calls_total", tool="local__*", client="ann", status="ok") == 1
 
 
