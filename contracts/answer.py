@@ -1,6 +1,7 @@
 """The one object that the library, the CLI and the MCP server return."""
 
 import datetime as dt
+from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,17 +17,18 @@ if TYPE_CHECKING:
 
 Status = Literal["available", "partial", "no_data", "unsupported", "unavailable"]
 Origin = Literal["live", "snapshot", "sandbox"]
-Purpose = Literal["series", "factors", "calendar"]
 GapReason = Literal["suspended", "not_listed", "delisted", "not_published", "unexplained"]
 Verdict = Literal["confirmed", "minor_difference", "conflict", "majority", "partly_checked", "single_source"]
 Cell = str | int | float | None
 
 
-class _Part(BaseModel):
+class Part(BaseModel):
+    """Of an answer. Its validator is built on first use, which keeps the start quick."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class _Sparse(_Part):
+class _Sparse(Part):
     """Optional fields that do not apply are left out of the JSON."""
 
     @model_serializer(mode="wrap")
@@ -50,7 +52,7 @@ class Attempt(_Sparse):
     purpose: Literal["factors", "calendar"] | None = None
 
 
-class Adjustment(_Part):
+class Adjustment(Part):
     method: Adjust = "none"
     anchor: dt.date | None = None
     factor_source: str | None = None
@@ -58,13 +60,13 @@ class Adjustment(_Part):
     factor_end: dt.date | None = None
 
 
-class Gap(_Part):
+class Gap(Part):
     start: dt.date
     end: dt.date
     reason: GapReason
 
 
-class Coverage(_Part):
+class Coverage(Part):
     expected: int = 0
     present: int = 0
     gaps: list[Gap] = []
@@ -82,12 +84,12 @@ class Metric(_Sparse):
     note: str | None = None
 
 
-class Dispute(_Part):
+class Dispute(Part):
     date: dt.date
     values: dict[str, float]
 
 
-class Corroboration(_Part):
+class Corroboration(Part):
     verdict: Verdict
     witnesses: list[str] = []
     days_compared: int = 0
@@ -103,7 +105,7 @@ class ListedEvent(_Sparse):
     split: float | None = None
 
 
-class CacheInfo(_Part):
+class CacheInfo(Part):
     state: Literal["miss", "hit", "stale"] = "miss"
     age_seconds: int = 0
 
@@ -117,13 +119,17 @@ class Rows(_Sparse):
     offset: int = 0
     link: str | None = None  # to the whole table, over MCP
 
+    @classmethod
+    def whole(cls, columns: Iterable[str], data: list[list[Cell]]) -> "Rows":
+        return cls(columns=list(columns), data=data, total=len(data), returned=len(data))
+
     def page(self, offset: int, limit: int | None) -> "Rows":
         data = self.data[offset:][:limit]
         changes = {"data": data, "returned": len(data), "truncated": len(data) < self.total, "offset": offset}
         return self.model_copy(update=changes)
 
 
-class Answer(_Part):
+class Answer(Part):
     status: Status
     reason: str | None = None
     next_step: str | None = None

@@ -3,17 +3,15 @@
 import datetime as dt
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from .answer import Answer, Metric, Origin, Rows, Status, Verdict
+from .answer import Answer, Metric, Origin, Part, Rows, Status, Verdict
 from .instrument import Basis
 
 MAX_COMPARED = 50
 
 
-class Compared(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Compared(Part):
     code: str  # as given
     status: Status | Literal["bad_request"]
     reason: str | None = None
@@ -28,10 +26,8 @@ class Compared(BaseModel):
     metrics: dict[str, Metric] = {}
 
 
-class Correlation(BaseModel):
+class Correlation(Part):
     """Of returns between the dates on which all of `symbols` have a value. Null where one never moves."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     symbols: list[str]
     matrix: list[list[float | None]]
@@ -40,9 +36,7 @@ class Correlation(BaseModel):
     days: int
 
 
-class Comparison(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Comparison(Part):
     status: Literal["available", "partial", "unavailable"]
     origin: Origin
     snapshot_id: str | None = None

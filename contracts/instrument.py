@@ -1,6 +1,6 @@
 """What is being priced."""
 
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
@@ -19,6 +19,11 @@ def market_zone(market: Market) -> ZoneInfo:
 
 def market_today(market: Market, now: datetime) -> date:
     return now.astimezone(market_zone(market)).date()
+
+
+def seconds_to_midnight(market: Market, now: datetime) -> float:
+    tomorrow = market_today(market, now) + timedelta(days=1)
+    return datetime.combine(tomorrow, time(), market_zone(market)).timestamp() - now.timestamp()
 
 
 class Instrument(BaseModel):

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
-from .answer import Attempt, Origin, Rows, Status
+from .answer import Attempt, Origin, Part, Rows, Status
 from .instrument import Instrument, InstrumentType
 
 Mark = Literal["suspended", "delisted", "not_listed"]
@@ -41,9 +39,7 @@ class Tick:
     mark: Mark | None = None
 
 
-class Quote(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class Quote(Part):
     code: str  # as it was asked for
     state: State
     symbol: str | None = None
@@ -67,9 +63,7 @@ class Quote(BaseModel):
     reason: str | None = None
 
 
-class QuotesAnswer(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class QuotesAnswer(Part):
     status: Status
     origin: Origin
     quotes: list[Quote]
@@ -80,4 +74,4 @@ class QuotesAnswer(BaseModel):
         dumped = (quote.model_dump(mode="json") for quote in self.quotes)
         shown = (quote | {"symbol": quote["symbol"] or quote["code"]} for quote in dumped)
         data = [[quote[column] for column in columns] for quote in shown]
-        return Rows(columns=list(columns), data=data, total=len(data), returned=len(data))
+        return Rows.whole(columns, data)

@@ -3,17 +3,13 @@
 import datetime as dt
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict
-
-from .answer import Attempt, CacheInfo, Origin, Rows, Status
+from .answer import Attempt, CacheInfo, Origin, Part, Rows, Status
 
 if TYPE_CHECKING:
     import pandas
 
 
-class TableAnswer(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
+class TableAnswer(Part):
     status: Status
     reason: str | None = None
     next_step: str | None = None

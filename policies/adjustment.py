@@ -32,6 +32,10 @@ class Vouched:
     events: Sequence[Event]  # all that are known, even of unknown size or outside the span
     jumps: Sequence[date] = ()  # moves past the price limit that no event explains
 
+    @property
+    def extent(self) -> str:
+        return f"Splits and distributions are known only from {self.start} to {self.end}."
+
     def covers(self, day: date) -> bool:
         return self.start <= day <= self.end
 

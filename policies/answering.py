@@ -238,4 +238,4 @@ def _rows(bars: Sequence[Bar], basis: Basis) -> Rows:
         ]
     else:
         data = [[b.date.isoformat(), b.open, b.high, b.low, b.close, b.volume, b.amount] for b in bars]
-    return Rows(columns=_COLUMNS[basis], data=data, total=len(data), returned=len(data))
+    return Rows.whole(_COLUMNS[basis], data)

@@ -12,8 +12,8 @@ from ..contracts.text import one_line
 from .calendar import DAY, Calendar
 
 _HK_CURRENCIES = ("HKD", "CNY", "USD")
-_SMALLEST, _LARGEST = 1e-9, 1e12
-_LARGEST_SIZE = 1e15  # a whole market's busiest day is a few hundred times less
+SMALLEST, LARGEST = 1e-9, 1e12
+LARGEST_SIZE = 1e15  # a whole market's busiest day is a few hundred times less
 # Amount over volume lies near the day's prices. A wrong unit is out by 10 times or more.
 _UNIT_SLACK = 3
 _POSTDATED_BY = 14 * DAY  # an announcement may bear the date of the next working day
@@ -59,7 +59,7 @@ def checked_factors(factors: Factors, query: Query) -> Factors:
     """An event with an impossible ratio, or one that is listed twice, stays as one of unknown size."""
     times = Counter(factors.events)
     events = (
-        event if times[event] == 1 and 1e-6 < (event.ratio or 0) < 1e6 else replace(event, ratio=None)
+        event if times[event] == 1 and _is_possible_ratio(event.ratio or 0) else replace(event, ratio=None)
         for event in sorted(times, key=lambda event: event.date)
         if query.start <= event.date <= query.end
     )
@@ -84,7 +84,11 @@ def _across_one_session(series: Series, calendar: Calendar) -> dict[date, float]
         and any(map(calendar.knows, calendar.possible_sessions(before + DAY, day - DAY)))
     }
     ratios = series.reference_ratios.items()
-    return {day: ratio for day, ratio in ratios if day not in after_a_skip and 1e-6 < ratio < 1e6}
+    return {day: ratio for day, ratio in ratios if day not in after_a_skip and _is_possible_ratio(ratio)}
+
+
+def _is_possible_ratio(ratio: float) -> bool:
+    return 1e-6 < ratio < 1e6
 
 
 def _check_identity(series: Series, query: Query) -> None:
@@ -104,12 +108,12 @@ def _check_identity(series: Series, query: Query) -> None:
 
 def _check_values(bar: Bar) -> None:
     for price in (bar.close, bar.open, bar.high, bar.low):
-        if price is not None and not _SMALLEST < price < _LARGEST:
+        if price is not None and not SMALLEST < price < LARGEST:
             raise invalid(f"{bar.date} has the impossible price {price}")
     if bar.low is not None and bar.high is not None and bar.low > bar.high:
         raise invalid(f"{bar.date} has a low of {bar.low}, above its high of {bar.high}")
     for size in (bar.volume, bar.amount, bar.cumulative_nav):
-        if size is not None and not (size == 0 or _SMALLEST < size < _LARGEST_SIZE):
+        if size is not None and not (size == 0 or SMALLEST < size < LARGEST_SIZE):
             raise invalid(f"{bar.date} has the impossible quantity {size}")
 
 

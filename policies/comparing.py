@@ -7,9 +7,10 @@ from math import fsum, sqrt
 
 from ..contracts.answer import Answer, Cell, Origin, Rows
 from ..contracts.comparison import Compared, Comparison, Correlation
+from ..contracts.request import ADJUSTED_METRICS
 from . import wording
 
-METRICS = ("period_return", "interval_return", "max_drawdown", "volatility")
+METRICS = ADJUSTED_METRICS
 _FEWEST_SHARED_DAYS = 4
 _NAMED = 5
 
@@ -31,7 +32,7 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
     rows = _rebased(values, shared)
     undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
-    made_up = [warning for answer in answers[:1] for warning in answer.warnings if "made up" in warning]
+    made_up = any(wording.MADE_UP_SNAPSHOT in answer.warnings for answer in answers)
     return Comparison(
         status="available" if sound else "partial" if answers else "unavailable",
         origin=origin,
@@ -39,7 +40,7 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
         instruments=instruments,
         correlation=correlation,
         warnings=[
-            *([wording.SANDBOX] if origin == "sandbox" else made_up),
+            *([wording.SANDBOX] if origin == "sandbox" else [wording.MADE_UP_SNAPSHOT] if made_up else []),
             *_about_each(instruments, disputed),
             *_about_all(answers, instruments),
             *([f"Not rebased, for want of a shared first date: {_named(undrawn)}."] if undrawn else []),
@@ -116,7 +117,7 @@ def _rebased(values: Mapping[str, _Values], shared: Sequence[str]) -> Rows:
         return round(100 * values[symbol][day] / bases[symbol], 4) if day in values[symbol] else None
 
     data: list[list[Cell]] = [[day, *(cell(symbol, day) for symbol in bases)] for day in days]
-    return Rows(columns=["date", *bases], data=data, total=len(data), returned=len(data))
+    return Rows.whole(["date", *bases], data)
 
 
 def _named(symbols: Sequence[str]) -> str:

@@ -106,7 +106,7 @@ def _path(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str |
     notes = [_note(inputs, inputs.unexplained, days)]
     if not before:
         notes.append(f"Starts at the close of {days[0]}, without that day's own move.")
-    return days, values, " ".join(filter(None, notes)) or None
+    return days, values, _joined(*notes)
 
 
 def _high(inputs: Inputs) -> Metric:
@@ -134,7 +134,7 @@ def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) 
     notes = [_note(inputs, inputs.unexplained, days)]
     if inputs.basis == "market_price" and None in intraday:
         notes.append(f"Only the close is known on {intraday.count(None)} day(s).")
-    return Metric(value=value, date=days[values.index(value)], note=" ".join(filter(None, notes)) or None)
+    return Metric(value=value, date=days[values.index(value)], note=_joined(*notes))
 
 
 def _price_change(inputs: Inputs) -> Metric:
@@ -145,7 +145,7 @@ def _price_change(inputs: Inputs) -> Metric:
     value = round(last.close / first.close - 1, _DECIMALS)
     outside = [day for day in inputs.unexplained if not first.date < day < last.date]
     as_traded = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
-    note = " ".join(filter(None, (as_traded, _note(inputs, outside, [last.date])))) or None
+    note = _joined(as_traded, _note(inputs, outside, [last.date]))
     return Metric(value=value, kind="price", start=first.date, end=last.date, note=note)
 
 
@@ -157,7 +157,7 @@ def _adjusted_closes(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> tupl
         raise _Withheld(unexplained_jump(jumps[0]))
     usable = [bar for bar in bars if factors.covers(bar.date)]
     if not factors.covers(bars[0].date) or len(usable) < at_least <= len(bars):
-        raise _Withheld(f"Splits and distributions are known only from {factors.start} to {factors.end}.")
+        raise _Withheld(factors.extent)
     if len(usable) < at_least:
         raise _Withheld(f"It needs at least {at_least} closes.")
     days = [bar.date for bar in usable]
@@ -175,7 +175,11 @@ def _note(inputs: Inputs, missing: Sequence[date], used: Sequence[date]) -> str 
         notes.append(f"Ends on {used[-1]}: later splits and distributions are not known.")
     if missing:
         notes.append(f"Not the whole range: {len(missing)} trading day(s) could not be read.")
-    return " ".join(notes) or None
+    return _joined(*notes)
+
+
+def _joined(*notes: str | None) -> str | None:
+    return " ".join(filter(None, notes)) or None
 
 
 _METRICS: dict[MetricName, Callable[[Inputs], Metric]] = {

@@ -7,6 +7,8 @@ from ..contracts.instrument import Instrument, Market, market_today, market_zone
 from ..contracts.quotes import Quote, QuoteVerdict, Session, State, Tick
 from ..contracts.text import one_line
 from .calendar import Calendar
+from .checks import LARGEST, LARGEST_SIZE, SMALLEST
+from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE
 
 MIN_INTERVAL = 3.0  # the mainland exchanges publish no faster
 CLOSED_INTERVAL = 60.0
@@ -18,7 +20,6 @@ _BREAKS: dict[Market, tuple[time, time]] = {"CN": (time(11, 30), time(13)), "HK"
 _HK_CLOSING_AUCTION = timedelta(minutes=10)
 _FEED_DELAY = timedelta(minutes=30)  # free feeds abroad run about 15 minutes behind
 _SAME_MOMENT = timedelta(seconds=3)
-_CONFIRMED, _MINOR = 0.0005, 0.005
 _REASONS: dict[State, str] = {
     "stale": "The vendor's quote is older than the market's latest trading. It may be suspended or delisted.",
     "no_trade": "No trade on the quote's day: trading has not begun, or it is suspended.",
@@ -49,9 +50,9 @@ def _trading_ends(calendar: Calendar, moment: datetime) -> datetime:
 
 def is_possible(tick: Tick) -> bool:
     prices = (tick.last, tick.previous_close, tick.open, tick.high, tick.low)
-    if not all(price is None or 1e-9 < price < 1e12 for price in prices):
+    if not all(price is None or SMALLEST < price < LARGEST for price in prices):
         return False
-    if not all(0 <= (size or 0) < 1e15 for size in (tick.volume, tick.amount)):
+    if not all(0 <= (size or 0) < LARGEST_SIZE for size in (tick.volume, tick.amount)):
         return False
     return not (tick.last and not (tick.low or tick.last) <= tick.last <= (tick.high or tick.last))
 
@@ -116,7 +117,9 @@ def _verdict(last: float, witnesses: Mapping[str, float]) -> QuoteVerdict:
     if not witnesses:
         return "single_source"
     worst = max(abs(price / last - 1) for price in witnesses.values())
-    return "confirmed" if worst <= _CONFIRMED else "minor_difference" if worst <= _MINOR else "conflict"
+    if worst > CONFLICT_ABOVE:
+        return "conflict"
+    return "minor_difference" if worst > CONFIRMED_WITHIN else "confirmed"
 
 
 def next_wait(interval: float, failures: int, *, quiet: bool) -> float:

@@ -5,6 +5,7 @@ from ..contracts.errors import StrictError
 from ..contracts.request import ADJUSTED_METRICS
 
 # Withheld because no such figure exists, which no better read would change.
+# These are the first words of reasons that `metrics` and `wording.no_base` give.
 _UNDEFINED = ("It needs at least", "There is no close before", "There was no close in")
 
 

@@ -136,7 +136,7 @@ def no_factors(assessment: Assessment) -> str:
 def doubts(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
     """The warnings of an answer that has rows, gravest first."""
     yield from _about_witnesses(assessment, choice)
-    yield from _about_days(assessment, choice, covered)
+    yield from _about_days(choice, covered)
     yield from _about_events(assessment, choice)
     yield from _about_periods(assessment, choice)
     bars = choice.primary.bars
@@ -171,7 +171,7 @@ def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
         yield f"No independent vendor checked {unchecked} of the days."
 
 
-def _about_days(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
+def _about_days(choice: Choice, covered: Covered) -> Iterator[str]:
     def listed(gaps: Sequence[Gap]) -> str:
         more = f" and in {len(gaps) - 3} more gaps" if len(gaps) > 3 else ""
         return ", ".join(span(gap.start, gap.end) for gap in gaps[:3]) + more
@@ -199,7 +199,7 @@ def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
     if factors.jumps:
         yield unexplained_jump(factors.jumps[0])
     elif not assessment.factors_cover_all:
-        yield f"Splits and distributions are known only from {factors.start} to {factors.end}."
+        yield factors.extent
     events = [event.date for event in factors.events if bars[0].date < event.date <= bars[-1].date]
     if events and plan.request.adjust == "none":
         yield (

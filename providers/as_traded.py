@@ -1,9 +1,9 @@
 """Tells adjusted prices from traded ones. Vendors adjust the prices, but leave volume and amount alone.
 
-Neither check suits an index, whose level is not the price of what trades.
+No check here suits an index, whose level is not the price of what trades.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..contracts.outcomes import invalid
 from ..contracts.series import Bar
@@ -14,21 +14,25 @@ _RANGE_SLACK = 0.001
 _AVERAGE_SLACK = 0.0002
 
 
-def check_amounts(
-    bars: Iterable[Bar], *, volume_step: float = 1, amount_step: float = 1, tick: float = 0.01
-) -> None:
-    """Amount over volume lies in the day's range.
+def stray_averages(
+    bars: Iterable[Bar], *, volume_step: int = 1, amount_step: int = 1, slack: float = 0, tick: float = 0
+) -> Iterator[bool]:
+    """For each day that can be tested, whether amount over volume lies outside its range.
 
-    `bars` are in date order; the steps are the vendor's rounding.
-    An adjustment smaller than the daily range can pass.
+    The steps are the vendor's rounding. `slack`, a share of the price, and `tick` widen the range.
+    An adjustment smaller than the daily range need not show.
     """
-    run = checked = 0
     for bar in bars:
-        if not (bar.volume and bar.amount and bar.low and bar.high) or bar.volume <= volume_step:
-            continue
-        least = (bar.amount - amount_step) / (bar.volume + volume_step)
-        most = (bar.amount + amount_step) / (bar.volume - volume_step)
-        outside = least > bar.high * (1 + _RANGE_SLACK) + tick or most < bar.low * (1 - _RANGE_SLACK) - tick
+        if bar.volume and bar.amount and bar.low and bar.high and bar.volume > volume_step:
+            least = (bar.amount - amount_step) / (bar.volume + volume_step)
+            most = (bar.amount + amount_step) / (bar.volume - volume_step)
+            yield least > bar.high * (1 + slack) + tick or most < bar.low * (1 - slack) - tick
+
+
+def check_amounts(bars: Iterable[Bar], *, tick: float) -> None:
+    """Refuses stray averages on several days in a row, or on all. `bars` are in date order."""
+    run = checked = 0
+    for outside in stray_averages(bars, slack=_RANGE_SLACK, tick=tick):
         run, checked = run + 1 if outside else 0, checked + 1
         if run == _DAYS_IN_A_ROW:
             break

@@ -21,8 +21,9 @@ from ..contracts.request import Query
 from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .daily import calendar_span, reference_ratios
 from .listing import Lister
-from .parsing import Day, OptionalDay, OptionalNumber, Shape, parse, parse_rows, whole
+from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, parse, parse_rows, whole
 from .tabular import Tabular, VendorTable, table_of
 
 _HOST, _PORT = "public-api.baostock.com", 10030
@@ -103,8 +104,9 @@ class Baostock(Provider, Lister, Tabular):
         code = _code(query)
         reply = await self._ask("series", code, query.start, query.end, call)
         rows = parse_rows(_Bar, reply.rows)
-        _check_codes([row.code for row in rows] + [reply.basics.get("code", code)], code)
+        check_codes([row.code for row in rows] + [reply.basics.get("code") or code], code)
         basics = parse(_Basics, reply.basics)
+        closes = ((row.date, row.close, row.preclose) for row in rows)
         return Series(
             symbol=query.instrument.symbol,
             basis="market_price",
@@ -120,7 +122,7 @@ class Baostock(Provider, Lister, Tabular):
             listed=basics.listed,
             delisted=basics.delisted,
             suspended=tuple(row.date for row in rows if row.tradestatus == "0"),
-            reference_ratios={} if query.instrument.type == "index" else _reference_ratios(rows),
+            reference_ratios={} if query.instrument.type == "index" else reference_ratios(closes),
         )
 
     async def factors(self, query: Query, call: Call) -> Factors:
@@ -128,7 +130,7 @@ class Baostock(Provider, Lister, Tabular):
         # From the beginning: an event's ratio is its row's factor over the one before.
         reply = await self._ask("factors", code, _FIRST_DAY, query.end, call)
         rows = [parse(_Factor, row) for row in reply.rows]
-        _check_codes([row.code for row in rows], code)
+        check_codes((row.code for row in rows), code)
         if not rows:
             raise VendorFailure(Outcome.EMPTY, "has no factors for this code")
         if any(later.date < earlier.date for earlier, later in pairwise(rows)):
@@ -139,11 +141,7 @@ class Baostock(Provider, Lister, Tabular):
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
         days = [parse(_CalendarDay, row) for row in (await self._ask("calendar", "", start, end, call)).rows]
-        if not days:
-            raise VendorFailure(Outcome.EMPTY, "has no calendar for these days")
-        if any((later.date - earlier.date).days != 1 for earlier, later in pairwise(days)):
-            raise invalid("the calendar skips days")
-        return CalendarSpan(days[0].date, days[-1].date, tuple(day.date for day in days if day.trades == "1"))
+        return calendar_span([(day.date, day.trades == "1") for day in days])
 
     async def entries(self, call: Call) -> list[Entry]:
         reply = await self._ask("names", "", date.min, date.min, call)
@@ -201,17 +199,3 @@ class Baostock(Provider, Lister, Tabular):
 
 def _code(query: Query) -> str:
     return f"{query.instrument.exchange.lower()}.{query.instrument.code}"
-
-
-def _check_codes(reported: list[str], code: str) -> None:
-    if other := next((one for one in reported if one != code), None):
-        raise invalid(f"answered for {other}, not {code}")
-
-
-def _reference_ratios(rows: list[_Bar]) -> dict[date, float]:
-    """On an ex-date, `preclose` is the exchange's reference price and not the close before."""
-    return {
-        row.date: before.close / row.preclose
-        for before, row in pairwise(rows)
-        if before.close and row.preclose and row.preclose > 0 and before.close != row.preclose
-    }

@@ -6,11 +6,12 @@ from pydantic import Field
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
-from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.outcomes import Outcome, VendorFailure
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider
-from .parsing import Day, ListOf, Number, OptionalNumber, Shape, parse, whole
+from .daily import no_rows
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, check_codes, parse, whole
 
 _SITE = "https://www.csindex.com.cn/"
 _YUAN_PER_VALUE_UNIT = 100_000_000
@@ -56,9 +57,8 @@ class Csindex(Provider):
         if str(parsed.code) != "200":
             raise VendorFailure(Outcome.VENDOR_ERROR, f"code {parsed.code}: {parsed.msg}")
         if not (rows := parsed.data):
-            raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
-        if other := next((row.code for row in rows if row.code.upper() != code), None):
-            raise invalid(f"answered for {other}, not {code}")
+            raise no_rows()
+        check_codes((row.code.upper() for row in rows), code)
         if _starts_with_invented_row(rows, query.start):
             rows = rows[1:]
         title = f"{rows[-1].name}{rows[-1].full_name}"

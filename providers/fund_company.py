@@ -15,6 +15,7 @@ from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .navs import nav_series
+from .parsing import check_codes
 
 MAX_PAGES = 200
 
@@ -75,8 +76,7 @@ class FundCompany(Provider):
         for number in range(1, MAX_PAGES + 1):
             async with call.turn():
                 page = await self.page(query, number)
-            if others := page.funds - {query.instrument.code}:
-                raise invalid(f"answered for {min(others)}, not {query.instrument.code}")
+            check_codes(sorted(page.funds), query.instrument.code)
             if not page.bars and number == 1 and page.pages <= 1:
                 return nav_series(query, [])
             if page.number != number:

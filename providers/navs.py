@@ -1,4 +1,4 @@
-"""What the NAV histories of Tushare and the fund companies have in common."""
+"""What the NAV histories of several vendors have in common."""
 
 from collections.abc import Sequence
 from typing import Annotated

@@ -85,6 +85,12 @@ def _unexpected(error: ValidationError) -> VendorFailure:
     return invalid(f"unexpected reply{place and ' at ' + place}: {first['msg']}")
 
 
+def check_codes(reported: Iterable[str], asked: str) -> None:
+    for code in reported:
+        if code != asked:
+            raise invalid(f"answered for {code or 'no code'}, not {asked}")
+
+
 def whole(quantity: float | None, unit: int = 1) -> int | None:
     return None if quantity is None else round(quantity * unit)
 

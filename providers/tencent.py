@@ -1,7 +1,7 @@
 """Tencent's public K-line and quote services: CN, HK and US prices."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -16,9 +16,10 @@ from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .daily import no_rows, tick_decimals, windows
 from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, parse_rows, whole
 from .quoting import Quoter, Ticks, line_key, read_lines
-from .tencent_quotes import read_tick
+from .tencent_quotes import currency_in, read_tick, shares_per_lot
 
 _URL = "https://web.ifzq.gtimg.cn/appstock/app/fqkline/get"
 _QUOTE_URL = "https://qt.gtimg.cn/q="
@@ -26,7 +27,6 @@ _REFUSALS = (403, 429, 501)  # 501 is its firewall
 _MAX_ROWS = 640
 # Too few weekdays to pass the row cap, so it never matters which end the vendor would cut.
 _PAGE = timedelta(days=889)
-_FIRST_DAY = date(1970, 1, 1)
 _YUAN_PER_AMOUNT_UNIT = 10_000
 _TYPES: dict[str, InstrumentType] = {"GP": "stock", "GP-A": "stock", "ETF": "etf", "ZS": "index"}
 
@@ -88,23 +88,22 @@ class Tencent(Provider, Quoter):
         symbol = instrument.exchange.lower() + code
         rows: list[_Row] = []
         page = _Page([], [])
-        for start, end in _windows(max(query.start, _FIRST_DAY), query.end):
+        for start, end in windows(query, _PAGE):
             page = await self._page(symbol, start, end, call)
             if (reported := page.cell(2)) not in (None, code):
                 raise invalid(f"answered for {reported}, not {code}")
             rows += (row for row in page.rows if start <= row.day <= end)
         if not rows:
-            raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+            raise no_rows()
         shares = _shares_per_volume_unit(instrument)
-        fine_ticks = instrument.type == "etf" or instrument.market == "HK"
         return Series(
             symbol=instrument.symbol,
             basis="market_price",
             bars=tuple(_bar(row, shares) for row in rows),
-            decimals=decimals_seen((row.close for row in rows), at_least=3 if fine_ticks else 2),
+            decimals=decimals_seen((row.close for row in rows), at_least=tick_decimals(instrument)),
             name=page.cell(1),
             type=next((_TYPES[cell] for cell in page.quote[3:] if cell in _TYPES), None),
-            currency=next((cell for cell in page.quote[3:] if cell in ("CNY", "HKD", "USD")), None),
+            currency=currency_in(page.quote),
         )
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
@@ -133,12 +132,6 @@ class Tencent(Provider, Quoter):
         return _parse_page(reply.ok(_REFUSALS), symbol)
 
 
-def _windows(start: date, end: date) -> Iterator[tuple[date, date]]:
-    while start <= end:
-        yield start, min(end, start + _PAGE)
-        start += _PAGE + timedelta(days=1)
-
-
 def _parse_page(body: bytes, symbol: str) -> _Page:
     reply = parse(_Reply, body)
     if reply.code != 0 or not isinstance(reply.data, dict):  # "param error" comes with code 0 and a list
@@ -160,10 +153,7 @@ def _shares_per_volume_unit(instrument: Instrument) -> int | None:
     """None where no recording shows the unit. It differs even between indices."""
     if instrument.type == "index":
         return 100 if instrument.symbol == "000001.SH" else None
-    if instrument.exchange == "BJ":
-        return None
-    star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
-    return 1 if instrument.market != "CN" or star_market else 100
+    return None if instrument.exchange == "BJ" else shares_per_lot(instrument)
 
 
 def _bar(row: _Row, shares: int | None) -> Bar:

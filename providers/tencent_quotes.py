@@ -14,6 +14,17 @@ _MARKS: dict[str, Mark] = {"S": "suspended", "D": "delisted", "U": "not_listed"}
 _INDICES_IN_LOTS = ("000001.SH", "000300.SH", "399006.SZ")
 
 
+def currency_in(cells: list[str]) -> str | None:
+    """Its cell differs by market."""
+    return next((cell for cell in cells[3:] if cell in ("CNY", "HKD", "USD")), None)
+
+
+def shares_per_lot(instrument: Instrument) -> int:
+    """The unit of a stock's or ETF's volume."""
+    star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
+    return 100 if instrument.market == "CN" and not star_market else 1
+
+
 def read_tick(line: str, instrument: Instrument) -> Tick:
     cells, market = line.split("~"), instrument.market
     venue = r"\.[A-Z]{1,2}" if market == "US" else ""
@@ -22,7 +33,7 @@ def read_tick(line: str, instrument: Instrument) -> Tick:
     time = datetime.strptime(cells[30], _STAMPS[market]).replace(tzinfo=market_zone(market))
     last, previous, open_, volume, high, low = (figure(cells[index]) for index in (3, 4, 5, 6, 33, 34))
     name, index = cells[1], instrument.type == "index"
-    currency = next((cell for cell in cells[3:] if cell in ("CNY", "HKD", "USD")), None)
+    currency = currency_in(cells)
     mark = _MARKS.get(cells[40]) if len(cells) > 40 else None
     # Such a line still shows a last price and today's date.
     if mark or not (last and open_ and (volume or index)):
@@ -32,7 +43,5 @@ def read_tick(line: str, instrument: Instrument) -> Tick:
     if index:
         shares = round(volume * 100) if volume and instrument.symbol in _INDICES_IN_LOTS else None
     else:
-        star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
-        lot = 100 if market == "CN" and not star_market else 1
-        shares = checked_volume(volume and volume * lot, amount, last)
+        shares = checked_volume(volume and volume * shares_per_lot(instrument), amount, last)
     return Tick(time, last, previous, open_, high, low, shares, amount, name, currency)

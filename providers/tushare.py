@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from itertools import pairwise
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator
@@ -10,14 +9,15 @@ from pydantic import BeforeValidator
 from ..bridges.call import Call
 from ..contracts.capability import Offer
 from ..contracts.instrument import Instrument, Market
-from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.outcomes import Outcome, VendorFailure
 from ..contracts.request import Query
 from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
+from .daily import calendar_span, reference_ratios
 from .listing import Lister
 from .navs import Positive, nav_series
-from .parsing import Day, OptionalDay, OptionalNumber, Shape, decimals_seen, parse, whole
+from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, decimals_seen, parse, whole
 from .tabular import Tabular, VendorTable
 from .tushare_api import PACE, TOKEN, URL, Api, TushareClient
 from .tushare_factors import AdjustedNav, from_daily_factors, from_navs
@@ -121,12 +121,12 @@ class Tushare(Provider, Lister, Tabular):
         if query.basis == "unit_nav":
             return _nav_series(query, await self._navs(query, call))
         instrument, kind = query.instrument, _kind(query.instrument)
-        rows = (await self._read(kind.prices, _Bar, _code(instrument), _dates(query.start, query.end), call))[
-            ::-1
-        ]
+        rows = await self._read(kind.prices, _Bar, _code(instrument), _dates(query.start, query.end), call)
+        rows.reverse()
         bars = tuple(_bar(row, row.close, kind) for row in rows if row.close)
         # Only on the mainland is `pre_close` known to be the exchange's reference price.
         shows_events = instrument.market == "CN" and instrument.type != "index"
+        closes = ((row.trade_date, row.close, row.pre_close) for row in rows)
         return Series(
             symbol=instrument.symbol,
             basis="market_price",
@@ -134,7 +134,7 @@ class Tushare(Provider, Lister, Tabular):
             decimals=decimals_seen(
                 (bar.close for bar in bars), at_least=3 if instrument.type == "etf" else 2
             ),
-            reference_ratios=_reference_ratios(rows) if shows_events else {},
+            reference_ratios=reference_ratios(closes) if shows_events else {},
         )
 
     async def factors(self, query: Query, call: Call) -> Factors:
@@ -149,13 +149,8 @@ class Tushare(Provider, Lister, Tabular):
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
         rows = await self._client.rows(_CALENDAR, {"exchange": "SSE", **_dates(start, end)}, call)
-        days = sorted((parse(_CalendarDay, row) for row in rows), key=lambda day: day.cal_date)
-        if not days:
-            raise VendorFailure(Outcome.EMPTY, "has no calendar for these days")
-        if any((later.cal_date - earlier.cal_date).days != 1 for earlier, later in pairwise(days)):
-            raise invalid("the calendar skips or repeats days")
-        sessions = tuple(day.cal_date for day in days if int(day.is_open))
-        return CalendarSpan(days[0].cal_date, days[-1].cal_date, sessions)
+        days = (parse(_CalendarDay, row) for row in rows)
+        return calendar_span(sorted((day.cal_date, day.is_open == "1") for day in days))
 
     async def entries(self, call: Call) -> list[Entry]:
         """Listed stocks only: a small account may call this once an hour, and each status takes a call."""
@@ -196,9 +191,7 @@ class Tushare(Provider, Lister, Tabular):
             api, {"ts_code": code, **params}, call, ",".join(shape.model_fields)
         )
         rows = [parse(shape, row) for row in replied]
-        for row in rows:
-            if row.ts_code != code:
-                raise invalid(f"answered for {row.ts_code}, not {code}")
+        check_codes((row.ts_code for row in rows), code)
         return rows
 
 
@@ -232,11 +225,3 @@ def _nav_series(query: Query, rows: list[_Nav]) -> Series:
         if row.unit_nav
     ]
     return nav_series(query, bars)
-
-
-def _reference_ratios(rows: list[_Bar]) -> dict[date, float]:
-    return {
-        row.trade_date: before.close / row.pre_close
-        for before, row in pairwise(rows)
-        if before.close and row.pre_close and row.pre_close > 0 and before.close != row.pre_close
-    }

@@ -9,7 +9,7 @@ from hashlib import sha256
 from ..bridges.call import Call
 from ..bridges.wire import MAX_REPLY_VALUES, too_many_values
 from ..contracts.capability import Pace
-from ..contracts.instrument import market_zone
+from ..contracts.instrument import seconds_to_midnight
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .base import Toolkit
 from .parsing import ListOf, Shape, parse
@@ -131,6 +131,5 @@ def _failure(api: Api, code: int, message: str, now: datetime) -> VendorFailure:
 def _window(message: str, now: datetime) -> float:
     """Seconds until the limit that the message names has certainly passed."""
     if re.search("[每/][天日]", message):
-        local = now.astimezone(market_zone("CN"))
-        return 86400 - (local - local.replace(hour=0, minute=0, second=0, microsecond=0)).total_seconds()
+        return seconds_to_midnight("CN", now)
     return 3600 if "小时" in message else 60

@@ -1,6 +1,5 @@
 """WeStock, Tencent's MCP service for account holders: CN, HK and US prices."""
 
-from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -13,10 +12,11 @@ from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, Market
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
-from ..contracts.series import Bar, Series
+from ..contracts.series import Series
 from .base import Provider, ProviderSettings, Toolkit
-from .parsing import decimals_seen, whole
-from .westock_replies import Node, parse_series, shares_per_volume_unit, shows_adjustment
+from .daily import no_rows, tick_decimals, windows
+from .parsing import decimals_seen
+from .westock_replies import Node, bar_of, parse_series, shows_adjustment
 
 if TYPE_CHECKING:
     import httpx2
@@ -26,7 +26,6 @@ _TOKEN = "WESTOCK_TOKEN"
 _MAX_ROWS = 250
 # Too few weekdays to pass the row cap, which the vendor applies without saying so.
 _PAGE = timedelta(days=349)
-_FIRST_DAY = date(1970, 1, 1)
 _US_INDICES = {"^GSPC": "INX", "^IXIC": "IXIC", "^DJI": "DJI"}
 
 # Each has paid dividends since that week, so its adjusted prices there cannot equal its true ones.
@@ -87,20 +86,19 @@ class Westock(Provider):
         adjustable = instrument.type != "index"
         fq = await self._proven_fq(instrument.market, call) if adjustable else None
         nodes: list[Node] = []
-        for start, end in _windows(max(query.start, _FIRST_DAY), query.end):
+        for start, end in windows(query, _PAGE):
             reply = await self._kline(code, start, end, fq, call)
             if adjustable and any(shows_adjustment(*series) for series in reply.items()):
                 self._proofs.pop(instrument.market, None)
                 raise invalid("gave adjusted prices: amount over volume lies outside the days' ranges")
             nodes += (node for node in reply[code] if start <= node.date <= end)
         if not nodes:
-            raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
-        fine_ticks = instrument.type == "etf" or instrument.market == "HK"
+            raise no_rows()
         return Series(
             symbol=instrument.symbol,
             basis="market_price",
-            bars=tuple(_bar(node, code) for node in nodes),
-            decimals=decimals_seen((node.last for node in nodes), at_least=3 if fine_ticks else 2),
+            bars=tuple(bar_of(node, code) for node in nodes),
+            decimals=decimals_seen((node.last for node in nodes), at_least=tick_decimals(instrument)),
         )
 
     async def aclose(self) -> None:
@@ -169,16 +167,3 @@ class Westock(Provider):
 
 def _code(instrument: Instrument) -> str:
     return instrument.exchange.lower() + _US_INDICES.get(instrument.code, instrument.code)
-
-
-def _windows(start: date, end: date) -> Iterator[tuple[date, date]]:
-    while start <= end:
-        yield start, min(end, start + _PAGE)
-        start += _PAGE + timedelta(days=1)
-
-
-def _bar(node: Node, code: str) -> Bar:
-    shares = shares_per_volume_unit(code)
-    volume = whole(node.volume, shares) if shares else None
-    amount = None if code.startswith("us") else node.amount
-    return Bar(node.date, node.last, node.open or None, node.high or None, node.low or None, volume, amount)

@@ -3,7 +3,9 @@
 import re
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
-from .parsing import Day, ListOf, Number, OptionalNumber, Shape, parse
+from ..contracts.series import Bar
+from .as_traded import stray_averages
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, parse, whole
 
 _THROTTLED = "服务限频"
 _THROTTLE_PAUSE = 120.0  # it lasts a minute at the least
@@ -81,7 +83,14 @@ def _without_rows(message: str, code: str) -> dict[str, list[Node]]:
     raise VendorFailure(Outcome.VENDOR_ERROR, message)
 
 
-def shares_per_volume_unit(code: str) -> int | None:
+def bar_of(node: Node, code: str) -> Bar:
+    shares = _shares_per_volume_unit(code)
+    volume = whole(node.volume, shares) if shares else None
+    amount = None if code.startswith("us") else node.amount
+    return Bar(node.date, node.last, node.open or None, node.high or None, node.low or None, volume, amount)
+
+
+def _shares_per_volume_unit(code: str) -> int | None:
     """None where no recording shows the unit. For an index it can change within one series."""
     if _INDEX.fullmatch(code) or code.startswith(("bj", "us")):
         return None
@@ -89,18 +98,10 @@ def shares_per_volume_unit(code: str) -> int | None:
 
 
 def shows_adjustment(code: str, nodes: list[Node]) -> bool:
-    """Adjustment moves the prices and leaves volume and amount, so their quotient leaves the day's range.
-
-    A payout that is small beside the daily range does not show.
-    """
-    if (shares := shares_per_volume_unit(code)) is None:
+    """Stricter than `check_amounts`, since this vendor gives no average price to show a small payout."""
+    if (shares := _shares_per_volume_unit(code)) is None:
         return False
     rounding = 1 if code.startswith("hk") else _MAINLAND_AMOUNT_STEP
-    tested = stray = 0
-    for node in nodes:
-        if node.amount and node.low and node.high and node.volume and node.volume > 1:
-            least = (node.amount - rounding) / ((node.volume + 1) * shares)
-            most = (node.amount + rounding) / ((node.volume - 1) * shares)
-            tested += 1
-            stray += least > node.high or most < node.low
-    return stray > _STRAY_DAYS or stray == tested > 0
+    bars = (bar_of(node, code) for node in nodes)
+    strays = list(stray_averages(bars, volume_step=shares, amount_step=rounding))
+    return sum(strays) > _STRAY_DAYS or sum(strays) == len(strays) > 0

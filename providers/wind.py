@@ -1,7 +1,6 @@
 """Wind's AIFin Market: K-lines over MCP, paid for by the call."""
 
 import re
-from datetime import date
 
 from cachetools import TTLCache
 
@@ -14,6 +13,7 @@ from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .as_traded import check_amounts, check_average
 from .base import Provider, ProviderSettings, Toolkit
+from .daily import FIRST_DAY, no_rows, tick_decimals
 from .parsing import decimals_seen, whole
 from .wind_replies import KEY, KLine, Row, UnknownCode, read_kline
 
@@ -21,7 +21,6 @@ _URL = "https://mcp.wind.com.cn/vserver_{}_data/mcp/"
 _SERVERS = {"stock": "stock", "index": "index", "etf": "fund"}
 # Daily, unadjusted (the default is forward-adjusted), without suspended days.
 _AS_TRADED = {"period": "10", "aftype": "2", "issusp": "0"}
-_FIRST_DAY = date(1970, 1, 1)
 _US_INDICES = {"^DJI": "DJI.GI"}
 _SHARES = (None, "股", "份")
 _CURRENCY_UNITS = (None, "元", "港元", "美元")
@@ -72,7 +71,7 @@ class Wind(Provider):
                 use_proxy=self.toolkit.use_proxy,
                 auth=lambda: bearer(secrets.get(KEY) or ""),
             )
-        days = {"begin_date": str(max(query.start, _FIRST_DAY)), "end_date": str(query.end)}
+        days = {"begin_date": str(max(query.start, FIRST_DAY)), "end_date": str(query.end)}
         arguments = {"windcode": code, **days, **_AS_TRADED}
         reply = await self._servers[kind].call_tool(f"get_{kind}_kline", arguments, call)
         return read_kline(reply, call.now, secrets)
@@ -109,11 +108,11 @@ def _series(instrument: Instrument, codes: tuple[str, ...], kline: KLine) -> Ser
         rows = [row for row in rows if row.volume != 0]
     priced = [(row, _bar(row, row.close, kline)) for row in rows if row.close is not None]
     if not priced:
-        raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+        raise no_rows()
     bars = tuple(bar for _, bar in priced)
     if traded and any(bar.date.weekday() >= 5 and not bar.volume for bar in bars):
         raise invalid("gave values for weekends, which look like NAVs and not like prices")
-    decimals = 3 if instrument.type == "etf" or instrument.market == "HK" else 2
+    decimals = tick_decimals(instrument)
     if traded:
         for row, bar in priced:
             if row.average:

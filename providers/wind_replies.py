@@ -3,18 +3,19 @@
 import json
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta, timezone
+from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from ..bridges.mcp_client import ToolReply
 from ..bridges.secrets import Secrets
+from ..contracts.instrument import seconds_to_midnight
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from .daily import no_rows
 from .parsing import Day, ListOf, Number, Shape, parse
 
 KEY = "WIND_API_KEY"
-_BEIJING = timezone(timedelta(hours=8))
 _BUSY_PAUSE = 5.0
 _NO_CREDIT_PAUSE = 3600.0
 
@@ -75,9 +76,8 @@ def read_kline(reply: ToolReply, now: datetime, secrets: Secrets) -> KLine:
     if len(set(names)) < len(names) or any(len(cells) != len(names) for cells in table.rows):
         raise invalid("its rows do not match its columns")
     rows = [_row(dict(zip(names, cells, strict=True))) for cells in table.rows]
-    units = {
-        name.partition(" ")[0]: unit for name, unit in (table.unit or {}).items()
-    }  # as in "VOLUME 单位："
+    # The keys read like "VOLUME 单位：".
+    units = {name.partition(" ")[0]: unit for name, unit in (table.unit or {}).items()}
     return KLine(names, rows, table.windcode and secrets.scrub(table.windcode), units)
 
 
@@ -108,9 +108,7 @@ def _known_failure(said: str, now: datetime) -> VendorFailure | None:
     if re.search("认证失败|密钥无效", said):
         return VendorFailure(Outcome.AUTH_FAILED, f"refused the key; check {KEY}")
     if "单日请求次数超限" in said:
-        local = now.astimezone(_BEIJING)
-        midnight = local.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
-        return refused("the account's calls for today are used up", (midnight - local).total_seconds())
+        return refused("the account's calls for today are used up", seconds_to_midnight("CN", now))
     if "并发请求数量超限" in said:
         return refused("the account has too many calls under way", _BUSY_PAUSE)
     if re.search("余额不足|请先充值", said):
@@ -118,5 +116,5 @@ def _known_failure(said: str, now: datetime) -> VendorFailure | None:
     if re.search("未识别到有效的金融标的|MARKET_TARGET_NOT_FOUND", said):
         return UnknownCode()
     if "没找到数据" in said or said.startswith("1003:"):
-        return VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+        return no_rows()
     return None

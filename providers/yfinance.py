@@ -134,8 +134,13 @@ def _ticker(instrument: Instrument) -> str:
     return f"{code}.{'SS' if instrument.exchange == 'SH' else 'SZ'}"
 
 
+def _moment(stamp: int, market: Market) -> datetime:
+    # Not `fromtimestamp`, which on Windows refuses times before 1970.
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=stamp)).astimezone(market_zone(market))
+
+
 def _day(stamp: int, market: Market) -> date:
-    return market_today(market, datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=stamp))
+    return _moment(stamp, market).date()
 
 
 def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
@@ -178,9 +183,7 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
 
 def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     series, latest = _series(reply, instrument, today), parse(_Latest, reply.meta)
-    time = (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=latest.time)).astimezone(
-        market_zone(instrument.market)
-    )
+    time = _moment(latest.time, instrument.market)
     day = time.date()
     bar = next((bar for bar in series.bars if bar.date == day), Bar(day, latest.price))
     # Not `chartPreviousClose`, which is the close before the range.

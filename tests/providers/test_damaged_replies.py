@@ -61,6 +61,32 @@ def test_what_is_no_figure_is_not_served_as_one(bench, provider, before, junk):
     assert (answer.attempts[0].outcome, answer.rows.data) == ("invalid_result", [])
 
 
+def test_a_row_without_a_code_does_not_hide_rows_of_another_index(bench):
+    symbol = bench.fresh("000{}.SH")
+    code = b'"indexCode":"%b"' % symbol[:6].encode()
+
+    def rewrite(reply):
+        body = reply.body.replace(code, b'"indexCode":""', 1).replace(code, b'"indexCode":"000016"')
+        return [replace(reply, body=body).encode()]
+
+    bench.vendors.rewrite("csindex", rewrite)
+    answer = bench.read("csindex", symbol)
+    assert (answer.attempts[0].outcome, answer.rows.data) == ("invalid_result", [])
+
+
+def test_a_split_that_yahoo_dates_years_early_is_refused(bench):
+    """Believed, it would be undone for no day in the range, and leave these prices halved."""
+
+    def rewrite(reply):
+        misdated = re.sub(rb'"date":\d+(?=,"numerator")', b'"date":1500000000', reply.body)
+        return [replace(reply, body=misdated).encode()]
+
+    bench.vendors.rewrite("yfinance", rewrite)
+    answer = bench.read("yfinance", bench.fresh("00{}.HK"), "2024-05-06", "2024-05-17")
+    assert (answer.attempts[0].outcome, answer.rows.data) == ("invalid_result", [])
+    assert "a split is filed under another day" in answer.attempts[0].detail
+
+
 @pytest.mark.anyio
 async def test_csindexs_invented_row_is_dropped_on_a_trading_day_too(bench, tmp_path):
     """Asked directly: the gateway starts a read early, so that row would only show in a later read."""

@@ -1,10 +1,11 @@
 from dataclasses import replace
 from itertools import combinations, pairwise
-from math import nan, sin, sqrt
+from math import inf, nan, sin, sqrt
 from statistics import stdev
 
 import pytest
 from crossquote.contracts.outcomes import Outcome, VendorFailure
+from crossquote.gateway import Gateway
 from support.fixed import bar, bars, closes, day, factors, fixed, navs, row_on, sessions, warned
 
 EX = "2024-09-12"
@@ -162,6 +163,16 @@ def test_an_ex_date_inside_a_suspension_counts(read):
     vendor = fixed("a", rows, factors=SPLIT, suspended=(day(EX),), reference_ratios={day("2024-09-13"): 2.0})
     metric = read(vendor).metrics["period_return"]
     assert (metric.value, str(metric.end)) == (0, "2024-09-30")
+
+
+@pytest.mark.parametrize("ratio", [inf, nan, 1e-300])
+def test_an_impossible_reference_price_is_no_event_and_the_reading_is_reused(clock, ratio):
+    vendor = fixed("a", bars(), reference_ratios={day(EX): ratio})
+    for state in ("miss", "hit"):  # the second gateway has it from disk
+        with Gateway(clock=clock, providers=[vendor]) as gateway:
+            answer = gateway.price_history("600519.SH", "2024-09-01", "2024-09-30")
+        assert (answer.cache.state, answer.events) == (state, [])
+        assert str(answer.metrics["period_return"].end) == "2024-09-30"
 
 
 def test_period_return_reaches_back_over_a_suspension(read):

@@ -1,0 +1,49 @@
+"""What several vendors' daily prices and calendars have in common."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, timedelta
+from itertools import pairwise
+
+from ..contracts.instrument import Instrument
+from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.request import Query
+from ..contracts.series import CalendarSpan
+
+FIRST_DAY = date(1970, 1, 1)  # nothing earlier is asked for, which bounds the pages of a long range
+
+
+def windows(query: Query, span: timedelta) -> Iterator[tuple[date, date]]:
+    """The query's range in pieces, each with both ends inclusive and at most `span` apart."""
+    start = max(query.start, FIRST_DAY)
+    while start <= query.end:
+        yield start, min(query.end, start + span)
+        start += span + timedelta(days=1)
+
+
+def no_rows() -> VendorFailure:
+    return VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+
+
+def tick_decimals(instrument: Instrument) -> int:
+    return 3 if instrument.type == "etf" or instrument.market == "HK" else 2
+
+
+def reference_ratios(rows: Iterable[tuple[date, float | None, float | None]]) -> dict[date, float]:
+    """From each day, its close and its "previous close", oldest first.
+
+    On a mainland ex-date, the last of these is the exchange's reference price and not the close before.
+    """
+    return {
+        day: before / reference
+        for (_, before, _), (day, _, reference) in pairwise(rows)
+        if before and reference and reference > 0 and before != reference
+    }
+
+
+def calendar_span(days: Sequence[tuple[date, bool]]) -> CalendarSpan:
+    """From every calendar day and whether it trades, oldest first."""
+    if not days:
+        raise VendorFailure(Outcome.EMPTY, "has no calendar for these days")
+    if any((later - earlier).days != 1 for (earlier, _), (later, _) in pairwise(days)):
+        raise invalid("the calendar skips or repeats days")
+    return CalendarSpan(days[0][0], days[-1][0], tuple(day for day, trades in days if trades))
