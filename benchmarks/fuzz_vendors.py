@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import anyio
 from crossquote.contracts.outcomes import VendorFailure
 from crossquote.contracts.request import HistoryRequest, Query
-from crossquote.gateway.quotes import Quotes
+from crossquote.gateway.quotes.latest import Quotes
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.gateway.starting import Options, started
 from crossquote.providers import Provider

@@ -73,7 +73,9 @@ def fill(file):
 def crowd(options, settings, truth, home, logs):
     # A fork server has done the imports, so that a killed process is soon replaced.
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    context.set_forkserver_preload(["crossquote.gateway.library", "crossquote.gateway.sandboxed", "httpx"])
+    context.set_forkserver_preload(
+        ["crossquote.gateway.library.gateways", "crossquote.gateway.sandboxed", "httpx"]
+    )
     chance = random.Random(options.seed)
     seen, ballast, problems = Counter(), home / "ballast", []
 

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .library import (
+    from .library.gateways import (
         Answer,
         AsyncGateway,
         CrossquoteError,
@@ -28,6 +28,6 @@ def __getattr__(name: str) -> Any:
     # On first use, so that `crossquote --help` does not load the engine.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import library
+    from .library import gateways
 
-    return getattr(library, name)
+    return getattr(gateways, name)

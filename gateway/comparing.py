@@ -12,8 +12,8 @@ from ..contracts.request import HistoryRequest
 from ..contracts.text import one_line
 from ..policies import comparing, wording
 from ..policies.identity import is_taken_as
-from .directory import Directory
 from .engine import Engine
+from .search.directory import Directory
 
 FIELDS = ("start", "end", "from", "from_", "to", "cache", "as_of")
 # Each read has a deadline of its own, which must not be spent waiting behind the others.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ...contracts.answer import Answer, Cell, Metric, Rows
 from ...contracts.comparison import Compared, Comparison
 from ...policies.wording import span
-from .. import summary
+from ..display import summary
 from .thinning import thinned
 
 Chart = dict[str, Any]

@@ -34,8 +34,9 @@ def compare(codes: tuple[str, ...], output: str, chart: str | None, **fields: ob
 
     CSV holds the series, each at 100 on the first date that all share.
     """
-    from .. import comparing, summary
-    from ..spreadsheets import as_csv
+    from .. import comparing
+    from ..display import summary
+    from ..display.spreadsheets import as_csv
     from .output import write_notices, write_text
 
     comparison = with_engine(lambda engine: comparing.compare(engine, ",".join(codes), fields))
@@ -52,7 +53,7 @@ def compare(codes: tuple[str, ...], output: str, chart: str | None, **fields: ob
 
 
 def _print(comparison: "Comparison") -> None:
-    from .. import summary
+    from ..display import summary
     from .tables import print_whole, text_table
 
     lines = [summary.compared_facts(one) for one in comparison.instruments]

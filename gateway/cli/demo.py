@@ -10,8 +10,8 @@ from rich.table import Table
 
 from ...contracts.answer import Answer
 from ...policies.wording import SANDBOX
-from .. import summary
-from ..library import Gateway
+from ..display import summary
+from ..library.gateways import Gateway
 from ..sandboxed import Fault, Sandbox, stand_ins
 from .tables import coloured, facts_table, terminal
 

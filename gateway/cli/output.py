@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import click
 
 from ...contracts.answer import Answer
-from .. import summary
-from ..spreadsheets import as_csv
+from ..display import summary
+from ..display.spreadsheets import as_csv
 
 
 def write_answer(answer: Answer, output: str, *, abridge: bool) -> None:

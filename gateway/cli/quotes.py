@@ -37,8 +37,8 @@ def _quote_options(command: Command) -> Command:
 @_quote_options
 def quote(output: str, **fields: object) -> None:
     """Latest quotes of up to 100 stocks, indices or ETFs."""
-    from ..quotes import Quotes
-    from ..spreadsheets import as_csv
+    from ..display.spreadsheets import as_csv
+    from ..quotes.latest import Quotes
     from .output import write_notices, write_text
 
     answer = with_engine(lambda engine: engine.part(Quotes).latest(**fields))
@@ -49,7 +49,7 @@ def quote(output: str, **fields: object) -> None:
         rest = ("previous_close", "open", "high", "low", "amount")
         write_text(as_csv(answer.table(*_SHOWN, *_SHOWN_TOO, *rest)))
     else:
-        from ..summary import cell_text
+        from ..display.summary import cell_text
         from .tables import print_whole, text_table
 
         rows = answer.table(*_SHOWN, *_SHOWN_TOO)
@@ -64,8 +64,8 @@ def quote(output: str, **fields: object) -> None:
 @_quote_options
 def stream(interval: float, polls: int | None, **fields: object) -> None:
     """Poll quotes, and print a line of JSON whenever one changes."""
-    from ..quotes import Quotes
-    from ..streaming import follow
+    from ..quotes.latest import Quotes
+    from ..quotes.streaming import follow
 
     async def run(engine: "Engine") -> "QuotesAnswer":
         return await follow(partial(engine.part(Quotes).latest, **fields), _show, _sleep, interval, polls)

@@ -22,9 +22,9 @@ from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, with_engine
 @gateway_options
 def search(query: tuple[str, ...], market: str | None, kind: str | None, limit: int, output: str) -> None:
     """Find instruments by code, name, pinyin or initials, such as 茅台, maotai or gzmt."""
-    from ..directory import Directory
-    from ..search_summary import notices, rows
-    from ..spreadsheets import as_csv
+    from ..display.spreadsheets import as_csv
+    from ..search.directory import Directory
+    from ..search.summary import notices, rows
     from .output import write_text
 
     result = with_engine(lambda engine: engine.part(Directory).search(" ".join(query), market, kind, limit))

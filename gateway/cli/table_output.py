@@ -5,8 +5,8 @@ from typing import NoReturn
 
 from ...contracts.table import TableAnswer
 from ...contracts.text import one_line
-from .. import summary
-from ..spreadsheets import as_csv
+from ..display import summary
+from ..display.spreadsheets import as_csv
 from .output import write_notices, write_text
 from .shared import EXIT_STATUS, NO_ANSWER
 

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...contracts.answer import Answer, Cell, Rows
-from .. import summary
+from ..display import summary
 
 _WHOLE_UP_TO = 40
 _ENDS = 10

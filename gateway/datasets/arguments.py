@@ -70,7 +70,7 @@ async def checked(
 
 async def _symbol(engine: Engine, dataset: Dataset, code: str, download: bool) -> tuple[str, list[str]]:
     from ...policies.identity import taken_as
-    from ..directory import Directory
+    from ..search.directory import Directory
 
     identify, kind = engine.part(Directory).identify, dataset.code_type
     if kind == "fund":

@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from ...contracts.table import TableAnswer
-from .. import summary
 from ..charts import table_chart
+from ..display import summary
 from .catalog import CATALOG
 from .records import Record, as_rows, day_in, period
 

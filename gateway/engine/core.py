@@ -29,7 +29,7 @@ from ...providers import Toolkit
 from ...providers.listing import Lister
 from ...providers.quoting import Quoter
 from ..configuration import Configuration
-from ..directory import Directory
+from ..search.directory import Directory
 from ..stores.health import Health
 from ..stores.readings import Readings
 from ..stores.stores import Stores
@@ -197,7 +197,7 @@ class Engine:
             if isinstance(member.provider, Lister):
                 checks[member.name] = await self.part(Directory).probe(member.name)
             elif isinstance(member.provider, Quoter) and member.provider.quote_offers:
-                from ..quotes import Quotes  # which imports the engine
+                from ..quotes.latest import Quotes  # which imports the engine
 
                 checks[member.name] = await self.part(Quotes).probe(member)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from ...contracts.answer import Cell, Rows
-from ..tables import column_types
+from ..stores.tables import column_types
 from .quoting import name_in_sql, text_in_sql
 
 _TYPES = {"date": "DATE", "integer": "BIGINT", "number": "DOUBLE", "text": "VARCHAR"}

@@ -13,7 +13,7 @@ from ...contracts.errors import RequestError, quoted
 from ...contracts.table import TableAnswer
 from ...policies import wording
 from ..snapshots.snapshot import Snapshot, is_path
-from ..tables import PREFIX, Caveats, Tables
+from ..stores.tables import PREFIX, Caveats, Tables
 from . import limits
 from .linked import table_of
 from .process import run_apart

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from crossquote.contracts.errors import RequestError
-from crossquote.gateway.directory import Directory
+from crossquote.gateway.search.directory import Directory
 from crossquote.gateway.starting import Options, started
 from crossquote.sandbox import Fault
 from support.loopback import loopback_settings

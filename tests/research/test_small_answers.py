@@ -8,10 +8,10 @@ import httpx
 import mcp
 import pytest
 from crossquote.contracts.answer import Rows
-from crossquote.gateway import tables
 from crossquote.gateway.mcp_server import build_server
 from crossquote.gateway.mcp_server.downloads import download
 from crossquote.gateway.starting import Options, started
+from crossquote.gateway.stores import tables
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from mcp.client.extension import advertise
 from starlette.routing import Route, Router

@@ -4,8 +4,8 @@ import sys
 from functools import partial
 
 import pytest
-from crossquote.gateway.quotes import Quotes
-from crossquote.gateway.streaming import follow
+from crossquote.gateway.quotes.latest import Quotes
+from crossquote.gateway.quotes.streaming import follow
 from crossquote.sandbox.faults import Fault
 from support.command import CROSSQUOTE
 

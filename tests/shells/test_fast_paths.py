@@ -11,10 +11,10 @@ import pytest
 from crossquote.contracts.answer import Rows
 from crossquote.contracts.series import Event
 from crossquote.gateway import Gateway, StrictError
+from crossquote.gateway.display.summary import cell_text
 from crossquote.gateway.mcp_server import build_server
 from crossquote.gateway.mcp_server.tools.text import compact
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.summary import cell_text
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel

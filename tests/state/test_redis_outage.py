@@ -7,7 +7,7 @@ from crossquote.contracts.answer import Rows
 from crossquote.contracts.errors import SettingsError
 from crossquote.gateway import Gateway
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.tables import TableError, Tables
+from crossquote.gateway.stores.tables import TableError, Tables
 from support.loopback import loopback_settings
 from support.redis_server import free_port
 from support.scripted import INDEX, OTHER_INDEX, SEPTEMBER, Vendor, eventually, fail, outcomes

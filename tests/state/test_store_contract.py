@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 from crossquote.contracts.answer import Rows
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.tables import TableError, Tables
+from crossquote.gateway.stores.tables import TableError, Tables
 
 pytestmark = pytest.mark.anyio
 

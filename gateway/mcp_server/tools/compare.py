@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from ....contracts.comparison import MAX_COMPARED, Comparison
-from ... import summary
 from ...comparing import compare, listed_codes
-from ...tables import Caveats
+from ...display import summary
+from ...stores.tables import Caveats
 from .history import RANGE, to_enable
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, text, texts

@@ -6,9 +6,9 @@ from typing import Any
 from ....contracts.answer import Answer
 from ....contracts.instrument import Basis, Market
 from ....contracts.request import Adjust, CacheMode, Frequency, HistoryRequest, MetricName
-from ... import summary
+from ...display import summary
 from ...engine import Engine
-from ...tables import Caveats
+from ...stores.tables import Caveats
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, choice, text
 

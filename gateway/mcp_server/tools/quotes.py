@@ -1,6 +1,6 @@
 """Latest quotes."""
 
-from ...quotes import MAX_CODES, Quotes
+from ...quotes.latest import MAX_CODES, Quotes
 from .text import compact
 from .tool import Invocation, OwnTool, Reply, text, texts
 

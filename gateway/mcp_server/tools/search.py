@@ -3,8 +3,8 @@
 from typing import Any
 
 from ....contracts.instrument import InstrumentType, Market
-from ...directory import MAX_MATCHES, Directory
-from ...search_summary import notices, rows
+from ...search.directory import MAX_MATCHES, Directory
+from ...search.summary import notices, rows
 from .text import compact
 from .tool import Invocation, OwnTool, Reply, choice, text
 

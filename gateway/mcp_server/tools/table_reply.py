@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....contracts.table import TableAnswer
-from ... import summary
-from ...tables import Caveats
+from ...display import summary
+from ...stores.tables import Caveats
 from .text import compact
 from .tool import Paging, Reply
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
 from ....contracts.answer import Rows
-from ... import summary
+from ...display import summary
 from .tool import MAX_ROWS
 
 _CHARACTERS_IN_MEMORY = 2 << 20

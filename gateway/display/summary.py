@@ -3,11 +3,11 @@
 import json
 from decimal import Decimal
 
-from ..contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
-from ..contracts.comparison import Compared, Comparison
-from ..contracts.table import TableAnswer
-from ..contracts.text import one_line
-from ..policies.wording import span
+from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
+from ...contracts.comparison import Compared, Comparison
+from ...contracts.table import TableAnswer
+from ...contracts.text import one_line
+from ...policies.wording import span
 
 _LISTED = 5
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from pydantic import TypeAdapter, ValidationError
 
-from ..bridges.call import Call
-from ..contracts.answer import Attempt
-from ..contracts.outcomes import Outcome, invalid
-from ..contracts.search import Entry, ListState
-from ..policies import wording
-from ..policies.matching import folded
-from ..providers.listing import Lister
+from ...bridges.call import Call
+from ...contracts.answer import Attempt
+from ...contracts.outcomes import Outcome, invalid
+from ...contracts.search import Entry, ListState
+from ...policies import wording
+from ...policies.matching import folded
+from ...providers.listing import Lister
 
 if TYPE_CHECKING:
-    from .engine import Engine
-    from .engine.roster import Member
+    from ..engine import Engine
+    from ..engine.roster import Member
 
 _DAY = 86400
 _REFRESH_AFTER = _DAY

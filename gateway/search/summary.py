@@ -1,7 +1,7 @@
 """A search result as the command line and the MCP server show it."""
 
-from ..contracts.answer import Cell, Rows
-from ..contracts.search import SearchResult
+from ...contracts.answer import Cell, Rows
+from ...contracts.search import SearchResult
 
 
 def notices(result: SearchResult) -> list[str]:

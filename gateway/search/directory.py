@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import anyio
 
-from ..contracts.errors import RequestError, quoted, unknown_name
-from ..contracts.instrument import Basis, Instrument, InstrumentType, Market
-from ..contracts.search import Entry, ListState, Match, SearchResult
-from ..policies.identity import basis_of, is_name, resolve
-from ..policies.matching import Hit, Index, best, folded, may_be_pinyin, merged
-from ..providers.listing import Lister
+from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.instrument import Basis, Instrument, InstrumentType, Market
+from ...contracts.search import Entry, ListState, Match, SearchResult
+from ...policies.identity import basis_of, is_name, resolve
+from ...policies.matching import Hit, Index, best, folded, may_be_pinyin, merged
+from ...providers.listing import Lister
 from .name_lists import NameList
 
 if TYPE_CHECKING:
-    from .engine import Engine
+    from ..engine import Engine
 
 MAX_MATCHES = 100
 _LONGEST_QUERY = 64
@@ -145,7 +145,7 @@ class Directory:
 
     async def _rule_out_ticker(self, given: str, hits: list[Hit], *, ask: bool) -> None:
         """No list of US tickers is held, so a vendor of quotes must say that there is no such one."""
-        from .quotes import Quotes
+        from ..quotes.latest import Quotes
 
         if given in self._no_tickers:
             return

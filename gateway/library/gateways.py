@@ -1,4 +1,4 @@
-"""The Python library."""
+"""`Gateway` and `AsyncGateway`."""
 
 import asyncio
 import weakref
@@ -8,26 +8,26 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
-from ..contracts.answer import Answer
-from ..contracts.comparison import Comparison
-from ..contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
-from ..contracts.instrument import Basis
-from ..contracts.quotes import QuotesAnswer
-from ..contracts.request import HistoryRequest
-from ..contracts.search import SearchResult
-from ..contracts.table import TableAnswer
-from ..providers import Provider
-from .comparing import compare
-from .configuration import Clock, Location, system_clock
-from .directory import Directory
-from .engine import Engine
+from ...contracts.answer import Answer
+from ...contracts.comparison import Comparison
+from ...contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
+from ...contracts.instrument import Basis
+from ...contracts.quotes import QuotesAnswer
+from ...contracts.request import HistoryRequest
+from ...contracts.search import SearchResult
+from ...contracts.table import TableAnswer
+from ...providers import Provider
+from ..comparing import compare
+from ..configuration import Clock, Location, system_clock
+from ..engine import Engine
+from ..quotes.latest import Quotes
+from ..search.directory import Directory
+from ..starting import Options
 from .engine_thread import EngineThread
-from .quotes import Quotes
-from .starting import Options
 
 if TYPE_CHECKING:
-    from .sandboxed import Sandbox
-    from .snapshots.panel import Panel
+    from ..sandboxed import Sandbox
+    from ..snapshots.panel import Panel
 
 __all__ = [
     "Answer",
@@ -88,13 +88,13 @@ def _range(start: _Day, end: _Day, cache: str | None, as_of: _Day) -> dict[str, 
 def _panel(
     symbols: Sequence[str] | PathLike[str], field: str, fields: Mapping[str, object]
 ) -> _Work["Panel"]:
-    from .snapshots.panel import read_panel
+    from ..snapshots.panel import read_panel
 
     return lambda engine: read_panel(engine, symbols, field, fields)
 
 
 def _fundamentals(code: str, statement: str, as_of: _Day, options: StatementFields) -> _Work[TableAnswer]:
-    from .datasets.fundamentals import Fundamentals
+    from ..datasets.fundamentals import Fundamentals
 
     return lambda engine: engine.part(Fundamentals).query(code, statement, as_of, **options)
 
@@ -102,7 +102,7 @@ def _fundamentals(code: str, statement: str, as_of: _Day, options: StatementFiel
 def _dataset(
     name: str, arguments: Mapping[str, object], fields: object, as_of: _Day, cache: str
 ) -> _Work[TableAnswer]:
-    from .datasets.querying import Datasets
+    from ..datasets.querying import Datasets
 
     return lambda engine: engine.part(Datasets).query(
         name, arguments, fields=fields, as_of=as_of, cache=cache
@@ -110,7 +110,7 @@ def _dataset(
 
 
 def _sql(query: str, as_of: _Day, snapshot: str | None) -> _Work[TableAnswer]:
-    from .sql import Sql
+    from ..sql import Sql
 
     return lambda engine: engine.part(Sql).run(query, as_of=as_of, snapshot=snapshot)
 

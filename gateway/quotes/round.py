@@ -8,16 +8,16 @@ from typing import cast
 
 import anyio
 
-from ..bridges.call import Call
-from ..contracts.answer import Attempt
-from ..contracts.instrument import Instrument
-from ..contracts.outcomes import Outcome, VendorFailure, invalid
-from ..contracts.quotes import Tick
-from ..policies.quoting import is_possible
-from ..providers.quoting import Quoter, Ticks
-from .engine import Engine
-from .engine.asking import Job
-from .engine.roster import Member
+from ...bridges.call import Call
+from ...contracts.answer import Attempt
+from ...contracts.instrument import Instrument
+from ...contracts.outcomes import Outcome, VendorFailure, invalid
+from ...contracts.quotes import Tick
+from ...policies.quoting import is_possible
+from ...providers.quoting import Quoter, Ticks
+from ..engine import Engine
+from ..engine.asking import Job
+from ..engine.roster import Member
 
 _SHARE_BEFORE_A_FALLBACK = 0.6
 _Batch = tuple[Member, list[Instrument]]

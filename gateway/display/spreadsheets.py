@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from ..contracts.answer import Cell, Rows
+from ...contracts.answer import Cell, Rows
 from .summary import cell_text
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -6,20 +6,20 @@ from typing import Any
 
 import anyio
 
-from ..contracts.answer import Attempt, Status
-from ..contracts.errors import RequestError, quoted, unknown_name
-from ..contracts.instrument import Instrument, Market, market_today
-from ..contracts.outcomes import Outcome
-from ..contracts.quotes import Quote, QuotesAnswer
-from ..contracts.request import HistoryRequest
-from ..contracts.text import one_line
-from ..policies import quoting, wording
-from ..policies.calendar import Calendar
-from ..policies.identity import resolve, taken_as
-from ..providers.quoting import Quoter
-from .engine import Engine
-from .engine.roster import Member
-from .quote_round import QuoteRound, quoter
+from ...contracts.answer import Attempt, Status
+from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.instrument import Instrument, Market, market_today
+from ...contracts.outcomes import Outcome
+from ...contracts.quotes import Quote, QuotesAnswer
+from ...contracts.request import HistoryRequest
+from ...contracts.text import one_line
+from ...policies import quoting, wording
+from ...policies.calendar import Calendar
+from ...policies.identity import resolve, taken_as
+from ...providers.quoting import Quoter
+from ..engine import Engine
+from ..engine.roster import Member
+from .round import QuoteRound, quoter
 
 MAX_CODES = 100
 _PROBED = ("600519.SH", "AAPL.US", "00700.HK")

@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal
 
-from ..contracts.answer import Cell, Rows
-from ..contracts.errors import CrossquoteError, quoted
-from .stores.store import Records
+from ...contracts.answer import Cell, Rows
+from ...contracts.errors import CrossquoteError, quoted
+from .store import Records
 
 if TYPE_CHECKING:
-    from .engine import Engine
+    from ..engine import Engine
 
 PREFIX = "data://table/"
 LIFETIME = 86400.0

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from ..contracts.errors import CrossquoteError
-from .engine import Engine
-from .starting import Options, started
+from ...contracts.errors import CrossquoteError
+from ..engine import Engine
+from ..starting import Options, started
 
 _Result = TypeVar("_Result")
 

@@ -1,0 +1,1 @@
+"""Answers as words and as CSV, for every shell."""

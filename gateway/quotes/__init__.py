@@ -1,0 +1,1 @@
+"""Latest quotes, asked for once or watched."""

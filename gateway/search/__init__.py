@@ -1,0 +1,1 @@
+"""Finding instruments by name."""
