@@ -54,6 +54,12 @@ def days_in_conflict(one: Testimony, other: Testimony) -> tuple[int, int]:
     return len(_above(CONFLICT_ABOVE, differences)), len(differences)
 
 
+def holds_against(served: Testimony, everyone: Sequence[Testimony]) -> bool:
+    """Whether a majority bears it out on each day that anyone disputes."""
+    disputed = _above(CONFLICT_ABOVE, _differences(served, everyone))
+    return all(_has_majority(served, everyone, day) for day in disputed)
+
+
 def _difference(one: Testimony, other: Testimony, day: date) -> float:
     first, second = one.closes[day], other.closes[day]
     distance = abs(first - second)

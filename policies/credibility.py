@@ -1,12 +1,12 @@
 """Whose series to believe as a whole. One with the wrong closes may be another day's or instrument's."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from ..contracts.reading import Candidate
 from ..contracts.request import Query
-from .corroboration import Testimony, days_in_conflict
+from .corroboration import Testimony, days_in_conflict, holds_against
 
 # A shifted series is near the true one on some days by chance, so allies must agree on many, and nearly all.
 _ALLIES_SHARE_DAYS = 5
@@ -40,6 +40,16 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
 
     trusted = {one for one in everyone if _upstreams(allies[one]) > strongest_opposition(one)}
     return [Standing(one in trusted, not trusted.isdisjoint(rivals[one])) for one in everyone]
+
+
+def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candidate], query: Query) -> bool:
+    """Whether the closes that `source` gave hold against each vendor's latest word on the query's days."""
+    latest = {one.source.name: _testimony(one, query) for one in older}
+    served = latest[source]
+    for one in (_testimony(candidate, query) for candidate in newer):
+        before = latest.get(one.provider, one)
+        latest[one.provider] = replace(one, closes={**before.closes, **one.closes})
+    return holds_against(served, list(latest.values()))
 
 
 def _upstreams(group: Collection[Testimony]) -> int:

@@ -1,7 +1,7 @@
 """Answering from the cache: with a fresh reading, or with an old one where that beats a failed read."""
 
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from operator import attrgetter
 
@@ -12,12 +12,13 @@ from ...contracts.reading import Reading
 from ...policies import answering
 from ...policies.assessment import assess
 from ...policies.calendar import Calendar
-from ...policies.credibility import standings
+from ...policies.credibility import standings, still_stands
 from ...policies.freshness import Grade, grade, reusable_until
 from ...policies.planning import Plan
 from ..stores.readings import Entry, Readings
 
 _OLD_READINGS_TRIED = 4
+_NEWER_READINGS_HEARD = 8  # each may have to be loaded before a hit
 _CLOCKS_DIFFER_BY = timedelta(seconds=5)  # at most, between replicas
 _MAX_ROWS_IN_MEMORY = 50_000
 
@@ -30,6 +31,7 @@ class _Judged:
     grade: Grade
     reusable_until: datetime
     answer: Answer
+    stands_against: set[str] = field(default_factory=set)  # digests of newer readings
 
 
 def _size(judged: _Judged) -> int:
@@ -75,16 +77,33 @@ class Recall:
     ) -> tuple[_Judged, Entry] | None:
         """The best reading that may be reused, and of equals the newest."""
         best: tuple[_Judged, Entry] | None = None
-        for entry in await self._readings.entries(shelf):
+        entries = await self._readings.entries(shelf)
+        for position, entry in enumerate(entries):
             recent = entry.read_at - _CLOCKS_DIFFER_BY <= now < entry.read_at + self._reuse_for
             if recent and entry.contains(plan.start, plan.last_day):
                 if (judged := await self._judge(entry, plan, calendar)) is None:
                     continue
                 if now < judged.reusable_until and judged.grade > (best[0].grade if best else Grade.FAILED):
+                    if await self._disputed(judged, entry, entries[:position], plan):
+                        continue
                     best = (judged, entry)
                     if judged.grade is Grade.SOUND:
                         break
         return best
+
+    async def _disputed(self, judged: _Judged, entry: Entry, newer: list[Entry], plan: Plan) -> bool:
+        source, last_row = judged.answer.source, judged.answer.actual_end
+        if source is None or last_row is None:
+            return False
+        overlapping = [one for one in newer if one.days_shared(plan.start, last_row)]
+        for other in overlapping[:_NEWER_READINGS_HEARD]:
+            if other.digest not in judged.stands_against:
+                old, new = await self._readings.load(entry), await self._readings.load(other)
+                query = replace(plan.query, end=last_row)  # an unfinished bar may differ
+                if old and new and not still_stands(source, old.candidates, new.candidates, query):
+                    return True
+                judged.stands_against.add(other.digest)
+        return False
 
     async def _judge(self, entry: Entry, plan: Plan, calendar: Calendar) -> _Judged | None:
         if (reading := await self._readings.load(entry)) is None:

@@ -174,6 +174,31 @@ def test_a_worse_result_never_replaces_a_better_one(gateway, clock, flaw):
     assert (again.status, again.cache.age_seconds, again.rows) == ("available", 60, good.rows)
 
 
+@pytest.mark.parametrize("dates", [SEPTEMBER, ("2026-09-14", "2026-09-18")])
+@pytest.mark.parametrize("at_first", [fail("empty"), None], ids=["unwitnessed", "confirmed"])
+def test_a_result_that_a_later_read_disputes_is_not_reused(gateway, clock, dates, at_first):
+    witness = Vendor("b", *filter(None, [at_first]))
+    gw = gateway(Vendor("a"), witness)
+    assert read(gw).status == "available"
+    witness.steps, witness.scale = [], {MID_SEPTEMBER: 1.05}
+    assert read(gw, dates, cache="refresh").corroboration.verdict == "conflict"
+    assert read(gw).corroboration.verdict == "conflict"
+    assert state(gw, WEEK) == "hit"
+    clock.advance(minutes=5)
+    again = read(gw)
+    assert (again.cache.state, again.corroboration.verdict) == ("miss", "conflict")
+
+
+def test_a_result_stands_against_a_later_dissent_that_it_outvotes(gateway):
+    one, two, dissenter = Vendor("a"), Vendor("b"), Vendor("c", scale={MID_SEPTEMBER: 1.05})
+    gw = gateway(dissenter, one, two)
+    good = read(gw)
+    one.steps = two.steps = [fail()]
+    assert read(gw, cache="refresh").source == "c"
+    again = read(gw)
+    assert (again.cache.state, again.corroboration.verdict, again.rows) == ("hit", "majority", good.rows)
+
+
 def test_a_refresh_replaces_a_result_as_good(gateway):
     vendor = Vendor("a")
     gw = gateway(vendor)
