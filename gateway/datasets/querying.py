@@ -97,9 +97,13 @@ class Datasets:
     async def _live(
         self, dataset: Dataset, given: Arguments, blank: TableAnswer, wanted: list[str], cache: str
     ) -> TableAnswer:
-        configuration = self._engine.configuration
-        deadline = anyio.current_time() + configuration.settings.routing.deadline
-        now, calendar = configuration.clock(), await self._engine.calendars.known("CN")
+        configuration, calendars = self._engine.configuration, self._engine.calendars
+        now, routing = configuration.clock(), configuration.settings.routing
+        deadline = anyio.current_time() + routing.deadline
+        if "date" in dataset.argument_names and cache != "only":
+            calendar = await calendars.current("CN", min(routing.grace, routing.deadline / 2))
+        else:
+            calendar = await calendars.known("CN")
         today = min(market_today("CN", now), blank.as_of or date.max)
         session = calendar.session_before(min(calendar.final_through(now), today) + _DAY)
         arguments = with_defaults(dataset, given, today, session, blank.as_of)

@@ -125,7 +125,7 @@ class TableReader:
         settled: bool,
         deadline: float,
     ) -> TableRead:
-        asker, provider, ended = self._engine.asker, member.provider, anyio.Event()
+        asker, provider = self._engine.asker, member.provider
         assert isinstance(provider, Tabular), f"{member.name} has no tables"
         hold = await asker.hold(member, key)
         # No other provider has this very table, so one that failed earlier is probed.
@@ -135,10 +135,7 @@ class TableReader:
         job = asker.start(
             member, key, partial(provider.table, api, params, fields, page_rows), deadline, set()
         )
-        job.listeners.append(ended.set)
-        await ended.wait()
-        if job.defect:
-            raise job.defect
+        await job.wait()
         attempt, table = job.report(), job.value
         if table is None:
             return TableRead(attempts=[attempt], failure=attempt)

@@ -54,6 +54,15 @@ class Job(Generic[_Value]):
     def done(self) -> bool:
         return self.ended is not None or self.defect is not None
 
+    async def wait(self) -> None:
+        """Until it has ended. A defect in it is raised here."""
+        if not self.done:
+            ended = anyio.Event()
+            self.listeners.append(ended.set)
+            await ended.wait()
+        if self.defect:
+            raise self.defect
+
     def attempt(
         self, outcome: Outcome, detail: str | None = None, retry_at: datetime | None = None
     ) -> Attempt:

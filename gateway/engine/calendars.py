@@ -7,7 +7,7 @@ from functools import lru_cache, reduce
 import anyio
 
 from ...bridges.call import Call
-from ...contracts.instrument import Market
+from ...contracts.instrument import Market, market_today
 from ...contracts.series import CalendarSpan
 from ...policies.calendar import DAY, Calendar
 from ..configuration import Clock
@@ -39,6 +39,13 @@ class Calendars:
             if span := (await self._extensions.get(_key(member, market))).span:
                 spans.append(span)
         return _extended(market, tuple(spans))
+
+    async def current(self, market: Market, patience: float) -> Calendar:
+        """Through today, if it is known or a vendor gives it within `patience` seconds."""
+        if job := await self.extend(market, market_today(market, self._clock()), set()):
+            with anyio.move_on_after(patience):
+                await job.wait()
+        return await self.known(market)
 
     async def extend(self, market: Market, day: date, unreachable_hosts: set[str]) -> Job[Calendar] | None:
         """A read of the calendar, if `day` needs one and some provider can be asked."""

@@ -4,17 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import anyio
-
 from ...contracts.answer import Attempt, Status
 from ...contracts.errors import RequestError, quoted, unknown_name
-from ...contracts.instrument import Instrument, Market, market_today
+from ...contracts.instrument import Instrument
 from ...contracts.outcomes import Outcome
 from ...contracts.quotes import Quote, QuotesAnswer
 from ...contracts.request import HistoryRequest
 from ...contracts.text import one_line
 from ...policies import quoting, wording
-from ...policies.calendar import Calendar
 from ...policies.identity import resolve, taken_as
 from ...providers.quoting import Quoter
 from ..engine import Engine
@@ -57,8 +54,9 @@ class Quotes:
             raise RequestError(" ".join(map(str, list(found.values())[:3])))
         able = {one: self._able(one, asked.provider) for one in instruments.values()}
         lineups = {one: [m for m in members if m.to_enable is None] for one, members in able.items()}
-        calendars = {market: await self._calendar(market) for market in {one.market for one in lineups}}
-        clock = engine.configuration.clock
+        clock, grace = engine.configuration.clock, engine.configuration.settings.routing.grace
+        markets = {one.market for one in lineups}
+        calendars = {market: await engine.calendars.current(market, grace) for market in markets}
         read = QuoteRound(
             engine,
             lambda one, tick: bool(tick.mark) or not quoting.is_stale(tick, calendars[one.market], clock()),
@@ -121,16 +119,6 @@ class Quotes:
             and any(o.covers(instrument) for o in quoter(member).quote_offers)
         )
         return sorted(able, key=lambda member: (member.tier, member.source(instrument.market).priority))
-
-    async def _calendar(self, market: Market) -> Calendar:
-        calendars, configuration = self._engine.calendars, self._engine.configuration
-        job = await calendars.extend(market, market_today(market, configuration.clock()), set())
-        if job and not job.done:
-            ended = anyio.Event()
-            job.listeners.append(ended.set)
-            with anyio.move_on_after(configuration.settings.routing.grace):
-                await ended.wait()
-        return await calendars.known(market)
 
 
 def _listed(codes: object) -> list[str]:

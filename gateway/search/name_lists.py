@@ -120,13 +120,10 @@ class NameList:
                 raise invalid(f"the list is cut short, at {len(sound)} names")
             return list(sound.values())
 
-        engine, ended = self._engine, anyio.Event()
+        engine = self._engine
         deadline = anyio.current_time() + engine.configuration.settings.routing.deadline
         job = engine.asker.start(self._member, "names", ask, deadline, set())
-        job.listeners.append(ended.set)
-        await ended.wait()
-        if job.defect:
-            raise job.defect
+        await job.wait()
         return job.report(), job.value
 
 

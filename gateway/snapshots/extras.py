@@ -66,7 +66,7 @@ async def _arguments(engine: Engine, name: str, given: dict[str, str], start: da
     found, _ = await checked(engine, dataset, given, download=True)
     if "start" in dataset.argument_names and start <= found.get("end", end):
         found.setdefault("start", start)
-    calendar = await engine.calendars.known("CN")
+    calendar = await engine.calendars.current("CN", engine.configuration.settings.routing.grace)
     last = min(end, calendar.final_through(engine.configuration.clock()))
     return with_defaults(dataset, found, end, calendar.session_before(last + DAY), None)
 

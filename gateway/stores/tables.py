@@ -51,11 +51,12 @@ class _Kept:
 
 class Tables:
     def __init__(self, engine: "Engine") -> None:
-        self._store, self._state, self._clock = engine.cache, engine.state, engine.configuration.clock
+        self._store, self._clock = engine.cache, engine.configuration.clock
         # A server under `as_of` or on a snapshot must not open what another server of this home has read.
         self._scope = f"{engine.snapshot and engine.snapshot.id}/{engine.as_of}"
         self._kept = Records(self._store, "1/table/", _Kept, _Kept(), _REMEMBERED)
         self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
+        self._keys = Records(engine.state, "1/table-key", str, "", keep_for=3650 * 86400)
         self._key = b""
 
     async def keep(self, rows: Rows, caveats: Caveats | None = None) -> str:
@@ -105,12 +106,9 @@ class Tables:
         await self._kept.update(name, lambda kept: replace(kept, at=min(kept.at, overdue)))
 
     async def _name(self, body: bytes, scope: str, caveats: Caveats) -> str:
-        def once(stored: bytes | None) -> bytes:
-            self._key = stored or secrets.token_bytes(32)
-            return self._key
-
         if not self._key:
-            await self._state.update("1/table-key", once, keep_for=3650 * 86400)
+            _, key = await self._keys.update("", lambda stored: stored or secrets.token_hex(32))
+            self._key = key.encode()
         head = json.dumps([scope, caveats.status, caveats.notices]).encode()
         return hmac.digest(self._key, head + body, "sha256")[:16].hex()
 
