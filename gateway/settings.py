@@ -15,6 +15,7 @@ from .native.mount import Mount
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 MAX_MOUNTS = 200
+MAX_CLIENTS = 1000
 _YEAR = 366 * 86400
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
@@ -68,6 +69,11 @@ class Server(Section):
     call_log: _Path | None = None
 
 
+class Client(Section):
+    per_minute: int = Field(default=60, ge=1, le=1_000_000, strict=True)
+    per_day: int | None = Field(default=None, ge=1, strict=True)
+
+
 class Settings(Section):
     version: int = FORMAT_VERSION
     routing: Routing = Field(default_factory=Routing)
@@ -75,6 +81,7 @@ class Settings(Section):
     state: State = Field(default_factory=State)
     providers: dict[str, dict[str, Any]] = {}  # each provider checks its own table
     server: Server = Field(default_factory=Server)
+    clients: dict[str, Client] = Field(default={}, max_length=MAX_CLIENTS)
     native: dict[str, Mount] = Field(default={}, max_length=MAX_MOUNTS)
 
     @field_validator("native")
@@ -85,6 +92,16 @@ class Settings(Section):
                 raise ValueError(f"name a mount with up to 40 letters, digits, _ and -, not {quoted(name)}")
         return {name: one.model_copy(update={"name": name}) for name, one in mounts.items() if one.enabled}
 
+    @field_validator("clients")
+    @classmethod
+    def _fit_for_a_variable(cls, clients: dict[str, Client]) -> dict[str, Client]:
+        for name in clients:
+            if not re.fullmatch(r"[a-z0-9_]{1,40}", name):
+                raise ValueError(
+                    f"name a client with up to 40 ASCII letters, digits and _, not {quoted(name)}"
+                )
+        return clients
+
     @field_validator("version")
     @classmethod
     def _known_version(cls, version: int) -> int:
@@ -92,7 +109,7 @@ class Settings(Section):
             raise ValueError(f"this release reads version {FORMAT_VERSION}. Upgrade Crossquote")
         return version
 
-    @field_validator("providers", mode="before")
+    @field_validator("providers", "clients", mode="before")
     @classmethod
     def _folded_names(cls, tables: object) -> object:
         if not isinstance(tables, dict):

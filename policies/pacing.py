@@ -16,8 +16,10 @@ class Usage:
     count: int = 0
 
 
-def take_turn(usage: Usage, pace: Pace, now: float, shares: int = 1) -> tuple[Usage, float]:
-    """The usage after a request made now and 0, or the usage as it was and the seconds to wait.
+def take_turn(
+    usage: Usage, pace: Pace, now: float, shares: int = 1, requests: int = 1
+) -> tuple[Usage, float]:
+    """The usage after `requests` made now and 0, or the usage as it was and the seconds to wait.
 
     Each of several `shares` that cannot see each other counts a request as if all had made one.
     """
@@ -25,11 +27,11 @@ def take_turn(usage: Usage, pace: Pace, now: float, shares: int = 1) -> tuple[Us
         pace = replace(pace, min_interval=pace.min_interval * shares, burst=1)
     day = int(now // _DAY)
     count = usage.count if usage.day == day else 0
-    if pace.per_day is not None and count >= pace.per_day:
+    if pace.per_day is not None and count + requests > pace.per_day:
         return usage, (day + 1) * _DAY - now
     # The upper bound keeps a clock that was set back from blocking the host.
     rested_at = min(max(usage.rested_at, now), now + pace.burst * pace.min_interval)
-    wait = rested_at - (pace.burst - 1) * pace.min_interval - now
+    wait = rested_at - (pace.burst - requests) * pace.min_interval - now
     if wait > 1e-6:
         return Usage(rested_at, day, count), wait
-    return Usage(rested_at + pace.min_interval, day, count + shares), 0.0
+    return Usage(rested_at + requests * pace.min_interval, day, count + requests * shares), 0.0

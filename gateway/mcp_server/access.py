@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from ipaddress import ip_address
 
 from ...bridges.secrets import Secrets
@@ -14,20 +14,34 @@ TOKEN_VARIABLE = "CROSSQUOTE_TOKEN"
 SHORTEST_TOKEN = 16
 MAKE_A_TOKEN = 'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
 
+_DEFAULT = "default"
 _AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::([0-9]{1,5}))?")
 _ORIGIN = re.compile(rf"[a-z][a-z0-9+.-]*://{_AUTHORITY.pattern}")
 
 
-def read_tokens(secrets: Secrets) -> dict[str, str]:
-    """Each client's token, by the client's name."""
-    if (token := secrets.get(TOKEN_VARIABLE)) is None:
-        return {}
-    if len(token) < SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", token):
-        raise SettingsError(
-            f"{TOKEN_VARIABLE} needs at least {SHORTEST_TOKEN} characters, all ASCII and none a space. "
-            + MAKE_A_TOKEN
-        )
-    return {"default": token}
+def read_tokens(secrets: Secrets, clients: Collection[str]) -> dict[str, str]:
+    """Each client's token, by the client's name. The client `default` needs no table in the settings."""
+    owners: dict[str, str] = {}
+    for client in dict.fromkeys([_DEFAULT, *clients]):
+        variable = _variable(client)
+        if (token := secrets.get(variable)) is None:
+            if client in clients:
+                raise SettingsError(f"[clients.{client}] has no token: set {variable}. {MAKE_A_TOKEN}")
+            continue
+        if len(token) < SHORTEST_TOKEN or not re.fullmatch(r"[!-~]+", token):
+            raise SettingsError(
+                f"{variable} needs at least {SHORTEST_TOKEN} characters, all ASCII and none a space. "
+                + MAKE_A_TOKEN
+            )
+        if (owner := owners.setdefault(token, client)) != client:
+            raise SettingsError(
+                f"{variable} is the same as {_variable(owner)}. Give each its own token. {MAKE_A_TOKEN}"
+            )
+    return {client: token for token, client in owners.items()}
+
+
+def _variable(client: str) -> str:
+    return TOKEN_VARIABLE if client == _DEFAULT else f"{TOKEN_VARIABLE}_{client.upper()}"
 
 
 def is_loopback(name: str) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 
 import anyio
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
@@ -10,11 +12,11 @@ from starlette.routing import Router
 from starlette.types import Message, Receive, Scope, Send
 
 from .access import Access
+from .calls import CLIENT
 from .load import LISTEN, Load
 
 MAX_BODY_BYTES = 4 << 20
 BODY_SECONDS = 30
-CLIENT = "crossquote.client"  # the key of the ASGI scope under which routes find the client's name
 
 
 class _Refusal(Exception):
@@ -36,7 +38,9 @@ class Guard:
             if scope["path"] in self._open_paths:
                 await self.router(scope, receive, send)
             else:
-                scope[CLIENT] = self._client(headers)
+                client = scope[CLIENT] = self._client(headers)
+                # By this the SDK keeps a session to the client that opened it.
+                scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=client, scopes=[]))
                 await self._within_limits(scope, headers, receive, send)
         except _Refusal as refusal:
             await refusal.response(scope, receive, send)

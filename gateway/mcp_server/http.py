@@ -11,7 +11,6 @@ import anyio
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from ...bridges.secrets import Secrets
 from ...contracts.errors import SettingsError, quoted
 from ..starting import Options, started
 from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens
@@ -28,15 +27,12 @@ async def serve_http(
     options: Options, host: str, port: int, announce: Callable[[str], None], stop: anyio.Event
 ) -> None:
     """Serves until `stop` is set. `announce` is given the server's address, once it can be reached."""
-    # The sandbox's secrets are made up, but its port is real.
-    tokens = read_tokens(Secrets(os.environ))
-    with _listening(host, port, has_token=bool(tokens)) as listener, collecting_seldom():
-        async with started(options) as engine:
-            for token in tokens.values():
-                engine.toolkit.secrets.add(token)
-            settings = engine.configuration.settings.server
-            load = Load(settings.max_concurrent)
-            async with http_app(engine, Access(settings, tokens, host), load) as app:
+    async with started(options) as engine:
+        settings = engine.configuration.settings
+        tokens = read_tokens(engine.toolkit.secrets, settings.clients)
+        access, load = Access(settings.server, tokens, host), Load(settings.server.max_concurrent)
+        with _listening(host, port, has_token=bool(tokens)) as listener, collecting_seldom():
+            async with http_app(engine, access, load) as app:
                 address, port = listener.getsockname()[:2]
                 announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
                 await serve_app(app, listener, load, stop)

@@ -13,6 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from ..engine import Engine
 from .access import Access
+from .allowances import Allowances
 from .app import HttpApp
 from .calls import AttemptLog, Calls
 from .downloads import download
@@ -22,6 +23,7 @@ from .load import Load
 from .metrics import Metrics
 from .server import OWN_TOOLS, build_server, running_mounts
 from .sessions import ReplicaSessions
+from .tools import TOOLS
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 
@@ -30,6 +32,7 @@ OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[HttpApp]:
     settings, metrics, health = engine.configuration.settings, Metrics(engine), HealthChecks(engine.stores)
     engine.activity.watchers += [AttemptLog(), metrics]
+    allowances = Allowances(settings.clients, engine.state)
     async with running_mounts(engine) as mounts, AsyncExitStack() as stack:
         names = mounts.names if mounts else []
         servers = {"": (build_server(engine, mounts), Calls(OWN_TOOLS, names, count=metrics.called))}
@@ -45,7 +48,10 @@ async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[
             Route("/tables/{file}", partial(download, engine)),
         ]
         for prefix, (server, calls) in servers.items():
-            server.middleware.insert(0, load.limit_calls)
+            server.middleware[:0] = [
+                load.limit_calls,
+                partial(allowances.limit_calls, {} if prefix else TOOLS),
+            ]
             calls.around(server)
             # Only a mount needs sessions: for list changes, cancellation and its questions to the host.
             manager = ReplicaSessions if settings.state.url and not prefix else StreamableHTTPSessionManager

@@ -44,7 +44,7 @@ class Quotes:
         if asked.provider not in (None, *(names := [member.name for member in self._members])):
             raise RequestError(unknown_name("provider of quotes", asked.provider, names))
         found: dict[str, Instrument | RequestError] = {}
-        for code in _listed(codes):
+        for code in quoted_codes(codes):
             try:
                 found[code], _ = await engine.identify(code, "market_price", asked.market, asked.type)
             except RequestError as error:
@@ -121,7 +121,7 @@ class Quotes:
         return sorted(able, key=lambda member: (member.tier, member.source(instrument.market).priority))
 
 
-def _listed(codes: object) -> list[str]:
+def quoted_codes(codes: object) -> list[str]:
     given = [codes] if isinstance(codes, str) else codes or []
     if not isinstance(given, list | tuple) or not all(isinstance(code, str) for code in given):
         raise RequestError(

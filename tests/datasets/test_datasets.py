@@ -8,6 +8,7 @@ from crossquote.gateway.datasets.catalog import CATALOG
 from crossquote.gateway.datasets.drawing import dataset_chart
 from crossquote.gateway.datasets.querying import Datasets
 from crossquote.gateway.datasets.reader import TableReader
+from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.sandbox import MADE_UP_KEYS
 from support.command import CROSSQUOTE
 from support.raw_host import StdioHost
@@ -119,6 +120,14 @@ def test_an_empty_reply_proves_nothing_and_a_closed_day_does(query, vendors):
     vendors.replay("tushare", reply("ts_code", []))
     assert query("market_day", date="2024-09-30").status == "unavailable"
     assert query("market_day", date="2024-10-01").status == "no_data"
+
+
+def test_the_default_day_skips_a_holiday_past_the_packaged_calendar(query, clock):
+    year = packaged_calendar("CN").last.year + 1
+    clock.set(f"{year}-01-01T20:00+08:00")
+    answer = query("market_day")
+    assert (answer.status, answer.arguments["date"][:7]) == ("available", f"{year - 1}-12")
+    assert query("market_day", date=f"{year}-01-01").status == "no_data"
 
 
 def test_a_failed_refresh_gives_the_old_rows_as_stale(query, vendors):

@@ -1,3 +1,4 @@
+import pytest
 from crossquote.contracts.capability import Pace
 from crossquote.policies.pacing import Usage, take_turn
 from hypothesis import given
@@ -17,6 +18,23 @@ def test_no_span_of_time_holds_more_turns_than_the_pace_allows(burst, interval, 
         turns.append(now)
     for first, last in ((i, j) for j in range(len(turns)) for i in range(j)):
         assert turns[last] - turns[first] >= (last - first + 1 - burst) * interval - 1e-4
+
+
+@given(st.integers(1, 60), st.lists(st.tuples(st.floats(0, 40), st.integers(1, 60)), max_size=30))
+def test_several_requests_at_once_cost_as_many_single_ones(burst, steps):
+    pace, usage, now = Pace("client", 60 / burst, burst), Usage(), 0.0
+    for pause, size in steps:
+        now, requests = now + pause, min(size, burst)
+        usage, wait = take_turn(usage, pace, now, requests=requests)
+        if wait:
+            assert wait < 0.01 or take_turn(usage, pace, now + wait - 0.01, requests=requests)[1]
+            singly = usage
+            for _ in range(requests):
+                singly, single_wait = take_turn(singly, pace, now + wait)
+                assert single_wait == 0
+            now += wait
+            usage, wait = take_turn(usage, pace, now, requests=requests)
+            assert (wait, usage.count, usage.rested_at) == (0, singly.count, pytest.approx(singly.rested_at))
 
 
 def test_a_daily_allowance_returns_the_next_day():

@@ -3,12 +3,9 @@
 import json
 import logging
 import os
-import socket
 import subprocess
 import sys
-from contextlib import asynccontextmanager
 from itertools import cycle
-from types import SimpleNamespace
 from uuid import uuid4
 
 import anyio
@@ -16,70 +13,30 @@ import httpx2
 import mcp
 import pytest
 from crossquote.gateway import logs
-from crossquote.gateway.mcp_server import health, http
-from crossquote.gateway.mcp_server.access import Access
-from crossquote.gateway.mcp_server.load import Load
-from crossquote.gateway.mcp_server.routes import http_app
-from crossquote.gateway.starting import Options, started
+from crossquote.gateway.mcp_server import health
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from mcp.client.streamable_http import streamable_http_client
 from prometheus_client.parser import text_string_to_metric_families
 from support.command import CROSSQUOTE
 from support.loopback import loopback_settings
 from support.redis_server import free_port
+from support.serving import ACCEPT, HELLO, INDEX, MOUNT, QUIET, message
+from support.serving import serving as serving_to_anyone
 
 pytestmark = pytest.mark.anyio
 TOKEN = "a-made-up-token-for-tests"
-HEADERS = {"Authorization": f"Bearer {TOKEN}", "Accept": "application/json, text/event-stream"}
-INDEX = {"code": "000300.SH", "start": "2026-09-01", "end": "2026-09-30"}
+HEADERS = ACCEPT | {"Authorization": f"Bearer {TOKEN}"}
 PRIVATE = "-".join(["not", "for", "the", "log"])  # in pieces, because a trace shows lines of source
 FORGED = 'x\n{"level":"error"}\r\n2026-01-01 ERROR forged\u2028\x1b[2J'
-CHATTY_VENDOR = """
-import json, sys
-for line in sys.stdin:
-    print(line, file=sys.stderr, flush=True)
-    if "last words" in line:
-        break
-    asked = json.loads(line)
-    result = {
-        "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}},
-                       "serverInfo": {"name": "made-up", "version": "1"}},
-        "tools/list": {"tools": [{"name": "echo", "inputSchema": {"type": "object"}}]},
-        "tools/call": {"content": [], "structuredContent": {"status": asked.get("params")}},
-    }.get(asked.get("method"))
-    reply = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown"}}
-    if "id" in asked:
-        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
-"""
-MOUNT = {"native": {"local": {"command": [sys.executable, "-c", CHATTY_VENDOR], "tools": ["*"]}}}
-QUIET = {"routing": {"providers": ["csindex"]}}
 
 
-@asynccontextmanager
-async def serving(settings, **options):
-    async with started(Options(settings, **options)) as engine:
-        engine.toolkit.secrets.add(TOKEN)
-        limits, stop = engine.configuration.settings.server, anyio.Event()
-        load = Load(limits.max_concurrent)
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-            async with (
-                http_app(engine, Access(limits, {"ann": TOKEN}, "127.0.0.1"), load) as app,
-                anyio.create_task_group() as tasks,
-                httpx2.AsyncClient(base_url=f"http://127.0.0.1:{port}", headers=HEADERS) as client,
-            ):
-                tasks.start_soon(http.serve_app, app, listener, load, stop)
-                yield SimpleNamespace(port=port, client=client, app=app, engine=engine, stop=stop)
-                stop.set()
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("CROSSQUOTE_TOKEN_ANN", TOKEN)
 
 
-def message(tool, **arguments):
-    return {
-        "jsonrpc": "2.0",
-        "id": 1,
-        "method": "tools/call",
-        "params": {"name": tool, "arguments": arguments},
-    }
+def serving(settings, **options):
+    return serving_to_anyone(settings | {"clients": {"ann": {}}}, HEADERS, **options)
 
 
 async def call(server, tool, headers=None, **arguments):
@@ -214,7 +171,6 @@ with logs.to_stderr("json", "info"):
 
 
 def test_stdio_logs_calls_when_asked_and_loads_no_metrics():
-    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}}
     command = [*CROSSQUOTE, "serve", "--log-format", "json", "--log-level", "info"]
     with subprocess.Popen(
         command,
@@ -225,10 +181,7 @@ def test_stdio_logs_calls_when_asked_and_loads_no_metrics():
         stderr=subprocess.STDOUT,
     ) as server:
         lines = []
-        for sent in (
-            {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello},
-            message("describe"),
-        ):
+        for sent in (HELLO, message("describe")):
             print(json.dumps(sent), file=server.stdin, flush=True)
             while '"jsonrpc"' not in (line := server.stdout.readline()):
                 assert line, lines[-20:]
@@ -320,12 +273,7 @@ async def test_any_replica_serves_any_request(vendors, clock, shared_redis, tmp_
         for headers in ({}, {"Mcp-Session-Id": "of-a-replica-that-has-gone"}):
             assert '"providers"' in (await call(one, "describe", headers)).text
         assert (await one.client.post("/mcp", content="[" * 100_000)).status_code in (400, 415)
-        hello = {
-            "protocolVersion": "2025-11-25",
-            "capabilities": {},
-            "clientInfo": {"name": "a", "version": "1"},
-        }
-        opened = await one.client.post("/mcp", json=message("") | {"method": "initialize", "params": hello})
+        opened = await one.client.post("/mcp", json=HELLO)
         session = {"Mcp-Session-Id": opened.headers["mcp-session-id"]}
         assert [(await s.client.delete("/mcp", headers=session)).status_code for s in (other, one)] == [
             405,

@@ -61,6 +61,7 @@ TOOLS = [
         _compare,
         required=("codes",),
         to_enable=lambda engine: to_enable("market_price", engine) and to_enable("unit_nav", engine),
+        counts_as=lambda arguments: len(listed_codes(arguments.get("codes"))),
         has_chart=True,
         guide="Each instrument's figures are those of its own history, in its own currency. Correlations use "
         "the dates that all share. The rows, given with limit or offset, are the series at 100 on the "

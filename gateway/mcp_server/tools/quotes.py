@@ -1,9 +1,12 @@
 """Latest quotes."""
 
-from ...quotes.latest import MAX_CODES, Quotes
+from math import ceil
+
+from ...quotes.latest import MAX_CODES, Quotes, quoted_codes
 from .text import compact
 from .tool import Invocation, OwnTool, Reply, text, texts
 
+_CODES_IN_A_CALL = 10  # most vendors quote many in one request
 _COLUMNS = (
     *("symbol", "name", "state", "last", "currency", "previous_close", "change_percent", "open", "high"),
     *("low", "volume", "time", "age_seconds", "session", "source", "verdict"),
@@ -40,6 +43,7 @@ TOOLS = [
         _quotes,
         required=("codes",),
         to_enable=lambda engine: engine.part(Quotes).to_enable(),
+        counts_as=lambda arguments: ceil(len(quoted_codes(arguments.get("codes"))) / _CODES_IN_A_CALL),
         guide=_GUIDE,
     )
 ]

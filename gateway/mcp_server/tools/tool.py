@@ -110,5 +110,6 @@ class OwnTool:
     run: Callable[[Invocation], Awaitable[Reply]]
     required: tuple[str, ...] = ()
     to_enable: Callable[[Engine], str | None] = field(default=lambda _: None)  # a step; then it is not listed
+    counts_as: Callable[[Mapping[str, object]], int] = field(default=lambda _: 1)  # in a client's allowance
     has_chart: bool = False
     guide: str = ""  # what `describe` says of it, on request

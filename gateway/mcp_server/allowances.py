@@ -1,0 +1,96 @@
+"""Each client's allowance of calls, counted among all processes that share the state."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import ceil
+from typing import Any
+
+import anyio
+from mcp import MCPError
+from mcp.server import ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
+
+from ...contracts.capability import Pace
+from ...contracts.errors import RequestError
+from ...policies.pacing import Usage, take_turn
+from ..settings import Client
+from ..stores.store import Records, Store
+from .calls import CLIENT, note_status
+from .load import BUSY
+from .tools.tool import OwnTool
+
+_COUNTED = frozenset({"tools/call", "resources/read", "prompts/get"})  # these can reach a vendor
+
+
+@dataclass
+class _Account:
+    name: str
+    limits: Client
+    turn: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+    empty_until: float = 0.0  # so that a flood of refused calls does not load the store
+
+
+class Allowances:
+    def __init__(self, clients: Mapping[str, Client], store: Store) -> None:
+        self._accounts = {name: _Account(name, limits) for name, limits in clients.items()}
+        self._store = store
+        self._usage = Records(store, "1/client/", Usage, Usage(), keep_for=2 * 86400)
+
+    async def limit_calls(
+        self, own_tools: Mapping[str, OwnTool], ctx: ServerRequestContext[Any], call_next: CallNext
+    ) -> HandlerResult:
+        """MCP middleware, once `own_tools` is bound."""
+        client = ctx.request.scope.get(CLIENT, "") if ctx.request else ""
+        if ctx.method in _COUNTED and (account := self._accounts.get(client)):
+            await self._spend(account, _cost(own_tools, ctx.params or {}))
+        return await call_next(ctx)
+
+    async def _spend(self, account: _Account, cost: int) -> None:
+        if cost > _most_at_once(account.limits):
+            raise _refusal(account, f"This call counts as {cost}. Ask for fewer codes at a time")
+        async with account.turn:
+            wait = account.empty_until - self._store.time()
+            if wait <= 0:
+                wait = await self._take(account, cost)
+        if wait > 0:
+            raise _refusal(account, f"Try again in {ceil(wait)} s", ceil(wait))
+
+    async def _take(self, account: _Account, cost: int) -> float:
+        limits, wait = account.limits, 0.0
+        pace = Pace(account.name, 60 / limits.per_minute, burst=limits.per_minute, per_day=limits.per_day)
+        # Replicas that cannot see each other each count a call as if all had had one.
+        count = min(cost * self._store.pace_shares, _most_at_once(limits))
+
+        def take(usage: Usage) -> Usage:
+            nonlocal wait
+            usage, wait = take_turn(usage, pace, self._store.time(), requests=count)
+            return usage
+
+        await self._usage.update(account.name, take)
+        if count == 1:
+            account.empty_until = self._store.time() + wait if wait else 0.0
+        return wait
+
+
+def _most_at_once(limits: Client) -> int:
+    return min(limits.per_minute, limits.per_day or limits.per_minute)
+
+
+def _cost(own_tools: Mapping[str, OwnTool], params: Mapping[str, Any]) -> int:
+    tool, arguments = own_tools.get(str(params.get("name"))), params.get("arguments")
+    if tool and isinstance(arguments, dict):
+        with suppress(RequestError):  # which the tool will tell
+            return tool.counts_as(arguments)
+    return 1
+
+
+def _refusal(account: _Account, step: str, wait: int | None = None) -> MCPError:
+    note_status("rate_limited")
+    daily = f" and {account.limits.per_day} a day (UTC)" if account.limits.per_day else ""
+    return MCPError(
+        BUSY,
+        f"Client '{account.name}' may make {account.limits.per_minute} calls a minute{daily}. {step}, or "
+        f"raise the limit in [clients.{account.name}]. This says nothing about the data.",
+        wait and {"retry_after_seconds": wait},
+    )
