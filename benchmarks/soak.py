@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 from datetime import date, timedelta
+from itertools import count
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -28,6 +29,7 @@ from crossquote.gateway.stores.health import Health
 
 DEADLINE, OVERRUN = 3.0, 0.25
 FAULT_SECONDS, KILL_SECONDS = 6, 20
+BLACKOUT_EVERY = 8  # rounds of faults. Only with every vendor silent does a call run to its deadline.
 WARM_UP = 0.4  # of the run: the bounded caches fill meanwhile
 # The most that each may rise from the first third of the measured time to the last.
 GROWTH = {"memory MB": 8, "descriptors": 8, "tasks": 8, "threads": 3, "children": 2}
@@ -54,9 +56,13 @@ def run_vendors(pipe, seed):
             for symbol in SYMBOLS
         }
         pipe.send((vendors.base_urls, truth))
-        turn = 0
+        turn, rounds = 0, count()
         while not pipe.poll(FAULT_SECONDS):
             vendors.reset()
+            if next(rounds) % BLACKOUT_EVERY == 1:
+                for vendor in VENDORS:
+                    vendors.set_fault(vendor, Fault("silent"))
+                continue
             for vendor in chance.sample(VENDORS, 2):
                 kind, turn = kinds[turn % len(kinds)], turn + 1
                 seconds = chance.uniform(0.2, 1.5 * DEADLINE)
@@ -229,7 +235,7 @@ class Soak:
         lags = sorted(lag for _, lag in self.lags)
         print(f"scheduler lag: 99th percentile {lags[len(lags) * 99 // 100]:.3f} s, worst {lags[-1]:.3f} s")
         print(f"load average {psutil.getloadavg()[1]:.1f} on {psutil.cpu_count()} cores")
-        waited = sum(took >= DEADLINE for took, _ in self.calls)
+        waited = sum(took >= DEADLINE - OVERRUN for took, _ in self.calls)  # a read winds down just before
         print(
             f"{len(self.calls)} calls, of which {waited} ran to the deadline of {DEADLINE:g} s. The slowest:"
         )
@@ -243,6 +249,8 @@ class Soak:
             )
         if late := sum(took > DEADLINE + OVERRUN for took, _ in self.calls):
             self.problems.append(f"{late} calls overran the deadline by more than {OVERRUN} s")
+        if not waited:
+            self.problems.append("no call ran to its deadline, so that was not checked")
         if self.counts["status available"] < len(self.calls) / 2:
             self.problems.append("fewer than half of the answers were available")
         print(f"{len(self.problems)} problems", *self.problems[:20], *self.problems[20:][-6:], sep="\n")
