@@ -1,8 +1,5 @@
 """Warm subprocesses for vendor libraries, which print, block and keep process-wide state."""
 
-import os
-import subprocess
-import sys
 from contextlib import suppress
 from typing import Literal, TypeVar
 
@@ -13,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .call import Call
+from .children import start_program
 from .programs.messages import READY, Envelope
 from .wire import MAX_REPLY_BYTES, too_large
 
@@ -21,12 +19,6 @@ _Result = TypeVar("_Result", bound=BaseModel)
 
 _START_SECONDS = 120
 _PIPE_ERRORS = (anyio.IncompleteRead, anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
-# A list of what to keep, because no list of what is secret could be complete.
-_INHERITED = frozenset(
-    {"APPDATA", "CURL_CA_BUNDLE", "DYLD_LIBRARY_PATH", "HOME", "LANG", "LD_LIBRARY_PATH", "LOCALAPPDATA"}
-    | {"PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE", "REQUESTS_CA_BUNDLE", "SSL_CERT_DIR"}
-    | {"SSL_CERT_FILE", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "TZ", "USERPROFILE", "WINDIR"}
-)
 
 
 class WorkerDefect(RuntimeError):
@@ -73,15 +65,7 @@ class Workers:
             if worker.usable:
                 return worker
             await worker.kill()
-        environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
-        with anyio.CancelScope(shield=True):
-            process = await anyio.open_process(
-                # -P: a file in the working folder must not stand in for a library.
-                [sys.executable, "-P", "-m", f"{__package__}.programs.{self._program}"],
-                stderr=subprocess.DEVNULL,
-                env=environment | {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"},
-            )
-        return _Worker(process)
+        return _Worker(await start_program(f"{__package__}.programs.{self._program}"))
 
     async def aclose(self) -> None:
         while self._idle:

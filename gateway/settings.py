@@ -11,13 +11,13 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator
 from ..contracts.errors import SettingsError, quoted
 from ..contracts.section import Section, folded_keys
 from .native.mount import Mount
+from .saved_text import saved_text
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
 MAX_MOUNTS = 200
 MAX_CLIENTS = 1000
 _YEAR = 366 * 86400
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 _Section = TypeVar("_Section", bound=Section)
 
@@ -143,7 +143,7 @@ def read_table(file: Path) -> dict[str, Any]:
         ) from None
     if len(content) > MAX_FILE_BYTES:
         raise SettingsError(f"{file} is over 1 MiB, the limit for settings. Check that it is the right file.")
-    if (text := _decoded(content)) is None:
+    if (text := saved_text(content)) is None:
         raise SettingsError(f"{file} is not text in a known encoding. Save it as UTF-8.")
     try:
         return tomllib.loads(text)
@@ -154,12 +154,3 @@ def read_table(file: Path) -> dict[str, Any]:
             f"{file} is not valid TOML: {error}. Text needs straight quotes, a Windows path single ones "
             "('C:\\data'), and true and false are in lower case."
         ) from None
-
-
-def _decoded(content: bytes) -> str | None:
-    if content.isascii() and b"\0" not in content:  # nothing to guess, and the guesser is slow to import
-        return content.decode()
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return None if text is None else str(text)

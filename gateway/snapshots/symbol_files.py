@@ -13,6 +13,7 @@ from typing import TypeVar
 from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument, InstrumentType, Market
 from ...policies.identity import resolve
+from ..saved_text import saved_text
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
@@ -21,7 +22,6 @@ MAX_CELLS = 2_000_000
 
 _MAX_TITLE_ROWS = 50
 _MAX_PROBLEMS = 10
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SEPARATORS = "\t,;|、 "
 
@@ -128,12 +128,10 @@ def _workbook_rows(content: bytes, file: Path) -> list[_Row]:
 
 
 def _text_rows(content: bytes, file: Path) -> list[_Row]:
-    from charset_normalizer import from_bytes
-
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
+    decoded = saved_text(content)
+    if decoded is None or "\0" in decoded:
         raise RequestError(f"{file} is not text in a known encoding. Save it as UTF-8 CSV, or as xlsx.")
-    text = unicodedata.normalize("NFKC", str(decoded)).lstrip("\ufeff")
+    text = unicodedata.normalize("NFKC", decoded).lstrip("\ufeff")
     if text.lstrip().startswith("<"):
         raise RequestError(f"{file} is HTML or XML. Open it in a spreadsheet and save it as xlsx or CSV.")
     lines = io.StringIO(text, newline=None).readlines()

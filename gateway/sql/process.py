@@ -1,31 +1,18 @@
 """Running a job in a process of its own. An interrupt cannot stop DuckDB inside a function; a kill can."""
 
 import json
-import os
-import subprocess
-import sys
 from contextlib import suppress
 from typing import Any
 
 import anyio
 
+from ...bridges.children import start_program
 from ...contracts.errors import RequestError
 from . import limits
 
-_INHERITED = frozenset(  # what Python needs to start and to find its packages
-    {"APPDATA", "DYLD_LIBRARY_PATH", "HOME", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH"}
-    | {"PYTHONUSERBASE", "SYSTEMROOT", "USERPROFILE", "WINDIR"}
-)
-
 
 async def run_apart(job: bytes) -> dict[str, Any]:
-    environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
-    with anyio.CancelScope(shield=True):
-        process = await anyio.open_process(
-            [sys.executable, "-P", "-m", f"{__package__}.program"],
-            stderr=subprocess.DEVNULL,
-            env=environment | {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
+    process = await start_program(f"{__package__}.program")
     try:
         assert process.stdin and process.stdout
         with suppress(anyio.BrokenResourceError, OSError):  # its exit status tells why
