@@ -24,11 +24,12 @@ _Section = TypeVar("_Section", bound=Section)
 
 def _not_a_switch(given: object) -> object:
     if isinstance(given, bool):
-        raise ValueError("give a number of seconds")
+        raise ValueError("give a number")
     return given
 
 
 Seconds = Annotated[float, BeforeValidator(_not_a_switch)]
+_Calls = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1_000_000)]
 _Path = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
@@ -70,8 +71,8 @@ class Server(Section):
 
 
 class Client(Section):
-    per_minute: int = Field(default=60, ge=1, le=1_000_000, strict=True)
-    per_day: int | None = Field(default=None, ge=1, strict=True)
+    per_minute: _Calls = 60
+    per_day: _Calls | None = None
 
 
 class Settings(Section):
