@@ -48,5 +48,9 @@ class HostHealth:
         until = now + UNREACHABLE_PAUSE if failures >= FAILURES_TO_PAUSE else 0.0
         return replace(self, failures=failures, unreachable_until=until)
 
+    def merged(self, other: "HostHealth") -> "HostHealth":
+        """The longer refusal."""
+        return other if other.refused_until > self.refused_until else self
+
     def reached(self) -> "HostHealth":
         return replace(self, failures=0, unreachable_until=0.0)

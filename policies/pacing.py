@@ -15,6 +15,11 @@ class Usage:
     day: int = 0
     count: int = 0
 
+    def merged(self, other: "Usage") -> "Usage":
+        """The heavier use."""
+        day, count = max((self.day, self.count), (other.day, other.count))
+        return Usage(max(self.rested_at, other.rested_at), day, count)
+
 
 def take_turn(
     usage: Usage, pace: Pace, now: float, shares: int = 1, requests: int = 1

@@ -51,7 +51,7 @@ class _Kept:
 class TableReader:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._kept = Records(engine.cache, "1/vendor-table/", _Kept, _Kept(), _KEEP_FOR)
+        self._kept = Records(engine.cache, "1/vendor-table/", _Kept, _Kept(), _KEEP_FOR, _newer)
         self._shared = SharedReads[TableRead](engine.spawn)
         self._handover = Handover(engine.cache, "1/vendor-table-handover/", TableRead)
 
@@ -142,10 +142,18 @@ class TableReader:
         if not table.rows or table.cut:
             attempt = attempt.model_copy(update={"outcome": Outcome.PARTIAL if table.rows else Outcome.EMPTY})
         new = _Kept(table, now, settled and attempt.outcome is Outcome.OK)
-        await self._kept.update(
-            key, lambda old: old if old.table and old.table.rows and not table.rows else new
-        )
+        with anyio.CancelScope(deadline=deadline):
+            await self._kept.update(key, lambda old: _after(old, new))
         return _holding(table, TableRead(attempts=[attempt]))
+
+
+def _after(old: _Kept, new: _Kept) -> _Kept:
+    """An empty reply does not replace rows."""
+    return old if old.table and old.table.rows and not (new.table and new.table.rows) else new
+
+
+def _newer(one: _Kept, other: _Kept) -> _Kept:
+    return _after(*sorted((one, other), key=lambda kept: kept.read_at))
 
 
 def _holding(table: VendorTable, read: TableRead) -> TableRead:

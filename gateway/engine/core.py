@@ -216,6 +216,10 @@ class Engine:
         if "cache" in kinds:
             for key in await self.cache.keys(""):
                 await self.cache.delete(key)
+        if kinds and self.state.cut_off:
+            raise CrossquoteError(
+                "The state store is away, so only the local copy was cleared. Repeat this when it is back."
+            )
 
     async def _answer(
         self, plan: Plan, lineup: Lineup, calendar: Calendar, now: datetime, began: float

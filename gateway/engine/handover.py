@@ -61,7 +61,7 @@ class Handover(Generic[_Result]):
         try:
             with anyio.CancelScope(deadline=until):
                 # This also wipes the result of an earlier read.
-                await self._store.update(name, lambda _: _WANTED, until - anyio.current_time() + _KEEP_FOR)
+                await self._store.put(name, _WANTED, until - anyio.current_time() + _KEEP_FOR)
                 while release is None and turn.result is None:
                     await anyio.sleep(_POLL_SECONDS)
                     release = await self._store.try_lock(name, fleeting=True)
@@ -76,7 +76,7 @@ class Handover(Generic[_Result]):
     async def _hand_on(self, name: str, result: _Result) -> None:
         if await self._store.get(name) == _WANTED:
             body = self._codec.dump_json(result)
-            await self._store.update(name, lambda _: sha256(body).digest() + body, _KEEP_FOR)
+            await self._store.put(name, sha256(body).digest() + body, _KEEP_FOR)
 
     def _decoded(self, stored: bytes | None) -> _Result | None:
         if stored is None or sha256(body := stored[_DIGEST_BYTES:]).digest() != stored[:_DIGEST_BYTES]:

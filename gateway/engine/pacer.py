@@ -113,7 +113,7 @@ class Pacer:
 
     def __init__(self, store: Store, health: Health) -> None:
         self._store, self._health = store, health
-        self._usage = Records(store, "1/pace/", Usage, Usage(), keep_for=2 * 86400)
+        self._usage = Records(store, "1/pace/", Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
         self._queues: dict[str, _Queue] = {}
 
     @asynccontextmanager

@@ -40,6 +40,17 @@ def read_tokens(secrets: Secrets, clients: Collection[str]) -> dict[str, str]:
     return {client: token for token, client in owners.items()}
 
 
+def refuse_stray_tokens(environment: Mapping[str, str]) -> None:
+    """For a server with no token: removing the last client's table must not open it to everyone."""
+    for variable, value in environment.items():
+        if variable.startswith(f"{TOKEN_VARIABLE}_") and value.strip():
+            client = variable.removeprefix(f"{TOKEN_VARIABLE}_").lower()
+            raise SettingsError(
+                f"{variable} is set, but no client is in the settings, so anyone would be let in. "
+                f"Add [clients.{client}], set {TOKEN_VARIABLE}, or unset it to serve without tokens."
+            )
+
+
 def _variable(client: str) -> str:
     return TOKEN_VARIABLE if client == _DEFAULT else f"{TOKEN_VARIABLE}_{client.upper()}"
 

@@ -35,7 +35,7 @@ class Allowances:
     def __init__(self, clients: Mapping[str, Client], store: Store) -> None:
         self._accounts = {name: _Account(name, limits) for name, limits in clients.items()}
         self._store = store
-        self._usage = Records(store, "1/client/", Usage, Usage(), keep_for=2 * 86400)
+        self._usage = Records(store, "1/client/", Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
 
     async def limit_calls(
         self, own_tools: Mapping[str, OwnTool], ctx: ServerRequestContext[Any], call_next: CallNext

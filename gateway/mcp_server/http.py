@@ -13,7 +13,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ...contracts.errors import SettingsError, quoted
 from ..starting import Options, started
-from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens
+from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens, refuse_stray_tokens
 from .app import HttpApp
 from .load import Load
 from .routes import http_app
@@ -30,6 +30,8 @@ async def serve_http(
     async with started(options) as engine:
         settings = engine.configuration.settings
         tokens = read_tokens(engine.toolkit.secrets, settings.clients)
+        if not tokens:
+            refuse_stray_tokens(engine.configuration.environment)
         access, load = Access(settings.server, tokens, host), Load(settings.server.max_concurrent)
         with _listening(host, port, has_token=bool(tokens)) as listener, collecting_seldom():
             async with http_app(engine, access, load) as app:

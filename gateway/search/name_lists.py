@@ -105,7 +105,7 @@ class NameList:
                 self._failure = attempt
                 return
             stored = _Stored(self._now, await anyio.to_thread.run_sync(_spelled, entries))
-            await self._engine.cache.update(self._key, lambda _: _codec().dump_json(stored), _KEEP_FOR)
+            await self._engine.cache.put(self._key, _codec().dump_json(stored), _KEEP_FOR)
             self.entries, self.read_at, self._failure = stored.entries, stored.read_at, None
         finally:
             assert self._download

@@ -17,6 +17,7 @@ from cachetools import LRUCache
 from diskcache.core import MODE_BINARY, MODE_RAW
 
 from ...bridges.call import Release
+from .store import Change, Merge
 
 MAX_DISK_BYTES = 1 << 30
 _MAX_MEMORY_BYTES = 64 << 20
@@ -63,7 +64,7 @@ class EmbeddedStore:
     def time(self) -> float:
         return time.time()
 
-    async def get(self, key: str) -> bytes | None:
+    async def get(self, key: str, merge: Merge | None = None) -> bytes | None:
         if key in self._unwritten:
             return self._unwritten[key] or None
         with suppress(_Unusable):
@@ -71,7 +72,10 @@ class EmbeddedStore:
             return found
         return None
 
-    async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
+    async def put(self, key: str, value: bytes, keep_for: float) -> None:
+        await self.update(key, lambda _: value, keep_for)
+
+    async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
         def transact(disk: diskcache.Cache) -> None:
             with disk.transact():
                 stored = (self._unwritten[key] or None) if key in self._unwritten else disk.get(key)

@@ -10,7 +10,7 @@ from .store import Records, Store
 class Health:
     def __init__(self, store: Store, clock: Clock, avoid_for: float) -> None:
         self._clock, self._avoid_for = clock, avoid_for
-        self._hosts = Records(store, "1/host/", HostHealth, HostHealth(), LONGEST_PAUSE)
+        self._hosts = Records(store, "1/host/", HostHealth, HostHealth(), LONGEST_PAUSE, HostHealth.merged)
         self._avoided = Records(store, "1/avoided/", Avoidance, Avoidance(), max(avoid_for, 1))
 
     @property

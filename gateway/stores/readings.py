@@ -53,7 +53,7 @@ class Readings:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._shelves = Records[list[Entry]](store, "1/shelf/", list[Entry], [], _KEEP_FOR)
+        self._shelves = Records[list[Entry]](store, "1/shelf/", list[Entry], [], _KEEP_FOR, _merged)
         self._parsed: LRUCache[str, Reading] = LRUCache(_MAX_BARS_IN_MEMORY, getsizeof=_size)
 
     async def entries(self, shelf: str) -> list[Entry]:
@@ -78,7 +78,7 @@ class Readings:
         digest = sha256(body).hexdigest()
         new = Entry(reading.start, reading.end, reading.read_at, grade, reading.waited_for_factors, digest)
         self._parsed[digest] = reading
-        await self._store.update(_key(new), lambda _: body, _KEEP_FOR)
+        await self._store.put(_key(new), body, _KEEP_FOR)
         before, after = await self._shelves.update(shelf, lambda entries: _with(new, entries))
         for entry in set(before) - set(after):
             await self._store.delete(_key(entry))
@@ -93,3 +93,10 @@ def _with(new: Entry, entries: list[Entry]) -> list[Entry]:
     if len(kept) > MAX_ENTRIES:
         kept.remove(min(kept[1:], key=lambda entry: (entry.grade >= Grade.UNCHECKED, entry.read_at)))
     return kept
+
+
+def _merged(shared: list[Entry], own: list[Entry]) -> list[Entry]:
+    entries: list[Entry] = []
+    for entry in sorted(dict.fromkeys(reversed([*shared, *own])), key=lambda entry: entry.read_at):
+        entries = _with(entry, entries)
+    return entries

@@ -7,11 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from secrets import token_hex
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
 
 import anyio
 import redis
 from redis.backoff import NoBackoff
+from redis.commands.core import Script
 from redis.exceptions import AuthenticationError, LockError, RedisError
 from redis.lock import Lock
 from redis.retry import Retry
@@ -24,6 +26,7 @@ from ...contracts.text import one_line
 PASSWORD_VARIABLE = "CROSSQUOTE_STATE_PASSWORD"
 LEASE_SECONDS = 4.0
 _REPLY_SECONDS = 0.5
+_WRITE_SECONDS = 60.0  # a table can be large. If the server is silent, a beat tells long before.
 _BEAT_SECONDS = 0.5
 # Long enough for every other holder of a lease to learn that it is void.
 _SHORTEST_OUTAGE = 2.0
@@ -43,7 +46,7 @@ class RedisLink:
 
     def __init__(self, url: str, prefix: str, secrets: Secrets) -> None:
         self.prefix, self._secrets = prefix, secrets
-        self._client, self.address = _client(url, secrets)
+        self._client, self._writer, self.address = _clients(url, secrets)
         self.replicas = _REPLICAS_ASSUMED
         self.outage: tuple[datetime, str] | None = None  # since when, and why
         self.clock_offset = 0.0
@@ -55,7 +58,7 @@ class RedisLink:
         self._pending: set[anyio.CancelScope] = set()
         # Leases have threads of their own, where they wait behind no table.
         self._data_threads, self._lease_threads = anyio.CapacityLimiter(8), anyio.CapacityLimiter(8)
-        self._beat_thread = anyio.CapacityLimiter(1)
+        self._write_threads, self._beat_thread = anyio.CapacityLimiter(8), anyio.CapacityLimiter(1)
         self._tasks = anyio.create_task_group()
 
     @asynccontextmanager
@@ -72,10 +75,35 @@ class RedisLink:
             with anyio.move_on_after(_REPLY_SECONDS, shield=True), suppress(CutOff):
                 await self.run(partial(self._leave, list(self._leases)))
             self._client.connection_pool.disconnect()
+            self._writer.connection_pool.disconnect()
 
-    async def run(self, action: Callable[[redis.Redis], _Result], *, in_outage: bool = False) -> _Result:
+    async def run(self, action: Callable[[redis.Redis], _Result]) -> _Result:
         """Raises `CutOff`, and at once while an outage lasts."""
-        return await self._run(action, self._data_threads, in_outage=in_outage)
+        return await self._run(action, self._data_threads)
+
+    async def write(self, action: Callable[[redis.Redis], _Result], *, in_outage: bool = False) -> _Result:
+        """Like `run`, with time for a large value."""
+        return await self._run(lambda _: action(self._writer), self._write_threads, in_outage=in_outage)
+
+    async def begin(self, work: Callable[[], Awaitable[None]], patience: float) -> None:
+        """Waits for so long at most. The work goes on whatever becomes of its caller."""
+        ended = anyio.Event()
+
+        async def run() -> None:
+            await work()
+            ended.set()
+
+        self._tasks.start_soon(run)
+        with anyio.move_on_after(patience):
+            await ended.wait()
+
+    def execute(self, calls: redis.client.Pipeline) -> list[Any]:
+        """Their results, unless the server has restarted since the last beat and lost what we know."""
+        calls.zscore(self._roll, self._name)
+        *results, on_roll = calls.execute()
+        if on_roll is None:
+            raise _forgotten()
+        return results
 
     async def lease(self, name: str) -> Release | None:
         """A lock that ends by itself `LEASE_SECONDS` after its holder. Raises `CutOff`."""
@@ -102,16 +130,13 @@ class RedisLink:
 
     async def _release(self, lock: Lock) -> None:
         self._leases.discard(lock)
-        released = anyio.Event()
 
         async def give_back() -> None:
             with anyio.move_on_after(LEASE_SECONDS, shield=True), suppress(CutOff):
                 await self._run(lambda _: _release_if_held(lock), self._lease_threads)
-            released.set()
 
-        self._tasks.start_soon(give_back)
-        with anyio.move_on_after(_RELEASE_WAIT, shield=True):  # no answer waits for a server that has frozen
-            await released.wait()
+        with anyio.CancelScope(shield=True):
+            await self.begin(give_back, _RELEASE_WAIT)  # no answer waits for a server that has frozen
 
     async def _run(
         self,
@@ -140,9 +165,9 @@ class RedisLink:
         try:
             with suppress(CutOff):
                 await self._beat()
-        except TypeError:
+        except (TypeError, ValueError, LookupError):
             raise SettingsError(
-                "Correct state.url: the client does not know an option after its '?'."
+                "Correct state.url: the client does not take an option after its '?'."
             ) from None
         self._starting = False
 
@@ -184,12 +209,14 @@ class RedisLink:
         had_joined, self._joined = self._joined, True
         if is_new and had_joined:
             raise _forgotten()
-        for lock in held:
-            try:
-                lock.reacquire()
-            except LockError:
-                if lock in self._leases:  # and not given back meanwhile
-                    raise _forgotten() from None
+        # In one round trip: one for each of hundreds would outlast the leases.
+        tokens = {lock: token for lock in held if (token := lock.local.token)}
+        for lock, token in tokens.items():
+            renew = cast(Script, lock.lua_reacquire)
+            renew(keys=[lock.name], args=[token, int(LEASE_SECONDS * 1000)], client=calls)
+        for lock, renewed in zip(tokens, calls.execute(), strict=True):
+            if not renewed and lock in self._leases:  # and not given back meanwhile
+                raise _forgotten()
         return int(present)
 
     def _leave(self, held: list[Lock], client: redis.Redis) -> None:
@@ -217,18 +244,23 @@ class RedisLink:
             )
 
 
-def _client(url: str, secrets: Secrets) -> tuple[redis.Redis, str]:
-    """Also its address, without a login."""
+def _clients(url: str, secrets: Secrets) -> tuple[redis.Redis, redis.Redis, str]:
+    """A quick one, a patient one, and their address without a login."""
     try:
         given: dict[str, Any] = redis.connection.parse_url(url)  # type: ignore[no-untyped-call]
+        if "path" not in given and (database := urlsplit(url).path.strip("/")):
+            int(database)  # the client would take anything else for 0
+        if password := secrets.get(PASSWORD_VARIABLE) or given.get("password"):
+            given["password"] = secrets.add(password)
+        given = {"socket_timeout": _REPLY_SECONDS, "socket_connect_timeout": _REPLY_SECONDS} | given
+        given |= {"decode_responses": False, "retry": Retry(NoBackoff(), 0)}
+        quick, patient = (
+            redis.Redis(connection_pool=redis.ConnectionPool(**options))
+            for options in (given, given | {"socket_timeout": _WRITE_SECONDS})
+        )
     except ValueError:
         raise SettingsError("Correct state.url. Write it like redis://HOST:6379/0.") from None
-    if password := secrets.get(PASSWORD_VARIABLE) or given.get("password"):
-        given["password"] = secrets.add(password)
-    given = {"socket_timeout": _REPLY_SECONDS, "socket_connect_timeout": _REPLY_SECONDS} | given
-    given |= {"decode_responses": False, "retry": Retry(NoBackoff(), 0)}
-    address = given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
-    return redis.Redis(connection_pool=redis.ConnectionPool(**given)), address
+    return quick, patient, given.get("path") or f"{given.get('host', 'localhost')}:{given.get('port', 6379)}"
 
 
 def _release_if_held(lock: Lock) -> None:

@@ -2,8 +2,8 @@
 
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
@@ -12,17 +12,24 @@ from cachetools import LRUCache
 
 from ...bridges.call import Release
 from .redis_link import CutOff, RedisLink
-from .store import Store
+from .store import Change, Merge, Store
 
 _MAX_KEYS_TRACKED = 20_000
+_UPLOAD_WAIT = 0.25  # a longer upload goes on behind the answer
+
+
+@dataclass(frozen=True, eq=False)
+class _Copy:
+    keep_for: float  # 0 for a key that was deleted
+    merge: Merge | None = None
+    digest: int | None = None
 
 
 class RedisStore:
     def __init__(self, link: RedisLink, name: str, local: Store) -> None:
         self._link, self._prefix, self._local = link, f"{link.prefix}:{name}:", local
-        # For each key, the hash of the local copy and the seconds for which it is kept.
-        self._copied: LRUCache[str, tuple[int, float]] = LRUCache(_MAX_KEYS_TRACKED)
-        self._unsent: LRUCache[str, float] = LRUCache(_MAX_KEYS_TRACKED)
+        self._copied: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
+        self._unsent: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
 
     @property
     def cut_off(self) -> bool:
@@ -35,49 +42,60 @@ class RedisStore:
     def time(self) -> float:
         return time.time() + self._link.clock_offset
 
-    async def get(self, key: str) -> bytes | None:
+    async def get(self, key: str, merge: Merge | None = None) -> bytes | None:
         def read(client: redis.Redis) -> tuple[bytes | None, int]:
             calls = client.pipeline()
             calls.get(self._prefix + key)
             calls.pttl(self._prefix + key)
-            value, lasts = calls.execute()
+            value, lasts = self._link.execute(calls)
             return value, lasts
 
+        unsent = key in self._unsent
         try:
             value, milliseconds = await self._link.run(read)
         except CutOff:
             return await self._local.get(key)
+        if unsent or key in self._unsent:
+            own = await self._local.get(key)
+            return merge(value, own) if merge and value and own else own or value
         if value is not None:
-            await self._copy(key, value, milliseconds / 1000)
+            await self._copy(key, value, milliseconds / 1000, merge)
         elif key in self._copied:
             await self._forget(key)
         return value
 
-    async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
-        name, value = self._prefix + key, b""
+    async def put(self, key: str, value: bytes, keep_for: float) -> None:
+        async def upload() -> None:
+            with suppress(CutOff):
+                await self._link.write(
+                    lambda client: client.set(self._prefix + key, value, px=_milliseconds(keep_for))
+                )
+                self._sent(key, copy)
 
-        def attempt(calls: redis.client.Pipeline) -> None:
-            nonlocal value
-            value = change(cast(bytes | None, calls.get(name)))
-            calls.multi()
-            calls.set(name, value, px=_milliseconds(keep_for))
+        await self._local.put(key, value, keep_for)
+        copy = self._unsent[key] = _Copy(keep_for, digest=hash(value))
+        if not self.cut_off:
+            await self._link.begin(upload, _UPLOAD_WAIT)
 
+    async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
         try:
-            await self._link.run(lambda client: client.transaction(attempt, name))
+            if not self.cut_off and (unsent := self._unsent.get(key)):
+                await self._send(key, unsent)
+            value = await self._link.write(partial(self._transact, key, change, keep_for))
         except CutOff:
             await self._local.update(key, change, keep_for)
             self._copied.pop(key, None)
-            self._unsent[key] = keep_for
+            self._unsent[key] = _Copy(keep_for, merge)
         else:
-            self._unsent.pop(key, None)
-            await self._copy(key, value, keep_for)
+            await self._copy(key, value, keep_for, merge)
 
     async def delete(self, key: str) -> None:
         await self._forget(key)
+        self._unsent.pop(key, None)
         try:
             await self._link.run(lambda client: client.delete(self._prefix + key))
         except CutOff:
-            self._unsent[key] = 0
+            self._unsent[key] = _Copy(0)
 
     async def keys(self, prefix: str) -> list[str]:
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", self._prefix + prefix) + "*"
@@ -108,30 +126,64 @@ class RedisStore:
 
     async def restore(self) -> None:
         """Gives a server that came back empty what it held. Raises `CutOff`."""
-        for key, (_, keep_for) in list(self._copied.items()):
-            await self._send(key, keep_for, unless_there=True)
+        for key, copy in list(self._copied.items()):
+            await self._send(key, copy)
 
-    async def catch_up(self) -> None:
-        """Sends what changed during an outage. Raises `CutOff`."""
-        for key, keep_for in list(self._unsent.items()):
-            if key in self._unsent:
-                await self._send(key, keep_for, unless_there=False)
-                self._unsent.pop(key, None)
+    async def catch_up(self, *, expendable: bool = False) -> None:
+        """Sends what changed during an outage. Raises `CutOff`.
+
+        An `expendable` value gets one try, or one that the server refuses would end each return.
+        """
+        for key in list(self._unsent):
+            if copy := self._unsent.get(key):
+                try:
+                    await self._send(key, copy)
+                except CutOff:
+                    if expendable:
+                        self._unsent.pop(key, None)
+                    raise
 
     async def aclose(self) -> None:
         await self._local.aclose()
 
-    async def _send(self, key: str, keep_for: float, *, unless_there: bool) -> None:
-        name, run = self._prefix + key, partial(self._link.run, in_outage=True)
-        if (value := await self._local.get(key)) is not None:
-            await run(lambda client: client.set(name, value, px=_milliseconds(keep_for), nx=unless_there))
-        elif not keep_for:
-            await run(lambda client: client.delete(name))
+    def _transact(self, key: str, change: Change, keep_for: float, client: redis.Redis) -> bytes:
+        """The client's own `transaction` takes a broken connection for a rival, and tries again for ever."""
+        name = self._prefix + key
+        with client.pipeline() as calls:
+            while True:
+                try:
+                    calls.watch(name)  # type: ignore[no-untyped-call]
+                    value = change(cast(bytes | None, calls.get(name)))
+                    calls.multi()
+                    calls.set(name, value, px=_milliseconds(keep_for))
+                    self._link.execute(calls)
+                    return value
+                except redis.WatchError as error:
+                    if error.__context__:
+                        raise error.__context__ from None
 
-    async def _copy(self, key: str, value: bytes, keep_for: float) -> None:
-        if keep_for > 0 and key not in self._unsent and self._copied.get(key, (None,))[0] != hash(value):
-            self._copied[key] = (hash(value), keep_for)
-            await self._local.update(key, lambda _: value, keep_for)
+    async def _send(self, key: str, copy: _Copy) -> None:
+        name, write = self._prefix + key, partial(self._link.write, in_outage=True)
+        own, merge = await self._local.get(key), copy.merge
+        if own is not None and merge:
+            await write(partial(self._transact, key, lambda shared: merge(shared or own, own), copy.keep_for))
+        elif own is not None:
+            await write(lambda client: client.set(name, own, px=_milliseconds(copy.keep_for), nx=True))
+        elif not copy.keep_for:
+            await write(lambda client: client.delete(name))
+        self._sent(key, copy)
+
+    def _sent(self, key: str, copy: _Copy) -> None:
+        if self._unsent.get(key) is copy:  # and not changed again meanwhile
+            del self._unsent[key]
+            if copy.keep_for:
+                self._copied[key] = copy
+
+    async def _copy(self, key: str, value: bytes, keep_for: float, merge: Merge | None) -> None:
+        known = self._copied.get(key)
+        if keep_for > 0 and key not in self._unsent and not (known and known.digest == hash(value)):
+            self._copied[key] = _Copy(keep_for, merge, hash(value))
+            await self._local.put(key, value, keep_for)
 
     async def _forget(self, key: str) -> None:
         self._copied.pop(key, None)

@@ -9,6 +9,8 @@ from pydantic import TypeAdapter, ValidationError
 from ...bridges.call import Locks
 
 _Record = TypeVar("_Record")
+Change = Callable[[bytes | None], bytes]
+Merge = Callable[[bytes, bytes], bytes]  # of the shared value and a replica's own
 
 
 class Store(Locks, Protocol):
@@ -21,10 +23,16 @@ class Store(Locks, Protocol):
     def time(self) -> float:
         """Real time, on a clock that all who share the store agree on."""
 
-    async def get(self, key: str) -> bytes | None: ...
+    async def get(self, key: str, merge: Merge | None = None) -> bytes | None: ...
 
-    async def update(self, key: str, change: Callable[[bytes | None], bytes], keep_for: float) -> None:
-        """Atomic among processes. `change` may be called more than once."""
+    async def put(self, key: str, value: bytes, keep_for: float) -> None: ...
+
+    async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
+        """Atomic among processes. `change` may be called more than once.
+
+        A replica that was cut off worked on a copy that may have been old. When it returns, `merge` joins the
+        two, perhaps more than once. Without one, and after `put`, a shared value stands.
+        """
 
     async def delete(self, key: str) -> None: ...
 
@@ -39,16 +47,27 @@ class Store(Locks, Protocol):
 class Records(Generic[_Record]):
     """Typed values under one prefix, which holds their format's version. A damaged one reads as `blank`."""
 
-    def __init__(self, store: Store, prefix: str, kind: type[_Record], blank: _Record, keep_for: float):
+    def __init__(
+        self,
+        store: Store,
+        prefix: str,
+        kind: type[_Record],
+        blank: _Record,
+        keep_for: float,
+        merge: Callable[[_Record, _Record], _Record] | None = None,
+    ):
         self._store, self._prefix, self._kind = store, prefix, kind
         self._blank, self._keep_for = blank, keep_for
+        self._merge: Merge | None = merge and (
+            lambda shared, own: self._codec.dump_json(merge(self._decoded(shared), self._decoded(own)))
+        )
 
     @cached_property
     def _codec(self) -> TypeAdapter[_Record]:
         return TypeAdapter(self._kind)
 
     async def get(self, key: str) -> _Record:
-        return self._decoded(await self._store.get(self._prefix + key))
+        return self._decoded(await self._store.get(self._prefix + key, self._merge))
 
     async def update(self, key: str, change: Callable[[_Record], _Record]) -> tuple[_Record, _Record]:
         """The record before and after."""
@@ -60,7 +79,7 @@ class Records(Generic[_Record]):
             after = change(before)
             return self._codec.dump_json(after)
 
-        await self._store.update(self._prefix + key, change_bytes, self._keep_for)
+        await self._store.update(self._prefix + key, change_bytes, self._keep_for, self._merge)
         return before, after
 
     async def delete(self, key: str) -> None:

@@ -26,7 +26,7 @@ class Stores:
         shared = configuration.settings.state
         if shared.url:
             # Made-up data never meets a team's real state.
-            self._share(shared.url, shared.prefix + "/sandbox" * (configuration.origin == "sandbox"), secrets)
+            self._share(shared.url, shared.prefix + ":sandbox" * (configuration.origin == "sandbox"), secrets)
 
     def report(self) -> dict[str, Any]:
         if (link := self._link) is None:
@@ -69,6 +69,6 @@ class Stores:
         async def after_return() -> None:
             with suppress(CutOff):
                 await state.catch_up()
-                await cache.catch_up()
+                await cache.catch_up(expendable=True)
 
         link.before_return, link.after_return = before_return, after_return

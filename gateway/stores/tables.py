@@ -9,6 +9,8 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal
 
+from cachetools import LRUCache
+
 from ...contracts.answer import Cell, Rows
 from ...contracts.errors import CrossquoteError, quoted
 from .store import Records
@@ -58,14 +60,17 @@ class Tables:
         self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
         self._keys = Records(engine.state, "1/table-key", str, "", keep_for=3650 * 86400)
         self._key = b""
+        # A replica that gives a link needs its own copy, to open it while the store is away.
+        self._written: LRUCache[str, None] = LRUCache(MAX_TABLES)
 
     async def keep(self, rows: Rows, caveats: Caveats | None = None) -> str:
         """Equal tables get an equal link, so a replayed answer stays the same. Only our key can make one."""
         body, caveats = rows.model_dump_json().encode(), caveats or Caveats()
         name = await self._name(body, self._scope, caveats)
         now, kept = self._clock().timestamp(), await self._kept.get(name)
-        if not 0 <= now - kept.at < _RENEW_AFTER:
-            await self._store.update(_body_key(name), lambda _: body, LIFETIME + _RENEW_AFTER)
+        if name not in self._written or not 0 <= now - kept.at < _RENEW_AFTER:
+            await self._store.put(_body_key(name), body, LIFETIME + _RENEW_AFTER)
+            self._written[name] = None
             await self._kept.update(
                 name, lambda _: _Kept(now, self._scope, caveats, _checksum(body, caveats))
             )

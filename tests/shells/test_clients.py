@@ -117,6 +117,12 @@ async def test_a_session_belongs_to_its_client_and_a_token_needs_its_table():
     assert [reply.status_code for reply in replies] == [401, 404, 200]
 
 
+async def test_removing_the_last_table_does_not_open_the_server(monkeypatch):
+    monkeypatch.delenv("CROSSQUOTE_TOKEN")
+    with pytest.raises(SettingsError, match="anyone would be let in"):
+        await serve_http(Options(QUIET), "127.0.0.1", 0, pytest.fail, anyio.Event())
+
+
 @pytest.mark.parametrize(
     ("clients", "token", "cause"),
     [

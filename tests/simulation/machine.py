@@ -39,11 +39,14 @@ class MemoryStore:
     def __init__(self, time):
         self.values, self.locks, self.time = {}, set(), time
 
-    async def get(self, key):
+    async def get(self, key, merge=None):
         value, expires = self.values.get(key, (None, 0))
         return value if asyncio.get_running_loop().time() < expires else None
 
-    async def update(self, key, change, keep_for):
+    async def put(self, key, value, keep_for):
+        await self.update(key, lambda _: value, keep_for)
+
+    async def update(self, key, change, keep_for, merge=None):
         self.values[key] = (change(await self.get(key)), asyncio.get_running_loop().time() + keep_for)
 
     async def delete(self, key):

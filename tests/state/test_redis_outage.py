@@ -1,16 +1,17 @@
 import asyncio
 import sys
 import time
+from functools import partial
 
 import pytest
 from crossquote.contracts.answer import Rows
-from crossquote.contracts.errors import SettingsError
+from crossquote.contracts.errors import CrossquoteError, SettingsError
 from crossquote.gateway import Gateway
 from crossquote.gateway.starting import Options, started
 from crossquote.gateway.stores.tables import TableError, Tables
 from support.loopback import loopback_settings
 from support.redis_server import free_port
-from support.scripted import INDEX, OTHER_INDEX, SEPTEMBER, Vendor, eventually, fail, outcomes
+from support.scripted import INDEX, MID_SEPTEMBER, OTHER_INDEX, SEPTEMBER, Vendor, eventually, fail, outcomes
 
 PASSWORD = "made-up-password"
 
@@ -59,6 +60,82 @@ def test_what_was_known_holds_through_an_outage_and_returns_to_an_empty_server(s
     assert blocked.calls == 1
 
 
+def through_a_freeze(server, work, *gateways):
+    """`work` runs on the first gateway, from its own copy."""
+    server.freeze()
+    wait_for("cut_off", *gateways)
+    work()
+    server.thaw()
+    wait_for("ok", *gateways)
+
+
+def test_an_old_copy_does_not_bring_back_a_corrected_close(server, gateway, clock):
+    vendor = Vendor("a", scale={MID_SEPTEMBER: 1.05})
+    one, other = gateway(vendor), gateway(vendor)
+    wrong = read(one).rows
+    assert read(other).rows == wrong
+    vendor.scale = {}
+    clock.advance(minutes=10)
+    corrected = read(one, cache="refresh").rows
+    march = partial(Gateway.price_history, code=INDEX, start="2026-03-02", end="2026-03-31")
+    clock.advance(minutes=1)
+    through_a_freeze(server, partial(march, other), other, one)
+    assert read(other, cache="only").rows == corrected != wrong
+    eventually(lambda: march(one, cache="only").status == "available")
+    assert [read(each, cache="only").rows for each in (one, other)] == [corrected] * 2
+
+
+def test_an_old_copy_does_not_lift_a_pause(server, gateway):
+    refusing = Vendor("a", fail("rate_limited", pause_for=86400))
+    one, other = gateway(refusing), gateway(Vendor("a", fail("unreachable")))
+    store(other)
+    read(one)
+    through_a_freeze(server, partial(read, other, OTHER_INDEX), other, one)
+    assert [outcomes(read(each, "399001.SZ").attempts) for each in (one, other)] == [
+        {"a": "rate_limited"}
+    ] * 2
+    assert refusing.calls == 1
+
+
+def test_an_old_copy_does_not_give_turns_back(server, gateway):
+    vendor = Vendor("a", min_interval=600, burst=4)
+    one, other = gateway(vendor), gateway(vendor)
+    store(other)
+    for number in range(4):
+        read(one, f"39910{number}.SZ")
+    through_a_freeze(server, partial(read, other), other, one)
+    assert outcomes(read(one, OTHER_INDEX).attempts) == {"a": "rate_limited"}
+
+
+def test_a_restart_between_two_beats_lifts_no_pause(server, gateway):
+    refusing = Vendor("a", fail("rate_limited", pause_for=86400))
+    one = gateway(refusing)
+    read(one)
+    server.stop()
+    server.start()
+    read(one, OTHER_INDEX)
+    wait_for("ok", one)
+    assert (outcomes(read(one, "399001.SZ").attempts), refusing.calls) == ({"a": "rate_limited"}, 1)
+
+
+@pytest.mark.anyio
+async def test_a_value_that_the_server_refuses_ends_only_one_return(start_redis, home, caplog):
+    with start_redis("--proto-max-bulk-len", "1mb") as server:
+        async with started(Options({"state": {"url": server.url}}, home)) as engine, asyncio.timeout(60):
+            await engine.cache.put("large", bytes(2 << 20), 60)
+            await engine.cache.put("small", b"kept", 60)
+            while caplog.text.count("is back") < 2 or await engine.cache.keys("") != ["small"]:
+                await asyncio.sleep(0.05)
+            assert not engine.cache.cut_off
+
+
+@pytest.mark.anyio
+async def test_clearing_says_that_it_did_not_reach_the_store(home):
+    async with started(Options({"state": {"url": f"redis://127.0.0.1:{free_port()}"}}, home)) as engine:
+        with pytest.raises(CrossquoteError, match="store is away"):
+            await engine.clear(["pauses"])
+
+
 def test_a_frozen_server_is_an_outage_with_a_slower_pace(server, gateway):
     vendor = Vendor("a", min_interval=600, burst=5)
     one = gateway(vendor)
@@ -95,8 +172,11 @@ async def test_a_table_that_is_out_of_reach_is_not_called_unknown(server, home):
     settings = {"state": {"url": server.url}}
     async with started(Options(settings, home / "a")) as one, started(Options(settings, home / "b")) as other:
         link = await one.part(Tables).keep(rows)
+        both = rows.model_copy(update={"data": [[2.5]]})
+        (its_link,) = {await each.part(Tables).keep(both) for each in (one, other)}
         await asyncio.to_thread(server.stop)
         assert await one.part(Tables).open(link) == rows
+        assert await other.part(Tables).open(its_link) == both
         with pytest.raises(TableError, match="store is away"):
             await other.part(Tables).open(link)
 
@@ -135,7 +215,16 @@ def test_made_up_data_stays_out_of_a_teams_state(server, vendors, clock):
 
 @pytest.mark.parametrize(
     "url",
-    ["", "127.0.0.1:6379", "http://127.0.0.1", "redis://127.0.0.1:port", "redis://127.0.0.1:1?colour=red"],
+    [
+        "",
+        "127.0.0.1:6379",
+        "http://127.0.0.1",
+        "redis://127.0.0.1:port",
+        *(
+            f"redis://127.0.0.1:1{rest}"
+            for rest in ("?colour=red", "?socket_connect_timeout=-1", "?max_connections=-1", "/one")
+        ),
+    ],
 )
 def test_a_wrong_address_names_the_setting(url):
     with pytest.raises(SettingsError, match=r"state\.url"), Gateway({"state": {"url": url}}) as gateway:
