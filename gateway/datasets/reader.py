@@ -142,8 +142,13 @@ class TableReader:
         if not table.rows or table.cut:
             attempt = attempt.model_copy(update={"outcome": Outcome.PARTIAL if table.rows else Outcome.EMPTY})
         new = _Kept(table, now, settled and attempt.outcome is Outcome.OK)
+
+        def keep(old: _Kept) -> _Kept:
+            overtaken = now < old.read_at <= self._engine.configuration.clock().timestamp()
+            return _newer(old, new) if overtaken else _after(old, new)
+
         with anyio.CancelScope(deadline=deadline):
-            await self._kept.update(key, lambda old: _after(old, new))
+            await self._kept.update(key, keep)
         return _holding(table, TableRead(attempts=[attempt]))
 
 

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from struct import Struct
 from typing import Generic, TypeVar
 
 import anyio
@@ -17,6 +18,7 @@ _POLL_SECONDS = 0.025
 _WANTED = b"wanted"
 _KEEP_FOR = 60.0
 _DIGEST_BYTES = 32
+_STAMP = Struct("!d")  # when a result was handed on
 
 _Result = TypeVar("_Result")
 
@@ -57,15 +59,14 @@ class Handover(Generic[_Result]):
                     await release()
 
     async def _wait(self, name: str, turn: Turn[_Result], until: float) -> Release | None:
-        release = None
+        release, began = None, self._store.time()
         try:
             with anyio.CancelScope(deadline=until):
-                # This also wipes the result of an earlier read.
                 await self._store.put(name, _WANTED, until - anyio.current_time() + _KEEP_FOR)
                 while release is None and turn.result is None:
                     await anyio.sleep(_POLL_SECONDS)
                     release = await self._store.try_lock(name, fleeting=True)
-                    turn.result = self._decoded(await self._store.get(name))
+                    turn.result = self._decoded(await self._store.get(name), began)
         except BaseException:
             if release:
                 with anyio.CancelScope(shield=True):
@@ -75,13 +76,16 @@ class Handover(Generic[_Result]):
 
     async def _hand_on(self, name: str, result: _Result) -> None:
         if await self._store.get(name) == _WANTED:
-            body = self._codec.dump_json(result)
+            body = _STAMP.pack(self._store.time()) + self._codec.dump_json(result)
             await self._store.put(name, sha256(body).digest() + body, _KEEP_FOR)
 
-    def _decoded(self, stored: bytes | None) -> _Result | None:
+    def _decoded(self, stored: bytes | None, since: float) -> _Result | None:
+        """None too for the result of an earlier read, which can reach a slow store late."""
         if stored is None or sha256(body := stored[_DIGEST_BYTES:]).digest() != stored[:_DIGEST_BYTES]:
             return None
+        if _STAMP.unpack_from(body)[0] < since:
+            return None
         try:
-            return self._codec.validate_json(body)
+            return self._codec.validate_json(body[_STAMP.size :])
         except ValidationError:
             return None

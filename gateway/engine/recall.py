@@ -100,7 +100,8 @@ class Recall:
             if other.digest not in judged.stands_against:
                 old, new = await self._readings.load(entry), await self._readings.load(other)
                 query = replace(plan.query, end=last_row)  # an unfinished bar may differ
-                if old and new and not still_stands(source, old.candidates, new.candidates, query):
+                # One that cannot be loaded, or not yet, may hold a correction.
+                if not (old and new and still_stands(source, old.candidates, new.candidates, query)):
                     return True
                 judged.stands_against.add(other.digest)
         return False

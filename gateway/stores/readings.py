@@ -89,7 +89,10 @@ def _key(entry: Entry) -> str:
 
 
 def _with(new: Entry, entries: list[Entry]) -> list[Entry]:
-    kept = [new, *(entry for entry in entries if entry != new and not new.replaces(entry))]
+    """A write can land late, so `new` need not be the newest."""
+    newer = [entry for entry in entries if entry.read_at > new.read_at]
+    older = (entry for entry in entries if entry.read_at <= new.read_at and entry != new)
+    kept = [*newer, new, *(entry for entry in older if not new.replaces(entry))]
     if len(kept) > MAX_ENTRIES:
         kept.remove(min(kept[1:], key=lambda entry: (entry.grade >= Grade.UNCHECKED, entry.read_at)))
     return kept

@@ -32,6 +32,7 @@ _BEAT_SECONDS = 0.5
 _SHORTEST_OUTAGE = 2.0
 _REPLICAS_ASSUMED = 4  # by one that has never reached the store
 _RELEASE_WAIT = 0.05
+_CLOSING_WAIT = 2.0  # for uploads
 
 _log = logging.getLogger("crossquote")
 _Result = TypeVar("_Result")
@@ -54,6 +55,10 @@ class RedisLink:
         self.after_return: Callable[[], Coroutine[Any, Any, None]] = anyio.lowlevel.checkpoint
         self._name, self._starting, self._joined = token_hex(8), True, False
         self._back_at = 0.0
+        self._returning = False
+        # A server that has lost its data has another epoch.
+        self.epoch: bytes | None = None
+        self._unfinished: set[anyio.Event] = set()
         self._leases: set[Lock] = set()
         self._pending: set[anyio.CancelScope] = set()
         # Leases have threads of their own, where they wait behind no table.
@@ -68,6 +73,9 @@ class RedisLink:
             async with self._tasks:
                 self._tasks.start_soon(self._keep_beating)
                 yield
+                with anyio.move_on_after(_CLOSING_WAIT):
+                    for ended in list(self._unfinished):
+                        await ended.wait()
                 self._tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
@@ -91,8 +99,10 @@ class RedisLink:
 
         async def run() -> None:
             await work()
+            self._unfinished.remove(ended)
             ended.set()
 
+        self._unfinished.add(ended)
         self._tasks.start_soon(run)
         with anyio.move_on_after(patience):
             await ended.wait()
@@ -176,12 +186,19 @@ class RedisLink:
             await anyio.sleep(_BEAT_SECONDS)
             with suppress(CutOff):
                 await self._beat()
-                if self.outage and anyio.current_time() >= self._back_at:
-                    await self.before_return()
-                    await self._beat()
-                    self.outage = None
-                    _log.warning("The state store at %s is back.", self.address)
-                    self._tasks.start_soon(self.after_return)
+                if self.outage and anyio.current_time() >= self._back_at and not self._returning:
+                    self._returning = True
+                    self._tasks.start_soon(self._return, self._back_at)
+
+    async def _return(self, back_at: float) -> None:
+        """Beside the beats, since it can take longer than the roll remembers."""
+        with suppress(CutOff):
+            await self.before_return()
+            if self._back_at == back_at:  # nothing has failed meanwhile
+                self.outage = None
+                _log.warning("The state store at %s is back.", self.address)
+                self._tasks.start_soon(self.after_return)
+        self._returning = False
 
     async def _beat(self) -> None:
         held = list(self._leases)
@@ -204,8 +221,10 @@ class RedisLink:
         calls.zadd(self._roll, {self._name: now})
         calls.zremrangebyscore(self._roll, 0, now - 3 * LEASE_SECONDS)
         calls.expire(self._roll, 60)
+        calls.set(f"{self.prefix}:epoch", token_hex(8), nx=True)
+        calls.get(f"{self.prefix}:epoch")
         calls.zcard(self._roll)
-        is_new, *_, present = calls.execute()
+        is_new, *_, self.epoch, present = calls.execute()
         had_joined, self._joined = self._joined, True
         if is_new and had_joined:
             raise _forgotten()

@@ -2,11 +2,12 @@
 
 import re
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
+import anyio
 import redis
 from cachetools import LRUCache
 
@@ -16,13 +17,19 @@ from .store import Change, Merge, Store
 
 _MAX_KEYS_TRACKED = 20_000
 _UPLOAD_WAIT = 0.25  # a longer upload goes on behind the answer
+_LARGE_BYTES = 64 << 10
+_LARGE_AT_ONCE = 4  # fewer than the link's threads, so that pacing never waits behind tables
+_TRIES = 3
+_MARK = "1/unsent/"  # in the local copy, for the next process of this home
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Copy:
     keep_for: float  # 0 for a key that was deleted
     merge: Merge | None = None
     digest: int | None = None
+    epoch: bytes | None = None  # of the server that held it
+    failures: int = 0
 
 
 class RedisStore:
@@ -30,6 +37,7 @@ class RedisStore:
         self._link, self._prefix, self._local = link, f"{link.prefix}:{name}:", local
         self._copied: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
         self._unsent: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
+        self._large_uploads = anyio.Semaphore(_LARGE_AT_ONCE)
 
     @property
     def cut_off(self) -> bool:
@@ -50,8 +58,9 @@ class RedisStore:
             value, lasts = self._link.execute(calls)
             return value, lasts
 
-        unsent = key in self._unsent
         try:
+            await self._send_inherited(key, merge)
+            unsent = key in self._unsent
             value, milliseconds = await self._link.run(read)
         except CutOff:
             return await self._local.get(key)
@@ -65,33 +74,33 @@ class RedisStore:
         return value
 
     async def put(self, key: str, value: bytes, keep_for: float) -> None:
+        copy, large = _Copy(keep_for, digest=hash(value)), len(value) > _LARGE_BYTES
+
         async def upload() -> None:
-            with suppress(CutOff):
-                await self._link.write(
-                    lambda client: client.set(self._prefix + key, value, px=_milliseconds(keep_for))
-                )
-                self._sent(key, copy)
+            async with self._large_uploads if large else nullcontext():
+                if not self.cut_off and self._unsent.get(key) is copy:
+                    with suppress(CutOff):
+                        await self._send(key, copy, overwrite=True)
 
         await self._local.put(key, value, keep_for)
-        copy = self._unsent[key] = _Copy(keep_for, digest=hash(value))
-        if not self.cut_off:
-            await self._link.begin(upload, _UPLOAD_WAIT)
+        await self._note_unsent(key, copy)
+        await self._link.begin(upload, _UPLOAD_WAIT)
 
     async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
         try:
+            await self._send_inherited(key, merge)
             if not self.cut_off and (unsent := self._unsent.get(key)):
                 await self._send(key, unsent)
             value = await self._link.write(partial(self._transact, key, change, keep_for))
         except CutOff:
             await self._local.update(key, change, keep_for)
-            self._copied.pop(key, None)
-            self._unsent[key] = _Copy(keep_for, merge)
+            await self._note_unsent(key, _Copy(keep_for, merge))
         else:
             await self._copy(key, value, keep_for, merge)
 
     async def delete(self, key: str) -> None:
         await self._forget(key)
-        self._unsent.pop(key, None)
+        await self._drop_unsent(key)
         try:
             await self._link.run(lambda client: client.delete(self._prefix + key))
         except CutOff:
@@ -127,20 +136,22 @@ class RedisStore:
     async def restore(self) -> None:
         """Gives a server that came back empty what it held. Raises `CutOff`."""
         for key, copy in list(self._copied.items()):
-            await self._send(key, copy)
+            if copy.epoch != self._link.epoch:  # otherwise what is missing was deleted on purpose
+                await self._send(key, copy)
 
     async def catch_up(self, *, expendable: bool = False) -> None:
         """Sends what changed during an outage. Raises `CutOff`.
 
-        An `expendable` value gets one try, or one that the server refuses would end each return.
+        An `expendable` value gets only a few tries, or one that the server refuses would end each return.
         """
         for key in list(self._unsent):
             if copy := self._unsent.get(key):
                 try:
                     await self._send(key, copy)
                 except CutOff:
-                    if expendable:
-                        self._unsent.pop(key, None)
+                    copy.failures += 1
+                    if expendable and copy.failures >= _TRIES:
+                        await self._drop_unsent(key)
                     raise
 
     async def aclose(self) -> None:
@@ -162,28 +173,50 @@ class RedisStore:
                     if error.__context__:
                         raise error.__context__ from None
 
-    async def _send(self, key: str, copy: _Copy) -> None:
+    async def _send(self, key: str, copy: _Copy, *, overwrite: bool = False) -> None:
         name, write = self._prefix + key, partial(self._link.write, in_outage=True)
         own, merge = await self._local.get(key), copy.merge
         if own is not None and merge:
             await write(partial(self._transact, key, lambda shared: merge(shared or own, own), copy.keep_for))
         elif own is not None:
-            await write(lambda client: client.set(name, own, px=_milliseconds(copy.keep_for), nx=True))
+            await write(
+                lambda client: client.set(name, own, px=_milliseconds(copy.keep_for), nx=not overwrite)
+            )
         elif not copy.keep_for:
             await write(lambda client: client.delete(name))
-        self._sent(key, copy)
-
-    def _sent(self, key: str, copy: _Copy) -> None:
+        copy.epoch = self._link.epoch
         if self._unsent.get(key) is copy:  # and not changed again meanwhile
-            del self._unsent[key]
             if copy.keep_for:
                 self._copied[key] = copy
+            await self._drop_unsent(key)
+
+    async def _send_inherited(self, key: str, merge: Merge | None) -> None:
+        """What an earlier process of this home wrote and could not send. Only now is its `merge` known."""
+        if (
+            key not in self._copied
+            and key not in self._unsent
+            and (mark := await self._local.get(_MARK + key))
+        ):
+            with suppress(ValueError):
+                copy = self._unsent[key] = _Copy(float(mark), merge)
+                if not self.cut_off:
+                    await self._send(key, copy)
+
+    async def _note_unsent(self, key: str, copy: _Copy) -> None:
+        self._copied.pop(key, None)
+        self._unsent[key] = copy
+        await self._local.put(_MARK + key, str(copy.keep_for).encode(), copy.keep_for)
+
+    async def _drop_unsent(self, key: str) -> None:
+        self._unsent.pop(key, None)
+        await self._local.delete(_MARK + key)
 
     async def _copy(self, key: str, value: bytes, keep_for: float, merge: Merge | None) -> None:
-        known = self._copied.get(key)
-        if keep_for > 0 and key not in self._unsent and not (known and known.digest == hash(value)):
-            self._copied[key] = _Copy(keep_for, merge, hash(value))
-            await self._local.put(key, value, keep_for)
+        if keep_for > 0 and key not in self._unsent:
+            known = self._copied.get(key)
+            self._copied[key] = _Copy(keep_for, merge, hash(value), self._link.epoch)
+            if not (known and known.digest == hash(value)):
+                await self._local.put(key, value, keep_for)
 
     async def _forget(self, key: str) -> None:
         self._copied.pop(key, None)

@@ -56,7 +56,7 @@ class Tables:
         self._store, self._clock = engine.cache, engine.configuration.clock
         # A server under `as_of` or on a snapshot must not open what another server of this home has read.
         self._scope = f"{engine.snapshot and engine.snapshot.id}/{engine.as_of}"
-        self._kept = Records(self._store, "1/table/", _Kept, _Kept(), _REMEMBERED)
+        self._kept = Records(self._store, "1/table/", _Kept, _Kept(), _REMEMBERED, _later)
         self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
         self._keys = Records(engine.state, "1/table-key", str, "", keep_for=3650 * 86400)
         self._key = b""
@@ -97,7 +97,9 @@ class Tables:
         if body is None or _checksum(body, kept.caveats) != kept.checksum:
             self._insist_on_store()
             await self._due_for_renewal(name)
-            raise TableError("This table expired early, to make room or with the cache.")
+            raise TableError(
+                "This table expired early, to make room or with the cache, or is still being stored."
+            )
         return Rows.model_validate_json(body), kept.caveats
 
     def _insist_on_store(self) -> None:
@@ -116,6 +118,10 @@ class Tables:
             self._key = key.encode()
         head = json.dumps([scope, caveats.status, caveats.notices]).encode()
         return hmac.digest(self._key, head + body, "sha256")[:16].hex()
+
+
+def _later(one: _Kept, other: _Kept) -> _Kept:
+    return max(one, other, key=lambda kept: kept.at)
 
 
 def _checksum(body: bytes, caveats: Caveats) -> str:

@@ -11,7 +11,17 @@ from crossquote.gateway.starting import Options, started
 from crossquote.gateway.stores.tables import TableError, Tables
 from support.loopback import loopback_settings
 from support.redis_server import free_port
-from support.scripted import INDEX, MID_SEPTEMBER, OTHER_INDEX, SEPTEMBER, Vendor, eventually, fail, outcomes
+from support.scripted import (
+    INDEX,
+    MID_SEPTEMBER,
+    OTHER_INDEX,
+    SEPTEMBER,
+    Vendor,
+    eventually,
+    fail,
+    outcomes,
+    providers,
+)
 
 PASSWORD = "made-up-password"
 
@@ -107,6 +117,36 @@ def test_an_old_copy_does_not_give_turns_back(server, gateway):
     assert outcomes(read(one, OTHER_INDEX).attempts) == {"a": "rate_limited"}
 
 
+def test_what_a_process_learned_in_an_outage_outlives_it(server, clock, home):
+    def opened(vendor):
+        return Gateway({"state": {"url": server.url}}, home=home, clock=clock, providers=providers(vendor))
+
+    with opened(Vendor("a", scale={MID_SEPTEMBER: 1.05})) as first:
+        wrong = read(first).rows
+    clock.advance(minutes=10)
+    server.freeze()
+    with opened(Vendor("a")) as second:
+        corrected = read(second, cache="refresh").rows
+    with opened(Vendor("a", fail("rate_limited", pause_for=86400))) as third:
+        read(third, OTHER_INDEX)
+    server.thaw()
+    with opened(Vendor("a")) as fourth:
+        assert read(fourth, cache="only").rows == corrected != wrong
+        assert outcomes(read(fourth, "399001.SZ").attempts) == {"a": "rate_limited"}
+
+
+@pytest.mark.anyio
+async def test_a_pause_that_was_cleared_stays_cleared(server, home):
+    settings = {"state": {"url": server.url}}
+    async with started(Options(settings, home / "a")) as one, started(Options(settings, home / "b")) as other:
+        await one.health.refused("host", 86400, "blocked")
+        await other.clear(["pauses"])
+        for act, cut_off in ((server.freeze, True), (server.thaw, False)):
+            act()
+            await asyncio.to_thread(eventually, lambda wanted=cut_off: one.state.cut_off is wanted)
+        assert await one.health.hosts() == {}
+
+
 def test_a_restart_between_two_beats_lifts_no_pause(server, gateway):
     refusing = Vendor("a", fail("rate_limited", pause_for=86400))
     one = gateway(refusing)
@@ -119,7 +159,7 @@ def test_a_restart_between_two_beats_lifts_no_pause(server, gateway):
 
 
 @pytest.mark.anyio
-async def test_a_value_that_the_server_refuses_ends_only_one_return(start_redis, home, caplog):
+async def test_a_value_that_the_server_refuses_is_given_up(start_redis, home, caplog):
     with start_redis("--proto-max-bulk-len", "1mb") as server:
         async with started(Options({"state": {"url": server.url}}, home)) as engine, asyncio.timeout(60):
             await engine.cache.put("large", bytes(2 << 20), 60)
