@@ -41,3 +41,7 @@ def unknown_name(what: str, given: object, known: Iterable[str]) -> str:
 def quoted(given: object) -> str:
     text = repr(given)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+class PanelWarning(UserWarning):
+    """Some symbols of a panel are partial or could not be read."""

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,9 @@ def test_commands(block, vendors_by_default, tmp_path):
 
 @pytest.mark.parametrize("block", blocks("python"), ids=first_line)
 def test_python(block, vendors_by_default, tmp_path):
+    for arguments in chain(*map(commands, blocks("sh", [ROOT / "docs" / "backtests.md"]))):
+        if arguments[:2] == ["snapshot", "create"] and f'snapshot="{arguments[2]}"' in block:
+            assert crossquote(*arguments, cwd=tmp_path).returncode == 0
     result = subprocess.run([sys.executable, "-c", block], cwd=tmp_path, capture_output=True, timeout=120)
     assert result.returncode == 0, result.stderr.decode(errors="replace")
 

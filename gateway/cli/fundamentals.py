@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .shared import format_option, gateway_options, with_engine
+from .shared import format_option, gateway_options, snapshot_option, with_engine
 
 
 @click.command()
@@ -18,6 +18,7 @@ from .shared import format_option, gateway_options, with_engine
 @click.option("--fields", metavar="A,B|all", help="The vendor's field names. Default: the main figures.")
 @click.option("--cache", metavar="auto|refresh|only", default="auto")
 @format_option
+@snapshot_option
 @gateway_options
 def fundamentals(output: str, **fields: Any) -> None:
     """A mainland company's statements, as they were public on a day."""

@@ -107,7 +107,7 @@ def _paste(portal: BlockingPortal, login: Login, name: str) -> None:
     query = parse_qs(pasted.partition("?")[2])
     if "state" not in query or not query.keys() & {"code", "error"}:
         raise RequestError(
-            "That is not the address at which the browser ended: it holds `code=` and `state=`. "
+            "That is not the address at which the browser ended. The right one holds `code=` and `state=`. "
             f"Run `{_by_hand(name)}` again."
         )
     portal.call(login.finish_by_hand, pasted if "://" in pasted.partition("?")[0] else f"http://{pasted}")

@@ -60,6 +60,8 @@ class Datasets:
                 f"as_of ({ceiling}) it could show later knowledge. Read it without as_of."
             )
         given, warnings = await checked(engine, dataset, arguments, download=cache != "only" and not ceiling)
+        if engine.snapshot is None and engine.configuration.origin == "sandbox":
+            warnings = [wording.SANDBOX, *warnings]
         blank = TableAnswer(
             status="unavailable",
             name=dataset.name,

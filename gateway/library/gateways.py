@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypedDict, TypeVar, Unpack
 
 from ...contracts.answer import Answer
 from ...contracts.comparison import Comparison
-from ...contracts.errors import CrossquoteError, RequestError, SettingsError, StrictError
+from ...contracts.errors import CrossquoteError, PanelWarning, RequestError, SettingsError, StrictError
 from ...contracts.instrument import Basis
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.request import HistoryRequest
@@ -34,6 +34,7 @@ __all__ = [
     "AsyncGateway",
     "CrossquoteError",
     "Gateway",
+    "PanelWarning",
     "RequestError",
     "SettingsError",
     "StrictError",

@@ -14,7 +14,7 @@ import numpy as np
 import pandas
 
 from ...contracts.answer import Answer
-from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.errors import PanelWarning, RequestError, quoted, unknown_name
 from ...contracts.instrument import Basis, Instrument
 from ...contracts.request import HistoryRequest
 from ...policies import wording
@@ -39,10 +39,6 @@ _COLUMNS: dict[Basis, dict[str, str]] = {
 }
 _OUTPUTS = {"pandas": "pandas", "polars": "polars", "arrow": "pyarrow"}
 _NO_DAYS, _NO_VALUES = np.array([], "datetime64[D]"), np.array([], float)
-
-
-class PanelWarning(UserWarning):
-    """Some symbols of a panel are partial or could not be read."""
 
 
 @dataclass(frozen=True)

@@ -80,6 +80,6 @@ def _within(snapshot: Snapshot, request: HistoryRequest) -> HistoryRequest:
     if not (snapshot.start <= min(start, end, as_of) and min(end, as_of) <= snapshot.end):
         raise RequestError(
             f"The snapshot holds only the days from {snapshot.start} to {snapshot.end}. "
-            "Keep start, end and as_of within them, or create a snapshot with more."
+            "Keep start and end within them and as_of not before them, or create a snapshot with more."
         )
     return request.model_copy(update={"start": start, "end": end})

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from crossquote.contracts.errors import RequestError
+from crossquote.gateway import Gateway
 from crossquote.gateway.datasets.catalog import CATALOG
 from crossquote.gateway.datasets.drawing import dataset_chart
 from crossquote.gateway.datasets.querying import Datasets
@@ -128,6 +129,11 @@ def test_the_default_day_skips_a_holiday_past_the_packaged_calendar(query, clock
     answer = query("market_day")
     assert (answer.status, answer.arguments["date"][:7]) == ("available", f"{year - 1}-12")
     assert query("market_day", date=f"{year}-01-01").status == "no_data"
+
+
+def test_made_up_rows_say_so(vendors, clock):
+    with Gateway(sandbox=vendors, clock=clock) as made_up:
+        assert "made up" in made_up.dataset("cpi").warnings[0]
 
 
 def test_a_failed_refresh_gives_the_old_rows_as_stale(query, vendors):

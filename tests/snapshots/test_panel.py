@@ -8,10 +8,9 @@ from datetime import date
 import numpy as np
 import pandas
 import pytest
-from crossquote.gateway import Gateway, RequestError, StrictError
+from crossquote.gateway import Gateway, PanelWarning, RequestError, StrictError
 from crossquote.gateway.sandboxed import stand_ins
 from crossquote.gateway.snapshots.freezing import basis_of, request_for
-from crossquote.gateway.snapshots.panel import PanelWarning
 from crossquote.gateway.snapshots.panel_scan import rounded
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.gateway.snapshots.writer import write_snapshot
