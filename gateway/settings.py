@@ -22,14 +22,17 @@ _YEAR = 366 * 86400
 _Section = TypeVar("_Section", bound=Section)
 
 
-def _not_a_switch(given: object) -> object:
-    if isinstance(given, bool):
-        raise ValueError("give a number")
-    return given
+def _number_of(unit: str) -> BeforeValidator:
+    def not_a_switch(given: object) -> object:
+        if isinstance(given, bool):
+            raise ValueError(f"give a number of {unit}")
+        return given
+
+    return BeforeValidator(not_a_switch)
 
 
-Seconds = Annotated[float, BeforeValidator(_not_a_switch)]
-_Calls = Annotated[int, BeforeValidator(_not_a_switch), Field(ge=1, le=1_000_000)]
+Seconds = Annotated[float, _number_of("seconds")]
+_Calls = Annotated[int, _number_of("calls"), Field(ge=1, le=1_000_000)]
 _Path = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 

@@ -11,10 +11,10 @@ import anyio
 from ...bridges.call import Release
 from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...policies.pacing import Usage, take_turn
 from ..configuration import Clock
 from ..stores.health import Health
-from ..stores.store import Records, Store
+from ..stores.store import Store
+from ..stores.turns import Turns
 from .roster import Member
 
 _POLL_SECONDS = 0.02
@@ -113,7 +113,7 @@ class Pacer:
 
     def __init__(self, store: Store, health: Health) -> None:
         self._store, self._health = store, health
-        self._usage = Records(store, "1/pace/", Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
+        self._turns = Turns(store, "1/pace/")
         self._queues: dict[str, _Queue] = {}
 
     @asynccontextmanager
@@ -158,23 +158,12 @@ class Pacer:
             host = await self._health.host(pace.host)
             if host.refused_until > self._health.now:
                 raise HeldBack(host.refusal, host.refused_until)
-            wait = await self._try_turn(pace) if pace.min_interval or pace.per_day else 0
+            wait = await self._turns.take(pace, divided=True) if pace.min_interval or pace.per_day else 0
             if not wait:
                 return
             if wait >= call.seconds_left:
                 raise HeldBack("our own pacing allows no request in time", self._health.now + wait)
             await anyio.sleep(wait)
-
-    async def _try_turn(self, pace: Pace) -> float:
-        wait = 0.0
-
-        def take(usage: Usage) -> Usage:
-            nonlocal wait
-            usage, wait = take_turn(usage, pace, self._store.time(), self._store.pace_shares)
-            return usage
-
-        await self._usage.update(pace.host, take)
-        return wait
 
 
 async def _shielded(release: Release) -> None:

@@ -13,9 +13,9 @@ from mcp.server.context import CallNext, HandlerResult
 
 from ...contracts.capability import Pace
 from ...contracts.errors import RequestError
-from ...policies.pacing import Usage, take_turn
 from ..settings import Client
-from ..stores.store import Records, Store
+from ..stores.store import Store
+from ..stores.turns import Turns
 from .calls import CLIENT, note_status
 from .load import BUSY
 from .tools.tool import OwnTool
@@ -35,7 +35,7 @@ class Allowances:
     def __init__(self, clients: Mapping[str, Client], store: Store) -> None:
         self._accounts = {name: _Account(name, limits) for name, limits in clients.items()}
         self._store = store
-        self._usage = Records(store, "1/client/", Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
+        self._turns = Turns(store, "1/client/")
 
     async def limit_calls(
         self, own_tools: Mapping[str, OwnTool], ctx: ServerRequestContext[Any], call_next: CallNext
@@ -57,17 +57,11 @@ class Allowances:
             raise _refusal(account, f"Try again in {ceil(wait)} s", ceil(wait))
 
     async def _take(self, account: _Account, cost: int) -> float:
-        limits, wait = account.limits, 0.0
+        limits = account.limits
         pace = Pace(account.name, 60 / limits.per_minute, burst=limits.per_minute, per_day=limits.per_day)
         # Replicas that cannot see each other each count a call as if all had had one.
         count = min(cost * self._store.pace_shares, _most_at_once(limits))
-
-        def take(usage: Usage) -> Usage:
-            nonlocal wait
-            usage, wait = take_turn(usage, pace, self._store.time(), requests=count)
-            return usage
-
-        await self._usage.update(account.name, take)
+        wait = await self._turns.take(pace, requests=count)
         if count == 1:
             account.empty_until = self._store.time() + wait if wait else 0.0
         return wait

@@ -4,26 +4,25 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack
 from types import SimpleNamespace
 
 import anyio
 import httpx2
 import mcp
 import pytest
+import support.serving
 from click.testing import CliRunner
 from crossquote.gateway.cli import main
 from crossquote.gateway.mcp_server import guard, http
 from crossquote.gateway.mcp_server.access import Access
-from crossquote.gateway.mcp_server.load import Load
-from crossquote.gateway.mcp_server.routes import http_app
 from crossquote.gateway.settings import Server
-from crossquote.gateway.starting import Options, started
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from support.command import CROSSQUOTE
+from support.serving import QUIET
 
 pytestmark = pytest.mark.anyio
 TOKEN = "a-made-up-token-for-tests"
@@ -53,23 +52,9 @@ def no_token(monkeypatch):
     monkeypatch.delenv("CROSSQUOTE_TOKEN", raising=False)
 
 
-@asynccontextmanager
-async def serving(native=None, **server):
-    settings = {"routing": {"providers": ["csindex"]}, "server": server, "native": native or {}}
-    async with started(Options(settings)) as engine:
-        limits, stop = engine.configuration.settings.server, anyio.Event()
-        load = Load(limits.max_concurrent)
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            port = listener.getsockname()[1]
-            url = f"http://127.0.0.1:{port}"
-            async with (
-                http_app(engine, Access(limits, {"default": TOKEN}, "127.0.0.1"), load) as app,
-                anyio.create_task_group() as tasks,
-                httpx2.AsyncClient(base_url=url, headers=BEARER | ACCEPT, timeout=20) as client,
-            ):
-                tasks.start_soon(http.serve_app, app, listener, load, stop)
-                yield SimpleNamespace(url=url, port=port, app=app, client=client, engine=engine, stop=stop)
-                stop.set()
+def serving(native=None, **server):
+    settings = QUIET | {"server": server, "native": native or {}}
+    return support.serving.serving(settings, BEARER | ACCEPT, {"default": TOKEN})
 
 
 def host_of(server, way, prefix=""):

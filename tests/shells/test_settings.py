@@ -37,7 +37,7 @@ def test_letter_case_does_not_matter():
         ('[routing]\nproviders = ["yahoo"]', "Unknown provider 'yahoo'"),
         ("[routing]\ndeadline = 0", "routing.deadline"),
         ("[routing]\ndeadline = nan", "routing.deadline"),
-        ("[routing]\ngrace = true", "give a number"),
+        ("[routing]\ngrace = true", "number of seconds"),
         ('[providers.tencent]\nbase_url = "http://127.0.0.1/path"', "scheme, host and port only"),
         ("version = 2", "Upgrade Crossquote"),
         ('[cache]\ndir = "C:\\Users"', "line 2"),

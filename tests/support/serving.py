@@ -47,20 +47,21 @@ QUIET = {"routing": {"providers": ["csindex"]}}
 
 
 @asynccontextmanager
-async def serving(settings, headers=ACCEPT, **options):
+async def serving(settings, headers=ACCEPT, tokens=None, **options):
     async with started(Options(settings, **options)) as engine:
-        tokens = read_tokens(engine.toolkit.secrets, engine.configuration.settings.clients)
+        tokens = tokens or read_tokens(engine.toolkit.secrets, engine.configuration.settings.clients)
         limits, stop = engine.configuration.settings.server, anyio.Event()
         load = Load(limits.max_concurrent)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
+            url = f"http://127.0.0.1:{port}"
             async with (
                 http_app(engine, Access(limits, tokens, "127.0.0.1"), load) as app,
                 anyio.create_task_group() as tasks,
-                httpx2.AsyncClient(base_url=f"http://127.0.0.1:{port}", headers=headers) as client,
+                httpx2.AsyncClient(base_url=url, headers=headers, timeout=20) as client,
             ):
                 tasks.start_soon(http.serve_app, app, listener, load, stop)
-                yield SimpleNamespace(port=port, client=client, app=app, engine=engine, stop=stop)
+                yield SimpleNamespace(url=url, port=port, client=client, app=app, engine=engine, stop=stop)
                 stop.set()
 
 
