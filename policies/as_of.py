@@ -80,7 +80,8 @@ def _series(series: Series, as_of: date, due: date, early: set[date]) -> Series:
 def _factors(factors: Factors, last: date) -> Factors | None:
     if factors.start > last:
         return None
-    return Factors(factors.start, min(factors.end, last), tuple(e for e in factors.events if e.date <= last))
+    events = tuple(event for event in factors.events if event.date <= last)
+    return replace(factors, end=min(factors.end, last), events=events)
 
 
 def _attempt(attempt: Attempt, emptied: set[str], *, wider: bool) -> Attempt:

@@ -61,7 +61,7 @@ def _factors(old: Factors, new: Factors, cut: date, old_end: date) -> Factors | 
     if len(before) != len(after) or not all(map(_same, before, after)):
         return None
     events = (*(e for e in old.events if e.date <= cut), *(e for e in new.events if e.date > cut))
-    return Factors(old.start, new.end, events)
+    return replace(new, start=old.start, events=events)
 
 
 def _same(one: Event, other: Event) -> bool:
