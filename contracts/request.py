@@ -1,9 +1,12 @@
 """What a caller asks for, and the normalized query that providers see."""
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
+from numbers import Real
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -24,6 +27,58 @@ DEFAULT_METRICS: tuple[MetricName, ...] = (*ADJUSTED_METRICS, "high", "low")
 MAX_CODE_LENGTH = 32
 
 _OTHER_NAMES = {"from": "start", "from_": "start", "to": "end"}
+
+
+def listed(given: object) -> list[object]:
+    """Return the items of a list argument, in whatever form a shell passed it.
+
+    That may be any collection, one item, text with commas between the items, or a list written out as
+    text, which is what some MCP hosts send.
+    """
+    whole = isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable)
+    items: Any = [] if given is None else [given] if whole else given
+    return [part for item in items for part in (_parts(item) if isinstance(item, str) else [item])]
+
+
+def _parts(text: str) -> list[object]:
+    text = text.strip()
+    bracketed = text.startswith("[") and text.endswith("]")
+    if bracketed:
+        with suppress(ValueError, RecursionError):
+            return listed(json.loads(text))
+    # Python's own notation, or JSON whose quotes a shell has removed.
+    parts = re.split("[,，;；、\n]", text[1:-1] if bracketed else text)
+    return list(filter(None, (part.strip().strip("'\"") for part in parts)))
+
+
+def listed_words(given: object) -> list[str]:
+    """Return the distinct names in a list argument. They hold no spaces, so spaces part them too."""
+    return list(dict.fromkeys(word for item in listed(given) for word in str(item).split()))
+
+
+def listed_codes(given: object, most: int) -> list[str]:
+    """Return the distinct codes or names in a list argument, which must hold from one to `most`."""
+    try:
+        codes = list(dict.fromkeys(code_text(code) for code in listed(given)))
+    except RequestError as error:
+        raise RequestError(f"codes: {error}") from None
+    if not 0 < len(codes) <= most:
+        raise RequestError(f"codes: give 1 to {most:,} codes at a time, not {len(codes):,}.")
+    return codes
+
+
+def code_text(given: object) -> str:
+    """Return a code as text. A number will do if it has six digits, since it has then lost no zeros."""
+    if isinstance(given, str):
+        return given
+    if isinstance(given, bool) or not isinstance(given, Real):
+        raise RequestError(f"{quoted(given)} is not a code. Give the code as text, as in '600519.SH'.")
+    if given < 100_000 or not given < 1_000_000 or given % 1:
+        raise RequestError(
+            f"{given} is not six digits, and a number loses its leading zeros. "
+            "Give the code as text, as in '000001.SZ' or '00700.HK'."
+        )
+    return f"{float(given):.0f}"
 
 
 def _one_of(what: str, choices: Any, **synonyms: str) -> BeforeValidator:
@@ -83,20 +138,15 @@ class HistoryRequest(BaseModel):
     @field_validator("code", mode="before")
     @classmethod
     def _whole_code(cls, given: object) -> object:
-        if type(given) is int:
-            if not 100_000 <= given <= 999_999:
-                raise ValueError(
-                    "a number loses its leading zeros. Give the code as text, as in '000001.SZ'."
-                )
-            return str(given)
-        if isinstance(given, str) and len(given.strip()) > MAX_CODE_LENGTH:
+        code = code_text(given)
+        if len(code.strip()) > MAX_CODE_LENGTH:
             raise ValueError(f"{quoted(given)} is too long for a code. Give one, such as 600519.SH.")
-        return given
+        return code
 
     @field_validator("metrics", mode="before")
     @classmethod
     def _listed_metrics(cls, given: object) -> object:
-        return re.findall(r"[^,，;\s]+", given) if isinstance(given, str) else given
+        return listed_words(given)
 
     @field_validator("provider")
     @classmethod

@@ -1,6 +1,5 @@
 """Reading several instruments for a comparison. One that fails does not sink the rest."""
 
-import re
 from collections.abc import Callable, Mapping
 
 import anyio
@@ -8,7 +7,7 @@ import anyio
 from ..contracts.answer import Answer
 from ..contracts.comparison import MAX_COMPARED, Comparison
 from ..contracts.errors import RequestError, StrictError, unknown_name
-from ..contracts.request import HistoryRequest
+from ..contracts.request import HistoryRequest, listed
 from ..contracts.text import one_line
 from ..policies import comparing, wording
 from ..policies.identity import is_taken_as
@@ -21,11 +20,8 @@ _AT_ONCE = 4
 
 
 def listed_codes(given: object) -> list[object]:
-    codes = re.split("[,，;\n]", given) if isinstance(given, str) else given
-    if not isinstance(codes, list | tuple):
-        raise RequestError("codes: give a list of codes or names, such as ['600519.SH', '000300.SH'].")
-    codes = [code.strip() if isinstance(code, str) else code for code in codes]
-    codes = [code for code in codes if code != ""]
+    """Return the codes as given, so that a bad one fails alone."""
+    codes = listed(given)
     if not 1 <= len(codes) <= MAX_COMPARED:
         raise RequestError(f"codes: give from 1 to {MAX_COMPARED}, not {len(codes)}.")
     return codes

@@ -39,7 +39,7 @@ def compare(codes: tuple[str, ...], output: str, chart: str | None, **fields: ob
     from ..display.spreadsheets import as_csv
     from .output import write_notices, write_text
 
-    comparison = with_engine(lambda engine: comparing.compare(engine, ",".join(codes), fields))
+    comparison = with_engine(lambda engine: comparing.compare(engine, codes, fields))
     write_notices(summary.comparison_notices(comparison))
     if output == "table":
         _print(comparison)

@@ -60,7 +60,7 @@ def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict
         from .output import write_answer
 
     chart = fields.pop("chart")
-    request = HistoryRequest.parse(fields | {"metrics": ",".join(metrics)})
+    request = HistoryRequest.parse(fields | {"metrics": metrics if any(map(str.strip, metrics)) else None})
     try:
         answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
     except StrictError as refusal:

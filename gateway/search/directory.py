@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, get_args
 
 import anyio
@@ -42,8 +43,10 @@ class Directory:
         self._no_tickers: set[str] = set()
 
     async def search(
-        self, query: str, market: str | None = None, type: str | None = None, limit: int = 10
+        self, query: object, market: str | None = None, type: str | None = None, limit: int = 10
     ) -> SearchResult:
+        # A number may be part of a name, as 300 is, so search takes any.
+        query = str(query) if isinstance(query, Integral) and not isinstance(query, bool) else query
         if not isinstance(query, str) or not folded(query) or len(query) > _LONGEST_QUERY:
             raise RequestError(f"query: give a code, name or pinyin of up to {_LONGEST_QUERY} characters.")
         if not isinstance(limit, int) or not 1 <= limit <= MAX_MATCHES:
