@@ -1,5 +1,6 @@
 """How long a reading may be reused, and which of two is the better."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import IntEnum
 
@@ -58,7 +59,9 @@ def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
         # A vendor that cut a long range short may have all of a shorter one.
         same_range = (reading.start, reading.end) == (plan.start, plan.last_day)
         fits = same_range or (assessment.choice is not None and assessment.choice.primary.complete)
-        return soon if fits and (reading.waited_for_factors or not plan.needs_factors) else read_at
+        if not fits or (plan.needs_factors and not reading.waited_for_factors):
+            return read_at
+        return min([soon, *_retry_times(assessment, graded)])
     to_come = calendar.possible_sessions(calendar.due_through(plan.basis, read_at) + DAY, plan.last_day)
     if plan.basis == "unit_nav" and assessment.choice:
         # A published NAV is final, while a bar can be corrected until it is due.
@@ -68,3 +71,20 @@ def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
         return read_at + reuse_for
     close = calendar.close(to_come[0])
     return min(close, read_at + reuse_for) if read_at < close else soon
+
+
+def _retry_times(assessment: Assessment, graded: Grade) -> Iterator[datetime]:
+    """Yield the times from which the providers that were held back can be asked again.
+
+    A rate limit always counts. Another hold, or our own deadline, counts if it may have cost rows or events.
+    """
+    reading = assessment.reading
+    lacks_events = assessment.plan.needs_factors and not assessment.factors_cover_all
+    for attempt in (*reading.attempts, *reading.supporting_attempts):
+        if attempt.purpose == "calendar":
+            continue
+        missed = lacks_events if attempt.purpose == "factors" else graded < Grade.UNCHECKED
+        if attempt.outcome is Outcome.RATE_LIMITED or (missed and attempt.outcome is Outcome.LATE):
+            yield attempt.retry_at or reading.read_at
+        elif missed and attempt.retry_at:
+            yield attempt.retry_at
