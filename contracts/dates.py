@@ -7,7 +7,7 @@ from datetime import date, datetime
 from .errors import quoted
 
 EARLIEST = date(1900, 1, 1)
-LATEST = date(2200, 1, 1)
+LATEST = date(2200, 12, 31)
 
 _MIDNIGHT = r"(?:[T ]00:00(?::00(?:\.0+)?)?)?"
 _YEAR_FIRST = re.compile(
@@ -18,8 +18,14 @@ _YEAR_LAST = re.compile(r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?", re.ASCII)
 
 
 def parse_date(given: object) -> date:
-    """Raises ValueError for anything that is not exactly one calendar day."""
+    """Return the one calendar day that is given, or raise ValueError.
+
+    People write the turn of some far year, such as 9999-12-31, for "no end". That becomes `LATEST`, to which
+    days can still be added. Any other day so far off is a slip.
+    """
     day = _read(given)
+    if day > LATEST and (day.month, day.day) in ((12, 31), (1, 1)):
+        return LATEST
     if not EARLIEST <= day <= LATEST:
         raise ValueError(f"{day} is outside the years {EARLIEST.year} to {LATEST.year}. Check the year.")
     return day

@@ -1,7 +1,8 @@
 """A user's mistakes. Each message names the cause and the next step; a vendor's failure is an outcome."""
 
+import re
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,10 +33,31 @@ class StrictError(CrossquoteError):
 
 
 def unknown_name(what: str, given: object, known: Iterable[str]) -> str:
+    """Return a message that lists the known names, and suggests one only if `given` is a slip for it."""
     names = list(known)
-    nearest = get_close_matches(str(given).lower(), names, n=1, cutoff=0.5)
-    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
+    meant = [name for name in names if _is_slip(_words(str(given)), _words(name))]
+    hint = f"Did you mean {' or '.join(map(repr, meant))}? " if 0 < len(meant) <= 2 else ""
     return f"Unknown {what} {quoted(given)}. {hint}Choose from: {', '.join(names)}."
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _is_slip(typed: list[str], name: list[str]) -> bool:
+    """Compare word by word: min_drawdown is spelled much like max_drawdown, and means something else."""
+    if "".join(typed) == "".join(name):
+        return True
+    return len(typed) == len(name) and all(map(_is_misspelled, typed, name))
+
+
+def _is_misspelled(typed: str, word: str) -> bool:
+    if typed == word:
+        return True
+    # In a number or an abbreviation, as in m1 or ppi, every character carries meaning.
+    if typed.isdigit() or typed[0] != word[0] or max(len(typed), len(word)) < 3:
+        return False
+    return sorted(typed) == sorted(word) or SequenceMatcher(None, typed, word).ratio() >= 0.75
 
 
 def quoted(given: object) -> str:

@@ -7,7 +7,9 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict
 
 Market = Literal["CN", "HK", "US"]
-InstrumentType = Literal["stock", "index", "etf", "fund"]
+ServedType = Literal["stock", "index", "etf", "fund"]
+# "other" is what else an exchange lists, such as bonds and repos. It is recognised only to say so.
+InstrumentType = Literal[ServedType, "other"]
 Basis = Literal["market_price", "unit_nav"]
 
 ZONE_NAMES: dict[Market, str] = {"CN": "Asia/Shanghai", "HK": "Asia/Hong_Kong", "US": "America/New_York"}

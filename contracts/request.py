@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from .dates import parse_date
 from .errors import RequestError, quoted, unknown_name
-from .instrument import Basis, Instrument, InstrumentType, Market
+from .instrument import Basis, Instrument, InstrumentType, Market, ServedType
 
 Frequency = Literal["daily", "weekly", "monthly"]
 Adjust = Literal["none", "forward", "backward"]
@@ -27,6 +27,8 @@ DEFAULT_METRICS: tuple[MetricName, ...] = (*ADJUSTED_METRICS, "high", "low")
 MAX_CODE_LENGTH = 32
 
 _OTHER_NAMES = {"from": "start", "from_": "start", "to": "end"}
+_ONE_DAY = ("date", "day", "trade_date")
+_INTRADAY = re.compile(r"\d*[ _-]?(m|min(ute)?s?|h|hours?|分钟?|小时)|\d+|minutely|hourly|intraday", re.I)
 
 
 def listed(given: object) -> list[object]:
@@ -100,7 +102,7 @@ class HistoryRequest(BaseModel):
 
     code: str
     market: Annotated[Market, _one_of("market", Market)] | None = None
-    type: Annotated[InstrumentType, _one_of("type", InstrumentType)] | None = None
+    type: Annotated[InstrumentType, _one_of("type", ServedType)] | None = None
     start: Day | None = None
     end: Day | None = None
     frequency: Annotated[Frequency, _one_of("frequency", Frequency)] = "daily"
@@ -120,7 +122,8 @@ class HistoryRequest(BaseModel):
         for key, value in fields.items():
             name = _OTHER_NAMES.get(key, key)
             if name not in cls.model_fields:
-                raise RequestError(unknown_name("argument", key, cls.model_fields))
+                step = " For one day, give it as both start and end." if key in _ONE_DAY else ""
+                raise RequestError(unknown_name("argument", key, cls.model_fields) + step)
             if value is None or (isinstance(value, str) and not value.strip()):
                 continue
             if given.setdefault(name, value) is not value and given[name] != value:
@@ -142,6 +145,16 @@ class HistoryRequest(BaseModel):
         if len(code.strip()) > MAX_CODE_LENGTH:
             raise ValueError(f"{quoted(given)} is too long for a code. Give one, such as 600519.SH.")
         return code
+
+    @field_validator("frequency", mode="before")
+    @classmethod
+    def _not_intraday(cls, given: object) -> object:
+        if _INTRADAY.fullmatch(str(given).strip()):
+            raise ValueError(
+                f"{unknown_name('frequency', given, get_args(Frequency))} "
+                "For bars of 1 to 60 minutes of a mainland stock, use the dataset minute_bars."
+            )
+        return given
 
     @field_validator("metrics", mode="before")
     @classmethod

@@ -10,7 +10,6 @@ from ..contracts.errors import RequestError, StrictError, unknown_name
 from ..contracts.request import HistoryRequest, listed
 from ..contracts.text import one_line
 from ..policies import comparing, wording
-from ..policies.identity import is_taken_as
 from .engine import Engine
 from .search.directory import Directory
 
@@ -37,7 +36,7 @@ async def compare(
     checked = HistoryRequest.parse({"code": "any", **common})
     if checked.start and checked.end and checked.start > checked.end:
         raise RequestError(f"The start, {checked.start}, is after the end, {checked.end}. Swap them.")
-    results: dict[int, Answer | str] = {}
+    results: dict[int, tuple[Answer | str, str | None]] = {}
     limiter = anyio.CapacityLimiter(_AT_ONCE)
 
     async def read(index: int) -> None:
@@ -55,9 +54,8 @@ async def compare(
     unique: dict[object, tuple[str, Answer | str]] = {}
     naming: list[str] = []
     for index, code in enumerate(given):
-        result = results[index]
-        if isinstance(result, Answer):
-            naming += filter(is_taken_as, result.warnings)
+        result, taken_as = results[index]
+        naming += [taken_as] if taken_as else []
         key = index if isinstance(result, str) else result.instrument.symbol
         unique.setdefault(key, (one_line(str(code), 40), result))
     comparison = comparing.compare(
@@ -69,13 +67,19 @@ async def compare(
     return comparison.model_copy(update={"warnings": warnings})
 
 
-async def _read(engine: Engine, fields: Mapping[str, object]) -> Answer | str:
+async def _read(engine: Engine, fields: Mapping[str, object]) -> tuple[Answer | str, str | None]:
+    """Return the answer or the reason for a refusal, and any warning about what the code was taken as."""
+    warning = None
     try:
         request = HistoryRequest.parse(fields)
         download = request.cache != "only" and request.as_of is None
-        _, basis = await engine.part(Directory).identify(request.code, None, None, None, download=download)
-        return await engine.history(basis, request)
+        found, basis, warning = await engine.part(Directory).interpret(
+            request.code, None, None, None, download=download
+        )
+        kind = found.type if found.name and found.type != "other" else None
+        coded = request.model_copy(update={"code": found.symbol, "type": kind})
+        return await engine.history(basis, coded), warning
     except StrictError:
         raise
     except RequestError as error:
-        return str(error)
+        return str(error), warning

@@ -5,6 +5,7 @@ import unicodedata
 
 from ..contracts.errors import RequestError, quoted
 from ..contracts.instrument import Basis, Instrument, InstrumentType, Market
+from .renumbered import NEW_SYMBOLS
 
 # The exchanges' code ranges. "etf" stands for every fund that trades on an exchange, LOFs and REITs too.
 _CN_RANGES: tuple[tuple[str, InstrumentType, str], ...] = (
@@ -16,8 +17,33 @@ _CN_RANGES: tuple[tuple[str, InstrumentType, str], ...] = (
     ("SZ", "etf", r"1[568]\d{4}"),
     ("BJ", "stock", r"920\d{3}|(43|83|87|88)\d{4}"),
     ("BJ", "index", r"899\d{3}"),
-    ("CSI", "index", r"9[35]\d{4}|[HN]\d{5}"),
+    # Variants of an index, such as its total return, are H00300, 921446 or 932422CNY010.
+    ("CSI", "index", r"9[35]\d{4}|92[1-9]\d{3}|[HN]\d{5}|[\dHN]\d{5}[A-Z]{3}\d{2,3}"),
 )
+# What else the exchanges list. The first match wins.
+_OTHER_RANGES = (
+    ("SH", "a convertible bond", r"11[0138]\d{3}"),
+    ("SH", "an exchangeable bond", r"132\d{3}"),
+    ("SH", "a bond repo", r"20[1-7]\d{3}"),
+    ("SH", "a government bond", r"0(09|1[089]|20)\d{3}"),
+    ("SH", "a bond", r"(1\d|2[3-7])\d{4}"),
+    ("SH", "a preferred share", r"3[36]0\d{3}"),
+    ("SH", "a code for subscriptions or other orders", r"7\d{5}"),
+    ("SH", "an option", r"100\d{5}"),
+    ("SZ", "a convertible bond", r"12[35-9]\d{3}"),
+    ("SZ", "an exchangeable bond", r"120\d{3}"),
+    ("SZ", "a bond repo", r"131[89]\d\d"),
+    ("SZ", "a preferred share", r"140\d{3}"),
+    ("SZ", "a bond", r"(1[0-49]|52)\d{4}"),
+    ("SZ", "a code for subscriptions or other orders", r"[03][78]\d{4}"),
+    ("SZ", "an option", r"900\d{5}"),
+    ("BJ", "a convertible bond", r"810\d{3}"),
+    ("BJ", "a bond or preferred share", r"82\d{4}"),
+)
+# Those that are known without their exchange. The other ranges overlap each other's, or those of funds.
+_BARE_OTHERS = {"SH": r"(11[0138]|132|204)\d{3}|100\d{5}", "SZ": r"12[378]\d{3}|1318\d\d|900\d{5}"}
+# Funds are numbered apart from the exchanges, and use nearly every range but these.
+_NEVER_A_FUND = re.compile(r"(60\d|30\d|68[89]|11[13]|12[37]|13[12]|204)\d{3}(?<!688888)")
 _EXCHANGES = {
     **dict.fromkeys(("SH", "SS", "XSHG", "SSE", "SHSE"), "SH"),
     **dict.fromkeys(("SZ", "XSHE", "SZSE"), "SZ"),
@@ -37,7 +63,9 @@ _HK_INDICES = {
     "HSCCI": "HSCCI",
 }
 _US_INDEX_SYNONYMS = {"SPX": "GSPC", "INX": "GSPC", "DJIA": "DJI", "COMP": "IXIC"}
-_TAKEN_AS = " was taken as the name of "
+# No US security has one of these tickers. COMP and DJIA, by contrast, are a stock and an ETF.
+_US_INDICES = frozenset(("SPX", "GSPC", "INX", "DJI", "IXIC", "NDX", "RUT", "VIX"))
+_TYPE_WORDS = {"stock": "the stock", "index": "the index", "etf": "the exchange price of"}
 _EXAMPLES = "Write it like 600519.SH, 000001.SZ, 920748.BJ, 00700.HK, AAPL, ^GSPC or, for a NAV, 161725.OF."
 
 
@@ -54,13 +82,17 @@ def resolve(
         )
     found = _traded(code, exchange, market, type)
     if not found:
-        hint = " For an off-exchange fund, ask for NAV history." if re.fullmatch(r"\d{6}", code) else ""
+        if elsewhere := _listed_elsewhere(code, exchange):
+            raise RequestError(f"{quoted(given)} is not a code of that exchange. Did you mean {elsewhere}?")
+        hint = " For an off-exchange fund, ask for NAV history." if may_be_fund(code) else ""
         raise RequestError(f"{quoted(given)} is not a code of a CN, HK or US exchange. {_EXAMPLES}{hint}")
     wanted = "etf" if type == "fund" else type
     matching = [i for i in found if market in (None, i.market) and wanted in (None, i.type)]
     if len(matching) == 1:
         return matching[0]
-    candidates = " or ".join(f"{i.symbol} ({i.market} {i.type})" for i in matching or found)
+    candidates = " or ".join(
+        f"{i.symbol} ({what_else(i) or f'{i.market} {i.type}'})" for i in matching or found
+    )
     if matching:
         raise RequestError(f"{quoted(given)} could be {candidates}. Give one of these symbols, or the type.")
     asked = " ".join(filter(None, (market, type)))
@@ -83,19 +115,76 @@ def is_name(given: str) -> bool:
     if not typed.isascii():
         return any(letter.isalpha() and not letter.isascii() for letter in typed)
     code, exchange = _split(given)
-    words = re.fullmatch(r"(?=.*[A-Z&]{2})[A-Z\d&' -]+", code)
-    return bool(words) and exchange is None and not _traded(code, None, None, None)
+    if _traded(code, exchange, None, None):
+        return False
+    if exchange:  # CSI 300 and SSE 50 only look like an exchange and a code
+        return re.fullmatch(r"(CSI|SSE|SZSE|BSE) ?\d{2,4}", typed.upper()) is not None
+    return re.fullmatch(r"(?=.*[A-Z&]{2})[A-Z\d&' -]+(\.COM)?", code) is not None
+
+
+def is_index_ticker(given: str) -> bool:
+    """Return whether these letters always mean a US index, although they look like a ticker."""
+    return _typed(given).upper() in _US_INDICES
+
+
+def may_be_fund(given: str) -> bool:
+    """Return whether this is six bare digits that a fund could have as its code."""
+    code = _typed(given)
+    return re.fullmatch(r"[0-9]{6}", code) is not None and not _NEVER_A_FUND.fullmatch(code)
+
+
+def is_traded(given: str) -> bool:
+    """Return whether these six bare digits lie in a range of stocks, indices or listed funds."""
+    code = _typed(given)
+    # Shanghai only takes orders for the funds that begin with 519.
+    return not code.startswith("519") and any(i.type != "other" for i in _traded(code, None, None, None))
+
+
+def what_else(instrument: Instrument) -> str | None:
+    """Return what an instrument of the type `other` is, as in "a convertible bond"."""
+    return _other_kind(instrument.code, instrument.exchange) if instrument.type == "other" else None
+
+
+def not_served(instrument: Instrument) -> str:
+    """Return the reason why there is no answer for an instrument of the type `other`."""
+    return (
+        f"{instrument.symbol} is {what_else(instrument)}, by the range of its code. "
+        "Crossquote has prices of stocks, indices and funds only."
+    )
+
+
+def renumbering(old: str) -> str:
+    """Return a sentence that gives the new symbol of a Beijing stock."""
+    return f"{old} has been {NEW_SYMBOLS[old]} since the Beijing exchange changed its codes in 2025."
 
 
 def taken_as(given: str, found: Instrument) -> str:
-    """The warning on an answer that was reached through a name."""
+    """Return the warning for an answer whose instrument is not what was typed, read as a code."""
+    if found.type == "other":
+        return not_served(found)
+    if (digits := re.search(r"\d{6}", _typed(given))) and NEW_SYMBOLS.get(f"{digits[0]}.BJ") == found.symbol:
+        return f"{renumbering(f'{digits[0]}.BJ')} The answer is for {found.symbol}."
     ticker = f" For a US ticker, write {given.upper()}." if re.fullmatch(r"[a-z]{1,5}", given) else ""
     hint = ticker if found.market == "CN" else ""
-    return f"{quoted(given)}{_TAKEN_AS}{found.symbol} ({found.name}).{hint}"
+    return f"{quoted(given)} was taken as the name of {found.symbol} ({found.name}).{hint}"
 
 
-def is_taken_as(warning: str) -> bool:
-    return _TAKEN_AS in warning
+def other_reading(given: str, found: Instrument, *, with_funds: bool) -> str | None:
+    """Return a warning if bare digits could have meant something else. `with_funds`: a NAV would do too."""
+    code = _typed(given)
+    if with_funds and may_be_fund(code) and found.type != "other":
+        if found.type == "fund":
+            return f"{quoted(given)} was taken as the fund {found.symbol}."
+        return (
+            f"{quoted(given)} was taken as {_TYPE_WORDS[found.type]} {found.symbol}. "
+            f"For the NAV of a fund with that code, write {code}.OF."
+        )
+    if re.fullmatch(r"[1-9][0-9]{0,2}|[1-3][0-9]{3}", code):
+        return (
+            f"{quoted(given)} was taken as {found.symbol}. "
+            f"If it is a mainland code that has lost its zeros, write {code:0>6}.SZ or {code:0>6}.SH."
+        )
+    return None
 
 
 def _typed(given: str) -> str:
@@ -121,14 +210,14 @@ def _split(given: str) -> tuple[str, str | None]:
 def _traded(
     code: str, exchange: str | None, market: Market | None, type: InstrumentType | None
 ) -> list[Instrument]:
-    if re.fullmatch(r"[\dHN]\d{5}", code):
-        if exchange == "CSI" and code.startswith("000"):
-            exchange = "SH"
+    if re.fullmatch(r"[\dHN]\d{5}(\d\d|[A-Z]{3}\d{2,3})?", code):
+        if exchange == "CSI" and re.fullmatch(r"000\d{3}|399\d{3}", code):
+            exchange = "SH" if code.startswith("000") else "SZ"
         return [
             Instrument(symbol=f"{code}.{venue}", market="CN", type=kind, currency=_cn_currency(code, venue))
             for venue, kind, pattern in _CN_RANGES
             if exchange in (None, venue) and re.fullmatch(pattern, code)
-        ]
+        ] or _others(code, exchange)
     # Outside the mainland a code does not tell a stock from an ETF; the vendor's word settles it later.
     security: InstrumentType = "etf" if type in ("etf", "fund") else "stock"
     if re.fullmatch(r"\d{1,5}", code) and int(code) and exchange in (None, "HK"):
@@ -142,6 +231,7 @@ def _traded(
         return [Instrument(symbol=f"{_HK_INDICES[name]}.HK", market="HK", type="index", currency="HKD")]
     if exchange not in (None, "US"):
         return []
+    is_index = is_index or (name in _US_INDICES and exchange is None and type is None)
     if is_index and re.fullmatch(r"[A-Z][A-Z\d]{1,9}", name):
         symbol = f"^{_US_INDEX_SYNONYMS.get(name, name)}.US"
         return [Instrument(symbol=symbol, market="US", type="index", currency="USD")]
@@ -151,6 +241,26 @@ def _traded(
     if exchange == "US" and re.fullmatch(r"[A-Z]{1,6}\.[A-Z]{1,2}", code):
         return [Instrument(symbol=f"{code}.US", market="US", type=security, currency="USD")]
     return []
+
+
+def _others(code: str, exchange: str | None) -> list[Instrument]:
+    venue = exchange or next((one for one, known in _BARE_OTHERS.items() if re.fullmatch(known, code)), "")
+    # 159915.SH lies in a range of bonds, but is far more likely the ETF under the wrong exchange.
+    if not _other_kind(code, venue) or _listed_elsewhere(code, venue):
+        return []
+    return [Instrument(symbol=f"{code}.{venue}", market="CN", type="other", currency="CNY")]
+
+
+def _other_kind(code: str, exchange: str) -> str | None:
+    kinds = (kind for venue, kind, known in _OTHER_RANGES if venue == exchange and re.fullmatch(known, code))
+    return next(kinds, None)
+
+
+def _listed_elsewhere(code: str, exchange: str | None) -> str:
+    if exchange not in ("SH", "SZ", "BJ", "CSI"):
+        return ""
+    venues = (venue for venue, _, pattern in _CN_RANGES if re.fullmatch(pattern, code))
+    return " or ".join(f"{code}.{venue}" for venue in venues)
 
 
 def _cn_currency(code: str, exchange: str) -> str | None:

@@ -4,14 +4,17 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
 from ..contracts.search import Entry, MatchKind
-from .well_known import SHORT_FORMS, TICKERS, WELL_KNOWN
+from .well_known import LARGE_MAINLAND, TICKERS, WELL_KNOWN
 
 _TYPE_ORDER = {"stock": 0, "index": 1, "etf": 2, "fund": 3}
 _WELL_KNOWN = {entry.symbol for entry in WELL_KNOWN}
+_SHORTEST_TELLING_PART = 4  # in Chinese characters
+_MARKS = re.compile(r"^(s?st|xd|xr|dr)|[abuwd]+$")  # of a stock's state or class, around its name
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
@@ -26,7 +29,8 @@ def folded(text: str) -> str:
 
 def may_be_pinyin(code: str) -> bool:
     """Whether a well-formed ticker may also be pinyin. No syllable starts with i, u or v."""
-    return code not in TICKERS and re.fullmatch(r"[a-hj-tw-z]{4,5}|[a-z]{6}", code) is not None
+    small = code.lower()
+    return not code.isupper() and small not in TICKERS and bool(re.fullmatch(r"[a-hj-tw-z]{4,5}", small))
 
 
 def merged(lists: Iterable[Sequence[Entry]]) -> list[Entry]:
@@ -76,7 +80,8 @@ class Index:
         }
         for entry in sorted(entries, key=_rank):
             code = entry.symbol.rpartition(".")[0].lstrip("^").lower()
-            names = (entry.name, *entry.aliases, *SHORT_FORMS.get(entry.symbol, ()))
+            large = LARGE_MAINLAND.get(entry.symbol)
+            names = (entry.name, *entry.aliases, *(large.aliases if large else ()))
             keys: dict[str, MatchKind] = {entry.initials: "initials", entry.pinyin: "name"}
             keys.update((folded(name), "name") for name in names)
             keys[code] = "code"
@@ -117,9 +122,43 @@ def _rank(entry: Entry) -> tuple[bool, int, bool, int, str]:
     return bool(entry.delisted), _TYPE_ORDER[entry.type], not known, len(entry.name), entry.symbol
 
 
+def known_by(name: str) -> list[Hit]:
+    """Return the instruments that have exactly this name, as far as can be told without a list."""
+    return _built_in_names().get(folded(name), [])
+
+
+@cache
+def _built_in_names() -> dict[str, list[Hit]]:
+    # A mainland stock's Chinese name is left to the lists, since it can pass to another company.
+    english = (e._replace(aliases=tuple(filter(str.isascii, e.aliases))) for e in LARGE_MAINLAND.values())
+    names: dict[str, list[Hit]] = {}
+    for entry in sorted((*WELL_KNOWN, *english), key=_rank):
+        own = () if entry.symbol in LARGE_MAINLAND else (entry.name,)
+        for key in {folded(name) for name in (*own, *entry.aliases)}:
+            names.setdefault(key, []).append(Hit(entry, "name"))
+    return names
+
+
 def best(hits: Sequence[Hit]) -> list[Hit]:
-    """The hits that stand out from the rest. Where there is just one, it is a clear match."""
+    """Return the hits that stand out from the rest."""
     exact = [hit for hit in hits if hit.kind in ("name", "initials")]
     parts = [hit for hit in hits if hit.kind == "part"]
+    # 中海油 is part of 中海油服, but people mean 中国海洋石油 by it.
+    rivals = [hit for hit in hits if parts and hit.kind == "short_form" and _is_well_known(hit.entry)]
     # Many funds are named after one stock or index.
-    return exact or [hit for hit in parts if hit.entry.type in ("stock", "index")] or parts
+    holders = [hit for hit in parts if hit.entry.type in ("stock", "index")] or parts
+    return exact or sorted([*rivals, *holders], key=lambda hit: hit.entry.symbol not in _WELL_KNOWN)
+
+
+def may_be_abroad(given: str, hit: Hit) -> bool:
+    """Return whether a HK or US company, of which few are listed here, could be likelier than this hit."""
+    if hit.kind != "part" or _is_well_known(hit.entry):
+        return False
+    key = folded(given)
+    is_long = sum(not letter.isascii() for letter in key) >= _SHORTEST_TELLING_PART
+    names_a_product = hit.entry.type != "stock" and re.search(r"\d|etf|lof", key) is not None
+    return not (is_long or names_a_product or _MARKS.sub("", folded(hit.entry.name)) == key)
+
+
+def _is_well_known(entry: Entry) -> bool:
+    return entry.symbol in _WELL_KNOWN or entry.symbol in LARGE_MAINLAND

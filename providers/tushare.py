@@ -1,6 +1,8 @@
 """Tushare Pro: prices, adjustment factors, fund NAVs and the trading calendar, as far as the account may."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
@@ -40,6 +42,8 @@ _KINDS = {
 }
 _NAVS, _PAYOUTS, _CALENDAR = Api("fund_nav", 2000), Api("fund_div", 1000), Api("trade_cal", 2000)
 _NAMES = Api("stock_basic", 20_000)  # all at once
+# CSI's own indices with Shanghai-like codes. The exchange publishes a few of them too, such as CSI 500.
+_LIKELY_UNDER_CSI = re.compile(r"000(?!852|905|906)[89]\d\d")
 _FACTOR_DECIMALS = 3
 _CARRIED_OUT = "实施"
 
@@ -121,7 +125,9 @@ class Tushare(Provider, Lister, Tabular):
         if query.basis == "unit_nav":
             return _nav_series(query, await self._navs(query, call))
         instrument, kind = query.instrument, _kind(query.instrument)
-        rows = await self._read(kind.prices, _Bar, _code(instrument), _dates(query.start, query.end), call)
+        for code in _spellings(_code(instrument)):
+            if rows := await self._read(kind.prices, _Bar, code, _dates(query.start, query.end), call):
+                break
         rows.reverse()
         bars = tuple(_bar(row, row.close, kind) for row in rows if row.close)
         # Only on the mainland is `pre_close` known to be the exchange's reference price.
@@ -160,7 +166,18 @@ class Tushare(Provider, Lister, Tabular):
     async def table(
         self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
     ) -> VendorTable:
-        return await self._client.table(Api(api, page_rows), params, call, ",".join(fields))
+        key = "index_code" if "index_code" in params else "ts_code"
+        if not (symbol := params.get(key)):
+            return await self._client.table(Api(api, page_rows), params, call, ",".join(fields))
+        for code in _spellings(symbol):
+            table = await self._client.table(
+                Api(api, page_rows), {**params, key: code}, call, ",".join(fields)
+            )
+            if table.rows:
+                break
+        if code == symbol:
+            return table
+        return replace(table, rows=[[symbol if cell == code else cell for cell in row] for row in table.rows])
 
     async def _navs(self, query: Query, call: Call) -> list[_Nav]:
         for code in _fund_codes(query.instrument.code):
@@ -201,6 +218,16 @@ def _kind(instrument: Instrument) -> _Kind:
 
 def _code(instrument: Instrument) -> str:
     return instrument.code if instrument.market == "US" else instrument.symbol
+
+
+def _spellings(symbol: str) -> list[str]:
+    """Return the codes under which the vendor may file a symbol, the likeliest first."""
+    code, _, exchange = symbol.rpartition(".")
+    if exchange == "SH" and code.startswith("000"):
+        return [f"{code}.CSI", symbol] if _LIKELY_UNDER_CSI.fullmatch(code) else [symbol, f"{code}.CSI"]
+    if exchange == "CSI" and code.startswith("H"):
+        return [symbol, f"h{symbol[1:]}"]
+    return [symbol]
 
 
 def _fund_codes(code: str) -> list[str]:

@@ -22,8 +22,9 @@ from ...policies import answering, wording
 from ...policies.assessment import Assessment, assess
 from ...policies.calendar import Calendar
 from ...policies.freshness import Grade, grade
-from ...policies.identity import resolve, taken_as
+from ...policies.identity import may_be_fund, not_served, renumbering, resolve
 from ...policies.planning import Plan, make_plan
+from ...policies.renumbered import NEW_SYMBOLS
 from ...policies.strictness import insist
 from ...providers import Toolkit
 from ...providers.listing import Lister
@@ -110,13 +111,14 @@ class Engine:
     async def _by_code(self, basis: Basis, request: HistoryRequest) -> tuple[HistoryRequest, list[str]]:
         """The request with a code in the place of a name, and the warning that says so."""
         download = request.cache != "only" and request.as_of is None
-        found, _ = await self.part(Directory).identify(
+        found, _, warning = await self.part(Directory).interpret(
             request.code, basis, request.market, request.type, download=download
         )
-        if found.name is None:
-            return request, []
-        coded = request.model_copy(update={"code": found.symbol, "type": found.type})
-        return coded, [taken_as(request.code, found)]
+        if found.type == "other":
+            return request, []  # the answer's reason says what it is
+        if found.name:
+            request = request.model_copy(update={"code": found.symbol, "type": found.type})
+        return request, [warning] if warning else []
 
     async def history(self, basis: Basis, request: HistoryRequest) -> Answer:
         """Every row. Raises `RequestError`; whatever vendors do ends in an answer, unless it is strict."""
@@ -151,6 +153,13 @@ class Engine:
         calendar = await self.calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         lineup = self.roster.lineup(plan.query, request.provider)
+        if instrument.type == "other":
+            step = "Use a vendor's own tools for it, through a native mount."
+            if may_be_fund(request.code):
+                step = (
+                    f"If you mean the fund with that code, ask for the NAV history of {instrument.code}.OF."
+                )
+            return self._no_rows(plan, "unsupported", not_served(instrument), step)
         if not plan.may_have_values(calendar):
             return self._no_rows(plan, "no_data", wording.nothing_to_read(plan), "Ask for other dates.")
         if not lineup.series:
@@ -168,6 +177,10 @@ class Engine:
         self.insist_on_live()
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
+        if instrument.type == "other":
+            raise RequestError(f"{not_served(instrument)} Leave it out.")
+        if instrument.symbol in NEW_SYMBOLS:
+            raise RequestError(f"{renumbering(instrument.symbol)} Give the new code.")
         calendar = await self.calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         lineup = self.roster.lineup(plan.query, request.provider)

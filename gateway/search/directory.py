@@ -5,15 +5,17 @@ from contextlib import suppress
 from functools import cache, partial
 from itertools import islice
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import anyio
 
 from ...contracts.errors import RequestError, quoted, unknown_name
-from ...contracts.instrument import Basis, Instrument, InstrumentType, Market
+from ...contracts.instrument import Basis, Instrument, InstrumentType, Market, ServedType
 from ...contracts.search import Entry, ListState, Match, SearchResult
-from ...policies.identity import basis_of, is_name, resolve
-from ...policies.matching import Hit, Index, best, folded, may_be_pinyin, merged
+from ...policies import identity
+from ...policies.identity import basis_of, is_name, resolve, taken_as
+from ...policies.matching import Hit, Index, best, folded, known_by, may_be_abroad, may_be_pinyin, merged
+from ...policies.renumbered import NEW_SYMBOLS
 from ...providers.listing import Lister
 from .name_lists import NameList
 
@@ -34,13 +36,19 @@ def _built_in() -> Index:
     return Index(merged(()))
 
 
+class Identified(NamedTuple):
+    instrument: Instrument  # it has a `name` only if it is not simply the code that was typed
+    basis: Basis
+    warning: str | None = None  # what it was taken as, if it could have meant something else
+
+
 class Directory:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._lists: dict[str, NameList] = {}
         self._index, self._indexed = _built_in(), list[float]()
         self._indexing = anyio.Lock()
-        self._no_tickers: set[str] = set()
+        self._tickers: dict[str, bool] = {}  # whether each exists
 
     async def search(
         self, query: object, market: str | None = None, type: str | None = None, limit: int = 10
@@ -51,16 +59,25 @@ class Directory:
             raise RequestError(f"query: give a code, name or pinyin of up to {_LONGEST_QUERY} characters.")
         if not isinstance(limit, int) or not 1 <= limit <= MAX_MATCHES:
             raise RequestError(f"limit: give a whole number from 1 to {MAX_MATCHES}, not {quoted(limit)}.")
-        market, type = _chosen("market", market, Market), _chosen("type", type, InstrumentType)
-        index, lists = (_built_in(), []) if market in ("HK", "US") else await self._loaded(download=True)
+        market, type = _chosen("market", market, Market), _chosen("type", type, ServedType)
+        index, lists = (
+            (_built_in(), []) if market in ("HK", "US") else await self._loaded(type, download=True)
+        )
         symbols = []
-        if not query.strip().isdigit() or len(query.strip()) == 5:
-            with suppress(RequestError):
-                symbols.append(resolve(query, basis_of(query)).symbol)
+        notes = []
+        with suppress(RequestError):
+            coded = resolve(query, basis_of(query))
+            if coded.type == "other":
+                notes.append(identity.not_served(coded))
+            elif coded.symbol in NEW_SYMBOLS:
+                notes.append(identity.renumbering(coded.symbol))
+                symbols += [NEW_SYMBOLS[coded.symbol], coded.symbol]
+            elif not query.strip().isdigit() or len(query.strip()) == 5:
+                symbols.append(coded.symbol)
         hits = list(islice(_among(index.find(query, symbols), market, type), limit + 1))
         gaps = [] if market in ("HK", "US") else self._gaps(lists, type)
-        warnings = [*gaps, *(_failure(one) for one in lists if one.failure and not gaps)]
-        if market in ("HK", "US") or (not hits and market is None):
+        warnings = [*notes, *gaps, *(_failure(one) for one in lists if one.failure and not gaps)]
+        if market in ("HK", "US") or (not hits and not notes and market is None):
             warnings.append(_ABROAD)
         incomplete = gaps or any(not one.entries and type in (None, *one.holds) for one in lists)
         return SearchResult(
@@ -92,75 +109,155 @@ class Directory:
         *,
         download: bool = True,
     ) -> tuple[Instrument, Basis]:
-        """The instrument has a `name` only if it was reached through one."""
-        given = given.strip()
-        entry = await self._meant(given, basis, market, type, download)
-        if entry is None:
-            basis = basis or basis_of(given, type)
-            return resolve(given, basis, market, type), basis
-        basis = basis or basis_of(entry.symbol)
-        return resolve(entry.symbol, basis, None, entry.type).model_copy(update={"name": entry.name}), basis
+        """Return the instrument and its basis. If it has a `name`, the caller owes a `taken_as` warning."""
+        found = await self.interpret(given, basis, market, type, download=download)
+        return found.instrument, found.basis
 
-    async def _meant(
+    async def interpret(
+        self,
+        given: str,
+        basis: Basis | None,
+        market: Market | None,
+        type: InstrumentType | None,
+        *,
+        download: bool = True,
+    ) -> Identified:
+        """Return what a code or name means. With no basis, it may mean a price or a fund's NAV."""
+        given = given.strip()
+        if entry := await self._named(given, basis, market, type, download):
+            basis = basis or basis_of(entry.symbol)
+            return _taken(given, resolve(entry.symbol, basis, None, entry.type), basis, entry.name)
+        with_funds = basis is None and type is None and identity.may_be_fund(given)
+        if with_funds and await self._is_only_a_fund(given, download):
+            basis = "unit_nav"
+        basis = basis or basis_of(given, type)
+        try:
+            found = resolve(given, basis, market, type)
+        except RequestError as error:
+            raise RequestError(f"{error} For the fund, write {given}.OF.") if with_funds else error from None
+        if found.type == "other":
+            return _taken(given, found, basis, identity.what_else(found))
+        snapshot = self._engine.snapshot
+        if found.symbol in NEW_SYMBOLS and not (snapshot and found.symbol in snapshot.symbols):
+            return _taken(given, resolve(NEW_SYMBOLS[found.symbol], basis), basis, f"formerly {found.symbol}")
+        if market:
+            return Identified(found, basis)
+        if namesakes := [hit for hit in known_by(given) if hit.entry.symbol != found.symbol]:
+            step = f"If you mean {_listed(namesakes)}, give that code."
+            return Identified(found, basis, f"{quoted(given)} was taken as the ticker {found.symbol}. {step}")
+        return Identified(found, basis, identity.other_reading(given, found, with_funds=with_funds))
+
+    async def _is_only_a_fund(self, code: str, download: bool) -> bool:
+        """Return whether bare digits mean a fund, because no stock, index or listed fund has them."""
+        if identity.is_traded(code):
+            return False
+        with suppress(RequestError):
+            if resolve(code, "market_price").type == "other":  # 110011 is a fund, and 110059 a bond
+                symbol, snapshot = resolve(code, "unit_nav").symbol, self._engine.snapshot
+                if snapshot:
+                    return symbol in snapshot.symbols
+                index, lists = await self._loaded("fund", download=download)
+                return bool(self._gaps(lists, "fund")) or any(index.find("", [symbol]))
+        return True
+
+    async def _named(
         self, given: str, basis: Basis | None, market: Market | None, type: str | None, download: bool
     ) -> Entry | None:
-        """None for what is to be read as a code."""
+        """Return the entry that has this name, or None for what is to be read as a code."""
         only_a_name = is_name(given) or (basis == "unit_nav" and given.isalpha() and given.islower())
-        if type == "index" and given.isascii() and given.isalnum() and given.isupper():
-            only_a_name = False  # as in SP400
         if len(given) > _LONGEST_QUERY or not (only_a_name or given.isalpha()):
             return None
         type = "fund" if basis == "unit_nav" else "etf" if basis and type == "fund" else type
-        hits = best(list(_among(_built_in().find(given), market, type)))
-        # Up to four letters, or five capitals, are a ticker whatever they spell.
-        wordy = only_a_name or len(given) > _LONGEST_TICKER - (not given.isupper())
-        if hits and hits[0].kind == "name" and wordy:
-            return _only(given, hits)
-        if not only_a_name and not (may_be_pinyin(given) and market in (None, "CN")):
+        known = list(_among(iter(known_by(given)), market, type))
+        if not only_a_name and len(given) <= _LONGEST_TICKER:
+            return await self._instead_of_ticker(given, known, market, type, download)
+        if known:
+            return _only(given, known)
+        if type == "index" and given.isascii() and given.isalnum() and given.isupper():
+            return None  # as in SP400
+        # A vendor may yet know six letters as a code, above all in capitals.
+        may_be_code = not only_a_name and (given.isupper() or market in ("HK", "US"))
+        found, gaps = await self._matches(given, market, type, download)
+        hits = best(found)
+        if may_be_code and not (hits and hits[0].kind != "part"):
             return None
+        # A part of a name is only known to be clear once its rivals have been seen.
+        if gaps and not (hits and hits[0].kind == "name"):
+            raise RequestError(f"{quoted(given)} could not be looked up as a name. {' '.join(gaps)}")
+        if not hits and (others := known_by(given)):
+            kinds = " or ".join(f"{e.symbol} ({e.market} {e.type})" for e, _ in others)
+            asked = " ".join(filter(None, (market, type)))
+            raise RequestError(
+                f"{quoted(given)} is {kinds}, not '{asked}'. Correct the name, market or type."
+            )
+        if not hits:
+            near = f" Nearest: {_listed(found)}." if found else ""
+            raise RequestError(
+                f"{quoted(given)} is not a code, and no listed name clearly matches it.{near} "
+                f"Search for a part of the name, or give a code such as 600519.SH or 161725.OF. {_ABROAD}"
+            )
+        entry = _only(given, hits)
+        if market is None and type in (None, "stock") and may_be_abroad(given, hits[0]):
+            raise RequestError(
+                f"{quoted(given)} is only a part of the name of {_listed(hits)}, and may mean a HK or US "
+                f"company instead. If it is that one, give its code or whole name. {_ABROAD}"
+            )
+        return entry
+
+    async def _matches(
+        self, given: str, market: Market | None, type: str | None, download: bool
+    ) -> tuple[list[Hit], list[str]]:
+        """Return every hit, best first, and the reasons why a better one could be missing."""
         if market in ("HK", "US"):
-            raise RequestError(f"{quoted(given)} is not a code or a known name. {_ABROAD}")
-        index, lists = await self._loaded(download=download)
+            return list(_among(_built_in().find(given), market, type)), []
+        index, lists = await self._loaded(type, download=download)
         found = list(_among(index.find(given), market, type))
         if type is None:  # an ETF is listed as a fund too, and its name means its price
             traded = {hit.entry.symbol[:6] for hit in found if hit.entry.type == "etf"}
             found = [hit for hit in found if hit.entry.type != "fund" or hit.entry.symbol[:6] not in traded]
+        is_stock = any(hit.entry.type == "stock" for hit in best(found)[:1])
+        return found, self._gaps(lists, type or ("stock" if is_stock else None))
+
+    async def _instead_of_ticker(
+        self, given: str, known: list[Hit], market: Market | None, type: str | None, download: bool
+    ) -> Entry | None:
+        """Return the entry that a few letters mean, or None if they are to be read as a US ticker."""
+        if known:
+            # Apple is a word, as nobody writes a ticker of five letters so.
+            is_word = len(given) == _LONGEST_TICKER and not given.isupper()
+            no_ticker = is_word or market in ("CN", "HK") or identity.is_index_ticker(given)
+            if no_ticker or known[0].entry.symbol == f"{given.upper()}.US":
+                return _only(given, known) if no_ticker else None
+            return _only(given, known) if await self._is_ticker(given, ask=download) is False else None
+        if not may_be_pinyin(given) or market not in (None, "CN"):
+            return None
+        found, gaps = await self._matches(given, market, type, download)
         hits = best(found)
-        ticker_too = not only_a_name and market is None and len(given) <= _LONGEST_TICKER
-        if ticker_too:
-            # Against a ticker, only a stock's exact initials or pinyin count.
-            hits = [h for h in hits if h.entry.type == "stock" and h.kind != "part"]
-            if not hits:
-                return None
-        # A part of a name is only known to be clear once its rivals have been seen.
-        gaps = self._gaps(lists, type or ("stock" if hits and hits[0].entry.type == "stock" else None))
-        if gaps and not (hits and hits[0].kind == "name"):
+        if market is None:  # against a ticker, only a stock's exact initials or pinyin count
+            hits = [hit for hit in hits if hit.entry.type == "stock" and hit.kind in ("name", "initials")]
+        if gaps and (hits[0].kind != "name" if hits else market):
             raise RequestError(f"{quoted(given)} could not be looked up as a name. {' '.join(gaps)}")
-        if ticker_too and len(hits) == 1:
-            await self._rule_out_ticker(given, hits, ask=download)
-        if hits:
-            return _only(given, hits)
-        near = f" Nearest: {_listed(found)}." if found else ""
-        raise RequestError(
-            f"{quoted(given)} is not a code, and no listed name clearly matches it.{near} "
-            f"Search for a part of the name, or give a code such as 600519.SH or 161725.OF. {_ABROAD}"
-        )
-
-    async def _rule_out_ticker(self, given: str, hits: list[Hit], *, ask: bool) -> None:
-        """No list of US tickers is held, so a vendor of quotes must say that there is no such one."""
-        from ..quotes.latest import Quotes
-
-        if given in self._no_tickers:
-            return
-        ticker = resolve(given, "market_price", "US")
-        exists = await self._engine.part(Quotes).is_quoted(ticker) if ask else None
-        if exists is not False:
+        if not hits:
+            return None
+        entry = _only(given, hits)
+        if market is None and (exists := await self._is_ticker(given, ask=download)) is not False:
             doubt = "" if exists else ", which could not be checked"
             raise RequestError(
-                f"{quoted(given)} could be {_listed(hits)} or the US ticker {ticker.symbol}{doubt}. "
+                f"{quoted(given)} could be {_listed(hits)} or the US ticker {given.upper()}.US{doubt}. "
                 "Give one of these codes, or the market."
             )
-        self._no_tickers.add(given)
+        return entry
+
+    async def _is_ticker(self, given: str, *, ask: bool) -> bool | None:
+        """Ask the vendors of quotes, since no list of US tickers is held. None: they could not say."""
+        from ..quotes.latest import Quotes
+
+        ticker = resolve(f"{given}.US", "market_price")
+        if ticker.symbol not in self._tickers and ask and self._engine.live:
+            if (exists := await self._engine.part(Quotes).is_quoted(ticker)) is None:
+                return None
+            self._tickers[ticker.symbol] = exists
+        return self._tickers.get(ticker.symbol)
 
     async def probe(self, provider: str) -> dict[str, Any]:
         return await self._enabled()[provider].probe()
@@ -172,7 +269,7 @@ class Directory:
                 self._lists[member.name] = NameList(self._engine, member, member.provider)
         return {member.name: self._lists[member.name] for member in members if member.name in self._lists}
 
-    async def _loaded(self, *, download: bool) -> tuple[Index, list[ListState]]:
+    async def _loaded(self, type: str | None, *, download: bool) -> tuple[Index, list[ListState]]:
         if not self._engine.live:  # today's names and delistings are knowledge of the future
             return _built_in(), []
         lists = self._enabled().values()
@@ -200,6 +297,11 @@ class Directory:
             "Give the code, or try again later." if causes else "Give the code, or enable a provider of one."
         )
         return [f"No list of {' or '.join(missing)} names is loaded.", *causes, step]
+
+
+def _taken(given: str, found: Instrument, basis: Basis, name: str | None) -> Identified:
+    named = found.model_copy(update={"name": name})
+    return Identified(named, basis, taken_as(given, named))
 
 
 def _failure(state: ListState) -> str:

@@ -12,7 +12,9 @@ from typing import TypeVar
 
 from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument, InstrumentType, Market
-from ...policies.identity import resolve
+from ...policies.identity import is_name, not_served, resolve
+from ...policies.matching import known_by
+from ...policies.renumbered import NEW_SYMBOLS
 from ..saved_text import saved_text
 
 MAX_FILE_BYTES = 10 * 2**20
@@ -45,13 +47,15 @@ _PLACE_HEADERS = re.compile(r"(交易)?(市[场場]|所)(名称|类别|代码)?(
 _TYPE_HEADERS = re.compile(r"(证券|资产)?(类型|类别|品种)|(security|asset)?type")
 _TYPE_BY_HEADER = {"基金代码": "基金", "fundcode": "fund", "指数代码": "指数"}
 _PLACES = {
-    "HK": r".*港.*|hk|hkex|xhkg|sehk|hongkong",  # first: 沪港通 trades Hong Kong's stocks
-    "SH": r"(沪|上海|上交|上证).*|sh|ss|sse|shse|xshg|shanghai.*",
-    "SZ": r"深.*|创业板|sz|szse|xshe|shenzhen.*",
-    "BJ": r"(北|京).*|bj|bse|beijing.*",
+    "HK": r".*港.*|hk|hkg|hkex|xhkg|sehk|hongkong",  # first: 沪港通 trades Hong Kong's stocks
+    "SH": r"(沪|上海|上交|上证).*|sh|ss|sse|shse|shh|sha|xshg|cnsesh|shanghai.*",
+    "SZ": r"深.*|创业板|sz|szse|shz|she|sza|xshe|cnsesz|shenzhen.*",
+    "BJ": r"(北|京).*|bj|bse|bjse|xbei|beijing.*",
     "US": r"美.*|us|usa|nyse.*|nasdaq.*|amex|arca|bats|纳斯达克|纽交所|纽约.*",
     "OF": r"场外.*|of",
     "CN": r"cn|a股|中国|china",
+    # Their codes are digits too: Seoul's 000660 is not Shenzhen's.
+    "other": r"krx|ksc|xkrx|kospi|kosdaq|korea.*|韩国.*|tse|jpx|tokyo.*|日本.*|twse|taiwan.*|台湾.*",
 }
 _TYPES: dict[InstrumentType, str] = {
     "stock": r"stock|equity|股票|[ab]股",
@@ -59,6 +63,12 @@ _TYPES: dict[InstrumentType, str] = {
     "etf": r"etf|lof|场内基金",
     "fund": r"fund|(场外|开放式)?基金",
 }
+# Columns in which a code that begins with 000 is the stock, and not the index.
+_STOCK_HEADERS = ("股票代码", "股票代碼", "stockcode", "成分券代码", "成份券代码")
+# A watchlist of the TDX terminal (.EBK, .blk) puts the market's number before each code.
+_TDX_CODE = re.compile(r"([012])([0-9]{6})|([0-9]{1,2})#(.+)")
+_TDX_MARKETS = {"0": "SZ", "1": "SH", "2": "BJ", "31": "HK", "74": "US"}
+_TDX_SYMBOLS = {"999999.SH": "000001.SH"}
 _TOTAL = re.compile(
     r"(合计|总计|小计|汇总|合計|總計|共\s*\d|数据来源).*|(grand |sub|account )?totals?\b.*", re.I
 )
@@ -83,6 +93,10 @@ def read_symbols(path: str | PathLike[str]) -> list[Instrument]:
     for line, cells in _entries(rows, file):
         try:
             instrument = _instrument(*cells)
+            if instrument.type == "other":
+                raise RequestError(f"{not_served(instrument)} Remove it.")
+            if instrument.symbol in NEW_SYMBOLS:
+                instrument = resolve(NEW_SYMBOLS[instrument.symbol], "market_price")
             found.setdefault(instrument.symbol, instrument)
         except RequestError as error:
             problems.append(f"line {line}: {error}")
@@ -95,7 +109,19 @@ def read_symbols(path: str | PathLike[str]) -> list[Instrument]:
 
 
 def resolve_symbol(code: str, market: Market | None = None, type: InstrumentType | None = None) -> Instrument:
-    """A fund's NAV for a code that ends in `.OF`, and otherwise a price."""
+    """Return the instrument for a code, or for a built-in name that is too long for a ticker."""
+    if is_name(code) or (code.isalpha() and len(code) >= (6 if code.isupper() else 5)):
+        named = [e for e, _ in known_by(code) if market in (None, e.market) and type in (None, e.type)]
+        if len(named) > 1:
+            candidates = " or ".join(entry.symbol for entry in named)
+            raise RequestError(f"{quoted(code)} could be {candidates}. Give one of these codes.")
+        if named:
+            return resolve(named[0].symbol, "market_price", None, named[0].type)
+    return _resolve_code(code, market, type)
+
+
+def _resolve_code(code: str, market: Market | None, type: InstrumentType | None) -> Instrument:
+    """Return a fund's NAV for a code that ends in `.OF`, and otherwise a price."""
     is_nav = re.search(r"\.OF$|^OF[.: ]?\d", _clean(code), re.I)
     return resolve(code, "unit_nav" if is_nav else "market_price", market, type)
 
@@ -135,7 +161,9 @@ def _text_rows(content: bytes, file: Path) -> list[_Row]:
     if text.lstrip().startswith("<"):
         raise RequestError(f"{file} is HTML or XML. Open it in a spreadsheet and save it as xlsx or CSV.")
     lines = io.StringIO(text, newline=None).readlines()
-    lines = ["\n" if re.match(r"\s*#(\s|#|\w+\.?\w*\s*$)|sep=.$", line) else line for line in lines]
+    lines = [
+        "\n" if re.match(r"\s*#(\s|#|\w+\.?\w*\s*$)|sep=.$|```\w*\s*$", line) else line for line in lines
+    ]
 
     def split(lines: Iterable[str], separator: str) -> list[_Row]:
         try:
@@ -179,9 +207,13 @@ def _key(cell: str) -> str:
     return re.sub(r"\(.*\)|[\s_:*-]", "", cell).lower()
 
 
-def _code_column(cells: list[str]) -> int | None:
+def _header_key(cell: str) -> str:
     # Bilingual headers, as in 成份券代码Constituent Code, go by their Chinese part.
-    keys = [re.sub(r"(?<=[码碼号號])[a-z]+$", "", _key(cell)) for cell in cells]
+    return re.sub(r"(?<=[码碼号號])[a-z]+$", "", _key(cell))
+
+
+def _code_column(cells: list[str]) -> int | None:
+    keys = [_header_key(cell) for cell in cells]
     return next((keys.index(name) for name in _CODE_HEADERS if name in keys), None)
 
 
@@ -194,11 +226,14 @@ def _entries(rows: list[_Row], file: Path) -> list[_Row]:
     rows = [row for row in rows if not _is_total(row[1])]
     header = _header(rows)
     if header is None:
-        return [(line, [code]) for line, code in _unlabelled(rows, file)]
+        codes = _unlabelled(rows, file)
+        # Elsewhere, seven digits are a slip.
+        is_tdx = 2 * sum(bool(_TDX_CODE.fullmatch(code)) for _, code in codes) > len(codes)
+        return [(line, [_from_tdx(code) if is_tdx else code]) for line, code in codes]
     above = [(line, cell) for line, cells in rows if line < header[0] for cell in cells[:1]]
     if stray := [line for line, cell in above if re.search(r"\d", cell) and _looks_like_code(cell)]:
         raise RequestError(f"{file}, line {stray[0]}: a code stands above the header. Move it below.")
-    names, column = [_key(cell) for cell in header[1]], _code_column(header[1]) or 0
+    names, column = [_header_key(cell) for cell in header[1]], _code_column(header[1]) or 0
     entries = []
     for line, cells in rows:
         if line <= header[0] or cells == header[1] or re.fullmatch(r"[-=_ ]+", "".join(cells)):
@@ -215,6 +250,14 @@ def _entries(rows: list[_Row], file: Path) -> list[_Row]:
             place = "other"
         entries.append((line, [code, names[column], place, _named(_TYPES, types)]))
     return entries
+
+
+def _from_tdx(code: str) -> str:
+    match = _TDX_CODE.fullmatch(code)
+    if not match or not (exchange := _TDX_MARKETS.get(match[1] or match[3])):
+        return code
+    symbol = f"{match[2] or match[4]}.{exchange}"
+    return _TDX_SYMBOLS.get(symbol, symbol)
 
 
 def _is_total(cells: list[str]) -> bool:
@@ -262,10 +305,12 @@ def _instrument(code: str, column: str = "", place: str = "", kind: str = "") ->
         raise RequestError(
             f"{quoted(code)} is not marked as a US ticker in its row. Remove it, or add '.US' if it is one."
         )
+    if place == "other" and code.isdigit():
+        raise RequestError(f"{quoted(code)} is not listed in CN, HK or US, by its row. Remove it.")
     type = next((name for name in _TYPES if name == kind), None)
     if not re.fullmatch(r"[0-9]{1,6}", code):
         market: Market | None = "HK" if place == "HK" else "US" if place == "US" else None
-        return resolve_symbol(code, market, type if type == "index" else None)
+        return _resolve_code(code, market, type if type == "index" else None)
     if place == "HK":
         return resolve(code, "market_price", "HK", type)
     # A spreadsheet drops every leading zero, so a short code that still has one was written for Hong Kong.
@@ -278,9 +323,9 @@ def _instrument(code: str, column: str = "", place: str = "", kind: str = "") ->
             f"its exchange, as in {full}.SZ or {code:0>5}.HK, or add a 'market' column."
         )
     if place in ("SH", "SZ", "BJ", "OF"):
-        return resolve_symbol(f"{full}.{place}", None, type)
+        return _resolve_code(f"{full}.{place}", None, type)
     if type == "fund" and place != "US":
         return resolve(full, "unit_nav")
-    if type is None and full.startswith("000") and column in ("股票代码", "股票代碼", "stockcode"):
+    if type is None and full.startswith("000") and column in _STOCK_HEADERS:
         type = "stock"
     return resolve(full, "market_price", "US" if place == "US" else "CN", type)

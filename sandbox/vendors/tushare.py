@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
@@ -38,6 +39,8 @@ _APIS = {
     "trade_cal": (6000, "", "cal_date is_open"),
 }
 _TABLES = datasets.TUSHARE_TABLES | statements.TUSHARE_TABLES
+# Indices that others know as 000922.SH and so on.
+_FILED_UNDER_CSI = ("000922", "000985")
 _FACTORS_LOADED_AT = time(9, 20)
 _BARS_LOADED_AT = time(16)
 
@@ -58,6 +61,14 @@ class Tushare(HttpStandIn):
         self.tokens = {MADE_UP_KEYS["TUSHARE_TOKEN"]}
         self.forbidden: set[str] = set()
         self.throttled: dict[str, str] = {}  # the limit that an API has reached, such as "1次/小时"
+
+    def look_up(self, symbol: str | None, faults: Sequence[Fault], now: datetime) -> Listing | None:
+        if not symbol or not re.fullmatch(r"000\d{3}\.(SH|CSI)", symbol):
+            return super().look_up(symbol, faults, now)
+        if symbol.endswith(".CSI") != (symbol[:6] in _FILED_UNDER_CSI):
+            return None
+        listing = super().look_up(f"{symbol[:6]}.SH", faults, now)
+        return listing and replace(listing, symbol=f"{listing.code}{symbol[6:]}")
 
     def blocked_reply(self) -> Response:
         return _error(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....contracts.instrument import InstrumentType, Market
+from ....contracts.instrument import Market, ServedType
 from ...search.directory import MAX_MATCHES, Directory
 from ...search.summary import notices, rows
 from .text import compact
@@ -28,7 +28,7 @@ TOOLS = [
         {
             "query": text("Code, name or part of one, pinyin or initials"),
             "market": choice(Market),
-            "type": choice(InstrumentType),
+            "type": choice(ServedType),
             "limit": {"type": "integer", "maximum": MAX_MATCHES},
         },
         _search,
