@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from importlib import import_module
+from itertools import zip_longest
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -14,12 +15,14 @@ import numpy as np
 import pandas
 
 from ...contracts.answer import Answer
-from ...contracts.errors import PanelWarning, RequestError, quoted, unknown_name
+from ...contracts.errors import PanelWarning, RequestError, StrictError, quoted, unknown_name
 from ...contracts.instrument import Basis, Instrument
-from ...contracts.request import HistoryRequest
+from ...contracts.request import Frequency, HistoryRequest
 from ...policies import wording
+from ...policies.resampling import period_of
 from ..packaged_calendars import packaged_calendar
 from .freezing import basis_of
+from .listings import is_before_listing
 from .panel_scan import Days, Values, scan
 from .symbol_files import read_symbols, resolve_symbol
 
@@ -169,7 +172,18 @@ async def _read(engine: "Engine", instrument: Instrument, field: str, request: H
     if lacking:
         return _Column(_NO_DAYS, _NO_VALUES, *lacking)
     kind = "index" if instrument.type == "index" else request.type
-    answer = await engine.history(basis, request.model_copy(update={"code": instrument.symbol, "type": kind}))
+    request = request.model_copy(update={"code": instrument.symbol, "type": kind})
+    try:
+        answer, refusal = await engine.history(basis, request), None
+    except StrictError as error:
+        answer, refusal = error.answer, error
+    # A symbol that is known to have had no value on these days is no hole in the data.
+    if (answer.status == "no_data" and answer.coverage.gaps) or (
+        answer.status == "unavailable" and await is_before_listing(engine, request, answer)
+    ):
+        return _Column(_NO_DAYS, _NO_VALUES, "no_data")
+    if refusal:
+        raise refusal
     rows, position = answer.rows.data, answer.rows.columns.index(_COLUMNS[basis][field])
     days = np.array([row[0] for row in rows], "datetime64[D]")
     return _Column(days, np.array([row[position] for row in rows], float), answer.status, _problem(answer))
@@ -197,20 +211,24 @@ def _aligned(
     offsets = [(column.days - first).view(np.int64) for column in ordered]
     for own in offsets:
         shown[own] = True
-    if request.frequency == "daily":
-        # A day on which every symbol was suspended is still a row.
-        for market in {one.market for one in instruments}:
-            calendar = engine.snapshot.calendar(market) if engine.snapshot else packaged_calendar(market)
-            shown |= np.array(
-                [calendar.knows(day) and calendar.may_trade(day) for day in every.tolist()], bool
-            )
-    row_of = shown.cumsum() - 1
+    # A day or a period in which every symbol was suspended is still a row.
+    for market in {one.market for one in instruments}:
+        calendar = engine.snapshot.calendar(market) if engine.snapshot else packaged_calendar(market)
+        shown |= np.array([calendar.knows(day) and calendar.may_trade(day) for day in every.tolist()], bool)
+    shown[shown] = _ends_its_period(every[shown], request.frequency)
+    row_of = shown.cumsum() - shown  # the first row that is not before the day
     values = np.full((len(ordered), shown.sum()), np.nan)
     for place, (column, own) in enumerate(zip(ordered, offsets, strict=True)):
         values[place, row_of[own]] = column.values
     index = pandas.DatetimeIndex(every[shown].astype("datetime64[us]"), name="date")
     names = pandas.Index([one.symbol for one in instruments], name="symbol")
     return pandas.DataFrame(values.T, index, names, copy=False)
+
+
+def _ends_its_period(days: Days, frequency: Frequency) -> list[bool]:
+    """A row is dated by its period's last day, so that none of its values comes from after its date."""
+    periods = [period_of(day, frequency) for day in days.tolist()]
+    return [own != following for own, following in zip_longest(periods, periods[1:])]
 
 
 def _converted(frame: pandas.DataFrame, output: str) -> Any:

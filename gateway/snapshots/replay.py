@@ -52,7 +52,7 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
 
 
 def snapshot_overview(snapshot: Snapshot, as_of: date | None) -> dict[str, Any]:
-    symbols = sorted(snapshot.symbols)
+    symbols = sorted(set(snapshot.symbols) - (snapshot.listed_after(as_of) if as_of else set()))
     return {
         "origin": "snapshot",
         "warnings": _warnings(snapshot),

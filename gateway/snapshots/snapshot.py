@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from datetime import date
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -97,6 +98,13 @@ class Snapshot:
         fields = list(Instrument.model_fields)
         found = self.rows("instruments", symbol, ", ".join(fields))
         return Instrument(**dict(zip(fields, found[0], strict=True))) if found else None
+
+    def listed_after(self, day: date) -> set[str]:
+        """The symbols that are known to have been listed only after this day."""
+        query = "SELECT symbol FROM read_parquet(?, hive_partitioning = false) WHERE listed > ?"
+        with self._database.cursor() as cursor:
+            found = cursor.execute(query, [literal(self.file("instruments")), day]).fetchall()
+        return {symbol for (symbol,) in found}
 
     def reading(self, symbol: str, *, reranked: bool = True) -> Reading | None:
         """None if the symbol is not in the snapshot. One that could not be read has no candidates."""
