@@ -1,6 +1,7 @@
 """The view as one HTML document, which may load nothing from anywhere."""
 
 import json
+import shutil
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
@@ -8,6 +9,7 @@ from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from string import Template
+from uuid import uuid4
 
 from ...contracts.errors import RequestError
 from .views import Chart
@@ -23,12 +25,28 @@ def write_chart(chart: Chart, path: str | PathLike[str]) -> None:
     """Writes the view with `chart` inside it, for any browser."""
     document = _document(chart)
     try:
-        Path(path).write_text(document, encoding="utf-8", newline="\n")
+        _replace(Path(path), document.encode())
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise RequestError(
             f"Cannot write the chart to {path}: {cause}. Name a file in a folder that you can write to."
         ) from error
+
+
+def _replace(file: Path, content: bytes) -> None:
+    """On a full disk, an earlier chart stays as it was and no half of a new one is left."""
+    if file.exists() and not file.is_file():  # such as /dev/stdout
+        file.write_bytes(content)
+        return
+    file = file.resolve()
+    aside = file.with_name(f".crossquote-{uuid4().hex}")
+    try:
+        aside.write_bytes(content)
+        if file.exists():
+            shutil.copymode(file, aside)
+        aside.replace(file)
+    finally:
+        aside.unlink(missing_ok=True)
 
 
 def _document(chart: Chart | None) -> str:

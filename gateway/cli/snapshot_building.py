@@ -17,8 +17,10 @@ from ..snapshots.creating import Created, create
 from ..snapshots.extras import Extras
 from ..snapshots.freezing import SymbolReport
 from ..snapshots.snapshot import Snapshot
+from ..snapshots.writer import how_to_go_on
 from .output import write_json
 from .shared import EXIT_STATUS, NO_ANSWER, with_engine
+from .snapshot_stopping import stoppable
 
 
 def instrument_of(code: str, kind: InstrumentType | None = None) -> Instrument:
@@ -43,7 +45,7 @@ def build(
     base: Snapshot | None = None,
     extras: Extras | None = None,
 ) -> None:
-    try:
+    with stoppable(lambda: how_to_go_on(folder)):
         created = with_engine(
             lambda engine: create(
                 engine,
@@ -57,9 +59,6 @@ def build(
                 progress=_Progress(),
             )
         )
-    except KeyboardInterrupt:
-        click.echo("\nStopped. Run the same command to go on from the symbols that are done.", err=True)
-        sys.exit(130)
     snapshot, incomplete = created.snapshot, sum(not one.complete for one in created.symbols)
     if output == "json":
         write_json(_report(folder, created) | ({"read_in_full": created.read_in_full} if base else {}))

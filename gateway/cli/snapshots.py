@@ -200,9 +200,11 @@ def diff(a: str, b: str, limit: int, output: str) -> None:
 def export(name: str, folder: Path, kind: str, output: str) -> None:
     """Write each table to a file in the new FOLDER."""
     from ..snapshots import exporting
+    from .snapshot_stopping import stoppable
 
     opened = _open(name)
-    files = [str(file) for file in exporting.export(opened, folder.absolute(), kind)]
+    with stoppable(lambda: "The export is not finished. Run the same command to start again."):
+        files = [str(file) for file in exporting.export(opened, folder.absolute(), kind)]
     _show({"id": opened.id, "made_up": opened.made_up, "files": files}, files, output)
 
 

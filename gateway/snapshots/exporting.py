@@ -3,11 +3,11 @@
 import os
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
 from .database import connect, literal
+from .disk import appearing_whole, cause_of
 from .layout import ALL_TABLES
 from .snapshot import Snapshot, SnapshotError
 
@@ -22,10 +22,7 @@ def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
         raise SnapshotError("A snapshot is never changed. Name a folder outside it.")
     files = {table: snapshot.file(table) for table in snapshot.manifest.files if table not in _FOR_REPLAY}
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".export-", dir=folder.parent) as aside:
-            out = Path(aside) / "out"
-            out.mkdir()
+        with appearing_whole(folder) as out:
             for table, file in files.items():
                 if kind == "csv":
                     _write_csv(table, file, out / f"{table}.csv")
@@ -33,9 +30,11 @@ def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
                     shutil.copyfile(file, out / file.name)
             if snapshot.made_up:
                 (out / "MADE-UP.txt").write_bytes(b"These numbers are made up: they are from the sandbox.\n")
-            out.rename(folder)
     except (OSError, duckdb.IOException) as error:
-        raise SnapshotError(f"Cannot write {folder}: {error}. Free some space or name another.") from None
+        raise SnapshotError(
+            f"Cannot write {folder}: {cause_of(error)}. Nothing was exported. Free some space or name "
+            "another folder."
+        ) from None
     return sorted(folder.iterdir())
 
 

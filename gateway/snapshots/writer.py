@@ -24,6 +24,7 @@ from ...policies.calendar import Calendar
 from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
 from .database import connect, literal
+from .disk import cause_of
 from .freezing import SymbolReport, basis_of, freeze, request_for
 from .identity import Row, as_csv, snapshot_id, symbol_digest
 from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
@@ -74,6 +75,8 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        with suppress(OSError):  # while it is held, so that nobody else's lock is removed
+            Path(lock.lock_file).unlink()
         lock.release()
 
 
@@ -81,16 +84,41 @@ def locked(folder: Path) -> Iterator[None]:
 def building(folder: Path, start: date, end: date, *, made_up: bool, inputs: str = "") -> Iterator["Writer"]:
     """Takes up an unfinished build, if it had the same dates and `inputs`."""
     _refuse_existing(folder)
+    new_parents = [one for one in folder.parents if not os.path.lexists(one)]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with locked(folder):
-            yield Writer(folder, start, end, made_up, inputs)
+            try:
+                yield Writer(folder, start, end, made_up, inputs)
+            finally:
+                _keep_only_finished(work_folder(folder))
     except (OSError, duckdb.IOException) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
         raise SnapshotError(
-            f"Cannot write {folder}: {cause}. Nothing was published. Free some space or fix the folder, "
-            "then run the same command: it goes on from the symbols that are done."
+            f"Cannot write {folder}: {cause_of(error)}. Nothing was published. Free some space or fix the "
+            f"folder. {how_to_go_on(folder)}"
         ) from None
+    finally:
+        for parent in new_parents:
+            with suppress(OSError):  # unless it holds something now
+                parent.rmdir()
+
+
+def how_to_go_on(folder: Path) -> str:
+    if not os.path.lexists(work := work_folder(folder)):
+        return "Run the same command to start again."
+    return (
+        f"Run the same command to go on from the symbols that are done. They are kept in {work}, which "
+        f"`crossquote snapshot delete {folder}` removes."
+    )
+
+
+def _keep_only_finished(work: Path) -> None:
+    """Removes all that a later run could not go on from."""
+    with suppress(OSError):
+        if not any(work.glob("symbol-*.zip")):
+            shutil.rmtree(work)
+        for unfinished in (work / "part", *work.glob("*.gz")):
+            unfinished.unlink(missing_ok=True)
 
 
 def _refuse_existing(folder: Path) -> None:

@@ -1,11 +1,26 @@
 """Snapshots and panels, on made-up data."""
 
 import json
+import signal
+import subprocess
+import sys
+import time
+from datetime import date
 
 import pytest
-from crossquote.gateway import Gateway
+from crossquote.gateway import Gateway, StrictError
+from crossquote.gateway.sandboxed import Fault
 from support import first_release
-from support.command import crossquote
+from support.command import CROSSQUOTE, crossquote
+from support.fixed import bars, day, fixed
+from support.frozen import frozen
+from support.hosted import call_tool
+from support.loopback import loopback_settings, write_settings
+
+KEYLESS = ("baostock", "tencent", "eastmoney", "csindex", "yfinance")
+LISTED_LATER = ["301999.SZ", "NEWCO.US"]  # both on 2024-03-15
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
 
 
 def test_a_snapshot_of_the_first_release_is_intact_under_the_same_id():
@@ -28,3 +43,194 @@ def test_a_snapshot_of_the_first_release_gives_the_same_tables():
         statement = gateway.fundamentals("600519.SH", "indicators", "2024-06-01")
         assert digest(statement.rows.data) == then["indicators"]
         assert digest(gateway.dataset("money_supply").rows.data) == then["money_supply"]
+
+
+def test_a_monthly_panel_has_one_row_a_month(connect):
+    gateway = connect("baostock", "tencent", "eastmoney", "yfinance")
+    symbols, days = (
+        ["600519.SH", "161725.OF", "AAPL.US", "00700.HK"],
+        {"start": "2023-01-01", "end": "2024-08-31"},
+    )
+    monthly, daily = gateway.panel(symbols, **days, frequency="monthly"), gateway.panel(symbols, **days)
+    months = daily.groupby(daily.index.to_period("M"))
+    assert len(monthly) == 20
+    assert monthly.to_numpy().tolist() == months.last().to_numpy().tolist()
+    assert list(monthly.index) == list(months.tail(1).index)
+
+
+def test_a_weekly_panel_has_one_row_a_week_across_a_suspension_and_markets():
+    with Gateway(snapshot=first_release.SNAPSHOT) as gateway:
+        mixed = gateway.panel(first_release.SYMBOLS, frequency="weekly")
+        alone = gateway.panel(["600519.SH"], end="2023-03-17", frequency="weekly")
+    assert (len(mixed), mixed.index.to_period("W").is_unique) == (70, True)
+    assert alone["600519.SH"].isna().to_dict() == {when: when.day == 10 for when in mixed.index[:3]}
+
+
+def test_a_suspension_over_a_months_end_adds_no_row(clock):
+    paused = ["2024-08-29", "2024-08-30"]
+    provider = fixed("a", bars(without=paused, on={"2024-08-28": 101.0}), suspended=tuple(map(day, paused)))
+    with Gateway(clock=clock, providers=[provider]) as gateway:
+        panel = gateway.panel(["600519.SH"], start="2024-08-01", end="2024-09-30", frequency="monthly")
+    assert {str(when.date()): close for when, close in panel["600519.SH"].items()} == {
+        "2024-08-30": 101,
+        "2024-09-30": 100,
+    }
+
+
+def assert_empty_before_listing(panel, symbols):
+    assert panel["600519.SH"].count() == len(panel.dropna(how="all")) > 10
+    assert panel[symbols].isna().all(axis=None)
+    assert ([panel.attrs["status"][one] for one in symbols], panel.attrs["problems"]) == (
+        ["no_data"] * len(symbols),
+        {},
+    )
+    assert "2024-03-1" not in json.dumps(panel.attrs)
+
+
+@pytest.mark.parametrize("limit", ["end", "as_of", "ceiling"])
+def test_a_strict_live_panel_has_an_empty_column_until_a_listing(vendors, clock, limit):
+    ceiling, fields = ("2024-02-01", {}) if limit == "ceiling" else (None, {limit: "2024-02-01"})
+    absent = [*LISTED_LATER, "600998.SH"]  # the last was delisted in 2022
+    with Gateway(loopback_settings(vendors, KEYLESS), clock=clock, as_of=ceiling) as gateway:
+        panel = gateway.panel(["600519.SH", *absent], start="2024-01-01", strict=True, **fields)
+    assert_empty_before_listing(panel, absent)
+    assert panel.index[-1].date() == date(2024, 2, 1)
+
+
+@pytest.mark.parametrize("limit", ["end", "as_of"])
+def test_a_strict_replayed_panel_has_an_empty_column_until_a_listing(limit):
+    with Gateway(snapshot=first_release.SNAPSHOT, strict=True) as gateway:
+        early = gateway.panel(["600519.SH", "301999.SZ"], adjust="backward", **{limit: "2024-02-01"})
+        later = gateway.panel(["600519.SH", "301999.SZ"], adjust="backward", **{limit: "2024-04-01"})
+    assert_empty_before_listing(early, ["301999.SZ"])
+    assert later["301999.SZ"].first_valid_index().date() == date(2024, 3, 15)
+
+
+@pytest.mark.parametrize(
+    ("symbol", "faults"),
+    [
+        ("309999.SZ", {}),  # no vendor knows it
+        ("301999.SZ", {"baostock": Fault("refused")}),  # the others' records may only begin later
+        ("600519.SH", dict.fromkeys(("baostock", "tencent"), Fault("truncated", keep=0))),
+    ],
+)
+def test_a_symbol_that_cannot_be_read_never_passes_for_a_later_listing(connect, vendors, symbol, faults):
+    for name, fault in faults.items():
+        vendors.set_fault(name, fault)
+    with pytest.raises(StrictError, match="Could not read"):
+        connect("baostock", "tencent").panel([symbol], start="2024-01-01", as_of="2024-02-01", strict=True)
+
+
+def test_describe_under_as_of_hides_a_later_listing():
+    for as_of, shown in (("2024-03-14", False), ("2024-03-15", True)):
+        with Gateway(snapshot=first_release.SNAPSHOT, as_of=as_of) as gateway:
+            held = gateway.describe()["snapshot"]
+        assert ("301999.SZ" in held["symbols"], held["symbol_count"]) == (shown, 6 + shown)
+    told = call_tool("describe", {}, snapshot=first_release.SNAPSHOT, as_of="2024-03-14").model_dump_json()
+    assert ("600519" in told, "301999" in told) == (True, False)
+
+
+def test_a_query_under_as_of_does_not_name_an_incomplete_later_listing(tmp_path):
+    made = frozen(tmp_path / "a", bars(start="2024-09-20", without=["2024-09-24"]), listed=day("2024-09-20"))
+    with Gateway(snapshot=made.folder) as gateway:
+        answer = gateway.sql("FROM bars", as_of="2024-09-12")
+    assert (answer.status, "600519" in answer.model_dump_json()) == ("available", False)
+
+
+def on_a_small_disk(*words):
+    """No file can grow past 2,000 bytes. The system refuses such a write as it does on a full disk."""
+    import resource
+
+    limit = (2000, 2000)
+    return crossquote(*words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit))
+
+
+def assert_clear_error(run):
+    assert (run.returncode, "File too large" in run.stderr) == (2, True), run.stderr
+    assert not any(noise in run.stderr for noise in ("Traceback", "{", "Errno"))
+
+
+@pytest.fixture
+def place(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # a limit on files' size would cut them short
+    (tmp_path / "place").mkdir()
+    return tmp_path / "place"
+
+
+@posix_only
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_an_export_on_a_full_disk_says_so_and_leaves_nothing(place, kind):
+    assert_clear_error(
+        on_a_small_disk("snapshot", "export", first_release.SNAPSHOT, place / "a/b", "--as", kind)
+    )
+    assert list(place.iterdir()) == []
+
+
+@posix_only
+def test_a_snapshot_on_a_full_disk_says_so_and_leaves_nothing(place, vendors, home):
+    write_settings(home / "config.toml", loopback_settings(vendors, ["csindex"]))
+    assert_clear_error(
+        on_a_small_disk("snapshot", "create", place / "a/b", "000300.SH", "--end", "2024-06-28")
+    )
+    assert list(place.iterdir()) == []
+
+
+@posix_only
+def test_a_chart_on_a_full_disk_leaves_the_earlier_one(place):
+    (chart := place / "chart.html").write_text("earlier")
+    assert_clear_error(
+        on_a_small_disk("history", "000300.SH", "--snapshot", first_release.SNAPSHOT, "--chart", chart)
+    )
+    assert (list(place.iterdir()), chart.read_text()) == ([chart], "earlier")
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 20
+    while not holds() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return holds()
+
+
+# The real command, on a disk so slow that the test can stop it between two files.
+ON_A_SLOW_DISK = """
+import shutil, time
+from crossquote.gateway.cli import main
+copy = shutil.copyfile
+shutil.copyfile = lambda *files: (copy(*files), time.sleep(60))
+main()
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGKILL"])
+def test_a_killed_export_leaves_nothing(place, name):
+    words = ["snapshot", "export", first_release.SNAPSHOT, place / "a/b", "--as", "parquet"]
+    command = [sys.executable, "-P", "-c", ON_A_SLOW_DISK, *words]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert eventually(lambda: any(place.rglob("*.parquet")))
+        process.send_signal(getattr(signal, name))
+        said = process.communicate(timeout=60)[1]
+    assert eventually(lambda: not any(place.iterdir()))
+    assert name == "SIGKILL" or ("Stopped" in said and "Traceback" not in said)
+
+
+@posix_only
+def test_a_killed_snapshot_keeps_only_what_it_can_go_on_from(place, vendors, home):
+    write_settings(home / "config.toml", loopback_settings(vendors, ["csindex", "eastmoney"]))
+    vendors.set_fault("eastmoney", Fault("slow", seconds=30))
+
+    def killed(*codes):
+        before = len(vendors.requests("eastmoney"))
+        command = [*CROSSQUOTE, "snapshot", "create", place / "a", *codes, "--end", "2024-06-28"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            assert eventually(lambda: len(vendors.requests("eastmoney")) > before)
+            process.terminate()
+            said = process.communicate(timeout=60)[1]
+        assert (process.returncode, "Stopped" in said, "Traceback" in said) == (143, True, False), said
+        return said
+
+    killed("161725.OF")
+    assert list(place.iterdir()) == []
+    assert "snapshot delete" in killed("000300.SH", "161725.OF")
+    assert crossquote("snapshot", "delete", place / "a").returncode == 0
+    assert list(place.iterdir()) == []
