@@ -4,7 +4,7 @@ import json
 
 import click
 
-from .shared import format_option, gateway_options, snapshot_option, with_engine
+from .shared import format_option, gateway_options, snapshot_option, strict_option
 
 
 @click.command()
@@ -23,6 +23,7 @@ from .shared import format_option, gateway_options, snapshot_option, with_engine
 @click.option("--describe", is_flag=True, help="Show the dataset's arguments and fields, and read nothing.")
 @format_option
 @snapshot_option
+@strict_option
 @gateway_options
 def dataset(
     name: str | None,
@@ -39,7 +40,7 @@ def dataset(
     from ..datasets.describing import by_category, in_detail
     from ..datasets.querying import Datasets
     from .output import write_text
-    from .table_output import finish_with
+    from .table_output import show_table
 
     if name is None and output != "json":
         for category, listed in by_category().items():
@@ -51,10 +52,10 @@ def dataset(
         if named_code and arguments["code"]:
             raise click.UsageError("Give the code once: after the name, or with --code.")
         given = arguments | {"code": named_code or arguments["code"]}
-        answer = with_engine(
-            lambda engine: engine.part(Datasets).query(name, given, fields=fields, as_of=as_of, cache=cache)
+        show_table(
+            lambda engine: engine.part(Datasets).query(name, given, fields=fields, as_of=as_of, cache=cache),
+            output,
         )
-        finish_with(answer, output)
 
 
 COMMANDS: list[click.Command] = [dataset]

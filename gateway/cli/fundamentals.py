@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from .shared import format_option, gateway_options, snapshot_option, with_engine
+from .shared import format_option, gateway_options, snapshot_option, strict_option
 
 
 @click.command()
@@ -19,13 +19,14 @@ from .shared import format_option, gateway_options, snapshot_option, with_engine
 @click.option("--cache", metavar="auto|refresh|only", default="auto")
 @format_option
 @snapshot_option
+@strict_option
 @gateway_options
 def fundamentals(output: str, **fields: Any) -> None:
     """A mainland company's statements, as they were public on a day."""
     from ..datasets.fundamentals import Fundamentals
-    from .table_output import finish_with
+    from .table_output import show_table
 
-    finish_with(with_engine(lambda engine: engine.part(Fundamentals).query(**fields)), output)
+    show_table(lambda engine: engine.part(Fundamentals).query(**fields), output)
 
 
 COMMANDS: list[click.Command] = [fundamentals]

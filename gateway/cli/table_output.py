@@ -1,19 +1,30 @@
 """A table answer on stdout, and the exit status that goes with it."""
 
 import sys
-from typing import NoReturn
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, NoReturn
 
+from ...contracts.errors import StrictError
 from ...contracts.table import TableAnswer
 from ...contracts.text import one_line
 from ..display import summary
 from ..display.spreadsheets import as_csv
 from .output import write_notices, write_text
-from .shared import EXIT_STATUS, NO_ANSWER
+from .shared import EXIT_STATUS, NO_ANSWER, with_engine
+
+if TYPE_CHECKING:
+    from ..engine import Engine
 
 _SHOWN = 40
 
 
-def finish_with(answer: TableAnswer, output: str) -> NoReturn:
+def show_table(read: Callable[["Engine"], Awaitable[TableAnswer]], output: str) -> NoReturn:
+    try:
+        answer = with_engine(read)
+    except StrictError as refusal:
+        # Nothing on stdout, because a pipeline may not look at the exit status.
+        write_notices([f"Error: {refusal}"])
+        sys.exit(EXIT_STATUS.get(refusal.answer.status, NO_ANSWER))
     write_notices(summary.notices(answer))
     if output == "table":
         _print(answer)

@@ -10,6 +10,7 @@ from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError, quoted, unknown_name
 from ..engine import Engine
 from .entry import Dataset, Source
+from .other_types import refuse_other_type
 
 HELP = {
     "code": "The code or name of a mainland {type}.",
@@ -73,10 +74,14 @@ async def _symbol(engine: Engine, dataset: Dataset, code: str, download: bool) -
     from ..search.directory import Directory
 
     identify, kind = engine.part(Directory).identify, dataset.code_type
-    if kind == "fund":
-        found, _ = await identify(code, "unit_nav", None, None, download=download)
-    else:
-        found, _ = await identify(code, "market_price", None, kind, download=download)
+    try:
+        if kind == "fund":
+            found, _ = await identify(code, "unit_nav", None, None, download=download)
+        else:
+            found, _ = await identify(code, "market_price", None, kind, download=download)
+    except RequestError:
+        await refuse_other_type(engine, dataset, code)
+        raise
     if found.market != "CN":
         raise RequestError(
             f"{dataset.name} covers the mainland only, and {found.symbol} is not listed there."

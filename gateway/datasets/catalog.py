@@ -46,7 +46,7 @@ _ENTRIES = (
             "trade_date", "trade_date", page_rows=5000, ranked="pe_ttm pb ps_ttm", lines="pe_ttm",
             note="P/E is null on a loss.",
         ),
-    )),
+    ), counterpart="index_valuation"),
     Dataset("money_flow", "stocks", "Daily buying and selling by size of order", _OF_CODE, (
         _tushare(
             "moneyflow", _CODE | _DAYS,
@@ -164,7 +164,7 @@ _ENTRIES = (
             {"CNY": "total_mv float_mv", "shares": "total_share float_share free_share"},
             "trade_date", "trade_date", permission="400 points", ranked="pe_ttm pb", lines="pe_ttm",
         ),
-    ), code_type="index"),
+    ), code_type="index", counterpart="valuation"),
     Dataset("stock_industry", "industries", "The regulator's industry of one stock, or of all", "code", (
         _baostock("query_stock_industry", _PREFIXED,
                   "updateDate code code_name industry industryClassification"),
@@ -177,6 +177,7 @@ _ENTRIES = (
         _tushare(
             "index_member_all", {"l1_code": "{industry}"} | _CODE,
             "l1_code l1_name l2_code l2_name l3_code l3_name ts_code name in_date out_date is_new",
+            industry_column="l1_code",
         ),
     )),
     Dataset("fund_profile", "funds", "Company, fees and benchmark", "code!", (

@@ -17,6 +17,7 @@ class Source:
     dated_by: str = ""
     public_on: str = ""  # a row was public on the latest of these dates; with none, it is not point-in-time
     code_column: str = ""
+    industry_column: str = ""
     page_rows: int = 2000
     permission: str = "none"
     exchanges: tuple[str, ...] | None = None
@@ -29,6 +30,11 @@ class Source:
     lines: str = ""
     bars: str = ""
     note: str = ""
+
+    @property
+    def is_asked_for_days(self) -> bool:
+        """Whether the vendor itself is told the days, and so must keep to them."""
+        return any(template.startswith(("{start", "{date")) for template in self.params.values())
 
     @property
     def unit_of(self) -> dict[str, str]:
@@ -45,6 +51,7 @@ class Dataset:
     code_type: Literal["stock", "index", "fund"] = "stock"
     default_days: int = 365  # from `start` to `end`
     has_breadth: bool = False
+    counterpart: str = ""  # the dataset with the same figures for another type of code
 
     @property
     def argument_names(self) -> list[str]:

@@ -11,8 +11,11 @@ from ...contracts.errors import RequestError, quoted, unknown_name
 from ...contracts.instrument import Instrument, market_today
 from ...contracts.table import TableAnswer
 from ...policies import wording
+from ...policies.identity import taken_as
 from ...policies.statement_versions import quarter_ends
+from ...policies.strictness import insist_on_table
 from ..engine import Engine
+from ..search.directory import Directory
 from .fundamentals_answer import answer_parts
 from .fundamentals_catalog import BAOSTOCK_UNITS, STATEMENTS
 from .fundamentals_reading import Found, from_baostock, from_tushare
@@ -46,6 +49,7 @@ class Fundamentals:
         end: date | str | None = None,
         fields: Sequence[str] | str | None = None,
         cache: str = "auto",
+        strict: bool = False,
     ) -> TableAnswer:
         """A row for each period that ends from `start` to `end`, oldest first."""
         engine, statement, names = self._engine, statement_named(statement), _names(fields)
@@ -62,7 +66,10 @@ class Fundamentals:
         first = _day("start", start) or _usual_start(min(last or day, day))
         if last and not quarter_ends(first, last):
             raise RequestError(f"No quarter ends from {first} to {last}. Give a range that holds one.")
-        symbol = (await self._company(code)).symbol
+        company = await self._company(code, download=cache != "only")
+        symbol = company.symbol
+        if company.name:
+            notes.append(taken_as(code, company))
         if snapshot:
             from ..snapshots.frozen_tables import frozen_versions
 
@@ -81,7 +88,7 @@ class Fundamentals:
             notes.append("The numbers are made up: they are from the sandbox.")
         parts = answer_parts(found, statement, day, first, min(last or day, day), names)
         parts["warnings"][:0] = notes
-        return TableAnswer(
+        answer = TableAnswer(
             **parts,
             name=statement,
             arguments={"code": symbol, "start": str(first), "end": str(last or day)},
@@ -91,6 +98,9 @@ class Fundamentals:
             cache=found.cache,
             attempts=found.attempts,
         )
+        if strict or engine.strict:
+            insist_on_table(answer)
+        return answer
 
     async def versions(self, symbol: str, statement: str, start: date, end: date) -> Found:
         """Past the cache, with all that a query on any of these days would read by default."""
@@ -99,12 +109,12 @@ class Fundamentals:
             found.problem = f"{found.source} sent no rows, which does not show that there are none."
         return found
 
-    async def _company(self, code: object) -> Instrument:
+    async def _company(self, code: object, *, download: bool) -> Instrument:
         if not isinstance(code, str):
             raise RequestError(f"code: give a stock's code as text, as in '600519.SH', not {quoted(code)}.")
         # A bare code of digits, such as 000001, can only mean the stock here.
-        instrument, _ = await self._engine.identify(
-            code, "market_price", None, "stock" if code.isdigit() else None
+        instrument, _ = await self._engine.part(Directory).identify(
+            code, "market_price", None, "stock" if code.isdigit() else None, download=download
         )
         if not has_statements(instrument):
             raise RequestError(

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 
 from ...contracts.answer import Attempt, CacheInfo
-from ...contracts.outcomes import Outcome
+from ...contracts.outcomes import Outcome, invalid
 from ...policies.statement_versions import (
     REPORT_TYPES,
     Record,
@@ -45,12 +46,13 @@ async def from_tushare(
             cache=cache,
             last_day=today,
             deadline=deadline,
+            check=partial(_check, symbol, None),
         )
         reads.append(read)
         if read.cut or (read.failure and not read.rows):
             # Without every type of report, a restated figure could pass for the original.
-            return _gathered("tushare", reads, [], symbol)
-    return _gathered("tushare", reads, [row for read in reads for row in read.records()], symbol)
+            return _gathered("tushare", reads, [])
+    return _gathered("tushare", reads, [row for read in reads for row in read.records()])
 
 
 async def from_baostock(
@@ -59,14 +61,29 @@ async def from_baostock(
     code, reads, rows = f"{symbol[-2:].lower()}.{symbol[:6]}", [], list[Record]()
     for period in reversed(quarter_ends(max(first, _BAOSTOCK_BEGINS), last)):
         params = {"code": code, "year": str(period.year), "quarter": str(period.month // 3)}
+        check = partial(_check, code, period)
         read = await reader.read(
-            "baostock", BAOSTOCK_API, params, cache=cache, last_day=due_day(period), deadline=deadline
+            "baostock",
+            BAOSTOCK_API,
+            params,
+            cache=cache,
+            last_day=due_day(period),
+            deadline=deadline,
+            check=check,
         )
         reads.append(read)
         rows += map(_with_numbers, read.records())
         if read.failure and not read.rows and cache != "only":
             break
-    return _gathered("baostock", reads, rows, code)
+    return _gathered("baostock", reads, rows)
+
+
+def _check(code: str, period: date | None, rows: list[Record]) -> bool:
+    if any((row.get("ts_code") or row.get("code")) != code or not period_of(row) for row in rows):
+        raise invalid("sent rows that name another company or no period")
+    if period and any(period_of(row) != period for row in rows):
+        raise invalid(f"answered for another period than {period}")
+    return True
 
 
 def _with_numbers(row: Record) -> Record:
@@ -78,7 +95,7 @@ def _with_numbers(row: Record) -> Record:
     return row
 
 
-def _gathered(source: str, reads: list[TableRead], rows: list[Record], code: str) -> Found:
+def _gathered(source: str, reads: list[TableRead], rows: list[Record]) -> Found:
     found = Found(source, attempts=[attempt for read in reads for attempt in read.attempts])
     if states := {read.cache.state for read in reads}:
         age = max(read.cache.age_seconds for read in reads)
@@ -89,8 +106,5 @@ def _gathered(source: str, reads: list[TableRead], rows: list[Record], code: str
         found.unsupported = failure.outcome is Outcome.UNSUPPORTED
     elif any(read.cut for read in reads):
         found.problem = f"{source} has more rows than could be read."
-    if any((row.get("ts_code") or row.get("code")) != code or not period_of(row) for row in rows):
-        found.problem = f"{source} sent rows that name another company or no period."
-    else:
-        found.versions = versions_of(rows)
+    found.versions = versions_of(rows)
     return found

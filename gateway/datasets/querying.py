@@ -1,8 +1,8 @@
 """Answering from the catalog. An answer holds one vendor's rows, under that vendor's field names."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import anyio
@@ -13,13 +13,16 @@ from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...contracts.table import TableAnswer
 from ...policies import wording
+from ...policies.strictness import insist_on_table
 from ..engine import Engine
 from .arguments import Arguments, checked, day_of, field_names, serves, vendor_params, with_defaults
 from .catalog import CATALOG, dataset_named
 from .entry import Dataset, Source
 from .figures import breadth, percentiles
-from .reader import TableRead, TableReader
-from .records import as_rows, day_in, period, public_on, typed
+from .other_types import if_index_was_meant
+from .reader import CACHE_MODES, TableRead, TableReader
+from .records import as_rows, period, public_on, typed
+from .replies import check_reply, unkept_terms, within_dates
 
 _SHARE_BEFORE_FALLBACK = 0.6
 _DAY = timedelta(days=1)
@@ -49,9 +52,12 @@ class Datasets:
         fields: object = None,
         as_of: object = None,
         cache: str = "auto",
+        strict: bool = False,
     ) -> TableAnswer:
-        """Every row, oldest first. Raises `RequestError`; whatever vendors do ends in an answer."""
+        """Every row, oldest first. Whatever vendors do ends in an answer, unless the read is strict."""
         engine, dataset, wanted = self._engine, dataset_named(name), field_names(fields)
+        if cache not in CACHE_MODES:
+            raise RequestError(unknown_name("cache mode", cache, CACHE_MODES))
         asked = None if as_of is None else day_of("as_of", as_of)
         ceiling = min(filter(None, (asked, engine.as_of)), default=None)
         if ceiling and not dataset.point_in_time:
@@ -75,7 +81,12 @@ class Datasets:
             answer = await self._live(dataset, given, blank, wanted, cache)
         else:
             answer = await anyio.to_thread.run_sync(self._frozen, dataset, arguments, given, blank)
-        return _narrowed(dataset, answer, wanted)
+        if answer.status == "unavailable" and (hint := if_index_was_meant(dataset, arguments.get("code"))):
+            answer = _with(answer, next_step=f"{hint} {answer.next_step}")
+        answer = _narrowed(dataset, answer, wanted)
+        if strict or engine.strict:
+            insist_on_table(answer)
+        return answer
 
     def _frozen(
         self, dataset: Dataset, as_typed: Mapping[str, object], given: Arguments, blank: TableAnswer
@@ -170,11 +181,12 @@ class Datasets:
                 cache=cache,
                 last_day=arguments.get("end") or arguments.get("date"),
                 deadline=deadline,
+                check=partial(check_reply, source, arguments),
             )
             if read.failure and not read.rows:
                 return read
             reads.append(read)
-        return _for_the_code_asked(source, arguments, reads[0] if len(reads) == 1 else _joined(reads))
+        return reads[0] if len(reads) == 1 else _joined(reads)
 
 
 def _joined(reads: list[TableRead]) -> TableRead:
@@ -189,25 +201,11 @@ def _joined(reads: list[TableRead]) -> TableRead:
     )
 
 
-def _for_the_code_asked(source: Source, arguments: Arguments, read: TableRead) -> TableRead:
-    if "code" not in arguments or source.code_column not in read.columns:
-        return read
-    at, asked = read.columns.index(source.code_column), arguments["code"]
-    for row in read.rows:
-        if row[at] and set(str(row[at]).upper().split(".")) != set(asked.split(".")):
-            detail = f"answered for {str(row[at])[:20]}, not {asked}"
-            wrong = Attempt(provider=source.provider, tier=1, outcome=Outcome.INVALID_RESULT, detail=detail)
-            return replace(read, rows=[], attempts=[wrong], failure=wrong)
-    return read
-
-
 def _composed(
     dataset: Dataset, source: Source, arguments: Arguments, read: TableRead, blank: TableAnswer
 ) -> TableAnswer:
-    first = arguments.get("start") or arguments.get("date") or date.min
-    last = arguments.get("end") or arguments.get("date") or date.max
     records = sorted((typed(source, one) for one in read.records()), key=lambda one: period(source, one))
-    records = [one for one in records if first <= (day_in(period(source, one)) or first) <= last]
+    records = within_dates(source, arguments, records)
     warnings, flaws = [*blank.warnings, *filter(None, [source.note])], []
     if blank.as_of:
         dated = [(public_on(source, one), one) for one in records]
@@ -219,11 +217,8 @@ def _composed(
         flaws.append(f"{source.provider} may have more rows than it gave. Ask for a shorter range.")
     if read.failure:
         flaws.append(f"These rows are from an earlier read. The refresh failed: {_said(read.failure)}.")
-    for column, value in source.expects.items():
-        if any(one.get(column) not in (value, None) for one in records):
-            flaws.append(
-                f"{source.provider} did not keep to {column} = {value}: prices may not be as traded."
-            )
+    for term in unkept_terms(source, records):
+        flaws.append(f"{source.provider} did not keep to {term}: prices may not be as traded.")
     answer = _with(blank, source=source.provider, cache=read.cache, warnings=[*flaws, *warnings])
     if not records:
         reason = (

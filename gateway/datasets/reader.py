@@ -9,6 +9,7 @@ from hashlib import sha256
 
 import anyio
 
+from ...bridges.call import Call
 from ...contracts.answer import Attempt, CacheInfo, Cell
 from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import market_today
@@ -24,6 +25,9 @@ CACHE_MODES = ("auto", "refresh", "only")
 _BRIEF_REUSE = 300.0
 _KEEP_FOR = 30 * 86400.0
 _SETTLES_IN = timedelta(days=1)  # vendors load some of a day's tables on the next morning
+
+# Raises `VendorFailure` for rows that are not those asked for, and gives False for rows with a flaw.
+Check = Callable[[list[dict[str, Cell]]], bool]
 
 
 @dataclass(frozen=True)
@@ -46,14 +50,19 @@ class _Kept:
     table: VendorTable | None = None
     read_at: float = 0.0
     settled: bool = False
+    sound: bool = False
+
+    @property
+    def worth(self) -> tuple[bool, bool]:
+        return bool(self.table and self.table.rows), self.sound
 
 
 class TableReader:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._kept = Records(engine.cache, "1/vendor-table/", _Kept, _Kept(), _KEEP_FOR, _newer)
+        self._kept = Records(engine.cache, "2/vendor-table/", _Kept, _Kept(), _KEEP_FOR, _newer)
         self._shared = SharedReads[TableRead](engine.spawn)
-        self._handover = Handover(engine.cache, "1/vendor-table-handover/", TableRead)
+        self._handover = Handover(engine.cache, "2/vendor-table-handover/", TableRead)
 
     def to_enable(self, provider: str) -> str | None:
         member = next((member for member in self._engine.roster if member.name == provider), None)
@@ -70,10 +79,11 @@ class TableReader:
         cache: str = "auto",
         last_day: date | None = None,
         deadline: float | None = None,
+        check: Check = lambda records: True,
     ) -> TableRead:
         """`last_day` is the newest day asked for: a table that reaches the present is reused only briefly.
 
-        `deadline`, on anyio's clock, lets several reads share one.
+        `deadline`, on anyio's clock, lets several reads share one. `check` sees a reply before it is stored.
         """
         if cache not in CACHE_MODES:
             raise RequestError(unknown_name("cache mode", cache, CACHE_MODES))
@@ -94,7 +104,7 @@ class TableReader:
             return TableRead(failure=skipped)
         settled = last_day is None or last_day < market_today("CN", now) - _SETTLES_IN
         until = deadline or anyio.current_time() + configuration.settings.routing.deadline
-        ask = partial(self._ask, member, key, api, params, fields, page_rows, settled, until)
+        ask = partial(self._ask, member, key, api, params, fields, page_rows, check, settled, until)
         since = max(kept.read_at, now.timestamp() - configuration.settings.routing.deadline)
         read = await self._shared.get(key, partial(self._ask_once, key, since, until, ask))
         if not read.rows and kept.table and kept.table.rows:
@@ -122,6 +132,7 @@ class TableReader:
         params: Mapping[str, str],
         fields: Sequence[str],
         page_rows: int,
+        check: Check,
         settled: bool,
         deadline: float,
     ) -> TableRead:
@@ -132,16 +143,21 @@ class TableReader:
         if hold and (hold.kind == "refused" or not await asker.claim_probe(member, key)):
             return TableRead(attempts=[hold.attempt], failure=hold.attempt)
         now = self._engine.configuration.clock().timestamp()
-        job = asker.start(
-            member, key, partial(provider.table, api, params, fields, page_rows), deadline, set()
-        )
+
+        async def checked_table(call: Call) -> tuple[VendorTable, bool]:
+            table = await provider.table(api, params, fields, page_rows, call)
+            return table, check(_holding(table, TableRead()).records())
+
+        job = asker.start(member, key, checked_table, deadline, set())
         await job.wait()
-        attempt, table = job.report(), job.value
-        if table is None:
+        attempt = job.report()
+        if job.value is None:
             return TableRead(attempts=[attempt], failure=attempt)
+        table, passed = job.value
         if not table.rows or table.cut:
             attempt = attempt.model_copy(update={"outcome": Outcome.PARTIAL if table.rows else Outcome.EMPTY})
-        new = _Kept(table, now, settled and attempt.outcome is Outcome.OK)
+        sound = passed and attempt.outcome is Outcome.OK
+        new = _Kept(table, now, settled and sound, sound)
 
         def keep(old: _Kept) -> _Kept:
             overtaken = now < old.read_at <= self._engine.configuration.clock().timestamp()
@@ -153,8 +169,8 @@ class TableReader:
 
 
 def _after(old: _Kept, new: _Kept) -> _Kept:
-    """An empty reply does not replace rows."""
-    return old if old.table and old.table.rows and not (new.table and new.table.rows) else new
+    """An empty reply does not replace rows, nor a cut or flawed one a sound table."""
+    return old if old.worth > new.worth else new
 
 
 def _newer(one: _Kept, other: _Kept) -> _Kept:

@@ -71,6 +71,7 @@ class StatementFields(TypedDict, total=False):
     end: _Day
     fields: Sequence[str] | str | None
     cache: str
+    strict: bool
 
 
 def _history(basis: Basis, code: str, start: _Day, end: _Day, fields: Mapping[str, object]) -> _Work[Answer]:
@@ -101,19 +102,19 @@ def _fundamentals(code: str, statement: str, as_of: _Day, options: StatementFiel
 
 
 def _dataset(
-    name: str, arguments: Mapping[str, object], fields: object, as_of: _Day, cache: str
+    name: str, arguments: Mapping[str, object], fields: object, as_of: _Day, cache: str, strict: bool
 ) -> _Work[TableAnswer]:
     from ..datasets.querying import Datasets
 
     return lambda engine: engine.part(Datasets).query(
-        name, arguments, fields=fields, as_of=as_of, cache=cache
+        name, arguments, fields=fields, as_of=as_of, cache=cache, strict=strict
     )
 
 
-def _sql(query: str, as_of: _Day, snapshot: str | None) -> _Work[TableAnswer]:
+def _sql(query: str, as_of: _Day, snapshot: str | None, strict: bool) -> _Work[TableAnswer]:
     from ..sql import Sql
 
-    return lambda engine: engine.part(Sql).run(query, as_of=as_of, snapshot=snapshot)
+    return lambda engine: engine.part(Sql).run(query, as_of=as_of, snapshot=snapshot, strict=strict)
 
 
 class _Base:
@@ -199,9 +200,12 @@ class Gateway(_Base):
         market: str | None = None,
         type: str | None = None,
         provider: str | None = None,
+        strict: bool = False,
     ) -> QuotesAnswer:
         """The latest prices of up to 100 instruments."""
-        return self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
+        return self._run(
+            lambda engine: engine.part(Quotes).latest(codes, market, type, provider, strict=strict)
+        )
 
     def fundamentals(
         self, code: str, statement: str, as_of: _Day = None, **options: Unpack[StatementFields]
@@ -216,14 +220,17 @@ class Gateway(_Base):
         fields: Sequence[str] | None = None,
         as_of: _Day = None,
         cache: str = "auto",
+        strict: bool = False,
         **arguments: object,
     ) -> TableAnswer:
         """A table of the catalog, with the vendor's own columns."""
-        return self._run(_dataset(name, arguments, fields, as_of, cache))
+        return self._run(_dataset(name, arguments, fields, as_of, cache, strict))
 
-    def sql(self, query: str, *, as_of: _Day = None, snapshot: str | None = None) -> TableAnswer:
+    def sql(
+        self, query: str, *, as_of: _Day = None, snapshot: str | None = None, strict: bool = False
+    ) -> TableAnswer:
         """One SELECT over the gateway's snapshot, or the one named."""
-        return self._run(_sql(query, as_of, snapshot))
+        return self._run(_sql(query, as_of, snapshot, strict))
 
     def describe(self) -> dict[str, Any]:
         """The providers, their state and the calendars' reach. No vendor is contacted."""
@@ -296,8 +303,11 @@ class AsyncGateway(_Base):
         market: str | None = None,
         type: str | None = None,
         provider: str | None = None,
+        strict: bool = False,
     ) -> QuotesAnswer:
-        return await self._run(lambda engine: engine.part(Quotes).latest(codes, market, type, provider))
+        return await self._run(
+            lambda engine: engine.part(Quotes).latest(codes, market, type, provider, strict=strict)
+        )
 
     async def fundamentals(
         self, code: str, statement: str, as_of: _Day = None, **options: Unpack[StatementFields]
@@ -311,12 +321,15 @@ class AsyncGateway(_Base):
         fields: Sequence[str] | None = None,
         as_of: _Day = None,
         cache: str = "auto",
+        strict: bool = False,
         **arguments: object,
     ) -> TableAnswer:
-        return await self._run(_dataset(name, arguments, fields, as_of, cache))
+        return await self._run(_dataset(name, arguments, fields, as_of, cache, strict))
 
-    async def sql(self, query: str, *, as_of: _Day = None, snapshot: str | None = None) -> TableAnswer:
-        return await self._run(_sql(query, as_of, snapshot))
+    async def sql(
+        self, query: str, *, as_of: _Day = None, snapshot: str | None = None, strict: bool = False
+    ) -> TableAnswer:
+        return await self._run(_sql(query, as_of, snapshot, strict))
 
     async def describe(self) -> dict[str, Any]:
         return await self._run(Engine.describe)

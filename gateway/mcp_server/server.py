@@ -140,7 +140,8 @@ async def _result(tool: OwnTool, call: Invocation, context: _Context) -> dict[st
         kind = type(error).__name__
         defect = f"Crossquote failed by a defect of its own ({kind}); its log has the details{where}."
         reply, chart = Reply(f"{defect} This says nothing about the data.", is_error=True), None
-    shown = "\nThe user is shown an interactive chart of this; do not redraw it." if chart else ""
+    plotted = chart and chart["plot"]  # without one, the view is only a table
+    shown = "\nThe user is shown an interactive chart of this; do not redraw it." if plotted else ""
     content: list[ContentBlock] = [TextContent(text=reply.text + shown)]
     if reply.link and context.protocol_version >= "2025-06-18":  # older hosts know no links; the text has it
         content.append(ResourceLink(uri=reply.link, name="table", mime_type="application/json"))

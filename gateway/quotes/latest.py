@@ -13,6 +13,7 @@ from ...contracts.request import HistoryRequest
 from ...contracts.text import one_line
 from ...policies import quoting, wording
 from ...policies.identity import resolve, taken_as
+from ...policies.strictness import insist_on_quotes
 from ...providers.quoting import Quoter
 from ..engine import Engine
 from ..engine.roster import Member
@@ -35,7 +36,13 @@ class Quotes:
         return _steps(self._members) or "install a provider of quotes"
 
     async def latest(
-        self, codes: object, market: object = None, type: object = None, provider: object = None
+        self,
+        codes: object,
+        market: object = None,
+        type: object = None,
+        provider: object = None,
+        *,
+        strict: object = False,
     ) -> QuotesAnswer:
         """One quote for each distinct code, in order. Raises `RequestError` if no code can be understood."""
         engine = self._engine
@@ -74,13 +81,16 @@ class Quotes:
                 quotes.append(quoting.compose(code, one, ranked, calendars[one.market], clock()))
             else:
                 quotes.append(_unread(code, one, members, read.failures[one.symbol]))
-        return QuotesAnswer(
+        answer = QuotesAnswer(
             status=_status(quotes),
             origin=engine.configuration.origin,
             quotes=quotes,
             attempts=read.attempts,
             warnings=warnings + _warnings(quotes),
         )
+        if strict or engine.strict:
+            insist_on_quotes(answer)
+        return answer
 
     async def is_quoted(self, instrument: Instrument) -> bool | None:
         """Whether a vendor knows the symbol. None if none could say."""

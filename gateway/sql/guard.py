@@ -8,6 +8,7 @@ import duckdb
 
 from ...contracts.errors import RequestError, quoted
 from .quoting import text_in_sql
+from .restatements import check_announced
 
 _READING = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 _ROW_MAKERS = ("range", "generate_series", "unnest", "json_each", "json_tree")
@@ -16,9 +17,13 @@ _ONLY_SELECT = "Only one SELECT can run: nothing can be written, attached, insta
 
 
 def check(
-    database: duckdb.DuckDBPyConnection, query: str, tables: Collection[str], absent: Mapping[str, str]
+    database: duckdb.DuckDBPyConnection,
+    query: str,
+    tables: Collection[str],
+    absent: Mapping[str, str],
+    last_restated: str | None = None,
 ) -> None:
-    """`absent` says why a view cannot be had."""
+    """`absent` says why a view cannot be had. `last_restated` is given if `fundamentals` hides a version."""
     kinds = [statement.type.name for statement in database.extract_statements(query)]
     if len(kinds) != 1:
         raise RequestError(f"The query has {len(kinds)} statements. {_ONLY_SELECT}")
@@ -32,6 +37,8 @@ def check(
     if tree["error"]:
         raise RequestError(_ONLY_SELECT)
     _walk(tree["statements"], frozenset(tables), absent)
+    if last_restated:
+        check_announced(tree["statements"], last_restated)
 
 
 def _walk(node: Any, tables: frozenset[str], absent: Mapping[str, str]) -> None:
@@ -62,7 +69,8 @@ def _judge(node: dict[str, Any], tables: frozenset[str], absent: Mapping[str, st
             raise RequestError(f"The view {quoted(name)} {absent[name.lower()]}.")
         raise RequestError(
             f"There is no table {quoted(name)}, and no file or URL can be read. Use a snapshot's bars, "
-            'bars_adjusted, navs, instruments or fundamentals, or a link, as in "data://table/ID".'
+            "bars_adjusted, navs, instruments, fundamentals or fundamentals_versions, or a link, as in "
+            '"data://table/ID".'
         )
     if kind == "TABLE_FUNCTION" and (name := node["function"]["function_name"]).lower() not in _ROW_MAKERS:
         raise RequestError(

@@ -33,7 +33,7 @@ _SETTINGS: dict[str, Any] = {
 def _run(job: dict[str, Any]) -> dict[str, Any]:
     database = duckdb.connect(config=_SETTINGS)
     database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    check(database, job["query"], job["tables"], job["absent"])
+    check(database, job["query"], job["tables"], job["absent"], job["last_restated"])
     for statement in job["setup"]:
         database.execute(statement)
     database.execute("SET enable_external_access = false; SET lock_configuration = true")

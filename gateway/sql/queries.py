@@ -12,12 +12,13 @@ from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError, quoted
 from ...contracts.table import TableAnswer
 from ...policies import wording
+from ...policies.strictness import insist_on_table
 from ..snapshots.snapshot import Snapshot, is_path
 from ..stores.tables import PREFIX, Caveats, Tables
 from . import limits
 from .linked import table_of
 from .process import run_apart
-from .views import VIEWS, Views
+from .views import STATEMENT_VIEWS, VIEWS, Views
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -31,7 +32,9 @@ class Sql:
         self._engine = engine
         self._slots = anyio.Semaphore(limits.AT_ONCE)
 
-    async def run(self, query: object, *, as_of: object = None, snapshot: object = None) -> TableAnswer:
+    async def run(
+        self, query: object, *, as_of: object = None, snapshot: object = None, strict: bool = False
+    ) -> TableAnswer:
         """Raises `RequestError` for a query that is refused, fails or is stopped."""
         text, day = _checked(query), self._day(as_of)
         chosen = await anyio.to_thread.run_sync(self._snapshot, snapshot)
@@ -45,7 +48,10 @@ class Sql:
                 views, job = await anyio.to_thread.run_sync(
                     _prepared, text, chosen, day, linked, abandon_on_cancel=True
                 )
-                return self._answer(await run_apart(job), chosen, day, views, caveats)
+                answer = self._answer(await run_apart(job), chosen, day, views, caveats)
+                if strict or self._engine.strict:
+                    insist_on_table(answer)
+                return answer
         if not started:
             raise RequestError(f"{limits.AT_ONCE} other queries are running. Try again when they end.")
         raise RequestError(
@@ -151,7 +157,9 @@ def _prepared(
     views = Views(snapshot, day, wanted) if snapshot else None
     absent = dict.fromkeys(() if snapshot else VIEWS, "needs a snapshot. Name one with `snapshot`")
     if snapshot and not snapshot.has("fundamentals"):
-        absent["fundamentals"] = "is not in this snapshot. Create one that freezes fundamentals"
+        absent |= dict.fromkeys(
+            STATEMENT_VIEWS, "is not in this snapshot. Create one that freezes fundamentals"
+        )
     setup = [*(views.statements() if views else []), *(table_of(*item) for item in linked.items())]
     job = {"query": query, "tables": [*(set(VIEWS) - set(absent)), *linked], "absent": absent, "setup": setup}
-    return views, json.dumps(job).encode()
+    return views, json.dumps(job | {"last_restated": views and views.last_restated()}).encode()

@@ -7,17 +7,22 @@ from ...contracts.answer import Cell, Rows
 from ...contracts.errors import RequestError
 from ...policies import wording
 from ...policies.as_of import end_of
-from ..snapshots.database import literal
+from ..snapshots.database import connect, literal
 from ..snapshots.freezing import basis_of, request_for
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
 from .linked import table_of
 from .quoting import text_in_sql
 
-VIEWS = ("bars", "bars_adjusted", "navs", "instruments", "fundamentals")
+STATEMENT_VIEWS = ("fundamentals", "fundamentals_versions")
+VIEWS = ("bars", "bars_adjusted", "navs", "instruments", *STATEMENT_VIEWS)
 _RESTATED = (
     "Where a vendor keeps no earlier version, a figure may be restated; a fundamentals request names those "
     "periods. Versions without an announcement date are left out."
+)
+_SEVERAL_VERSIONS = (
+    "fundamentals_versions repeats a restated report. The version that was public on a day has announced <= "
+    "that day, and superseded null or after it."
 )
 _NAMED = 10
 _REASSESSED = 100  # each costs a replay
@@ -44,7 +49,18 @@ class Views:
             found += self._instruments()
         if "fundamentals" in self._wanted and self._snapshot.has("fundamentals"):
             found += self._fundamentals()
+        if "fundamentals_versions" in self._wanted and self._snapshot.has("fundamentals"):
+            found += self._versions()
         return found
+
+    def last_restated(self) -> str | None:
+        """The day of the newest version in `fundamentals` that hides an earlier one."""
+        if "fundamentals" not in self._wanted or not self._snapshot.has("fundamentals"):
+            return None
+        with connect() as database:
+            query = f"SELECT max(superseded)::VARCHAR FROM ({self._lifetimes()})"
+            day: str | None = database.execute(query).fetchall()[0][0]
+        return day
 
     def warnings(self) -> list[str]:
         snapshot, found = self._snapshot, []
@@ -60,8 +76,10 @@ class Views:
             found.append(f"The snapshot's prices and NAVs begin on {snapshot.start}, after as_of.")
         if self._as_of and "navs" in self._wanted:
             found.append(wording.NAV_LAG)
-        if "fundamentals" in self._wanted:
+        if self._wanted.intersection(STATEMENT_VIEWS):
             found.append(_RESTATED)
+        if "fundamentals_versions" in self._wanted:
+            found.append(_SEVERAL_VERSIONS)
         return found
 
     def _statuses(self) -> dict[str, tuple[str, str | None]]:
@@ -73,7 +91,8 @@ class Views:
         if as_of < snapshot.start:
             return {}
         found: dict[str, tuple[str, str | None]] = {}
-        for at, (symbol, _) in enumerate(stored):
+        later = snapshot.listed_after(as_of) if stored else set()
+        for at, symbol in enumerate(symbol for symbol, _ in stored if symbol not in later):
             if at >= _REASSESSED or (instrument := snapshot.instrument(symbol)) is None:
                 found[symbol] = ("unchecked", "Ask for its history with as_of to see what it lacks.")
                 continue
@@ -162,3 +181,18 @@ class Views:
             "QUALIFY version = max(version) OVER (PARTITION BY symbol, statement, period) "
             "ORDER BY symbol, statement, period, field"
         ]
+
+    def _versions(self) -> list[str]:
+        return [
+            f"CREATE TABLE fundamentals_versions AS SELECT f.*, superseded FROM {self._file('fundamentals')} "
+            f"f JOIN ({self._lifetimes()}) USING (symbol, statement, period, version) "
+            "ORDER BY symbol, statement, period, version, field"
+        ]
+
+    def _lifetimes(self) -> str:
+        """Each public version, with the day of the next one if that is public too."""
+        return (
+            "SELECT *, lead(announced) OVER (PARTITION BY symbol, statement, period ORDER BY version) "
+            "AS superseded FROM (SELECT DISTINCT symbol, statement, period, version, announced "
+            f"FROM {self._file('fundamentals')} WHERE announced <= {self._day})"
+        )

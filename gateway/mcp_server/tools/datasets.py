@@ -17,13 +17,15 @@ _GUIDE = (
 
 
 async def _query(call: Invocation) -> Reply:
-    paging = call.paging()
+    paging, strict = call.paging(), call.switch("strict", False)
     given = call.take("dataset", "fields", "as_of", "cache", "from", "to", *_ARGUMENTS)
     if "dataset" not in given:
         raise RequestError("Give `dataset`. To list them, call describe with topic=datasets.")
     name, fields = str(given.pop("dataset")), given.pop("fields", None)
     as_of, cache = given.pop("as_of", None) or None, str(given.pop("cache", "auto"))
-    answer = await call.engine.part(Datasets).query(name, given, fields=fields, as_of=as_of, cache=cache)
+    answer = await call.engine.part(Datasets).query(
+        name, given, fields=fields, as_of=as_of, cache=cache, strict=strict
+    )
 
     def chart() -> dict[str, Any]:
         from ...datasets.drawing import dataset_chart

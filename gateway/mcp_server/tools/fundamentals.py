@@ -15,10 +15,10 @@ _GUIDE = (
 
 
 async def _fundamentals(call: Invocation) -> Reply:
-    paging = call.paging()
+    paging, strict = call.paging(), call.switch("strict", False)
     given: dict[str, Any] = {"code": None, "statement": "income", "as_of": None}
     given |= call.take(*given, "start", "end", "fields", "cache")
-    return await table_reply(await call.engine.part(Fundamentals).query(**given), paging)
+    return await table_reply(await call.engine.part(Fundamentals).query(**given, strict=strict), paging)
 
 
 TOOLS = [
