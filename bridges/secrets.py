@@ -1,14 +1,14 @@
 """Keys and tokens: the one place that reads them, and that takes them out of whatever a vendor sends back."""
 
+import json
 import logging
+import re
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 HIDDEN = "[secret]"
-# Anything shorter is no real key, and could be part of a price.
-_SHORTEST = 8
 # A filter holds for one logger, and not for those below it.
 _LOGGERS = (
     *(f"httpcore{n}.{part}" for n in ("", "2") for part in ("connection", "http11", "proxy", "socks")),
@@ -18,11 +18,24 @@ _LOGGERS = (
 _in_use: list["Secrets"] = []
 
 
+def is_distinctive(secret: str) -> bool:
+    """Whether it can be replaced wherever it stands. A shorter one could be a word, or part of a price."""
+    mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
+    return len(secret) >= (6 if mixed else 8)
+
+
 def scrub_everywhere(text: str) -> str:
     """Takes out the secrets of every running gateway, for a log that all of a process's loggers share."""
     for secrets in _in_use:
         text = secrets.scrub(text)
     return text
+
+
+def _in_json(texts: set[str]) -> set[str]:
+    escaped = {json.dumps(text, ensure_ascii=plain)[1:-1] for text in texts for plain in (True, False)}
+    # Go escapes these three characters too, and PHP the slash.
+    as_in_go = {re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", text) for text in escaped}
+    return escaped | as_in_go | {text.replace("/", "\\/") for text in escaped}
 
 
 class Secrets:
@@ -45,9 +58,11 @@ class Secrets:
 
     def add(self, secret: str) -> str:
         """Registers a secret that came another way, as from a login."""
-        if len(secret) >= _SHORTEST and secret not in self._spellings:
-            in_url = quote(secret, safe="", errors="replace")
-            spellings = {*self._spellings, secret, in_url, secret.replace("/", "\\/")}
+        if is_distinctive(secret) and secret not in self._spellings:
+            in_url = {spell(secret, safe="", errors="replace") for spell in (quote, quote_plus)}
+            in_json = _in_json({secret})
+            # A vendor's JSON often comes as text inside the protocol's.
+            spellings = {*self._spellings, secret, *in_url, *in_json, *_in_json(in_json)}
             self._spellings = sorted(spellings, key=len, reverse=True)
         return secret
 

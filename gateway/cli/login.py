@@ -76,6 +76,7 @@ def _login_url(engine: Engine, name: str) -> str:
     members = {member.name: member for member in engine.roster}
     mounts = engine.configuration.settings.native
     if (mount := mounts.get(name)) and mount.oauth:
+        mount.register_pasted_keys(engine.toolkit.secrets)
         return mount.address
     if mount and name not in members:
         raise RequestError(f"{name} has no login. For OAuth, set `oauth = true` under [native.{name}].")

@@ -7,6 +7,7 @@ from ...bridges.native_channel import Json, Reply, over_budget, unreadable
 from ...bridges.native_session import part
 from ...bridges.wire import MAX_REPLY_BYTES
 from .mount import Mount
+from .redaction import allowing_redaction
 
 MAX_PAGES = 1000
 LISTS = {
@@ -54,6 +55,8 @@ class Catalog:
             elif not isinstance(tool.get("inputSchema"), dict):
                 self.problems.append(f"{name[:100]!r} has no input schema, and is left out.")
             else:
+                if mount.redact and "outputSchema" in tool:
+                    tool["outputSchema"] = allowing_redaction(tool["outputSchema"], mount.redact)
                 self.tools.append(tool)
                 self.by_name.setdefault(name, []).append(tool)
                 if tool["inputSchema"].get("type") != "object":

@@ -16,7 +16,7 @@ from ...bridges.native_session import SUBSCRIPTION_KEY, Session, ignore, part
 from .catalog import Catalog, whole_list
 from .hosts import LIST_CHANGES, LOG_LEVELS, UPDATED, Host
 from .questions import answer
-from .redaction import redacted
+from .redaction import redacted_params
 
 if TYPE_CHECKING:
     from .vendor import Vendor
@@ -146,7 +146,8 @@ class Line:
                 self.session.spawn(_quietly, self.session, "resources/unsubscribe", {"uri": uri})
 
     def unasked(self, session: Session, message: Json) -> None:
-        method, params = str(message["method"]), redacted(message.get("params"), self.vendor.mount.redact)
+        method = str(message["method"])
+        params = redacted_params(method, message.get("params"), self.vendor.mount.redact)
         if "id" in message:
             session.spawn(answer, session, message | {"params": params}, self._ask_owner)
             return

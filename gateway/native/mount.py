@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
@@ -13,6 +13,7 @@ from ...bridges.secrets import Secrets
 from ...bridges.wire import rebased
 from ...contracts.errors import unknown_name
 from ...contracts.section import Section, folded_keys
+from .pasted_keys import keys_in_address, keys_in_command, keys_in_setting
 from .presets import PRESETS
 
 _TOKEN = "{token}"
@@ -20,8 +21,6 @@ _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 _HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
 _NAMES_A_SECRET = re.compile("auth|key|token|secret|cookie|password", re.IGNORECASE)
-# Long, with a run that is no word: a server's name may rightly stand in a reply.
-_LOOKS_LIKE_A_KEY = re.compile(r"(?=.{16}).*?(?=[a-zA-Z]*\d|(?:[a-z]*[A-Z]){4})[a-zA-Z\d]{8}")
 
 
 class NotSetUp(Exception):
@@ -107,7 +106,6 @@ class Mount(Section):
     def access(self, secrets: Secrets) -> Access:
         """A ready token takes precedence over a login."""
         url, headers = self.address, dict(self.headers)
-        self._register_written_secrets(secrets)
         for header, variable in self.headers_env.items():
             headers[header] = _needed(variable, secrets)
             secrets.add(headers[header].rpartition(" ")[2])  # the key without its scheme, such as Bearer
@@ -121,17 +119,12 @@ class Mount(Section):
             return Access(url.replace(_TOKEN, quote(token, safe="")), headers, {}, False)
         return Access(url, headers | {"Authorization": f"Bearer {token}"}, {}, False)
 
-    def _register_written_secrets(self, secrets: Secrets) -> None:
-        """Users also paste a key straight into the address or a header."""
-        parts = urlsplit(self.address)
-        items = (*parts.path.split("/"), *parts.query.split("&"))
-        written = [item.partition("=")[::2] for item in items]
-        for piece in (piece for pair in written for piece in pair):
-            if _LOOKS_LIKE_A_KEY.match(unquote(piece)):
-                secrets.add(unquote(secrets.add(piece)))
-        for name, value in (*written, *self.headers.items()):
-            if _NAMES_A_SECRET.search(name) and _TOKEN not in value:
-                secrets.add(unquote(secrets.add(value.rpartition(" ")[2])))
+    def register_pasted_keys(self, secrets: Secrets) -> None:
+        """Users also paste a key straight into the address, a header or the command."""
+        keys = keys_in_address(self.address) + keys_in_command(self.command or ())
+        keys += [key for name, value in self.headers.items() for key in keys_in_setting(name, value)]
+        for key in keys:
+            secrets.add(key)
 
 
 def _needed(variable: str, secrets: Secrets) -> str:
@@ -142,8 +135,9 @@ def _needed(variable: str, secrets: Secrets) -> str:
 
 def _passed_on(variable: str, secrets: Secrets) -> str:
     """Only a key is scrubbed from replies: a path or a port may rightly stand in one."""
-    if _NAMES_A_SECRET.search(variable):
-        return _needed(variable, secrets)
-    if variable not in os.environ:
+    value = _needed(variable, secrets) if _NAMES_A_SECRET.search(variable) else os.environ.get(variable)
+    if value is None:
         raise NotSetUp(f"set {variable}")
-    return os.environ[variable]
+    for key in keys_in_setting(variable, value):  # such as the password in a database's address
+        secrets.add(key)
+    return value

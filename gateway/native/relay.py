@@ -11,10 +11,11 @@ from mcp_types import INVALID_PARAMS
 from ...bridges.native_channel import Failure, Json, Reply
 from ...bridges.native_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, part
 from .catalog import LISTS, whole_list
+from .field_removal import without_fields
 from .hosts import LIST_CHANGES, UPDATED, Context, Host, as_it_came, back_channel
 from .line import Line
 from .questions import STATE_PREFIX, Ask, ParkedCall, answer, asking_as_needed, unknown_state
-from .redaction import redacted
+from .redaction import redacted_error, redacted_params, redacted_result
 from .vendor import Vendor
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
@@ -46,11 +47,10 @@ class Relay:
             names = () if self._method in LISTS else vendor.mount.redact
             if not isinstance(result := message.get("result"), dict):
                 outcome = "rpc_error"
-                kept = {key: item for key, item in message["error"].items() if key in ("code", "message")}
-                raise as_it_came(redacted(message["error"], names) | kept)
+                raise as_it_came(redacted_error(message["error"], names))
             outcome = "tool_error" if result.get("isError") is True else "ok"
             outcome = "input_required" if result.get("resultType") == "input_required" else outcome
-            return in_era(self._host, session, self._method, redacted(result, names))
+            return in_era(self._host, session, self._method, redacted_result(self._method, result, names))
         except Failure as failure:
             outcome = failure.kind
             raise vendor.error(failure) from None
@@ -119,14 +119,14 @@ class Relay:
         elif self._method != _LISTEN and (method in LIST_CHANGES or method == UPDATED):
             self._line.unasked(session, message)
         else:
-            await self._notify(method, redacted(params, self._vendor.mount.redact) or None)
+            await self._notify(method, redacted_params(method, params, self._vendor.mount.redact) or None)
 
     async def _answer(self, session: Session, question: Json, scope: anyio.CancelScope) -> None:
         with scope:
             await answer(session, question, self._ask_redacted)
 
     async def _ask_redacted(self, method: str, params: Json | None) -> Json:
-        return await self._ask(method, redacted(params, self._vendor.mount.redact))
+        return await self._ask(method, redacted_params(method, params, self._vendor.mount.redact))
 
     async def _notify_host(self, method: str, params: Json | None) -> None:
         if method == "notifications/message" and not self._host.wants_log(params or {}):
@@ -165,7 +165,7 @@ def record(
     started: float | None = None,
 ) -> None:
     if vendor.call_log is not None:
-        arguments = redacted(params.get("arguments", {}), vendor.mount.redact)
+        arguments = without_fields(params.get("arguments", {}), vendor.mount.redact)
         vendor.call_log.record(
             vendor=vendor.name,
             tool=str(params.get("name")),

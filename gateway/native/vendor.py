@@ -41,6 +41,7 @@ class Vendor:
         self.parked: dict[str, ParkedCall] = {}
         self._secrets, self._logins, self._use_proxy = secrets, logins, use_proxy
         self._limit = MAX_CHILDREN if mount.command else MAX_SESSIONS
+        mount.register_pasted_keys(secrets)
 
     def spawn(self, job: Callable[..., Awaitable[object]], *args: Any) -> None:
         async def contained() -> None:

@@ -3,10 +3,10 @@ import json
 import pytest
 from crossquote.bridges.secrets import Secrets
 from crossquote.gateway import Gateway, SettingsError
+from crossquote.gateway.native.field_removal import without_fields
 from crossquote.gateway.native.mount import Mount
 from crossquote.gateway.native.naming import merged_names
 from crossquote.gateway.native.presets import PRESETS
-from crossquote.gateway.native.redaction import redacted
 from support.samples import SAMPLES, needs_samples
 
 URL = "http://127.0.0.1:9/mcp"
@@ -68,6 +68,6 @@ def test_a_contested_or_overlong_name_goes_to_nobody_and_is_reported():
 
 def test_redaction_reaches_into_json_text_and_leaves_other_text_alone():
     result = {"phone": 1, "content": [{"text": '{"rows": [{"phone": 2, "a": 3}]}'}, {"text": '{ "a":1.50 }'}]}
-    assert redacted(result, ["phone"]) == {
+    assert without_fields(result, ["phone"]) == {
         "content": [{"text": '{"rows": [{"a": 3}]}'}, {"text": '{ "a":1.50 }'}]
     }
