@@ -32,6 +32,10 @@ class Locks(Protocol):
     def cut_off(self) -> bool:
         """Whether the other replicas are out of reach, so that a lock binds none of them."""
 
+    @property
+    def locks_are_private(self) -> bool:
+        """Whether the last lock could not be written down, so that it binds no other process."""
+
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
         """A lock among all processes that share their state, or None while another holds it.
 

@@ -8,12 +8,17 @@ import anyio
 
 from ..contracts.outcomes import Outcome, VendorFailure
 from .call import Call, Locks, Release, Spawn
+from .machine_lock import try_machine_lock
 
 _POLL_SECONDS = 0.05
 # Each handover costs a login, and too many logins stall the service.
 _SHORTEST_HOLD = 1.0
 _IDLE_SECONDS = 300.0
 _CUT_OFF = "allows one connection in all, which replicas cannot share while the state store is away"
+_NO_LOCK = (
+    "allows one connection in all, and neither the home nor the temporary folder can hold a lock for that; "
+    "set CROSSQUOTE_HOME to a writable folder"
+)
 
 
 class SoleConnection:
@@ -62,12 +67,34 @@ class SoleConnection:
                 await stop_waiting()
 
     async def _lock(self, name: str) -> Release:
-        while (release := await self._locks.try_lock(name)) is None:
+        while (release := await self._try_lock(name)) is None:
             self._insist_on_locks()
             await anyio.sleep(_POLL_SECONDS)
         if self._locks.cut_off:
             await release()
             raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
+        return release
+
+    async def _try_lock(self, name: str) -> Release | None:
+        """Takes the store's lock and the machine's: a ban falls on an address, which all homes here share."""
+        if (release_shared := await self._locks.try_lock(name)) is None:
+            return None
+        try:
+            release_here = try_machine_lock(name)
+        except (OSError, NotImplementedError):
+            if not self._locks.locks_are_private:
+                return release_shared
+            await release_shared()
+            raise VendorFailure(Outcome.RATE_LIMITED, _NO_LOCK) from None
+        if release_here is None:
+            with anyio.CancelScope(shield=True):
+                await release_shared()
+            return None
+
+        async def release() -> None:
+            release_here()
+            await release_shared()
+
         return release
 
     def _insist_on_locks(self) -> None:
@@ -83,14 +110,22 @@ class SoleConnection:
                     await self.aclose()
             await anyio.sleep(2 * _POLL_SECONDS)
 
+    async def _is_awaited(self) -> bool:
+        try:
+            release = await self._try_lock(self._waiting_lock)
+        except VendorFailure:  # nobody could tell us that they wait
+            return True
+        if release is not None:
+            await release()
+        return release is None
+
     async def _give_way_when_asked(self, held: Release) -> None:
         await anyio.sleep(_SHORTEST_HOLD)
         while self._in_use.locked() or anyio.current_time() - self._last_used < _IDLE_SECONDS:
             if self._release is not held:
                 return
-            if (release := await self._locks.try_lock(self._waiting_lock)) is None:
+            if await self._is_awaited():
                 break
-            await release()
             await anyio.sleep(2 * _POLL_SECONDS)
         async with self._in_use:
             await self.aclose()

@@ -50,6 +50,7 @@ class _Unusable(Exception):
 class EmbeddedStore:
     cut_off = False
     pace_shares = 1
+    locks_are_private = False
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -117,10 +118,12 @@ class EmbeddedStore:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock.acquire()
+            self.locks_are_private = False
         except filelock.Timeout:
             return None
         except (OSError, NotImplementedError) as error:
-            self._warn(error)  # the lock then holds within this gateway alone
+            self._warn(error)
+            self.locks_are_private = True
         self._held.add(name)
 
         async def release() -> None:

@@ -127,6 +127,10 @@ class RedisStore:
         except CutOff:
             return await self._local.size()
 
+    @property
+    def locks_are_private(self) -> bool:
+        return self.cut_off and self._local.locks_are_private
+
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
         try:
             return await self._link.lease(name)
