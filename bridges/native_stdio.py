@@ -18,10 +18,12 @@ from mcp.client.stdio import (
     _stop_server_process,
     _terminate_process_tree,
 )
+from mcp.os.win32.utilities import FallbackProcess
 
 from .framing import Lines, Oversize
 from .native_channel import Failure, Json, SharedStream, encoded, over_budget
 from .secrets import Secrets
+from .threaded_process import ThreadedProcess
 
 _REMEDY = "run the mount's command by hand to see why"
 _CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
@@ -42,13 +44,7 @@ class StdioChannel(SharedStream):
     async def open(self, tasks: TaskGroup) -> None:
         try:
             with anyio.CancelScope(shield=True):
-                self._process = await _create_platform_compatible_process(
-                    await _get_executable_command(self._command[0]),
-                    list(self._command[1:]),
-                    _get_server_environment(dict(self._environment)),
-                    cast(TextIO, subprocess.PIPE),
-                    self._cwd,
-                )
+                self._process = await self._start()
         except (OSError, ValueError) as error:
             cause = self._secrets.scrub(f"the command could not be started ({error})")
             raise Failure("down", cause, "correct the mount's `command` or `cwd`") from None
@@ -68,8 +64,27 @@ class StdioChannel(SharedStream):
         self._unsent.close()
         if self._process is not None:
             await _stop_server_process(self._process)
+            with suppress(*_CLOSED):
+                await self._process.stderr.aclose()
             if sys.platform != "win32":  # where closing the job has already ended the command's own children
                 await _terminate_process_tree(self._process)
+
+    async def _start(self) -> Any:
+        program, arguments = await _get_executable_command(self._command[0]), list(self._command[1:])
+        environment, errors = _get_server_environment(dict(self._environment)), cast(TextIO, subprocess.PIPE)
+        try:
+            process: Any = await _create_platform_compatible_process(
+                program, arguments, environment, errors, self._cwd
+            )
+        except NotImplementedError:
+            return ThreadedProcess.start(
+                [program, *arguments], stderr=errors, env=environment, cwd=self._cwd, start_new_session=True
+            )
+        if isinstance(process, FallbackProcess):
+            # The SDK's own way round such a loop on Windows has no stderr, and its reads cannot be cancelled.
+            pipes = ThreadedProcess(process.popen)
+            vars(process).update(stdin=pipes.stdin, stdout=pipes.stdout, stderr=pipes.stderr)
+        return process
 
     async def _write(self) -> None:
         with suppress(*_CLOSED):
