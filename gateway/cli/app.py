@@ -10,6 +10,7 @@ import click
 from ...contracts.errors import CrossquoteError
 from . import compare, datasets, fundamentals, history, quotes, search, serving, setting_up, snapshots, sql
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
+from .streams import guarded_streams
 
 
 class _UserError(click.ClickException):
@@ -17,6 +18,10 @@ class _UserError(click.ClickException):
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with guarded_streams():
+            return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -32,7 +37,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Cross-checked CN, HK and US prices and fund NAVs.
 
-    Exit status: 0 available, 2 bad request or settings, 3 partial, 4 no answer.
+    Exit status: 0 available, 2 bad request, settings or output, 3 partial, 4 no answer.
     """
     logging.basicConfig(format="%(levelname)s: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):

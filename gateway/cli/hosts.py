@@ -38,7 +38,10 @@ class _ClaudeDesktop(Host):
     place = (
         "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), then restart.\n"
         "  macOS:   ~/Library/Application Support/Claude/claude_desktop_config.json\n"
-        "  Windows: %APPDATA%\\Claude\\claude_desktop_config.json"
+        "  Windows: %APPDATA%\\Claude\\claude_desktop_config.json\n"
+        "  Windows, from the MSIX installer or the Store (Edit Config may open the other file):\n"
+        "           %LOCALAPPDATA%\\Packages\\Claude_pzs8sxrjxfjjc\\LocalCache\\Roaming\\Claude\\"
+        "claude_desktop_config.json"
     )
 
     def local(self, server: LocalServer) -> Printed:

@@ -12,6 +12,7 @@ import click
 from click.core import ParameterSource
 
 from .shared import Command, ceiling_option, gateway_options, loading, options, snapshot_option, strict_option
+from .streams import insist_on_stdio
 
 if TYPE_CHECKING:
     import anyio
@@ -94,6 +95,10 @@ def _until_stopped(
     import anyio
 
     from ..logs import to_stderr
+    from ..mcp_server.stdio import StdioFailed
+
+    if on_stdio:
+        insist_on_stdio()
 
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), anyio.Event()
@@ -107,6 +112,10 @@ def _until_stopped(
         before = {number: signal.signal(number, ask_to_stop) for number in _STOP_SIGNALS}
         try:
             await serving(stop)
+        except StdioFailed as error:
+            logging.shutdown()
+            click.echo(f"Error: {error}", err=True)
+            os._exit(2)  # as below
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)

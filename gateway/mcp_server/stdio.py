@@ -14,20 +14,28 @@ from .calls import AttemptLog, Calls
 from .server import OWN_TOOLS, build_server, collecting_seldom, running_mounts
 
 
+class StdioFailed(Exception):
+    """The host can no longer be heard or answered. The thread that reads stdin may still be waiting."""
+
+
 async def serve_stdio(options: Options, stop: anyio.Event) -> None:
     async with started(options) as engine, running_mounts(engine) as mounts:
         engine.activity.watchers.append(AttemptLog())
         calls = Calls(OWN_TOOLS, mounts.names if mounts else ())
-        await _speak(calls.around(build_server(engine, mounts)), stop)
+        in_order = await _speak(calls.around(build_server(engine, mounts)), stop)
+    _insist(in_order)
 
 
 async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
     async with started(options) as engine:
+        in_order = None
         if name in (names := engine.configuration.settings.native):
             mounts = mounts_of(engine)
             async with mounts.running():
-                await _speak(Calls(mirrored=name).around(mounts.server_for(name)), stop)
-            return
+                in_order = await _speak(Calls(mirrored=name).around(mounts.server_for(name)), stop)
+    if in_order is not None:
+        _insist(in_order)
+        return
     raise SettingsError(
         unknown_name("mount", name, names)
         if names
@@ -35,14 +43,30 @@ async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
     )
 
 
-async def _speak(server: Server[Any], stop: anyio.Event) -> None:
-    serving, served = anyio.CancelScope(), anyio.Event()
+def _insist(in_order: bool) -> None:
+    if not in_order:
+        raise StdioFailed(
+            "Cannot serve MCP on stdio: stdout is full or was closed, or stdin cannot be read. "
+            "Let an MCP host start this command (see `crossquote host-config`)."
+        )
+
+
+async def _speak(server: Server[Any], stop: anyio.Event) -> bool:
+    """Returns whether stdin and stdout worked to the end."""
+    serving, served, failed = anyio.CancelScope(), anyio.Event(), anyio.Event()
 
     async def speak() -> None:
-        async with stdio_server() as (reader, writer):
-            with serving, collecting_seldom():
-                await server.run(reader, writer, server.create_initialization_options())
-            served.set()
+        try:
+            async with stdio_server() as (reader, writer):
+                try:
+                    with serving, collecting_seldom():
+                        await server.run(reader, writer, server.create_initialization_options())
+                except asyncio.CancelledError:  # which is how the SDK passes on a failed read or write
+                    failed.set()
+                    raise
+                served.set()
+        except* OSError:
+            failed.set()
 
     async def end_on_stop() -> None:
         await stop.wait()
@@ -50,8 +74,10 @@ async def _speak(server: Server[Any], stop: anyio.Event) -> None:
         await served.wait()
 
     # The SDK's read of stdin holds a cancellation back until the next line, so no task group may wait for it.
-    speaking, stopping = asyncio.create_task(speak()), asyncio.create_task(end_on_stop())
-    done, _ = await asyncio.wait([speaking, stopping], return_when=asyncio.FIRST_COMPLETED)
-    stopping.cancel()
+    speaking, *watching = (asyncio.create_task(job()) for job in (speak, end_on_stop, failed.wait))
+    done, _ = await asyncio.wait([speaking, *watching], return_when=asyncio.FIRST_COMPLETED)
+    for task in watching:
+        task.cancel()
     for task in done:
         task.result()
+    return not failed.is_set()
