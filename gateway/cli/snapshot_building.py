@@ -65,6 +65,8 @@ def build(
     else:
         click.echo("\n".join(map(_line, created.symbols)))
         if snapshot:
+            for symbol, spans in snapshot.manifest.borrowed.items():
+                click.echo(f"{symbol}: {' '.join(map(str, spans))}")
             click.echo(f"Published {folder}, {created.start} to {created.end}, with the id {snapshot.id}.")
     if created.unread:
         click.secho(f"Not published: {created.unread}", fg="yellow", err=True)
@@ -91,6 +93,9 @@ def _report(folder: Path, created: Created) -> dict[str, Any]:
         "start": str(created.start),
         "end": str(created.end),
         "unread": created.unread,
+        "borrowed": snapshot.manifest.model_dump(mode="json", include={"borrowed"})["borrowed"]
+        if snapshot
+        else {},
         "resumed": created.resumed,
         "symbols": [one.model_dump(mode="json") for one in created.symbols],
     }

@@ -113,7 +113,7 @@ def create(
 @click.argument("new_name")
 @_building
 def update(name: str, new_name: str, end: str | None, allow_partial: bool, output: str) -> None:
-    """Make NEW_NAME from NAME and the days since. A symbol revised in the overlap is read again in full."""
+    """Make NEW_NAME from NAME and the days since. Frozen days are never replaced by a poorer source."""
     from .snapshot_building import build, instrument_of, parse_day
 
     base = _open(name)

@@ -19,9 +19,10 @@ from ..engine import Engine
 from ..packaged_calendars import packaged_calendar
 from .extras import Extras, add_extras, check_extras
 from .freezing import SymbolReport, basis_of, failures, request_for
+from .frozen_days import FrozenDays
 from .snapshot import Snapshot, SnapshotError
 from .splicing import spliced
-from .writer import building, unfinished_end
+from .writer import Writer, building, unfinished_end
 
 OVERLAP = timedelta(days=30)  # besides the days that every read looks back
 MAX_WAIT = 300  # seconds for one symbol, on pacing and short pauses
@@ -76,15 +77,14 @@ async def create(
         for done, instrument in enumerate(left):
             progress(done, len(left))
             plan = _plan(engine, instrument, start, end)
-            if (assessment := await _extended(engine, base, plan) if base else None) is None:
-                assessment = await _read(engine, plan)
+            reports[instrument.symbol], anew = await _add(engine, writer, base, plan)
+            if anew:
                 in_full.append(instrument.symbol)
-            reports[instrument.symbol] = writer.add(assessment, _ahead(engine, assessment))
         progress(len(left), len(left))
         complete = [one.complete for one in reports.values()]
         has_data = any(one.source for one in reports.values())
         publishes = all(complete) or (allow_partial and has_data)
-        unread = await add_extras(engine, writer, extras, wanted, end) if publishes else None
+        unread = await add_extras(engine, writer, extras, wanted, end, base) if publishes else None
         snapshot = writer.publish(reports, clock()) if publishes and not unread else None
     return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full, unread)
 
@@ -142,17 +142,42 @@ def _ahead(engine: Engine, assessment: Assessment) -> list[str]:
     return ahead
 
 
-async def _extended(engine: Engine, base: Snapshot, plan: Plan) -> Assessment | None:
-    """None where only a whole read can give what `create` would."""
+async def _add(
+    engine: Engine, writer: Writer, base: Snapshot | None, plan: Plan
+) -> tuple[SymbolReport, bool]:
+    """Adds a symbol without losing any day that `base` holds. Also says whether all were read anew."""
+
+    def added(assessment: Assessment) -> SymbolReport:
+        return writer.add(assessment, _ahead(engine, assessment))
+
     symbol = plan.instrument.symbol
-    old = base.reading(symbol, reranked=False)
-    if old is None or symbol in base.manifest.incomplete or (cut := old.end - OVERLAP) <= plan.start:
-        return None
+    if base is None or (frozen := FrozenDays.of(base, symbol)) is None:
+        return added(await _read(engine, plan)), True
+    lineup, cut = engine.roster.lineup(plan.query, None), max(base.end - OVERLAP, plan.start)
     tail = await _read(engine, _plan(engine, plan.instrument, cut, plan.end))
-    [(source,)] = base.rows("readings", symbol, "source")
-    if not tail.choice or tail.choice.primary.name != source:
+    was_incomplete, poorer = symbol in base.manifest.incomplete, frozen.outrank(tail, lineup)
+    if not (was_incomplete or poorer or frozen.borrowed) and cut > plan.start:
+        whole = _extended(base, frozen.source, plan, tail)
+        if whole and frozen.survive_in(whole):
+            return added(whole), False
+    if was_incomplete or not poorer:
+        whole = tail if cut == plan.start else await _read(engine, plan)
+        mends = was_incomplete and _is_sound(whole)
+        if frozen.survive_in(whole) and (mends or not frozen.outrank(whole, lineup)):
+            return added(whole), True
+    kept = frozen.continued(plan, tail)
+    report = writer.add(kept.assessment, _ahead(engine, tail) or list(failures(tail)), kept.borrowed)
+    if not report.complete:
+        report = report.model_copy(update={"reason": f"{report.reason} {kept.obstacle}"})
+    return report, False
+
+
+def _extended(base: Snapshot, source: str, plan: Plan, tail: Assessment) -> Assessment | None:
+    """None where only a whole read can give what `create` would."""
+    old = base.reading(plan.instrument.symbol, reranked=False)
+    if old is None or not tail.choice or tail.choice.primary.name != source:
         return None
-    if (reading := spliced(old, tail.reading, cut)) is None:
+    if (reading := spliced(old, tail.reading, tail.plan.start)) is None:
         return None
     whole = assess(plan, reading, tail.calendar, reading.read_at)
     return whole if _is_sound(whole) and whole.choice and whole.choice.primary.name == source else None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Self
 
+from ...contracts.answer import Rows
 from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument
 from ...policies.calendar import DAY
@@ -14,13 +15,17 @@ from ...policies.statement_versions import Version
 from ..datasets.arguments import Arguments, checked, with_defaults
 from ..datasets.catalog import dataset_named
 from ..datasets.fundamentals import Fundamentals, has_statements, statement_named
+from ..datasets.fundamentals_reading import Found
 from ..datasets.querying import Datasets
+from ..datasets.records import period
 from ..engine import Engine
-from .frozen_tables import as_texts
+from .frozen_tables import as_texts, dataset_entry, frozen_dataset, frozen_versions
 from .identity import Row
 from .manifest import FrozenDataset, dataset_label
 from .snapshot import Snapshot
 from .writer import Writer
+
+_KEEP_OR_REPLACE = "Update again later, or use `snapshot create` to take what vendors have now."
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,12 @@ async def _arguments(engine: Engine, name: str, given: dict[str, str], start: da
 
 
 async def add_extras(
-    engine: Engine, writer: Writer, extras: Extras, instruments: Sequence[Instrument], end: date
+    engine: Engine,
+    writer: Writer,
+    extras: Extras,
+    instruments: Sequence[Instrument],
+    end: date,
+    base: Snapshot | None,
 ) -> str | None:
     """Gives the reason if one could not be read whole. A hole here would pass for "none exists"."""
     for name, given in extras.datasets:
@@ -90,6 +100,8 @@ async def add_extras(
             units=answer.units,
             warnings=answer.warnings,
         )
+        if base and (loss := _dataset_loss(base, entry, answer.rows)):
+            return f"{entry.label} {loss}. {_KEEP_OR_REPLACE}"
         writer.datasets.append(entry)
         cells = (
             (entry.label, at, field, json.dumps(cell, ensure_ascii=False))
@@ -103,8 +115,33 @@ async def add_extras(
             found = await engine.part(Fundamentals).versions(symbol, statement, writer.start, end)
             if found.problem:
                 return f"the {statement} of {symbol} could not be read. {found.problem}"
+            if base and (loss := _statement_loss(base, symbol, statement, found)):
+                return f"the {statement} of {symbol} {loss}. {_KEEP_OR_REPLACE}"
             writer.append("fundamentals", _rows(symbol, statement, found.source, found.versions, end))
     return None
+
+
+def _dataset_loss(base: Snapshot, entry: FrozenDataset, rows: Rows) -> str | None:
+    dataset, was = dataset_named(entry.name), dataset_entry(base, entry.name, entry.given).source
+    if was and entry.source not in (was, dataset.sources[0].provider):
+        return f"was frozen from {was}, and only {entry.source} answers now"
+    if was is None or entry.source != was or "start" not in dataset.argument_names:
+        return None
+    source = next(one for one in dataset.sources if one.provider == was)
+    before, after = (
+        {period(source, dict(zip(table.columns, row, strict=True))) for row in table.data}
+        for table in (frozen_dataset(base, entry.name, entry.given), rows)
+    )
+    lost = [when for when in before - after if when.strip("0-")]  # a row without a date may have got one
+    return f"no longer has its frozen rows of {min(lost)}" if lost else None
+
+
+def _statement_loss(base: Snapshot, symbol: str, statement: str, found: Found) -> str | None:
+    was, versions = frozen_versions(base, symbol, statement)
+    if was == "tushare" != found.source:
+        return f"was frozen from {was}, and only {found.source} answers now"
+    lost = {one.period for one in versions} - {one.period for one in found.versions}
+    return f"no longer has its frozen period {min(lost)}" if lost else None
 
 
 def _rows(

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from ...contracts.errors import CrossquoteError
 from ...contracts.instrument import Market
 from ...policies.calendar import Calendar
+from ...policies.wording import span
 from .layout import FORMAT_VERSION, MANIFEST
 
 KIND = "crossquote-snapshot"
@@ -44,6 +45,19 @@ def dataset_label(name: str, arguments: dict[str, str]) -> str:
     return " ".join([name, *(f"{key}={value}" for key, value in sorted(arguments.items()))])
 
 
+class Borrowed(BaseModel):
+    """Days that an update took from a fallback, after those of the symbol's own source."""
+
+    start: date
+    end: date
+    source: str
+    factor_source: str | None
+
+    def __str__(self) -> str:
+        events = f", with splits and distributions from {self.factor_source}" if self.factor_source else ""
+        return f"The values {span(self.start, self.end)} were added from {self.source}{events}."
+
+
 class Manifest(BaseModel):
     kind: Literal["crossquote-snapshot"] = "crossquote-snapshot"
     format: int = FORMAT_VERSION
@@ -58,6 +72,7 @@ class Manifest(BaseModel):
     calendars: dict[Market, Calendar]
     statements: list[str] = []
     datasets: list[FrozenDataset] = []
+    borrowed: dict[str, list[Borrowed]] = {}  # by symbol
 
     def encoded(self) -> bytes:
         fields = self.model_dump(mode="json")

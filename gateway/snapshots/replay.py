@@ -36,9 +36,11 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
     else:
         reason = wording.nothing_to_read(plan)
         answer = answering.without_rows(plan, "snapshot", "no_data", reason, "Ask for other dates.")
-    if request.provider and answer.source not in (None, request.provider):
+    answer, sources = _with_borrowed(snapshot, answer)
+    if request.provider and sources - {request.provider}:
         raise RequestError(
-            f"The snapshot holds {instrument.symbol} from {answer.source} alone. Leave out `provider`."
+            f"The snapshot holds {instrument.symbol} from {' and '.join(sorted(sources))} alone. "
+            "Leave out `provider`."
         )
     changes: dict[str, object] = {
         "snapshot_id": snapshot.id,
@@ -49,6 +51,18 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
     if answer.status in ("partial", "unavailable"):
         changes["next_step"] = "A snapshot never changes: check what is named, or create another."
     return answer.model_copy(update=changes)
+
+
+def _with_borrowed(snapshot: Snapshot, answer: Answer) -> tuple[Answer, set[str]]:
+    """Names the days shown that an update took from a fallback. Also gives all sources of the rows."""
+    sources, first, last = set(filter(None, [answer.source])), answer.actual_start, answer.actual_end
+    spans = snapshot.manifest.borrowed.get(answer.instrument.symbol, [])
+    if not (first and last and (shown := [one for one in spans if one.start <= last and first <= one.end])):
+        return answer, sources
+    source = shown[0].source if shown[0].start <= first else answer.source
+    said = [str(one.model_copy(update={"end": min(one.end, last)})) for one in shown]
+    answer = answer.model_copy(update={"source": source, "warnings": [*said, *answer.warnings]})
+    return answer, {str(source), *(one.source for one in shown)}
 
 
 def snapshot_overview(snapshot: Snapshot, as_of: date | None) -> dict[str, Any]:

@@ -28,10 +28,11 @@ from .disk import cause_of
 from .freezing import SymbolReport, basis_of, freeze, request_for
 from .identity import Row, as_csv, snapshot_id, symbol_digest
 from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
-from .manifest import FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
+from .manifest import Borrowed, FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
 from .snapshot import Snapshot
 
 _CALENDAR = TypeAdapter(Calendar)
+_BORROWED = TypeAdapter(list[Borrowed])
 
 
 def write_snapshot(
@@ -160,7 +161,9 @@ class Writer:
         except (OSError, BadZipFile, KeyError, ValueError, EOFError):
             return None
 
-    def add(self, assessment: Assessment, ahead: Sequence[str] = ()) -> SymbolReport:
+    def add(
+        self, assessment: Assessment, ahead: Sequence[str] = (), borrowed: Sequence[Borrowed] = ()
+    ) -> SymbolReport:
         report, tables = freeze(assessment, ahead)
         texts = {table: as_csv(rows) for table, rows in tables.items()}
         listed, delisted = tables["instruments"][0][5:7]
@@ -169,6 +172,8 @@ class Writer:
             part.writestr("report", report.model_dump_json())
             part.writestr("digest", symbol_digest(report.symbol, listed, delisted, texts))
             part.writestr("market_calendar", _CALENDAR.dump_json(assessment.calendar))
+            if borrowed:
+                part.writestr("borrowed", _BORROWED.dump_json(list(borrowed)))
             for table, text in texts.items():
                 part.writestr(table, gzip.compress(text, 1) if text else b"")
         unfinished.replace(self._part(report.symbol))
@@ -192,11 +197,14 @@ class Writer:
 
     def _assemble(self, symbols: list[str], now: datetime) -> Manifest:
         digests, incomplete, calendars = {}, {}, dict[Market, Calendar]()
+        borrowed = {}
         for symbol in symbols:
             with ZipFile(self._part(symbol)) as part:
                 digests[symbol] = part.read("digest").decode()
                 report = SymbolReport.model_validate_json(part.read("report"))
                 calendar = _CALENDAR.validate_json(part.read("market_calendar"))
+                if "borrowed" in part.namelist():
+                    borrowed[symbol] = _BORROWED.validate_json(part.read("borrowed"))
             if not report.complete:
                 incomplete[symbol] = report.status
             if calendar.last >= calendars.get(calendar.market, calendar).last:
@@ -226,6 +234,7 @@ class Writer:
             calendars=calendars,
             statements=self.statements,
             datasets=self.datasets,
+            borrowed=borrowed,
         )
 
     def _pieces(self, table: str, symbols: list[str]) -> Iterator[bytes]:

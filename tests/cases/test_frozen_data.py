@@ -8,11 +8,14 @@ import time
 from datetime import date
 
 import pytest
+from click.testing import CliRunner
 from crossquote.gateway import Gateway, StrictError
+from crossquote.gateway.cli.app import main
 from crossquote.gateway.sandboxed import Fault
+from crossquote.sandbox import MADE_UP_KEYS
 from support import first_release
 from support.command import CROSSQUOTE, crossquote
-from support.fixed import bars, day, fixed
+from support.fixed import bars, day, fixed, warned
 from support.frozen import frozen
 from support.hosted import call_tool
 from support.loopback import loopback_settings, write_settings
@@ -234,3 +237,124 @@ def test_a_killed_snapshot_keeps_only_what_it_can_go_on_from(place, vendors, hom
     assert "snapshot delete" in killed("000300.SH", "161725.OF")
     assert crossquote("snapshot", "delete", place / "a").returncode == 0
     assert list(place.iterdir()) == []
+
+
+def snapshot(*words, status=0):
+    result = CliRunner().invoke(
+        main, ["snapshot", *map(str, words), "--format", "json"], catch_exceptions=False
+    )
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout)
+
+
+def replay(name, *days, **fields):
+    with Gateway(snapshot=name) as gateway:
+        return gateway.price_history("600519.SH", *days, **fields)
+
+
+@pytest.fixture
+def old(vendors, home):
+    """A stock from BaoStock, up to the last session before its dividend of 2024-06-17."""
+    write_settings(home / "config.toml", loopback_settings(vendors, ["baostock", "tencent", "yfinance"]))
+    report = snapshot("create", "old", "600519.SH", "--start", "2023-01-01", "--end", "2024-06-14")
+    assert report["symbols"][0]["source"] == "baostock"
+    return replay("old", adjust="backward")
+
+
+def assert_frozen_days_stay(old, name):
+    kept = replay(name, end="2024-06-14", adjust="backward")
+    assert None not in old.rows.data[0]
+    assert (kept.status, kept.rows, kept.metrics, kept.events) == (
+        "available",
+        old.rows,
+        old.metrics,
+        old.events,
+    )
+
+
+def test_an_update_while_baostock_is_down_keeps_the_frozen_days(old, vendors):
+    fresh = snapshot("create", "fresh", "600519.SH", "--start", "2023-01-01", "--end", "2024-06-19")
+    vendors.set_fault("baostock", Fault("error"))
+    snapshot("update", "old", "first", "--end", "2024-06-17")
+    report = snapshot("update", "first", "second", "--end", "2024-06-18")
+    assert_frozen_days_stay(old, "second")
+    span = {"start": "2024-06-17", "end": "2024-06-18", "source": "tencent", "factor_source": "yfinance"}
+    assert report["borrowed"] == {"600519.SH": [span]}
+    assert snapshot("verify", "second")["intact"]
+
+    whole, true = replay("second"), replay("fresh", end="2024-06-18")
+    assert (whole.status, warned(whole, "2024-06-18 were added from tencent")) == ("available", True)
+    assert whole.metrics["period_return"].value == pytest.approx(
+        true.metrics["period_return"].value, abs=1e-3
+    )
+    new_days = replay("second", "2024-06-17")
+    assert (new_days.source, new_days.corroboration.witnesses) == ("tencent", ["yfinance"])
+    assert not warned(replay("second", as_of="2024-06-14"), "added from")
+
+    vendors.reset()
+    mended = snapshot("update", "second", "third", "--end", "2024-06-19")
+    assert (mended["id"], mended["borrowed"]) == (fresh["id"], {})
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [(Fault("wrong_values", factor=1.02), "tencent disagrees"), (Fault("empty"), "no source gave")],
+)
+def test_an_update_without_an_agreeing_fallback_is_held_back_and_loses_nothing(old, vendors, fault, cause):
+    vendors.set_fault("baostock", Fault("error"))
+    for name in ("tencent", "yfinance"):
+        vendors.set_fault(name, fault)
+    report = snapshot("update", "old", "new", "--end", "2024-06-17", status=4)
+    assert (report["published"], cause in report["symbols"][0]["reason"]) == (False, True)
+    snapshot("update", "old", "new", "--end", "2024-06-17", "--allow-partial", status=3)
+    assert_frozen_days_stay(old, "new")
+    assert (replay("new").status, str(replay("new").actual_end)) == ("partial", "2024-06-14")
+
+
+def test_new_days_without_known_events_are_not_published_as_whole(old, vendors):
+    for name in ("baostock", "yfinance"):
+        vendors.set_fault(name, Fault("error"))
+    snapshot("update", "old", "new", "--end", "2024-06-17", "--allow-partial", status=3)
+    assert_frozen_days_stay(old, "new")
+    assert str(replay("new").actual_end) == "2024-06-17"
+    assert str(replay("new", adjust="backward").actual_end) == "2024-06-14"
+
+
+@pytest.mark.parametrize(
+    ("table", "gone"),
+    [(["--fundamentals", "indicators"], "tushare"), (["--dataset", "valuation code=600519"], "baostock")],
+)
+def test_an_update_does_not_swap_a_frozen_table_for_a_fallbacks(vendors, home, monkeypatch, table, gone):
+    monkeypatch.setenv("TUSHARE_TOKEN", MADE_UP_KEYS["TUSHARE_TOKEN"])
+    write_settings(home / "config.toml", loopback_settings(vendors, ["baostock", "tushare"]))
+    snapshot("create", "old", "600519.SH", "--start", "2024-01-01", "--end", "2024-06-14", *table)
+    write_settings(home / "config.toml", loopback_settings(vendors, {"baostock", "tushare"} - {gone}))
+    report = snapshot("update", "old", "new", "--end", "2024-06-17", status=4)
+    assert f"was frozen from {gone}" in report["unread"]
+
+
+@pytest.mark.parametrize("down", [None, "baostock"])
+def test_a_snapshot_of_the_first_release_can_be_updated(tmp_path, down):
+    providers = [name for name in KEYLESS if name != down]
+    config = write_settings(tmp_path / "config.toml", {"routing": {"providers": providers}})
+    words = [
+        "update",
+        first_release.SNAPSHOT,
+        tmp_path / "new",
+        "--end",
+        "2024-07-05",
+        "--sandbox",
+        "--config",
+        config,
+    ]
+    if down:
+        # Its dataset needs BaoStock, so a second run finishes it, from the prices that the first one read.
+        assert "money_supply" in snapshot(*words, status=4)["unread"]
+        write_settings(config, {"routing": {"providers": KEYLESS}})
+    assert bool(snapshot(*words)["borrowed"]) == bool(down)
+    with Gateway(snapshot=tmp_path / "new") as gateway:
+        for symbol, then in first_release.answers()["answers"].items():
+            now = first_release.facts(gateway, symbol, end="2024-06-28")
+            assert now["rows"] == then["as traded"]["rows"], symbol
+            assert now["metrics"] == pytest.approx(then["as traded"]["metrics"], abs=1e-3), symbol
+            assert first_release.facts(gateway, symbol)["last_row"][0] == "2024-07-05"

@@ -1,0 +1,172 @@
+"""Keeping a symbol's frozen days in an update, when a new read would replace them with less."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+from ...contracts.reading import Candidate, Reading
+from ...contracts.series import Bar
+from ...policies.adjustment import Vouched
+from ...policies.assessment import Assessment, assess
+from ...policies.corroboration import CONFLICT_ABOVE
+from ...policies.planning import Plan
+from ...policies.ranking import Choice
+from ..engine.roster import Lineup
+from .manifest import Borrowed
+from .pinning import pinned
+from .snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The frozen days, followed by as many new ones as could be joined to them."""
+
+    assessment: Assessment
+    borrowed: list[Borrowed]
+    obstacle: str  # what to say if that is not the whole range
+
+
+class FrozenDays:
+    """One symbol of the snapshot that is being updated. It has values there."""
+
+    def __init__(self, base: Snapshot, symbol: str, reading: Reading, source: str) -> None:
+        self._base, self._symbol, self._reading, self.source = base, symbol, reading, source
+        self._own = next(one for one in reading.candidates if one.source.name == source)
+        self._bars = {bar.date: bar for bar in self._own.series.bars}
+        self._last = max(self._bars)
+        self.borrowed = base.manifest.borrowed.get(symbol, [])
+
+    @classmethod
+    def of(cls, base: Snapshot, symbol: str) -> "FrozenDays | None":
+        reading, [(source,)] = base.reading(symbol), base.rows("readings", symbol, "source")
+        if reading and any(one.source.name == source and one.series.bars for one in reading.candidates):
+            return cls(base, symbol, reading, source)
+        return None
+
+    def outrank(self, new: Assessment, lineup: Lineup) -> bool:
+        """Whether the frozen values or events come from a better source than the new ones."""
+        if new.choice is None:
+            return True
+        series, factors = ([one.name for one in sources] for sources in (lineup.series, lineup.factors))
+        old_events, new_events = (
+            [one.source for one in side.factors] for side in (self._reading, new.reading)
+        )
+        return _ranks_ahead([self.source], [new.choice.primary.name], series) or (
+            new.plan.has_events and _ranks_ahead(old_events, new_events, factors)
+        )
+
+    def survive_in(self, new: Assessment) -> bool:
+        """Whether every frozen day, value and factor still has one in its place."""
+        bars = {bar.date: bar for bar in new.choice.primary.candidate.series.bars} if new.choice else {}
+        if any(day not in bars or _has_less(bars[day], bar) for day, bar in self._bars.items()):
+            return False
+        [(first, last)] = self._base.rows("factors", self._symbol, 'min(start), max("end")')
+        # Factors are judged on the days that an answer uses, and not on all of those before its start.
+        used = [day for day in self._bars if first and max(first, new.plan.start) <= day <= last]
+        return all(new.factors and new.factors.covers(day) for day in used)
+
+    def continued(self, plan: Plan, tail: Assessment) -> Kept:
+        """Joins the new days of `tail` to the frozen ones, if the two agree on the days that they share."""
+        reading = replace(
+            tail.reading,
+            start=self._reading.start,
+            candidates=self._reading.candidates,
+            factors=self._reading.factors,
+        )
+        alone, choice = self._assessed(plan, reading, tail), tail.choice
+        if choice is None or not choice.primary.bars:
+            return Kept(alone, self.borrowed, self._obstacle("no source gave the new days"))
+        lender, bars = choice.primary.name, choice.primary.candidate.series.bars
+        shared = [bar for bar in bars if bar.date in self._bars]
+        if not shared:
+            return Kept(
+                alone, self.borrowed, self._obstacle(f"{lender} has none of the last ones to compare")
+            )
+        if day := next((b.date for b in shared if _differ(b.close, self._bars[b.date].close)), None):
+            return Kept(alone, self.borrowed, self._obstacle(f"{lender} disagrees with them on {day}"))
+        new = [bar for bar in choice.primary.bars if bar.date > self._last]
+        joined = self._assessed(plan, replace(reading, candidates=self._joined(choice, new)), tail)
+        in_conflict = choice.finding.report.verdict == "conflict"
+        if in_conflict or not joined.choice or joined.choice.primary.name != self.source:
+            return Kept(alone, self.borrowed, self._obstacle(f"other vendors dispute those of {lender}"))
+        obstacle = self._obstacle(f"{lender} does not complete them")
+        if not new:
+            return Kept(joined, self.borrowed, obstacle)
+        factor_source = None
+        if plan.has_events:
+            factors = self._joined_factors(joined.factors, tail.factors, [bar.date for bar in shared])
+            if factors and tail.factors:
+                joined, factor_source = replace(joined, factors=factors), tail.factors.source
+            else:
+                obstacle = self._obstacle("no source's splits and distributions agree with the frozen ones")
+        span = Borrowed(start=new[0].date, end=new[-1].date, source=lender, factor_source=factor_source)
+        return Kept(joined, _with_span(self.borrowed, span), obstacle)
+
+    def _assessed(self, plan: Plan, reading: Reading, tail: Assessment) -> Assessment:
+        return pinned(self._base, assess(plan, reading, tail.calendar, reading.read_at))
+
+    def _joined(self, tail: Choice, new: Sequence[Bar]) -> tuple[Candidate, ...]:
+        lender, own = tail.primary.candidate, self._own.series
+        suspended = (day for day, why in tail.primary.covered.missing.items() if why == "suspended")
+        published = lender.series.published
+        series = replace(
+            own,
+            bars=(*own.bars, *new),
+            delisted=own.delisted or lender.series.delisted,
+            suspended=tuple(sorted({*own.suspended, *(day for day in suspended if day > self._last)})),
+            published=(own.published[0], published[1]) if own.published and published else own.published,
+            provenance=None,  # it describes one read
+        )
+        candidates = {one.source.name: one for one in self._reading.candidates}
+        candidates[self.source] = replace(self._own, series=series)
+        for one in (ranked.candidate for ranked in tail.ranked):
+            # The lender must not stand as a witness to its own values.
+            if one.source.name != self.source and one.source.upstream != lender.source.upstream:
+                before = candidates.get(one.source.name, one)
+                bars = (
+                    *(bar for bar in before.series.bars if bar.date <= self._last),
+                    *(bar for bar in one.series.bars if bar.date > self._last),
+                )
+                candidates[one.source.name] = replace(before, series=replace(before.series, bars=bars))
+        return tuple(candidates.values())
+
+    def _joined_factors(self, old: Vouched | None, new: Vouched | None, shared: list[date]) -> Vouched | None:
+        if old is None or new is None or not (old.covers(self._last) and new.covers(self._last)):
+            return None
+        days = [day for day in shared if old.covers(day) and new.covers(day)]
+        scales = [
+            ours / theirs for ours, theirs in zip(old.multipliers(days), new.multipliers(days), strict=True)
+        ]
+        if not scales or _differ(min(scales), max(scales)):
+            return None
+        events = [
+            *(event for event in old.events if event.date <= self._last),
+            *(event for event in new.events if event.date > self._last),
+        ]
+        return replace(new, source=old.source, start=old.start, events=events)
+
+    def _obstacle(self, why: str) -> str:
+        return (
+            f"The days up to {self._last} stay as frozen from {self.source}, and {why}. Update again when "
+            f"{self.source} can be read in full, or use `snapshot create` to read every day anew."
+        )
+
+
+def _ranks_ahead(old: Sequence[str], new: Sequence[str], order: Sequence[str]) -> bool:
+    """A source that is no longer enabled has no rank, so nothing is known to be as good."""
+    best_old = min((order.index(name) if name in order else -1 for name in old), default=len(order))
+    return best_old < min((order.index(name) for name in new if name in order), default=len(order))
+
+
+def _has_less(new: Bar, old: Bar) -> bool:
+    return any(ours is None and theirs is not None for ours, theirs in zip(new, old, strict=True))
+
+
+def _differ(one: float, other: float) -> bool:
+    return abs(one / other - 1) > CONFLICT_ABOVE
+
+
+def _with_span(spans: Sequence[Borrowed], new: Borrowed) -> list[Borrowed]:
+    if spans and (spans[-1].source, spans[-1].factor_source) == (new.source, new.factor_source):
+        return [*spans[:-1], new.model_copy(update={"start": spans[-1].start})]
+    return [*spans, new]
