@@ -45,7 +45,7 @@ def build(
     base: Snapshot | None = None,
     extras: Extras | None = None,
 ) -> None:
-    with stoppable(lambda: how_to_go_on(folder)):
+    with stoppable(lambda: how_to_go_on(folder), runs_event_loop=True):
         created = with_engine(
             lambda engine: create(
                 engine,

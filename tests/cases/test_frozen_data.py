@@ -194,12 +194,13 @@ def eventually(holds):
     return holds()
 
 
-# The real command, on a disk so slow that the test can stop it between two files.
+# The real command, on a disk so slow that the test can stop it between two files, inside DuckDB.
 ON_A_SLOW_DISK = """
-import shutil, time
+import duckdb, shutil
 from crossquote.gateway.cli import main
 copy = shutil.copyfile
-shutil.copyfile = lambda *files: (copy(*files), time.sleep(60))
+endless = "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 3"
+shutil.copyfile = lambda *files: (copy(*files), duckdb.connect(config={"threads": 1}).sql(endless).fetchall())
 main()
 """
 
@@ -211,6 +212,7 @@ def test_a_killed_export_leaves_nothing(place, name):
     command = [sys.executable, "-P", "-c", ON_A_SLOW_DISK, *words]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert eventually(lambda: any(place.rglob("*.parquet")))
+        time.sleep(0.2)
         process.send_signal(getattr(signal, name))
         said = process.communicate(timeout=60)[1]
     assert eventually(lambda: not any(place.iterdir()))
