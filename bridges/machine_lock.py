@@ -1,19 +1,20 @@
 """A lock among all processes of this machine, whatever their homes and users."""
 
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+
+from platformdirs import user_runtime_dir
 
 
 def try_machine_lock(name: str) -> Callable[[], None] | None:
     """Returns what releases the lock, or None while it is taken. Raises `OSError` if it cannot lock."""
     import filelock  # not at the top: an answer from the cache takes no lock
 
-    # Not TMPDIR, which an MCP host does not pass on to the servers that it starts.
-    folder = tempfile.gettempdir() if sys.platform == "win32" else "/tmp"
+    # Not by TMPDIR, which an MCP host does not pass on. On Windows this is the user's usual temporary folder.
+    folder = user_runtime_dir() if sys.platform == "win32" else "/tmp"
     file = Path(folder, f"crossquote-{sha256(name.encode()).hexdigest()[:24]}.lock")
     lock = filelock.FileLock(file, mode=0o666, thread_local=False, blocking=False, fallback_to_soft=False)
     try:

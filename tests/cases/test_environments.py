@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack
-from pathlib import Path
 
 import filelock
 import pytest
@@ -28,7 +27,7 @@ RANGE = ("--start", SEPTEMBER[0], "--end", SEPTEMBER[1])
 PING = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
 
 needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
-needs_a_full_disk = pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+needs_a_full_disk = pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 
 READER = """
 import json, sys
@@ -189,16 +188,16 @@ def test_prices_and_sql_work_on_a_loop_without_subprocesses(selector_loop, vendo
     eventually(lambda: not any(thread.name == "crossquote-pipe" for thread in threading.enumerate()))
 
 
-def test_a_deadline_ends_a_worker_s_read_on_such_a_loop(selector_loop, connect, vendors):
-    gateway = connect("baostock", routing={"deadline": 0.05})
-    # Its first reads end while the worker still loads, and must not lose its greeting.
-    assert gateway.price_history("399001.SZ", *SEPTEMBER).status == "unavailable"
-    vendors.set_fault("baostock", Fault("silent"))
-    eventually(
-        lambda: (
-            gateway.price_history("399001.SZ", *SEPTEMBER, cache="refresh") and vendors.requests("baostock")
-        )
-    )
+def test_a_worker_that_hangs_is_replaced_on_such_a_loop(selector_loop, connect, vendors):
+    gateway = connect("baostock", routing={"deadline": 1})
+    codes = iter(range(399100, 399900))  # a request that has failed is not sent again
+
+    def read():
+        gateway.price_history(f"{next(codes)}.SZ", *SEPTEMBER)
+        return [seen.operation for seen in vendors.requests("baostock")]
+
+    vendors.set_fault("baostock", Fault("silent", only="bars"))
+    eventually(lambda: read().count("login") >= 2)
     gateway.close()
     assert not workers("baostock_query")
 
