@@ -85,7 +85,9 @@ async def _quote(instrument, provider):
     if not quoting.is_possible(tick):
         raise invalid("impossible")
     calendar = packaged_calendar(instrument.market)
-    quote = quoting.compose(instrument.code, instrument, {provider.name: tick}, calendar, NOW)
+    quote = quoting.compose(
+        instrument.code, instrument, {provider.name: tick}, {provider.name: provider.upstream}, calendar, NOW
+    )
     quote.model_dump_json()
     return quote
 

@@ -68,9 +68,14 @@ def is_stale(tick: Tick, calendar: Calendar, now: datetime) -> bool:
 
 
 def compose(
-    code: str, instrument: Instrument, ticks: Mapping[str, Tick], calendar: Calendar, now: datetime
+    code: str,
+    instrument: Instrument,
+    ticks: Mapping[str, Tick],
+    upstreams: Mapping[str, str],
+    calendar: Calendar,
+    now: datetime,
 ) -> Quote:
-    """`ticks` is by provider, best-ranked first."""
+    """`ticks` and `upstreams` are by provider, and `ticks` has the best-ranked first."""
     stale = {name: is_stale(tick, calendar, now) for name, tick in ticks.items()}
     # A delisted line's stamp stands still, and only some vendors give marks.
     source = min(ticks, key=lambda name: (not ticks[name].mark, stale[name], ticks[name].last is None))
@@ -79,7 +84,11 @@ def compose(
     witnesses = {
         name: other.last
         for name, other in ticks.items()
-        if name != source and tick.last and other.last and _same_moment(tick, other, calendar)
+        if tick.last
+        and other.last
+        and _same_moment(tick, other, calendar)
+        # A provider with the same upstream can contradict the price, but cannot confirm it.
+        and (upstreams[name] != upstreams[source] or abs(other.last / tick.last - 1) > CONFLICT_ABOVE)
     }
     last, previous, market = tick.last, tick.previous_close, session(calendar, now)
     return Quote(

@@ -1,15 +1,14 @@
 """Latest quotes. They are never cached."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...contracts.answer import Attempt, Status
-from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import Instrument
 from ...contracts.outcomes import Outcome
 from ...contracts.quotes import Quote, QuotesAnswer
-from ...contracts.request import HistoryRequest
+from ...contracts.request import HistoryRequest, listed_codes
 from ...contracts.text import one_line
 from ...policies import quoting, wording
 from ...policies.identity import resolve, taken_as
@@ -70,6 +69,7 @@ class Quotes:
         )
         await read.run(lineups)
         quotes, warnings = [], [wording.SANDBOX] if engine.configuration.origin == "sandbox" else []
+        upstreams = {member.name: member.provider.upstream for member in self._members}
         for code, one in found.items():
             if isinstance(one, RequestError):
                 quotes.append(Quote(code=one_line(code, 60), state="bad_code", reason=str(one)))
@@ -78,7 +78,7 @@ class Quotes:
                 warnings.append(taken_as(code, one))
             members, ticks = able[instruments[one.symbol]], read.ticks[one.symbol]
             if ranked := {member.name: ticks[member.name] for member in members if member.name in ticks}:
-                quotes.append(quoting.compose(code, one, ranked, calendars[one.market], clock()))
+                quotes.append(quoting.compose(code, one, ranked, upstreams, calendars[one.market], clock()))
             else:
                 quotes.append(_unread(code, one, members, read.failures[one.symbol]))
         answer = QuotesAnswer(
@@ -132,16 +132,7 @@ class Quotes:
 
 
 def quoted_codes(codes: object) -> list[str]:
-    given = [codes] if isinstance(codes, str) else codes or []
-    if not isinstance(given, list | tuple) or not all(isinstance(code, str) for code in given):
-        raise RequestError(
-            f"codes: give a list of texts, such as ['600519.SH', 'AAPL'], not {quoted(codes)}."
-        )
-    parts = (part.strip() for code in given for part in re.split("[,，]", code))
-    listed = list(dict.fromkeys(filter(None, parts)))
-    if not 0 < len(listed) <= MAX_CODES:
-        raise RequestError(f"codes: give 1 to {MAX_CODES} codes at a time, not {len(listed)}.")
-    return listed
+    return listed_codes(codes, MAX_CODES)
 
 
 def _steps(members: Sequence[Member]) -> str:
