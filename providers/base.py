@@ -64,6 +64,8 @@ class Provider:
     name: ClassVar[str]
     upstream: ClassVar[str]  # whose data it really is; providers that share one never confirm each other
     pace: ClassVar[Pace]
+    # Other paths or hosts with the same data. While one of them is not refused, the provider is still asked.
+    spare_paces: ClassVar[tuple[Pace, ...]] = ()
     tier: ClassVar[int] = 1
     priority: ClassVar[int] = 200  # lower ranks first
     probe_type: ClassVar[str | None] = None  # the one type of instrument that `doctor` may read

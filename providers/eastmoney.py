@@ -1,12 +1,15 @@
 """Eastmoney: a fund's NAV with its distributions and splits. Its script is parsed as data, never run."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
-from itertools import count, pairwise
-from typing import Annotated, Any, Literal, NamedTuple
+from decimal import Decimal
+from itertools import count
+from typing import Annotated, Any, Literal
 
+import anyio
 from pydantic import Field
 
 from ..bridges.call import Call
@@ -15,24 +18,28 @@ from ..contracts.instrument import Instrument, market_today
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.search import Entry
-from ..contracts.series import Bar, Event, Factors, Series
+from ..contracts.series import Bar, Factors, Series
 from .base import Provider
 from .listing import Lister
+from .nav_events import Finding, Listed, NavRow, find_events
 from .navs import is_launch
 from .parsing import Day, ListOf, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
+_NAMES_PACE = Pace("fund.eastmoney.com/js/fundcode_search.js")
 # ETFs only: other listed funds can go ex-dividend on the exchange a day after their NAV does.
 _ETF_PREFIXES = ("51", "52", "53", "55", "56", "58", "158", "159")
 _TABLE_PAGE_ROWS = 20
 _MONEY_FUND = "a money-market fund publishes income per 10,000 units, not a unit NAV"
-_CASH = re.compile(r"分红：每份派现金(\d{1,6}(?:\.\d+)?)元")
-_SPLIT = re.compile(r"拆分：每份基金份额(?:折算|分拆)(\d{1,6}(?:\.\d+)?)份")
+_CASH = re.compile(r"每(10)?份派现金(\d{1,6}(?:\.\d+)?)元")
+_SPLIT = re.compile(r"每份基金份额(?:折算|分拆)(\d{1,6}(?:\.\d+)?)份")
 _FOREIGN_CURRENCY = re.compile("美元|美汇|美钞|港币|港元|现汇|现钞")
 # A history that stops for longer than a weekly publisher's week may have been cut short.
 _LONGEST_SILENCE = timedelta(days=10)
-# Rounding and period-end rows keep the NAV's move this near the vendor's own daily return.
-_RETURN_SLACK = 0.02
+# The most that one read spends on the exact sizes of events.
+_LOOK_UPS, _LOOK_UP_SECONDS = 10, 5.0
+# While the script is refused, a range up to this long is read from the table, in about 15 requests.
+_LONGEST_TABLE_READ = timedelta(days=430)
 
 _Milliseconds = Annotated[int, Field(ge=0, lt=2**43)]
 
@@ -75,14 +82,6 @@ class _Table(Shape):
     total: Number = Field(0, alias="TotalCount")
 
 
-class _Nav(NamedTuple):
-    bar: Bar
-    percent: float | None  # the vendor's own daily return, already adjusted
-    has_event: bool
-    cash: float | None
-    split: float | None
-
-
 class _Funds(Shape):
     rows: ListOf[tuple[str, str, str, str, str]]  # code, initials, name, kind, pinyin
 
@@ -91,16 +90,16 @@ class Eastmoney(Provider, Lister):
     name = upstream = "eastmoney"
     priority = 60
     pace = Pace("fund.eastmoney.com")
+    spare_paces = (_TABLE_PACE,)
     offers = (Offer("unit_nav", ("OF",), ("fund",)),)
     factor_offers = (*offers, Offer("market_price", ("SH", "SZ"), ("etf",), prefixes=_ETF_PREFIXES))
     factors_come_with_series = factors_from_nav = True
     lists = ("fund", "etf")
 
     async def entries(self, call: Call) -> list[Entry]:
-        async with call.turn():
-            url = "https://fund.eastmoney.com/js/fundcode_search.js"
-            reply = await self.toolkit.http.get(self.address(url))
-        array = reply.ok().partition(b"=")[2].strip().removesuffix(b";")
+        async with call.turn(_NAMES_PACE):
+            body = (await self.toolkit.http.get(self.address(f"https://{_NAMES_PACE.host}"))).ok()
+        array = body.partition(b"=")[2].strip().removesuffix(b";")
         entries = []
         for code, initials, name, _, pinyin in parse(_Funds, b'{"rows":%b}' % array).rows:
             entries.append(fund := Entry(f"{code}.OF", "fund", name, None, initials, pinyin))
@@ -117,29 +116,65 @@ class Eastmoney(Provider, Lister):
         return series.factors
 
     async def series(self, query: Query, call: Call) -> Series:
-        async with call.turn():
-            url = f"https://fund.eastmoney.com/pingzhongdata/{query.instrument.code}.js"
-            reply = await self.toolkit.http.get(self.address(url))
-        if reply.status not in (301, 302, 404):
-            return _from_script(reply.ok())
-        # A fund without a script may still be in the table, which takes a request for each 20 rows.
-        navs = await self._table(query, call)
-        return _series(query.instrument.symbol, navs)
-
-    async def _table(self, query: Query, call: Call) -> list[_Nav]:
         code = query.instrument.code
+        try:
+            body = await self._script(code, call)
+        except VendorFailure as failure:
+            if failure.pause_for is None or query.end - query.start > _LONGEST_TABLE_READ:
+                raise
+            body = None
+        if body is None:
+            # A fund without a script may still be in the table, which takes a request for each 20 rows.
+            navs = await self._table(code, query.start, query.end, call)
+            return _series(query.instrument.symbol, navs, find_events(navs))
+        script, navs, written = _read_script(body)
+        findings = find_events(navs)
+        if script.fS_code == code and (exact := await self._look_up(findings, navs, query, call)):
+            findings = find_events(_with_table_rows(navs, exact))
+        symbol = f"{script.fS_code}.OF"
+        return _series(symbol, navs, findings, name=script.fS_name, whole_history=True, written=written)
+
+    async def _script(self, code: str, call: Call) -> bytes | None:
+        async with call.turn():
+            url = f"https://fund.eastmoney.com/pingzhongdata/{code}.js"
+            reply = await self.toolkit.http.get(self.address(url))
+            return None if reply.status in (301, 302, 404) else reply.ok()
+
+    async def _look_up(
+        self, findings: Sequence[Finding], navs: Sequence[NavRow], query: Query, call: Call
+    ) -> list[NavRow]:
+        """Read the table's rows for the events in the range that the script leaves open.
+
+        The NAVs are served whatever becomes of this.
+        """
+        wanted = [one for one in findings if not one.exact and query.start <= one.event.date <= query.end]
+        wanted.sort(key=lambda one: (one.event.ratio is not None, bool(one.event.cash)))
+        known = {nav.bar.date: nav.bar.close for nav in navs}
+        found: list[NavRow] = []
+        with anyio.move_on_after(min(_LOOK_UP_SECONDS, call.seconds_left / 2)), suppress(VendorFailure):
+            for event, since, _ in wanted[:_LOOK_UPS]:
+                start = max(since, event.date - timedelta(days=_TABLE_PAGE_ROWS - 1))
+                rows = await self._table(query.instrument.code, start, event.date, call)
+                rows = [row for row in rows if start <= row.bar.date <= event.date]
+                # The table does not name its fund, so only its NAVs show that it is the same one.
+                if not rows or rows[-1].bar[:2] != (event.date, known[event.date]):
+                    break
+                found += (row for row in rows if known.get(row.bar.date, row.bar.close) == row.bar.close)
+        return found
+
+    async def _table(self, code: str, start: date, end: date, call: Call) -> list[NavRow]:
         rows: list[_TableRow] = []
         for page in count(1):
             params = {"fundCode": code, "pageIndex": str(page), "pageSize": str(_TABLE_PAGE_ROWS)}
             async with call.turn(_TABLE_PACE):
                 reply = await self.toolkit.http.get(
                     self.address("https://api.fund.eastmoney.com/f10/lsjz"),
-                    params | {"startDate": str(query.start), "endDate": str(query.end)},
+                    params | {"startDate": str(start), "endDate": str(end)},
                     {"Referer": f"https://fundf10.eastmoney.com/jjjz_{code}.html"},
                 )
-            if reply.status == 404 and page == 1:
-                break
-            table = parse(_Table, reply.ok())
+                if reply.status == 404 and page == 1:
+                    break
+                table = parse(_Table, reply.ok())
             if table.error or not table.data:
                 raise VendorFailure(Outcome.VENDOR_ERROR, f"error {table.error}")
             if table.data.income_kind:
@@ -147,18 +182,36 @@ class Eastmoney(Provider, Lister):
             rows += table.data.rows
             if len(rows) >= table.total:
                 break
-            if not table.data.rows or len(rows) > (query.end - query.start).days:
+            if not table.data.rows or len(rows) > (end - start).days:
                 raise invalid(f"the table does not hold the {table.total:g} rows that it counts")
         return [_table_nav(row, row.nav) for row in reversed(rows) if row.nav is not None]
 
 
-def _table_nav(row: _TableRow, nav: float) -> _Nav:
-    cash, split = (row.event_size if row.event_kind == kind else None for kind in ("0", "106"))
-    has_event = bool(row.event_kind or row.event_size)
-    return _Nav(Bar(row.day, nav, cumulative_nav=row.cumulative), row.percent, has_event, cash, split)
+def _table_nav(row: _TableRow, nav: float) -> NavRow:
+    pays, splits = row.event_kind == "0", row.event_kind == "106"
+    size = row.event_size if (row.event_size or 0) > 0 else None
+    listed = Listed(pays, splits, size if pays else None, size if splits else None)
+    bar = Bar(row.day, nav, cumulative_nav=row.cumulative)
+    return NavRow(bar, row.percent, listed if row.event_kind or row.event_size else None, from_table=True)
 
 
-def _from_script(body: bytes) -> Series:
+def _with_table_rows(navs: Sequence[NavRow], table: Sequence[NavRow]) -> list[NavRow]:
+    """Add what the table knows of some days to what the script says of them."""
+    merged = {nav.bar.date: nav for nav in navs}
+    for row in table:
+        own = merged.get(row.bar.date, row)
+        listed = row.listed or own.listed
+        if row.listed and own.listed:
+            listed = Listed._make(
+                first or second for first, second in zip(row.listed, own.listed, strict=True)
+            )
+        bar = own.bar if own.bar.cumulative_nav else row.bar
+        merged[row.bar.date] = NavRow(bar, own.percent or row.percent, listed, from_table=True)
+    return [merged[day] for day in sorted(merged)]
+
+
+def _read_script(body: bytes) -> tuple[_Script, list[NavRow], date | None]:
+    """Return the script's variables, its rows and the day on which it was written."""
     if re.search(rb"var\s+ishb\s*=\s*true", body):
         raise VendorFailure(Outcome.UNSUPPORTED, _MONEY_FUND)
     # Each value that is needed is JSON, and holds no semicolon.
@@ -170,20 +223,31 @@ def _from_script(body: bytes) -> Series:
     written = parse(_Header, {"written": stamp[1].decode() if stamp else None}).written
     cumulative = dict(script.Data_ACWorthTrend)
     navs = [_script_nav(p, p.y, cumulative.get(p.x)) for p in script.Data_netWorthTrend if p.y is not None]
-    return _series(f"{script.fS_code}.OF", navs, name=script.fS_name, whole_history=True, written=written)
+    return script, navs, written
 
 
-def _script_nav(point: _Point, nav: float, cumulative: float | None) -> _Nav:
+def _script_nav(point: _Point, nav: float, cumulative: float | None) -> NavRow:
     # The stamp is midnight in Shanghai, which in UTC is the day before.
     day = market_today("CN", datetime.fromtimestamp(point.x / 1000, UTC))
     text = (point.event or "").strip()
-    cash, split = (float(found[1]) if (found := form.fullmatch(text)) else None for form in (_CASH, _SPLIT))
-    return _Nav(Bar(day, nav, cumulative_nav=cumulative), point.percent, bool(text), cash, split)
+    return NavRow(Bar(day, nav, cumulative_nav=cumulative), point.percent, _listed(text) if text else None)
+
+
+def _listed(text: str) -> Listed:
+    """The vendor now leaves the numbers out of this text. Older scripts have them."""
+    cash, split = _CASH.search(text), _SPLIT.search(text)
+    return Listed(
+        pays=bool(re.search("分红|派现金", text)),
+        splits=bool(re.search("拆分|分拆|折算", text)),
+        cash=(cash and float(Decimal(cash[2]) / int(cash[1] or 1))) or None,
+        split=(split and float(split[1])) or None,
+    )
 
 
 def _series(
     symbol: str,
-    navs: Sequence[_Nav],
+    navs: Sequence[NavRow],
+    findings: Sequence[Finding],
     *,
     name: str | None = None,
     whole_history: bool = False,
@@ -204,18 +268,5 @@ def _series(
         currency="CNY" if in_yuan else None,
         listed=first if whole_history and is_launch(navs[0].bar, navs[0].percent) else None,
         published=(first, max(last, settled)),
-        factors=Factors(first, last, tuple(_events(navs))),
+        factors=Factors(first, last, tuple(one.event for one in findings)),
     )
-
-
-def _events(navs: Sequence[_Nav]) -> Iterator[Event]:
-    for before, nav in pairwise([navs[0], *navs]):
-        close = nav.bar.close
-        if nav.has_event:
-            # A payout is reinvested at that day's NAV, as the fund itself does it.
-            ratio = (close + nav.cash) / close if nav.cash and close > 0 else nav.split
-            yield Event(nav.bar.date, ratio, nav.cash, nav.split)
-        elif nav is not before and nav.percent and before.bar.close > 0:
-            move = close / before.bar.close - 1
-            if (nav.bar.date - before.bar.date).days <= 4 and abs(move - nav.percent / 100) > _RETURN_SLACK:
-                yield Event(nav.bar.date, None)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import ClassVar
 
 from ..bridges.call import Call
+from ..contracts.capability import Pace
 from ..contracts.instrument import Instrument
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.quotes import QuoteOffer, Tick
@@ -18,6 +19,7 @@ class Quoter:
 
     quote_offers: tuple[QuoteOffer, ...] = ()
     quote_batch: ClassVar[int] = 1  # symbols in one request
+    quote_pace: ClassVar[Pace | None] = None  # where quotes come from another host than the history
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
         """Asked for at most `quote_batch` of what `quote_offers` covers."""

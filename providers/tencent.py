@@ -10,7 +10,7 @@ from cachetools import TTLCache
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument, InstrumentType
+from ..contracts.instrument import Instrument, InstrumentType, Market
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
@@ -19,16 +19,34 @@ from .base import Provider, ProviderSettings, Toolkit
 from .daily import no_rows, tick_decimals, windows
 from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, parse_rows, whole
 from .quoting import Quoter, Ticks, line_key, read_lines
-from .tencent_quotes import currency_in, read_tick, shares_per_lot
+from .tencent_quotes import code_in, currency_in, read_tick, shares_per_lot
 
-_URL = "https://web.ifzq.gtimg.cn/appstock/app/fqkline/get"
-_QUOTE_URL = "https://qt.gtimg.cn/q="
+_QUOTE_HOST = "qt.gtimg.cn"
 _REFUSALS = (403, 429, 501)  # 501 is its firewall
 _MAX_ROWS = 640
 # Too few weekdays to pass the row cap, so it never matters which end the vendor would cut.
 _PAGE = timedelta(days=889)
 _YUAN_PER_AMOUNT_UNIT = 10_000
 _TYPES: dict[str, InstrumentType] = {"GP": "stock", "GP-A": "stock", "ETF": "etf", "ZS": "index"}
+
+
+@dataclass(frozen=True)
+class _Path:
+    address: str
+    markets: tuple[Market, ...] = ("CN", "HK", "US")
+    adjusts: bool = True  # it takes a last item, which is left empty for prices as traded
+
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.address)
+
+
+# The firewall refuses one path at a time. It is known to refuse the last of these for many clients.
+_PATHS = (
+    _Path("web.ifzq.gtimg.cn/appstock/app/kline/kline", adjusts=False),
+    _Path("proxy.finance.qq.com/ifzqgtimg/appstock/app/newfqkline/get", markets=("CN",)),
+    _Path("web.ifzq.gtimg.cn/appstock/app/fqkline/get"),
+)
 
 
 class _Reply(Shape):
@@ -70,13 +88,16 @@ class _Page:
 class Tencent(Provider, Quoter):
     name = upstream = "tencent"
     priority = 80
-    pace = Pace("web.ifzq.gtimg.cn")
+    pace = _PATHS[0].pace
+    spare_paces = tuple(path.pace for path in _PATHS[1:])
     offers = (
-        Offer("market_price", ("SH", "SZ", "BJ", "HK"), ("stock", "etf", "index")),
+        # It quotes Beijing, but has no history for it.
+        Offer("market_price", ("SH", "SZ", "HK"), ("stock", "etf", "index")),
         Offer("market_price", ("US",), ("stock", "etf")),
     )
     quote_offers = (QuoteOffer(("SH", "SZ", "BJ", "HK")), QuoteOffer(("US",), ("stock", "etf")))
     quote_batch = 60
+    quote_pace = Pace(_QUOTE_HOST)
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
@@ -89,7 +110,7 @@ class Tencent(Provider, Quoter):
         rows: list[_Row] = []
         page = _Page([], [])
         for start, end in windows(query, _PAGE):
-            page = await self._page(symbol, start, end, call)
+            page = await self._page(symbol, instrument.market, start, end, call)
             if (reported := page.cell(2)) not in (None, code):
                 raise invalid(f"answered for {reported}, not {code}")
             rows += (row for row in page.rows if start <= row.day <= end)
@@ -107,16 +128,20 @@ class Tencent(Provider, Quoter):
         )
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
-        url = self.address(_QUOTE_URL + ",".join(map(line_key, instruments)))
-        async with call.turn():
-            reply = await self.toolkit.http.get(url)
-        return read_lines(reply.ok(_REFUSALS), "v_", instruments, read_tick)
+        return read_lines(await self._quote_lines(instruments, call), "v_", instruments, read_tick)
+
+    async def _quote_lines(self, instruments: Sequence[Instrument], call: Call) -> bytes:
+        url = self.address(f"https://{_QUOTE_HOST}/q={','.join(map(line_key, instruments))}")
+        async with call.turn(self.quote_pace):
+            return (await self.toolkit.http.get(url)).ok(_REFUSALS)
 
     async def _us_code(self, query: Query, call: Call) -> str:
         """Without its exchange's suffix a US ticker gives junk rows, but the quote names the suffix."""
         ticker = query.instrument.code
         if (code := self._us_codes.get(ticker)) is None:
-            code = (await self._page(f"us{ticker}", query.end, query.end, call)).cell(2)
+            code = (await self._page(f"us{ticker}", "US", query.end, query.end, call)).cell(2)
+            if code is None:  # no recording shows that every path sends the quote along
+                code = code_in(await self._quote_lines([query.instrument], call))
             if code is None:
                 raise VendorFailure(Outcome.EMPTY, "does not know this ticker")
             if not re.fullmatch(rf"{re.escape(ticker)}\.[A-Z]{{1,2}}", code):
@@ -124,12 +149,21 @@ class Tencent(Provider, Quoter):
             self._us_codes[ticker] = code
         return code
 
-    async def _page(self, symbol: str, start: date, end: date, call: Call) -> _Page:
-        async with call.turn():
-            # The last, empty item asks for prices as traded.
-            params = {"param": f"{symbol},day,{start},{end},{_MAX_ROWS},"}
-            reply = await self.toolkit.http.get(self.address(_URL), params)
-        return _parse_page(reply.ok(_REFUSALS), symbol)
+    async def _page(self, symbol: str, market: Market, start: date, end: date, call: Call) -> _Page:
+        param = f"{symbol},day,{start},{end},{_MAX_ROWS}"
+        *preferred, last = (path for path in _PATHS if market in path.markets)
+        for path in preferred:
+            try:
+                return _parse_page(await self._get(path, param, call), symbol)
+            except VendorFailure as failure:
+                if failure.pause_for is None:
+                    raise
+        return _parse_page(await self._get(last, param, call), symbol)
+
+    async def _get(self, path: _Path, param: str, call: Call) -> bytes:
+        url, params = self.address(f"https://{path.address}"), {"param": param + "," * path.adjusts}
+        async with call.turn(path.pace):
+            return (await self.toolkit.http.get(url, params)).ok(_REFUSALS)
 
 
 def _parse_page(body: bytes, symbol: str) -> _Page:
@@ -153,7 +187,7 @@ def _shares_per_volume_unit(instrument: Instrument) -> int | None:
     """None where no recording shows the unit. It differs even between indices."""
     if instrument.type == "index":
         return 100 if instrument.symbol == "000001.SH" else None
-    return None if instrument.exchange == "BJ" else shares_per_lot(instrument)
+    return shares_per_lot(instrument)
 
 
 def _bar(row: _Row, shares: int | None) -> Bar:

@@ -19,6 +19,12 @@ def currency_in(cells: list[str]) -> str | None:
     return next((cell for cell in cells[3:] if cell in ("CNY", "HKD", "USD")), None)
 
 
+def code_in(body: bytes) -> str | None:
+    """Return the code that a reply for one symbol names, which for a US ticker ends in its exchange."""
+    cells = body.decode("gb18030", "replace").split("~")
+    return cells[2] if len(cells) > 2 else None
+
+
 def shares_per_lot(instrument: Instrument) -> int:
     """The unit of a stock's or ETF's volume."""
     star_market = instrument.exchange == "SH" and instrument.code.startswith("68")

@@ -10,12 +10,13 @@ import anyio
 
 from ...bridges.call import Call, Spawn
 from ...contracts.answer import Attempt
+from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
 from ...policies.avoidance import is_avoided_after
 from ..configuration import Clock
 from ..stores.health import Health
 from .activity import Activity
-from .pacer import HeldBack, PacedCall, Pacer, moment, refusal_text
+from .pacer import HeldBack, PacedCall, Pacer, moment, refusal_text, server_of
 from .roster import Member
 
 _RETRY_AFTER = 0.1
@@ -101,23 +102,25 @@ class Asker:
         self._fair_budget = deadline * _FAIR_SHARE
         self._activity = activity
 
-    async def hold(self, member: Member, request: str) -> Hold | None:
-        if hold := await self._hold(member, request):
+    async def hold(self, member: Member, request: str, pace: Pace | None = None) -> Hold | None:
+        """`pace` is given for a request that does not go to the provider's usual host."""
+        paces = (member.provider.configured(pace),) if pace else member.paces
+        if hold := await self._hold(member, request, [one.host for one in paces]):
             self._activity.attempted(hold.attempt, request, asked=False)
         return hold
 
-    async def _hold(self, member: Member, request: str) -> Hold | None:
+    async def _hold(self, member: Member, request: str, hosts: list[str]) -> Hold | None:
         def attempt(outcome: Outcome, detail: str, until: float | None = None) -> Attempt:
             retry_at = None if until is None else moment(until)
             return Attempt(
                 provider=member.name, tier=member.tier, outcome=outcome, detail=detail, retry_at=retry_at
             )
 
-        host, now = await self._health.host(member.pace.host), self._health.now
+        host, now = await self._health.least_refused(hosts), self._health.now
         if host.refused_until > now:
             held = HeldBack(host.refusal, host.refused_until)
             return Hold("refused", attempt(held.outcome, held.detail, host.refused_until))
-        if host.unreachable_until > now:
+        if (host := await self._health.host(server_of(hosts[0]))).unreachable_until > now:
             detail = f"paused after {host.failures} connection failures in a row"
             return Hold("unreachable", attempt(Outcome.AVOIDED, detail, host.unreachable_until))
         if avoidance := await self._health.avoidance(_avoidance_key(member, request)):
@@ -178,7 +181,8 @@ class Asker:
             raise
         else:
             if not call.scope.cancelled_caught:
-                await self._health.reached(call.server)
+                for server in call.reached or {call.server}:
+                    await self._health.reached(server)
                 await self._health.forgive(key)
                 job.value = value
                 return job.attempt(Outcome.OK)

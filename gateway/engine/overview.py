@@ -14,7 +14,7 @@ from ..configuration import Configuration
 from ..stores.health import Health
 from ..stores.store import Store
 from .calendars import Calendars
-from .pacer import moment
+from .pacer import moment, server_of
 from .roster import Member, Roster
 
 _AVOIDED_LISTED = 10
@@ -37,7 +37,7 @@ async def overview(
     return {
         "origin": configuration.origin,
         "warnings": [wording.SANDBOX] if configuration.origin == "sandbox" else [],
-        "providers": [_provider(member) | pauses.get(member.pace.host, {}) for member in roster],
+        "providers": [_provider(member) | await _pause_of(member, health) for member in roster],
         "pauses": [{"host": host, **pause} for host, pause in pauses.items()],
         "avoided": [
             {"request": request, "until": moment(one.until).isoformat(), "cause": one.cause}
@@ -75,6 +75,12 @@ def _provider(member: Member) -> dict[str, Any]:
         "serves": [_offer(offer) for offer in provider.offers]
         + [f"{'/'.join(offer.types)} quotes on {', '.join(offer.exchanges)}" for offer in quotes],
     } | ({"to_enable": to_enable} if to_enable else {})
+
+
+async def _pause_of(member: Member, health: Health) -> dict[str, str]:
+    """A provider is not paused while it has a path that is open."""
+    refusal = _pause(await health.least_refused(pace.host for pace in member.paces), health.now)
+    return refusal or _pause(await health.host(server_of(member.pace.host)), health.now)
 
 
 def _pause(host: HostHealth, now: float) -> dict[str, str]:

@@ -28,12 +28,17 @@ def moment(timestamp: float) -> datetime:
     return datetime.fromtimestamp(ceil(timestamp), UTC)
 
 
-class HeldBack(VendorFailure):
-    """The vendor was not asked."""
+def server_of(host: str) -> str:
+    """A pace named HOST/PATH has turns and refusals of its own, but is reached or not with its host."""
+    return re.sub(r"/\S+", "", host)
 
-    def __init__(self, detail: str, until: float) -> None:
+
+class HeldBack(VendorFailure):
+    """The vendor was not asked. `pause_for` is what remains of its refusal, if that is the reason."""
+
+    def __init__(self, detail: str, until: float, pause_for: float | None = None) -> None:
         outcome = Outcome.UNSUPPORTED if detail.startswith(_NOT_PERMITTED) else Outcome.RATE_LIMITED
-        super().__init__(outcome, detail.removeprefix(_NOT_PERMITTED))
+        super().__init__(outcome, detail.removeprefix(_NOT_PERMITTED), pause_for=pause_for)
         self.retry_at = moment(until)
 
 
@@ -48,6 +53,7 @@ class PacedCall:
     def __init__(self, member: Member, pacer: "Pacer", clock: Clock, deadline: float) -> None:
         self.scope = anyio.CancelScope(deadline=deadline)
         self.host = member.pace.host  # of the latest turn
+        self.reached: set[str] = set()  # the servers that have answered
         self.turn_began: float | None = None
         self.budget = deadline - anyio.current_time()
         self._queued_for = 0.0
@@ -61,9 +67,7 @@ class PacedCall:
 
     @property
     def server(self) -> str:
-        """A pace named HOST/API has turns and refusals of its own, but is reached or not with its host."""
-        own = self._member.pace.host
-        return own if re.sub(r"/\S+", "", self.host) == own else self.host
+        return server_of(self.host)
 
     @property
     def seconds_left(self) -> float:
@@ -129,7 +133,14 @@ class Pacer:
             call.turn_began = anyio.current_time()
             queue.holders.add(call)
             held.callback(queue.holders.discard, call)
-            yield
+            try:
+                yield
+            except VendorFailure as failure:
+                # Noted here, since the provider may go on to another path and never report this failure.
+                if failure.pause_for is not None and not isinstance(failure, HeldBack):
+                    await self._health.refused(pace.host, failure.pause_for, refusal_text(failure))
+                raise
+            call.reached.add(server_of(pace.host))
 
     def hurry_late_calls(self, host: str) -> None:
         if (queue := self._queues.get(host)) and queue.waiting:
@@ -156,8 +167,8 @@ class Pacer:
     async def _wait_for_interval(self, pace: Pace, call: PacedCall) -> None:
         while True:
             host = await self._health.host(pace.host)
-            if host.refused_until > self._health.now:
-                raise HeldBack(host.refusal, host.refused_until)
+            if (remaining := host.refused_until - self._health.now) > 0:
+                raise HeldBack(host.refusal, host.refused_until, remaining)
             wait = await self._turns.take(pace, divided=True) if pace.min_interval or pace.per_day else 0
             if not wait:
                 return

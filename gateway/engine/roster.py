@@ -49,6 +49,11 @@ class Member:
         return self.provider.configured(self.provider.pace)
 
     @cached_property
+    def paces(self) -> tuple[Pace, ...]:
+        """The provider's usual pace, then those of the paths that it falls back on."""
+        return (self.pace, *map(self.provider.configured, self.provider.spare_paces))
+
+    @cached_property
     def identity(self) -> str:
         """Data from another host is other data."""
         return f"{self.name}@{urlsplit(self.provider.settings.base_url or '').hostname or ''}"

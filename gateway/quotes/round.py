@@ -49,7 +49,8 @@ class QuoteRound:
                         wanted[member].append(instrument)
             ready = []
             for batch in _batches(wanted):
-                if not (hold := await self._engine.asker.hold(batch[0], _request(batch[1]))):
+                pace = quoter(batch[0]).quote_pace
+                if not (hold := await self._engine.asker.hold(batch[0], _request(batch[1]), pace)):
                     ready.append(batch)
                 elif hold.kind == "refused":
                     self._failed(batch, hold.attempt)

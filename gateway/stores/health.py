@@ -1,5 +1,6 @@
 """What failures have taught, kept across restarts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...policies.avoidance import LONGEST_PAUSE, Avoidance, HostHealth
@@ -19,6 +20,15 @@ class Health:
 
     async def host(self, host: str) -> HostHealth:
         return await self._hosts.get(host)
+
+    async def least_refused(self, hosts: Iterable[str]) -> HostHealth:
+        """Return the first of these hosts that does not refuse us, or else the one that relents first."""
+        refusing = []
+        for host in hosts:
+            if (health := await self.host(host)).refused_until <= self.now:
+                return health
+            refusing.append(health)
+        return min(refusing, key=lambda health: health.refused_until)
 
     async def hosts(self) -> dict[str, HostHealth]:
         return await self._hosts.all()

@@ -9,7 +9,7 @@ from ..faults import Fault
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
 from ..listing import Event, Listing
 from ..names import FUNDS
-from ..rows import Row, percent_change
+from ..rows import Row
 from ..seen import Seen
 from .fund_navs import Nav, published_navs
 
@@ -56,7 +56,7 @@ def _script(listing: Listing, navs: list[Nav], now: datetime) -> Response:
             {
                 "x": stamp,
                 "y": round(row.bar.close, 4),
-                "equityReturn": round(percent_change(row) or 0, 2),
+                "equityReturn": round(_daily_return(row) or 0, 2),
                 "unitMoney": _event_text(row.events),
             }
             for stamp, (row, _) in zip(stamps, navs, strict=True)
@@ -70,10 +70,18 @@ def _script(listing: Listing, navs: list[Nav], now: datetime) -> Response:
 
 
 def _event_text(events: Sequence[Event]) -> str:
-    """No day with both a payout and a split is recorded: joining the two texts is made up."""
-    texts = [f"分红：每份派现金{event.cash:.10g}元" for event in events if event.cash]
-    texts += [f"拆分：每份基金份额折算{event.split:.10g}份" for event in events if event.split != 1]
+    """The vendor leaves the numbers out. No day with both kinds is recorded, so joining them is made up."""
+    texts = ["分红：每10份派现金元" for event in events if event.cash]
+    texts += ["拆分：每份基金份额折算份" for event in events if event.split != 1]
     return "；".join(texts)
+
+
+def _daily_return(row: Row) -> float | None:
+    """Unlike an exchange, the vendor adds a payout to the day's NAV and leaves the last NAV as it was."""
+    worth = row.bar.close
+    for event in reversed(row.events):
+        worth = worth * event.split + event.cash
+    return (worth / row.previous_close - 1) * 100 if row.previous_close else None
 
 
 def _table(request: Request, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Response:
@@ -95,7 +103,7 @@ def _table_page(data: object, error: int, total: int, size: int, page: int) -> R
 
 
 def _record(listing: Listing, row: Row, cumulative: float) -> dict[str, str | None]:
-    nav, change = row.bar.close, percent_change(row)
+    nav, change = row.bar.close, _daily_return(row)
     if listing.kind == "money_fund":  # the same two keys, with another meaning
         nav, cumulative = _INCOME_PER_10000_UNITS, _SEVEN_DAY_YIELD
     record = {

@@ -1,7 +1,7 @@
 """Tencent's public K-line, daily and unadjusted, and its latest quotes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from ..exchanges import CHINA, exchange_of
@@ -13,6 +13,9 @@ from ..seen import Seen
 from .quoted import quoted, symbol_of
 
 _QUOTE_PATH = "/q="
+_AS_TRADED = "/appstock/app/kline/kline"
+_FIREWALLED = "/appstock/app/fqkline/get"
+_WITH_AMOUNTS = ("/appstock/app/newfqkline/get", "/ifzqgtimg/appstock/app/newfqkline/get")
 _MAX_COUNT = 2000
 _JUNK_ROW_FROM = date(2011, 6, 2)
 _SPELLING = re.compile(r"(sh|sz|bj|hk)([0-9A-Z]+)|(us)([0-9A-Z.]+?)(?:\.(?:OQ|N|AM))?")
@@ -20,11 +23,17 @@ _SPELLING = re.compile(r"(sh|sz|bj|hk)([0-9A-Z]+)|(us)([0-9A-Z.]+?)(?:\.(?:OQ|N|
 
 class Tencent(HttpStandIn):
     data_operations = ("history", "quote")
+    # The firewall refuses by path. `reset` goes back to the one that it refuses for most clients.
+    blocked_paths: Collection[str] = (_FIREWALLED,)
+
+    def reset(self) -> None:
+        super().reset()
+        self.blocked_paths = Tencent.blocked_paths
 
     def identify(self, request: Request) -> tuple[str, str | None]:
         if request.path.startswith(_QUOTE_PATH):
             return "quote", None if "," in request.path else symbol_of(request.path.removeprefix(_QUOTE_PATH))
-        if request.path != "/appstock/app/fqkline/get":
+        if request.path not in (_AS_TRADED, _FIREWALLED, *_WITH_AMOUNTS):
             return "other", None
         match = _SPELLING.fullmatch(request.query.get("param", "").split(",")[0])
         return "history", f"{match[2] or match[4]}.{(match[1] or match[3]).upper()}" if match else None
@@ -33,6 +42,8 @@ class Tencent(HttpStandIn):
         return html_page(501, '<a href="https://waf.tencent.com/501page.html">501</a>')
 
     def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+        if request.path in self.blocked_paths:
+            return self.blocked_reply()
         if seen.operation == "quote":
             return self._quotes(request.path.removeprefix(_QUOTE_PATH).split(","), faults)
         if seen.operation != "history":
@@ -56,7 +67,8 @@ class Tencent(HttpStandIn):
                 rows = []
             else:
                 rows = live_rows(listing, start, end, now)[-count:]
-            days = [_cells(listing, row) for row in distort(rows, faults)]
+            cells = _cells_with_amount if request.path in _WITH_AMOUNTS else _cells
+            days = [cells(listing, row) for row in distort(rows, faults)]
         quotes["market"] = [f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"]
         series = {"day": days, "qt": quotes, "prec": "", "version": "16"}
         return json_response({"code": 0, "msg": "", "data": {key: series}})
@@ -98,6 +110,11 @@ def _cells(listing: Listing, row: Row) -> list[object]:
     cells: list[object] = [bar.date.isoformat()]
     cells += [f"{number:.3f}" for number in (*prices, _volume(listing, bar.volume))]
     return cells + [_event_note(event) for event in row.events[:1]]
+
+
+def _cells_with_amount(listing: Listing, row: Row) -> list[object]:
+    """The seventh cell is always there. The turnover rate follows, then the amount in 10,000 yuan."""
+    return [*[*_cells(listing, row), {}][:7], "0.00", f"{(row.bar.amount or 0) / 1e4:.2f}", "0.00", "0.00"]
 
 
 def _event_note(event: Event) -> dict[str, str]:

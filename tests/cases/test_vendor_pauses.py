@@ -1,10 +1,16 @@
 """A pause or a rate limit holds back only what it is about, and only while it lasts. The data is made up."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import date
 
 import pytest
+from crossquote.sandbox import Event, Fault
 
 JUNE = ("2024-06-03", "2024-06-28")
+AS_TRADED = "/appstock/app/kline/kline"
+ON_THE_PROXY = "/ifzqgtimg/appstock/app/newfqkline/get"
+FIREWALLED = "/appstock/app/fqkline/get"
 
 
 def period_return(answer):
@@ -42,3 +48,118 @@ def test_a_reading_that_a_short_refusal_cost_its_events_is_reused_until_the_refu
     clock.advance(seconds=seconds)
     again = gateway.price_history("510300.SH", *JUNE, metrics=["period_return"])
     assert (again.cache.state, period_return(again) is None) == (state, state == "hit")
+
+
+def paths(vendors, name):
+    return [seen.target.partition("?")[0] for seen in vendors.requests(name)]
+
+
+def closes(answer):
+    return [row[answer.rows.columns.index("close")] for row in answer.rows.data]
+
+
+def traded(vendors, symbol):
+    return [bar.close for bar in vendors.market.listing(symbol).bars if JUNE[0] <= str(bar.date) <= JUNE[1]]
+
+
+def pause_of(gateway, name):
+    return next(one for one in gateway.describe()["providers"] if one["name"] == name).get("paused_until")
+
+
+@pytest.mark.parametrize("symbol", ["600519.SH", "000300.SH", "00700.HK", "AAPL.US"])
+def test_tencents_history_and_quotes_are_served_while_its_firewall_refuses_one_path(connect, vendors, symbol):
+    gateway = connect("tencent")
+    answer = gateway.price_history(symbol, *JUNE, metrics=["high"])
+    assert (answer.status, closes(answer)) == ("available", traded(vendors, symbol))
+    assert gateway.quotes([symbol]).quotes[0].state == "traded"
+    assert FIREWALLED not in paths(vendors, "tencent")
+
+
+@pytest.mark.parametrize(
+    ("symbols", "spare"),
+    [(("600519.SH", "510300.SH"), ON_THE_PROXY), (("00700.HK", "AAPL.US"), FIREWALLED)],
+)
+def test_a_refused_path_is_left_alone_while_another_serves(connect, vendors, clock, symbols, spare):
+    gateway = connect("tencent")
+    vendors.stand_in("tencent").blocked_paths = [AS_TRADED]
+    for symbol in symbols:
+        assert closes(gateway.price_history(symbol, *JUNE, metrics=["high"])) == traded(vendors, symbol)
+    first, *others = paths(vendors, "tencent")
+    assert (first, set(others), pause_of(gateway, "tencent")) == (AS_TRADED, {spare}, None)
+
+    vendors.reset()
+    clock.advance(hours=1)
+    assert gateway.price_history("00005.HK", *JUNE, metrics=["high"]).status == "available"
+    assert paths(vendors, "tencent") == [AS_TRADED]
+
+
+def test_refused_history_is_asked_for_once_on_each_path_and_does_not_pause_quotes(connect, vendors):
+    gateway = connect("tencent")
+    vendors.set_fault("tencent", Fault("blocked", only="history"))
+    for symbol in ("00700.HK", "00005.HK", "600519.SH", "600036.SH"):
+        (attempt,) = gateway.price_history(symbol, *JUNE, metrics=["high"]).attempts
+        assert (attempt.outcome, bool(attempt.retry_at)) == ("rate_limited", True)
+    assert paths(vendors, "tencent") == [AS_TRADED, FIREWALLED, ON_THE_PROXY]
+    assert pause_of(gateway, "tencent")
+    assert gateway.quotes(["00700.HK"]).status == "available"
+
+
+def test_refused_quotes_do_not_pause_history(connect, vendors):
+    gateway = connect("tencent")
+    vendors.set_fault("tencent", Fault("blocked", only="quote"))
+    assert [gateway.quotes(["00700.HK"]).status for _ in range(2)] == ["unavailable"] * 2
+    assert len(vendors.requests("tencent")) == 1
+    assert gateway.price_history("00700.HK", *JUNE, metrics=["high"]).status == "available"
+
+
+def test_history_and_quotes_do_not_use_up_each_others_turns(connect):
+    gateway = connect("tencent", tencent={"min_interval": 600})
+    assert [gateway.quotes(["00700.HK"]).status for _ in range(6)] == ["available"] * 5 + ["unavailable"]
+    assert gateway.price_history("00700.HK", *JUNE, metrics=["high"]).status == "available"
+
+
+def test_a_us_tickers_exchange_is_taken_from_the_quote_host_if_the_history_lacks_it(connect, vendors):
+    def without_the_quote(reply):
+        return [replace(reply, body=reply.body.replace(b'"qt":', b'"unused":')).encode()]
+
+    vendors.rewrite("tencent", without_the_quote)
+    answer = connect("tencent").price_history("AAPL.US", *JUNE, metrics=["high"])
+    assert closes(answer) == traded(vendors, "AAPL.US")
+
+
+def test_a_refused_list_of_fund_names_does_not_pause_navs(connect, vendors):
+    gateway = connect("eastmoney")
+    vendors.set_fault("eastmoney", Fault("blocked", only="names"))
+    assert gateway.search("白酒").lists[0].failure.startswith("rate_limited")
+    assert gateway.nav_history("161725.OF", *JUNE).status == "available"
+    assert paths(vendors, "eastmoney")[1:] == ["/pingzhongdata/161725.js"]
+
+
+def test_while_eastmoneys_script_is_refused_its_table_serves_short_ranges(connect, vendors):
+    gateway = connect("eastmoney")
+    vendors.set_fault("eastmoney", Fault("blocked", only="script"))
+    assert [gateway.nav_history(code, *JUNE).status for code in ("161725.OF", "161726.OF")] == [
+        "available"
+    ] * 2
+    assert gateway.nav_history("161727.OF", "2015-01-01", JUNE[1]).attempts[0].outcome == "rate_limited"
+    assert gateway.search("白酒").lists[0].failure is None
+    assert [seen.operation for seen in vendors.requests("eastmoney")].count("script") == 1
+
+
+def test_a_refused_table_is_left_alone_and_does_not_pause_the_script(connect, vendors):
+    gateway = connect("eastmoney")
+    vendors.set_fault("eastmoney", Fault("blocked", only="table"))
+    for symbol in ("161725.OF", "161726.OF"):
+        vendors.market.listing(symbol).events.append(Event(date(2024, 6, 12), split=1.012345))
+        assert gateway.nav_history(symbol, *JUNE).status == "available"
+    assert [seen.operation for seen in vendors.requests("eastmoney")] == ["script", "table", "script"]
+
+
+@pytest.mark.parametrize("symbol", ["920748.BJ", "899050.BJ"])
+def test_beijing_history_without_a_token_asks_nobody_and_names_what_serves_it(connect, vendors, symbol):
+    gateway = connect()
+    answer = gateway.price_history(symbol, *JUNE)
+    assert (answer.status, answer.attempts, vendors.requests("tencent")) == ("unsupported", [], [])
+    assert "TUSHARE_TOKEN" in answer.next_step
+    assert "tencent" not in answer.next_step
+    assert gateway.quotes(["920748.BJ"]).quotes[0].state == "traded"

@@ -81,7 +81,6 @@ def test_prices(bench, case):
 
 @cases(
     ("csindex/empty.json", "000998.SH", 200, "empty", "no rows"),
-    ("tencent/fqkline_bj830799_empty.json", "830799.BJ", 200, "empty", "no rows"),
     ("yfinance/429_body.txt", "MSFT.US", 429, "rate_limited", "429"),
     ("yfinance/SIX_404_not_found.json", "SIX.US", 404, "empty", "404"),
     ("yfinance/BEKE_400_before_listing.json", "BEKE.US", 400, "empty", "400"),
@@ -141,6 +140,15 @@ def test_yahoo_dividends_are_as_paid(bench):
     answer = bench.read("yfinance", "AAPL.US", "2020-01-03", "2020-12-30", metrics=["interval_return"])
     assert closes(answer)["2020-08-28"] == 499.23
     assert [event.cash or event.split for event in answer.events] == [0.77, 0.82, 0.82, 4, 0.205]
+
+
+@cases(("tencent/fqkline_bj830799_empty.json",))
+def test_tencents_reply_without_rows_is_empty(bench, case):
+    """It was recorded for Beijing, which Tencent is not asked for, so it is given a Shanghai code."""
+    body = recorded(case[0]).replace(b"bj830799", b"sh600799").replace(b"830799", b"600799")
+    bench.vendors.replay("tencent", body)
+    answer = bench.read("tencent", "600799.SH")
+    assert (answer.status, outcome(answer), answer.rows.data) == ("unavailable", "empty", [])
 
 
 @cases(("tencent/fqkline_usAAPL_two_bars.json",))

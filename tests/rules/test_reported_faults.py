@@ -70,7 +70,7 @@ def test_a_hong_kong_code_is_not_padded_into_a_mainland_one(connect, vendors):
 
 def test_a_beijing_code_is_not_sent_to_a_source_without_beijing(connect, vendors):
     answer = connect("baostock", "tencent", "yfinance").price_history("920748", *SEPTEMBER)
-    assert (answer.instrument.symbol, list(outcomes(answer))) == ("920748.BJ", ["tencent"])
+    assert (answer.instrument.symbol, list(outcomes(answer))) == ("920748.BJ", [])
     assert answer.status != "no_data"
     assert vendors.requests("baostock") == vendors.requests("yfinance") == []
 

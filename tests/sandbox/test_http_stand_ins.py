@@ -218,7 +218,7 @@ class TestEastmoney:
 
         before, after = last_point_at("20:59"), last_point_at("21:00")
         assert after["x"] == datetime.fromisoformat("2020-12-15T00:00+08:00").timestamp() * 1000
-        assert after["unitMoney"] == "拆分：每份基金份额折算1.5份"
+        assert after["unitMoney"] == "拆分：每份基金份额折算份"
         assert after["equityReturn"] == pytest.approx((after["y"] * 1.5 / before["y"] - 1) * 100, abs=0.006)
 
     def test_money_market_and_unknown_funds(self, box):

@@ -29,7 +29,7 @@ def csindex_target(code="000300", start=START, end=END):
 
 
 def tencent_target(key="sh600519", start=START, end=END, count=640):
-    return f"/appstock/app/fqkline/get?param={key},day,{start},{end},{count},"
+    return f"/appstock/app/kline/kline?param={key},day,{start},{end},{count}"
 
 
 def yahoo_target(symbol="AAPL", start=START, end=END):

@@ -1,0 +1,121 @@
+"""What a fund's daily return and its cumulative NAV say that one unit of yesterday is worth today.
+
+On an ordinary day it is worth the NAV. After a payout it is worth the NAV plus the cash, and after a split
+the NAV times the split. Every published figure is rounded, so each gives a range and not a number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from ..contracts.series import Bar
+
+_FLOAT_NOISE = 1e-9
+# NAVs had three decimals until about 2018. This many in a row that end in zero are no coincidence.
+_ROWS_TO_SHOW_PRECISION = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Range:
+    low: float
+    high: float
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+    def holds(self, value: float, slack: float = 0) -> bool:
+        return self.low - slack - _FLOAT_NOISE <= value <= self.high + slack + _FLOAT_NOISE
+
+    def overlap(self, other: "Range", slack: float = 0) -> "Range | None":
+        """Return the common part. Ranges that miss by no more than `slack` give the space between them."""
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return Range(*sorted((low, high))) if low - high <= slack + _FLOAT_NOISE else None
+
+    def roundest(self, most_decimals: int) -> float | None:
+        """Return the number in the range that has the fewest decimals."""
+        rounded = (round(self.middle, decimals) for decimals in range(most_decimals + 1))
+        return next((value for value in rounded if value and self.holds(value)), None)
+
+
+# The slope is how far the cumulative NAV moves when the NAV moves by one. It is 1 at the launch. Some funds
+# multiply it by each split, and others keep it and add the split's worth as if it had been paid out.
+AT_LAUNCH = Range(1, 1)
+ANY_SLOPE = Range(0.01, 100)
+
+
+class Point(NamedTuple):
+    """One day's figures, with the steps to which they are rounded."""
+
+    date: date
+    nav: float
+    cumulative: float | None
+    tick: float
+    cumulative_tick: float
+
+
+def points_of(bars: Sequence[Bar]) -> list[Point]:
+    navs, cumulatives = [bar.close for bar in bars], [bar.cumulative_nav or None for bar in bars]
+    days = (bar.date for bar in bars)
+    return list(map(Point, days, navs, cumulatives, _ticks(navs), _ticks(cumulatives)))
+
+
+def _ticks(values: Sequence[float | None]) -> list[float]:
+    fine = [value is not None and round(value, 3) != value for value in values]
+    recent = (fine[max(0, at - _ROWS_TO_SHOW_PRECISION) : at + 1] for at in range(len(fine)))
+    return [0.0001 if any(rows) else 0.001 for rows in recent]
+
+
+def by_daily_return(before: Point, percent: float | None) -> Range | None:
+    if percent is None:
+        return None
+    rounding = 0.005 if round(percent, 2) == percent else 0.00005
+    return Range(*(before.nav * (1 + (percent + error) / 100) for error in (-rounding, rounding)))
+
+
+def by_cumulative_nav(before: Point, point: Point, slope: Range) -> Range | None:
+    if before.cumulative is None or point.cumulative is None:
+        return None
+    rise, rounding = (
+        point.cumulative - before.cumulative,
+        (before.cumulative_tick + point.cumulative_tick) / 2,
+    )
+    move = _quotient(rise, rounding, slope)
+    return Range(before.nav + move.low, before.nav + move.high)
+
+
+def narrowed(slope: Range, first: Point, last: Point) -> Range | None:
+    """Return the slopes that also fit two days with no event between them, or None if none does."""
+    move, rounding = last.nav - first.nav, (first.tick + last.tick) / 2
+    if first.cumulative is None or last.cumulative is None or abs(move) <= 2 * rounding:
+        return slope
+    rise, rise_rounding = (
+        last.cumulative - first.cumulative,
+        (first.cumulative_tick + last.cumulative_tick) / 2,
+    )
+    return slope.overlap(_quotient(rise, rise_rounding, Range(move - rounding, move + rounding)))
+
+
+def _quotient(value: float, rounding: float, divisor: Range) -> Range:
+    low, high = value - rounding, value + rounding
+    corners = (low / divisor.low, low / divisor.high, high / divisor.low, high / divisor.high)
+    return Range(min(corners), max(corners))
+
+
+def is_next_session(before: date, day: date) -> bool:
+    """Say whether the daily return of `day` is certainly measured from the NAV of `before`.
+
+    After a gap it may start at a day that is not listed. After the extra valuation at the end of a quarter
+    it may start at the last trading day.
+    """
+    ends_a_quarter = before.month % 3 == 0 and (before + timedelta(days=1)).day == 1
+    return (
+        before.weekday() < 5
+        and not ends_a_quarter
+        and (day - before).days <= (3 if before.weekday() == 4 else 1)
+    )
