@@ -72,6 +72,7 @@ class Coverage(Part):
     gaps: list[Gap] = []
     gap_count: int = 0
     calendar_known: bool = True
+    calendar_provisional: bool = False  # the exchanges have yet to confirm the holidays of some of the days
 
 
 class Metric(_Sparse):
@@ -103,6 +104,11 @@ class ListedEvent(_Sparse):
     ratio: float | None
     cash: float | None = None
     split: float | None = None
+
+
+class Start(Part):
+    date: dt.date
+    value: float
 
 
 class CacheInfo(Part):
@@ -156,6 +162,10 @@ class Answer(Part):
     provenance: Provenance | None = None
     warnings: list[str] = []
     rows: Rows
+    # For a comparison: the value that `period_return` starts from, on the rows' scale, and what is unsure.
+    base: Start | None = Field(default=None, exclude=True, repr=False)
+    has_earlier_values: bool = Field(default=True, exclude=True, repr=False)
+    doubtful_days: tuple[dt.date, ...] = Field(default=(), exclude=True, repr=False)
 
     def with_page(self, offset: int, limit: int | None) -> "Answer":
         return self.model_copy(update={"rows": self.rows.page(offset, limit)})

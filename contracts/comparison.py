@@ -43,7 +43,7 @@ class Comparison(Part):
     instruments: list[Compared]
     correlation: Correlation | None = None
     warnings: list[str] = []
-    # `date`, then for each symbol its value with events undone, at 100 on the first shared date; or null.
+    # `date`, then for each symbol its value with events undone, at 100 where its return starts; or null.
     rows: Rows
     # What the figures came from, for the chart's marks. Too large to be part of the answer's JSON.
     histories: list[Answer] = Field(default=[], exclude=True, repr=False)

@@ -28,6 +28,7 @@ class SourcedFactors:
     source: str
     factors: Factors
     from_nav: bool = False  # an ETF's events as its NAV shows them, to be applied to its price
+    upstream: str | None = None
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ class Event:
     ratio: float | None
     cash: float | None = None
     split: float | None = None
+    cause: str | None = None  # why the size is not known
+    reference: float | None = None  # the exchange's reference price, where the ratio comes from it
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Factors:
     start: date
     end: date
     events: tuple[Event, ...] = ()
+    by_reference: bool = False  # read from the exchange's reference prices, which settle an event's size
+    by_fund: bool = False  # checked against the fund's own daily returns and cumulative NAVs
 
 
 @dataclass(frozen=True)
@@ -79,8 +83,11 @@ class Series:
     suspended: tuple[date, ...] = ()
     # Within this span the vendor holds all that the fund ever published.
     published: tuple[date, date] | None = None
-    # Ex-dates that show in the bars themselves, by the exchange's reference price: a check on any factors.
-    reference_ratios: dict[date, float] = field(default_factory=dict)
+    # The last traded close over the exchange's reference price, where they differ. None: it is not known.
+    reference_ratios: dict[date, float | None] = field(default_factory=dict)
+    # After this day, a bar without such a ratio had the last close as its reference price: no event.
+    referenced_from: date | None = None
+    first_reference: float | None = None  # the reference price of the first bar
     factors: Factors | None = None
     provenance: Provenance | None = None
     notes: tuple[str, ...] = ()

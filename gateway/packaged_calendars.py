@@ -18,4 +18,5 @@ def packaged_calendar(market: Market) -> Calendar:
         date.fromisoformat(known["last"]),
         frozenset(map(date.fromisoformat, known["holidays"].split())),
         {date.fromisoformat(day): time.fromisoformat(at) for day, at in known["early_closes"].items()},
+        date.fromisoformat(known["provisional_from"]) if "provisional_from" in known else None,
     )

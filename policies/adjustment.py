@@ -1,25 +1,29 @@
 """Adjustment by ratio, at read time, inside the span that the factors vouch for."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from itertools import accumulate, product
-from math import prod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import accumulate
 from operator import mul
+from typing import NamedTuple
 
-from ..contracts.reading import Candidate, SourcedFactors
-from ..contracts.series import Bar, Event, Factors
+from ..contracts.series import Bar, Event
 from .calendar import DAY
-from .fund_events import on_exchange
-from .price_limits import Limits
+from .event_claims import EventList
+from .event_rulings import Ruling
 
-# Reference prices are rounded to a tick, so their ratio is only this near the factor's.
-_RATIO_SLACK = 0.002
-_TICK = 0.01
-_NEARBY = timedelta(days=20)  # a session or two, across any holiday
 _DIGITS = 10
 _RATIO_DIGITS = 13  # a ratio is computed, so its last bits depend on the order of the arithmetic
+
+
+class Doubt(NamedTuple):
+    """No figure may cross the move from the close of `since` to that of `date`."""
+
+    since: date
+    date: date
+    reason: str
+    of_closes: bool  # the closes themselves may be what is wrong
 
 
 @dataclass(frozen=True)
@@ -30,14 +34,21 @@ class Vouched:
     start: date
     end: date
     events: Sequence[Event]  # all that are known, even of unknown size or outside the span
-    jumps: Sequence[date] = ()  # moves past the price limit that no event explains
+    doubts: Sequence[Doubt] = ()
+    undated: Mapping[date, str] = field(default_factory=dict)  # days that may be before or after an event
+    notes: Mapping[date, str] = field(default_factory=dict)  # on disagreements that were settled
 
     @property
     def extent(self) -> str:
         return f"Splits and distributions are known only from {self.start} to {self.end}."
 
     def covers(self, day: date) -> bool:
-        return self.start <= day <= self.end
+        return self.start <= day <= self.end and day not in self.undated
+
+    def doubt_between(self, first: date, last: date) -> str | None:
+        """Return the first reason, other than a lack of factors, why these two days do not compare."""
+        crossed = (doubt.reason for doubt in self.doubts if first < doubt.date and doubt.since < last)
+        return next(crossed, None) or self.undated.get(first) or self.undated.get(last)
 
     def multipliers(self, days: Iterable[date]) -> list[float]:
         events = [event for event in self.events if self.start < event.date <= self.end]
@@ -46,78 +57,71 @@ class Vouched:
         return [running[bisect_right(dates, day)] for day in days]
 
 
-def best_factors(
-    offered: Sequence[SourcedFactors], bars: Sequence[Bar], candidates: Sequence[Candidate], limits: Limits
+def vouched(
+    rulings: Sequence[Ruling], lists: Sequence[EventList], bars: Sequence[Bar], first_shown: date
 ) -> Vouched | None:
-    """The factors that cover most of `bars`; among equals, the best-ranked."""
-    if not bars:
+    """Return the factors of the first stretch of shown days that has no doubt and no hole in it."""
+    days = [bar.date for bar in bars]
+    first = min(bisect_left(days, first_shown), len(days) - 1)
+    spans = _joined([one for one in lists if one.complete], days)
+    start, end = next((span for span in spans if span[1] >= days[first]), (date.max, date.min))
+    if start > days[-1]:
         return None
-    by_reference = [[Event(*item) for item in one.series.reference_ratios.items()] for one in candidates]
-    vouched: list[Vouched] = []
-    for one in offered:
-        # Reaching further must not let a source hide an event that a better-ranked one knows.
-        witnesses = [*by_reference, *(better.events for better in vouched)]
-        factors = on_exchange(one.factors, bars) if one.from_nav else one.factors
-        vouched.append(_within_limits(_vouch(one.source, factors, bars, witnesses), bars, limits))
-    reach = [sum(one.covers(bar.date) for bar in bars) for one in vouched]
-    return vouched[reach.index(max(reach))] if any(reach) else None
+    inside = [ruling for ruling in rulings if start < days[ruling.at] <= end]
+    undated = {
+        day: ruling.note
+        for ruling in inside
+        if ruling.undated_until and ruling.note
+        for day in days[ruling.at : ruling.undated_until]
+    }
+    events = sorted((event for one in inside for event in _events(one, days[one.at])), key=lambda e: e.date)
+    notes = {days[ruling.at]: ruling.note for ruling in inside if ruling.note}
+    whole = Vouched(_main_source(rulings, lists), start, end, events, (), undated, notes)
+    return cut_at_doubts(whole, inside, days, days[first])
 
 
-def _within_limits(factors: Vouched, bars: Sequence[Bar], limits: Limits) -> Vouched:
-    covered = [bar for bar in bars if factors.covers(bar.date)]
-    jumps = limits.breaches(covered, factors.multipliers(bar.date for bar in covered))
-    return replace(factors, end=jumps[0] - DAY, jumps=jumps) if jumps else factors
+def cut_at_doubts(factors: Vouched, rulings: Sequence[Ruling], days: Sequence[date], first: date) -> Vouched:
+    doubts = [Doubt(days[one.at - 1], days[one.at], one.doubt, one.of_closes) for one in rulings if one.doubt]
+    start = max([factors.start, *(doubt.date for doubt in doubts if doubt.date <= first)])
+    end = min([factors.end, *(doubt.since for doubt in doubts if doubt.date > max(first, start))])
+    return replace(factors, start=start, end=end, doubts=doubts)
 
 
-def _vouch(
-    source: str, factors: Factors, bars: Sequence[Bar], witnesses: Iterable[Sequence[Event]]
-) -> Vouched:
-    doubted: set[date] = set()
-    for shown in witnesses:
-        doubted.update(_contradicted(factors, shown, bars), _misdated(factors, shown, bars))
-    events = [replace(event, ratio=None) if event.date in doubted else event for event in factors.events]
-    events += (Event(day, None) for day in doubted - {event.date for event in events})
-    events = [replace(e, ratio=e.ratio and float(f"{e.ratio:.{_RATIO_DIGITS}g}")) for e in events]
-    events.sort(key=lambda event: event.date)
-    unknown = [event.date for event in events if event.ratio is None]
-    start = max([factors.start, *(day for day in unknown if day <= bars[0].date)])
-    end = min([factors.end, *(day - DAY for day in unknown if day > start)])
-    return Vouched(source, start, end, events)
+def _joined(lists: Sequence[EventList], days: Sequence[date]) -> list[tuple[date, date]]:
+    """Return the spans that some source covers. Two join if one of them has each move across the seam."""
+    spans: list[tuple[date, date]] = []
+    for start, end in sorted((one.factors.start, one.factors.end) for one in lists):
+        if start > end:
+            continue
+        if spans and start <= days[max(0, bisect_left(days, spans[-1][1] + DAY) - 1)] <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(spans[-1][1], end))
+        elif not spans or end > spans[-1][1]:
+            spans.append((start, end))
+    return spans
 
 
-def _contradicted(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:
-    """Days on which `shown` has an event that the factors lack or size otherwise."""
-    days = [bar.date for bar in bars]
-    # An ex-date can fall in a suspension, so events are compared from one close to the next.
-    for index in {bisect_left(days, event.date) for event in shown} - {0, len(days)}:
-        before, bar = days[index - 1], bars[index]
-        theirs, ours = (
-            [event.ratio for event in events if before < event.date <= bar.date]
-            for events in (shown, factors.events)
-        )
-        if None in theirs:
-            agrees = bool(ours)
-        else:
-            difference = abs(prod(filter(None, ours)) / prod(filter(None, theirs)) - 1)
-            agrees = difference <= _TICK / bar.close + (_RATIO_SLACK if ours else 0)
-        if not agrees:
-            yield bar.date
+def _events(ruling: Ruling, day: date) -> list[Event]:
+    if ruling.upheld:
+        return [
+            Event(
+                event.date, event.ratio and float(f"{event.ratio:.{_RATIO_DIGITS}g}"), event.cash, event.split
+            )
+            for event in ruling.upheld.events
+        ]
+    listed = next((event for claim in ruling.claims for event in claim.events), None)
+    if listed is None or not ruling.doubt:
+        return []
+    return [listed if listed.ratio is None else Event(day, None)]
 
 
-def _misdated(factors: Factors, shown: Sequence[Event], bars: Sequence[Bar]) -> Iterator[date]:
-    """Days on which the factors have an event that `shown` may put on a day nearby, even outside `bars`."""
-    days = [bar.date for bar in bars]
-    ours = {event.date: event.ratio for event in factors.events}
-    their_days = {event.date for event in shown}
-    unmatched = [
-        event.date
-        for event in shown
-        if event.ratio and abs((ours.get(event.date) or 0) / event.ratio - 1) > _RATIO_SLACK
-    ]
-    for day, other in product(sorted(ours.keys() - their_days), unmatched):
-        index = bisect_left(days, day)
-        if abs(day - other) <= _NEARBY and 0 < index < len(days) and index != bisect_left(days, other):
-            yield day
+def _main_source(rulings: Sequence[Ruling], lists: Sequence[EventList]) -> str:
+    """Name the source that covers most moves and is overruled least; among equals, the best-ranked."""
+
+    def merit(one: EventList) -> int:
+        claims = ((ruling, claim) for ruling in rulings if ruling.upheld for claim in ruling.claims)
+        return len(one.span) - sum(c.source == one.source and not r.bears_out(c) for r, c in claims)
+
+    return max(lists, key=merit).source
 
 
 def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:

@@ -13,6 +13,7 @@ from ..contracts.answer import (
     Metric,
     Origin,
     Rows,
+    Start,
     Status,
 )
 from ..contracts.instrument import Basis, Instrument
@@ -23,6 +24,7 @@ from .adjustment import adjusted
 from .assessment import Assessment
 from .calendar import DAY
 from .coverage import Covered
+from .event_claims import reference_price
 from .planning import Plan
 from .ranking import Choice
 from .resampling import resampled
@@ -59,7 +61,9 @@ def compose(assessment: Assessment, origin: Origin) -> Answer:
         answer = _with_rows(assessment, choice, origin)
     elif choice and choice.primary.complete:
         reason = wording.no_values(choice, assessment.plan)
-        answer = without_rows(assessment.plan, origin, "no_data", reason, "Ask for other dates.")
+        answer = without_rows(
+            assessment.plan, origin, "no_data", reason, wording.when_to_ask(assessment, choice)
+        )
         evidence = {"instrument": _instrument(assessment.plan, choice), "source": choice.primary.name}
         answer = answer.model_copy(update=evidence | {"coverage": _coverage(choice, choice.primary.covered)})
     else:
@@ -105,7 +109,12 @@ def _standing_warnings(plan: Plan, origin: Origin) -> list[str]:
 
 def _unread(assessment: Assessment, origin: Origin) -> Answer:
     plan, attempts = assessment.plan, assessment.reading.attempts
-    if {attempt.outcome for attempt in attempts} == {Outcome.UNSUPPORTED}:
+    # One vendor knows why there is no such series, and the others only have nothing.
+    explained = [one for one in attempts if one.outcome is Outcome.UNSUPPORTED and not one.retry_at]
+    outcomes = {attempt.outcome for attempt in attempts}
+    is_explained = plan.basis == "unit_nav" and explained and outcomes == {Outcome.UNSUPPORTED, Outcome.EMPTY}
+    if outcomes == {Outcome.UNSUPPORTED} or is_explained:
+        attempts = tuple(explained) if is_explained else attempts
         reason = f"No provider serves this. {wording.causes(attempts)}."
         # Only what an account may not read is put on hold.
         step = (
@@ -124,45 +133,28 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
 
 def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer:
     plan, factors, primary = assessment.plan, assessment.factors, choice.primary
-    traded, covered = primary.bars, primary.covered
-    shown, adjustment = traded, Adjustment()
+    shown, covered, adjustment = primary.bars, primary.covered, Adjustment()
     if factors and plan.has_events:
         adjustment = Adjustment(
             factor_source=factors.source, factor_start=factors.start, factor_end=factors.end
         )
     if plan.request.adjust != "none" and plan.has_events:
-        shown = [bar for bar in traded if factors and factors.covers(bar.date)]
+        shown = [bar for bar in primary.bars if factors and factors.covers(bar.date)]
         if factors is None or not shown:
-            reason = f"The rows cannot be adjusted. {wording.no_factors(assessment)}"
-            step = "Ask for rows as traded (adjust none), or try again later."
-            return without_rows(plan, origin, "unavailable", reason, step)
+            reason = f"The rows cannot be adjusted. {wording.why_not_adjusted(assessment, choice)}"
+            return without_rows(plan, origin, "unavailable", reason, wording.AS_TRADED)
         anchor = shown[-1 if plan.request.adjust == "forward" else 0].date
         shown = adjusted(shown, factors, anchor)
         covered = choice.evidence.cover(bar.date for bar in shown)
         adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
 
     dissents = other_columns.dissents(choice)
-    since = primary.base.date if primary.base else plan.start
-    inputs = metrics.Inputs(
-        basis=plan.basis,
-        traded=traded,
-        shown=shown,
-        base=primary.base,
-        why_no_base=wording.no_base(choice, plan),
-        factors=factors,
-        why_no_factors=wording.no_factors(assessment),
-        kind="total"
-        if plan.has_events or any(r.candidate.series.reinvests for r in choice.ranked)
-        else "price",
-        sessions=[*assessment.calendar.possible_sessions(since, plan.start - DAY), *covered.expected],
-        unexplained=primary.covered.unexplained,
-        disputed=choice.finding.unsettled,
-        dissents=dissents,
-    )
+    inputs = _inputs(assessment, choice, shown, dissents)
     events = [e for e in factors.events if plan.start <= e.date <= plan.last_day] if factors else []
-    sound = choice.settled and not covered.unexplained
-    doubts = [*wording.doubts(assessment, choice, covered), *other_columns.warnings(dissents, primary.name)]
-    why, next_step = (None, None) if sound else _shortfall(assessment, choice, covered)
+    unadjusted = len(primary.bars) - len(shown) if covered.unexplained != primary.covered.unexplained else 0
+    why, next_step = wording.shortfall(assessment, choice, unadjusted)
+    sound = why is None
+    doubts = [*wording.doubts(assessment, choice), *other_columns.warnings(dissents, primary.name)]
     return Answer(
         status="available" if sound else "partial",
         reason=why,
@@ -189,18 +181,62 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         provenance=primary.candidate.series.provenance,
         warnings=[*_standing_warnings(plan, origin), *doubts],
         rows=_rows(resampled(shown, plan.request.frequency), plan.basis),
+        base=_adjusted_base(inputs),
+        has_earlier_values=not inputs.starts_in_range,
+        doubtful_days=tuple(sorted(inputs.doubtful)),
     )
 
 
-def _shortfall(assessment: Assessment, choice: Choice, covered: Covered) -> tuple[str, str]:
-    """Why the answer is partial, and the next step."""
-    in_conflict = choice.finding.report.verdict == "conflict"
-    flaws = {"Vendors disagree.": in_conflict, "Trading days are missing.": bool(covered.unexplained)}
-    reason = " ".join(flaw for flaw, applies in flaws.items() if applies)
-    if not in_conflict and (first := wording.unproven_start(choice, covered)):
-        step = wording.step_before(first, assessment.reading.attempts)
-        return f"{reason} {wording.nothing_before(first)}", step
-    return reason, "Check the days named before relying on them, or try again in five minutes."
+def _inputs(
+    assessment: Assessment, choice: Choice, shown: Sequence[Bar], dissents: Sequence[other_columns.Dissent]
+) -> metrics.Inputs:
+    plan, calendar, primary = assessment.plan, assessment.calendar, choice.primary
+    resumed_from = None if primary.base else _resumed_from(assessment, choice)
+    since = (primary.base or resumed_from or primary.bars[0]).date
+    reinvests = any(one.candidate.series.reinvests for one in choice.ranked)
+    listed = choice.evidence.listed
+    return metrics.Inputs(
+        basis=plan.basis,
+        traded=primary.bars,
+        shown=shown,
+        base=primary.base,
+        resumed_from=resumed_from,
+        starts_in_range=listed is not None and listed >= plan.start,
+        why_no_base=wording.no_base(choice, plan),
+        factors=assessment.factors,
+        why_no_factors=wording.no_factors(assessment),
+        newest_session=calendar.session_before(calendar.final_through(assessment.reading.read_at) + DAY),
+        kind="total" if plan.has_events or reinvests else "price",
+        sessions=[*calendar.possible_sessions(since, plan.start - DAY), *primary.covered.expected],
+        unexplained=primary.covered.unexplained,
+        doubtful=wording.doubtful_closes(choice),
+        unsure_extremes=other_columns.unsure_extremes(choice, dissents),
+    )
+
+
+def _resumed_from(assessment: Assessment, choice: Choice) -> Bar | None:
+    """After a long suspension, the exchange's reference price is the last close with its events undone."""
+    plan, covered, first = assessment.plan, choice.primary.covered, choice.primary.bars[0]
+    listed = choice.evidence.listed
+    if covered.base or covered.base_lost or (listed and listed >= plan.start):
+        return None
+    if any(day < first.date for day in covered.unexplained):
+        return None
+    prices = (reference_price(one.candidate.series, first) for one in choice.ranked)
+    price = next(filter(None, prices), None)
+    return Bar(assessment.calendar.session_before(plan.start), price) if price else None
+
+
+def _adjusted_base(inputs: metrics.Inputs) -> Start | None:
+    """Return the value that `period_return` starts from, on the scale of the rows."""
+    factors, first = inputs.factors, inputs.traded[0]
+    base = inputs.base or inputs.resumed_from
+    if not (base and factors and first.date == inputs.shown[0].date) or base.date in inputs.doubtful:
+        return None
+    if inputs.base and not factors.covers(base.date):
+        return None
+    before, after = factors.multipliers([base.date if inputs.base else first.date, first.date])
+    return Start(date=base.date, value=base.close * before / after * inputs.shown[0].close / first.close)
 
 
 def _instrument(plan: Plan, choice: Choice) -> Instrument:
@@ -226,6 +262,7 @@ def _coverage(choice: Choice, covered: Covered) -> Coverage:
         gaps=sorted(gravest, key=lambda gap: gap.start),
         gap_count=len(gaps),
         calendar_known=not choice.evidence.unknown_days,
+        calendar_provisional=choice.evidence.provisional,
     )
 
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from ..contracts.reading import Candidate, Reading, SourcedFactors
-from .adjustment import Vouched, best_factors
+from .adjustment import Vouched, cut_at_doubts, vouched
 from .as_of import known_reading
 from .calendar import Calendar
+from .event_claims import CumulativeNavs, event_lists
+from .event_rulings import Weighing
+from .moves import Moves
+from .outliers import Witnesses
 from .planning import Plan
-from .price_limits import Limits
 from .ranking import Choice, choose
 
 
@@ -34,23 +37,44 @@ def assess(
     """`choice` spares choosing again, where that was done with the same arguments."""
     reading = known_reading(plan, reading, calendar)
     choice = choice or choose(plan, reading.candidates, calendar, now)
-    factors = None
-    if not plan.has_events:
-        factors = Vouched("", date.min, date.max, ())
-    elif choice:
-        factors = factors_for(choice, reading.factors, reading.candidates)
+    factors = factors_for(choice, reading.factors, reading.candidates) if choice else None
     return Assessment(plan, reading, calendar, choice, factors)
 
 
 def factors_for(
     choice: Choice, offered: Sequence[SourcedFactors], candidates: Sequence[Candidate]
 ) -> Vouched | None:
-    bars = [bar for bar in (choice.primary.base, *choice.primary.bars) if bar]
-    evidence = choice.evidence
-    limits = Limits(evidence.instrument, evidence.listed, evidence.days, choice.primary.covered.unexplained)
-    return best_factors(offered, bars, candidates, limits)
+    """Weigh every source's events against each other and against the chosen prices."""
+    primary, instrument = choice.primary, choice.evidence.instrument
+    no_events = Vouched("", date.min, date.max, ())
+    if not primary.bars:
+        return no_events if instrument.type == "index" else None
+    moves, source = _sound_moves(choice), primary.candidate.source
+    witnesses = Witnesses(candidates, source.upstream)
+    if instrument.type == "index":
+        rulings = Weighing(moves, (), witnesses, None).rulings()
+        return cut_at_doubts(no_events, rulings, [bar.date for bar in moves.bars], primary.bars[0].date)
+    lists = event_lists(offered, candidates, moves)
+    cumulative = (
+        CumulativeNavs(source.name, moves, primary.candidate.series.decimals) if moves.is_nav else None
+    )
+    rulings = Weighing(moves, lists, witnesses, cumulative).rulings()
+    return vouched(rulings, lists, moves.bars, primary.bars[0].date)
 
 
-def covers_all(factors: Vouched, choice: Choice) -> bool:
+def _sound_moves(choice: Choice) -> Moves:
+    """Step over the closes that are in doubt, so that a wrong one is not taken for two events."""
+    primary, doubtful = choice.primary, choice.doubtful_closes
+    bars = [*primary.earlier, *primary.bars]
+    sound = [bar.date for bar in bars if bar.date not in doubtful]
+    if doubtful and sound:
+        bars = [bar for bar in bars if bar.date not in doubtful or not sound[0] < bar.date < sound[-1]]
+    return Moves(bars, choice.evidence.limits({bar.date for bar in bars}))
+
+
+def covers_all(factors: Vouched, choice: Choice, *, but_last: bool = False) -> bool:
     primary = choice.primary
-    return all(factors.covers(bar.date) for bar in (primary.base or primary.bars[0], primary.bars[-1]))
+    bars = [bar for bar in (primary.base, *primary.bars) if bar]
+    last = bars[-2] if but_last and len(bars) > 1 and not factors.doubts else bars[-1]
+    undated = any(day >= bars[0].date for day in factors.undated)
+    return factors.covers(bars[0].date) and factors.covers(last.date) and not undated

@@ -15,6 +15,7 @@ NAV_DUE_SESSIONS = 2
 # More weekdays than any holiday of recent decades.
 LONGEST_CLOSURE = 10
 
+_OPENS = time(9, 30)
 _CLOSES: dict[Market, time] = {"CN": time(15), "HK": time(16), "US": time(16)}
 
 
@@ -32,6 +33,14 @@ class Calendar:
     last: date
     holidays: frozenset[date]
     early_closes: Mapping[date, time] = field(default_factory=dict)
+    provisional_from: date | None = None  # from here on, the exchanges have yet to confirm the holidays
+
+    @property
+    def last_confirmed(self) -> date:
+        return self.provisional_from - DAY if self.provisional_from else self.last
+
+    def is_provisional(self, start: date, end: date) -> bool:
+        return self.last_confirmed < min(end, self.last) and start <= self.last
 
     def knows(self, day: date) -> bool:
         return self.first <= day <= self.last or day.weekday() >= 5
@@ -47,6 +56,9 @@ class Calendar:
             day -= DAY
             count -= self.may_trade(day)
         return day
+
+    def opening(self, day: date) -> datetime:
+        return datetime.combine(day, _OPENS, market_zone(self.market))
 
     def close(self, day: date) -> datetime:
         return datetime.combine(
@@ -69,22 +81,27 @@ class Calendar:
         return today if now >= self.close(today) + wait else today - DAY
 
     def extended(self, span: CalendarSpan) -> "Calendar":
-        """Adds a vendor's days after `last`. An endless holiday is a year that it has not filled in."""
-        if span.start > self.last + DAY:
+        """Take a vendor's days after the confirmed ones. An endless holiday is a year not filled in."""
+        first = self.last_confirmed + DAY
+        if span.start > first:
             return self
         sessions = set(span.sessions)
-        holidays, closed = set(self.holidays), list[date]()
-        last = self.last
-        for day in weekdays(self.last + DAY, span.end):
+        holidays, closed = set[date](), list[date]()
+        reach = self.last_confirmed
+        for day in weekdays(first, span.end):
             if day in sessions:
                 holidays.update(closed)
-                closed, last = [], day
+                closed, reach = [], day
             elif len(closed) == LONGEST_CLOSURE:
                 break
             else:
                 closed.append(day)
         else:
-            if last > self.last:  # closed days alone may be unfilled ones too
+            if reach >= first:  # closed days alone may be unfilled ones too
                 holidays.update(closed)
-                last = span.end
-        return replace(self, last=last, holidays=frozenset(holidays))
+                reach = span.end
+        holidays.update(day for day in self.holidays if not first <= day <= reach)
+        provisional_from = reach + DAY if reach < self.last else None
+        return replace(
+            self, last=max(self.last, reach), holidays=frozenset(holidays), provisional_from=provisional_from
+        )

@@ -1,5 +1,6 @@
 """What a vendor's series must pass to become a candidate."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import replace
 from datetime import date, datetime
@@ -7,9 +8,10 @@ from itertools import pairwise
 
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
-from ..contracts.series import Bar, Factors, Series
+from ..contracts.series import Bar, Event, Factors, Series
 from ..contracts.text import one_line
 from .calendar import DAY, Calendar
+from .event_claims import factors_by_reference
 
 _HK_CURRENCIES = ("HKD", "CNY", "USD")
 SMALLEST, LARGEST = 1e-9, 1e12
@@ -42,28 +44,33 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
         pairs = pairwise([*bars[:1], *bars])
         suspended.update(bar.date for before, bar in pairs if _is_idle(bar) and bar.close == before.close)
         bars = [_with_trusted_units(bar) for bar in bars if not (bar.date in suspended or _is_idle(bar))]
-    return replace(
+    kept = replace(
         series,
         bars=tuple(map(_without_zeros, bars)),
         suspended=tuple(sorted(suspended)),
         # What a vendor holds outside the range says nothing of the bars that are kept.
         published=series.published
         and (max(series.published[0], query.start), min(series.published[1], query.end)),
-        reference_ratios=_across_one_session(series, calendar),
         name=series.name and one_line(series.name, 80),
         factors=series.factors and checked_factors(series.factors, query),
     )
+    return _with_checked_references(kept, series, calendar)
 
 
 def checked_factors(factors: Factors, query: Query) -> Factors:
     """An event with an impossible ratio, or one that is listed twice, stays as one of unknown size."""
     times = Counter(factors.events)
+
+    def checked_event(event: Event) -> Event:
+        if event.ratio is not None and not _is_possible_ratio(event.ratio):
+            return replace(event, ratio=None, cause="its ratio is impossible")
+        return event if times[event] == 1 else replace(event, ratio=None, cause="it is listed twice")
+
     events = (
-        event if times[event] == 1 and _is_possible_ratio(event.ratio or 0) else replace(event, ratio=None)
-        for event in sorted(times, key=lambda event: event.date)
-        if query.start <= event.date <= query.end
+        event for event in sorted(times, key=lambda e: e.date) if query.start <= event.date <= query.end
     )
-    return Factors(max(factors.start, query.start), min(factors.end, query.end), tuple(events))
+    start, end = max(factors.start, query.start), min(factors.end, query.end)
+    return replace(factors, start=start, end=end, events=tuple(map(checked_event, events)))
 
 
 def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
@@ -72,19 +79,30 @@ def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
     return period_end or calendar.may_trade(day)
 
 
-def _across_one_session(series: Series, calendar: Calendar) -> dict[date, float]:
-    """After a skipped row, a reference price differs from the last close by that day's move: no event."""
-    if not series.reference_ratios:
-        return {}
-    days = sorted({*(bar.date for bar in series.bars), *series.suspended})
-    after_a_skip = {
-        day
-        for before, day in pairwise(days)
-        if day in series.reference_ratios
-        and any(map(calendar.knows, calendar.possible_sessions(before + DAY, day - DAY)))
-    }
-    ratios = series.reference_ratios.items()
-    return {day: ratio for day, ratio in ratios if day not in after_a_skip and _is_possible_ratio(ratio)}
+def _with_checked_references(series: Series, given: Series, calendar: Calendar) -> Series:
+    """A session that the vendor skips has no reference price, so it could hide an event."""
+    if not (series.bars and (given.reference_ratios or given.referenced_from)):
+        return replace(series, reference_ratios={}, referenced_from=None, first_reference=None)
+    first, last = series.bars[0].date, series.bars[-1].date
+    days = [bar.date for bar in series.bars]
+    known = {*days, *series.suspended}
+    ratios: dict[date, float | None] = {}
+    for day, ratio in given.reference_ratios.items():
+        if first < day <= last and (day not in series.suspended or day in {bar.date for bar in given.bars}):
+            # A bar without volume was dropped, so the next that traded takes over its ratio.
+            traded = days[bisect_left(days, day)]
+            so_far = ratios.get(traded, 1.0)
+            ratios[traded] = so_far * ratio if so_far and ratio and _is_possible_ratio(ratio) else None
+    ratios |= {day: None for day in calendar.possible_sessions(first, last) if day not in known}
+    same_start = given.bars[0].date == first and _is_possible_ratio(
+        (given.first_reference or 0) / series.bars[0].close
+    )
+    series = replace(
+        series, reference_ratios=ratios, first_reference=given.first_reference if same_start else None
+    )
+    if series.factors is None and series.referenced_from:
+        return replace(series, factors=factors_by_reference(series))
+    return series
 
 
 def _is_possible_ratio(ratio: float) -> bool:

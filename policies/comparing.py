@@ -25,11 +25,11 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
     disputed = [
         a.instrument.symbol for a in answers if a.corroboration and a.corroboration.verdict == "conflict"
     ]
-    related = {symbol: own for symbol, own in values.items() if symbol not in disputed}
-    shared = _shared_days(related) or _shared_days(values)
+    related = {symbol: own for symbol, own in values.items() if own and symbol not in disputed}
+    shared = _shared_days(related)
     instruments = [_compared(code, answer) for code, answer in read]
     correlation = _correlation(related, shared)
-    rows = _rebased(values, shared)
+    rows = _rebased(values)
     undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
     made_up = any(wording.MADE_UP_SNAPSHOT in answer.warnings for answer in answers)
@@ -43,7 +43,7 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
             *([wording.SANDBOX] if origin == "sandbox" else [wording.MADE_UP_SNAPSHOT] if made_up else []),
             *_about_each(instruments, disputed),
             *_about_all(answers, instruments),
-            *([f"Not rebased, for want of a shared first date: {_named(undrawn)}."] if undrawn else []),
+            *([f"Not rebased, for want of a sound first value: {_named(undrawn)}."] if undrawn else []),
             *(
                 []
                 if correlation or len(related) < 2
@@ -56,8 +56,15 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
 
 
 def _values(answer: Answer) -> _Values:
+    """Return the values from the base close on, or none if the one that a return starts from is in doubt."""
     column = answer.rows.columns.index("nav" if answer.basis == "unit_nav" else "close")
-    return {str(row[0]): value for row in answer.rows.data if isinstance(value := row[column], float)}
+    values = {str(row[0]): value for row in answer.rows.data if isinstance(value := row[column], float)}
+    doubtful = set(map(str, answer.doubtful_days))
+    if answer.base:
+        values = {str(answer.base.date): answer.base.value} | values
+    elif min(values) in doubtful:
+        return {}
+    return {day: value for day, value in values.items() if day not in doubtful}
 
 
 def _shared_days(values: Mapping[str, _Values]) -> list[str]:
@@ -68,7 +75,7 @@ def _compared(code: str, answer: Answer | str) -> Compared:
     if isinstance(answer, str):
         return Compared(code=code, status="bad_request", reason=answer)
     metrics = dict(answer.metrics) if answer.rows.data else {}
-    if metrics and metrics["period_return"].value is not None:
+    if metrics and (metrics["period_return"].value is not None or answer.has_earlier_values):
         del metrics["interval_return"]  # it stands in only where there is no close before the range
     return Compared(
         code=code,
@@ -87,11 +94,7 @@ def _compared(code: str, answer: Answer | str) -> Compared:
 
 
 def _correlation(values: Mapping[str, _Values], days: Sequence[str]) -> Correlation | None:
-    if (
-        len(values) < 2
-        or len(days) < _FEWEST_SHARED_DAYS
-        or any(days[0] not in own for own in values.values())
-    ):
+    if len(values) < 2 or len(days) < _FEWEST_SHARED_DAYS:
         return None
     scores = [_standardized([own[b] / own[a] - 1 for a, b in pairwise(days)]) for own in values.values()]
     matrix = [
@@ -109,9 +112,10 @@ def _standardized(returns: Sequence[float]) -> list[float]:
     return [(one - mean) / length for one in returns] if length > 1e-12 else []
 
 
-def _rebased(values: Mapping[str, _Values], shared: Sequence[str]) -> Rows:
-    bases = {symbol: own[shared[0]] for symbol, own in values.items() if shared and shared[0] in own}
-    days = sorted({day for symbol in bases for day in values[symbol] if day >= shared[0]})
+def _rebased(values: Mapping[str, _Values]) -> Rows:
+    """Each column starts at 100 where its own return does, so that it ends where that return says."""
+    bases = {symbol: own[min(own)] for symbol, own in values.items() if own}
+    days = sorted({day for own in values.values() for day in own})
 
     def cell(symbol: str, day: str) -> Cell:
         return round(100 * values[symbol][day] / bases[symbol], 4) if day in values[symbol] else None

@@ -1,15 +1,16 @@
 """Which expected days a series lacks, and why."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
 
 from ..contracts.answer import Gap, GapReason
 from ..contracts.reading import Candidate
-from .calendar import LONGEST_CLOSURE, Calendar
+from .calendar import Calendar
 from .credibility import standings
 from .planning import Plan
+from .price_limits import Limits
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,9 @@ class Evidence:
 
         first, last = plan.query.start, plan.last_day
         sessions = calendar.possible_sessions(first, last)
-        maybe_holidays = self._maybe_holidays(sessions)
-        self.days = sorted({*sessions, *(d for d in self._traded if first <= d <= last)} - maybe_holidays)
+        self.days = sorted({*sessions, *(d for d in self._traded if first <= d <= last)})
         self.unknown_days = [day for day in sessions if day >= plan.start and not calendar.knows(day)]
-        self.doubtful_days = [day for day in self.unknown_days if day in maybe_holidays]
+        self.provisional = calendar.is_provisional(first, last)
         self.expected = [day for day in self.days if day >= plan.start]
 
     def cover(self, days: Iterable[date]) -> Covered:
@@ -91,6 +91,12 @@ class Evidence:
                 return Covered(self.expected, missing, None, base_lost=True)
         return Covered(self.expected, missing, None, base_lost=False)
 
+    def limits(self, held: Collection[date]) -> Limits:
+        """Return the price limits between the closes of these days."""
+        lacking = (day for day in self.days if day not in held)
+        unread = [day for day in lacking if self._reason(day, date.max) == "unexplained"]
+        return Limits(self.instrument, self.listed, self.days, unread)
+
     def _bounds_values(self, listed: date, upstream: str) -> bool:
         """Whether one upstream's listing date shows that there are no earlier values."""
         instrument = self.instrument
@@ -100,17 +106,6 @@ class Evidence:
             return True  # it explains no day here, or is a register's date or a fund's launch at par
         # Any other may be only where that vendor's records begin.
         return any(other != upstream and first == listed for other, first, _ in self._spans)
-
-    def _maybe_holidays(self, sessions: Sequence[date]) -> set[date]:
-        """Past the known calendar, a short run of weekdays that no vendor has may be a holiday."""
-        if all(map(self._calendar.knows, (*sessions[:1], *sessions[-1:]))):
-            return set()
-
-        def is_blank(day: date) -> bool:
-            return not (self._calendar.knows(day) or day in self._traded or day in self._suspended)
-
-        runs = (list(run) for blank, run in groupby(sessions, is_blank) if blank)
-        return {day for run in runs if len(run) <= LONGEST_CLOSURE for day in run if day <= self._due}
 
     def _reason(self, day: date, newest_held: date) -> GapReason:
         if day in self.unannounced:
@@ -130,7 +125,8 @@ class Evidence:
 
     def _skipped_by_two_upstreams(self, day: date) -> bool:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
-        return can_be_suspended and len({up for up, first, last in self._spans if first < day < last}) >= 2
+        skipping = {upstream for upstream, first, last in self._spans if first < day < last}
+        return can_be_suspended and len(skipping) >= 2 and self._calendar.knows(day)
 
 
 def _outvoted(contested: set[date], candidates: Sequence[Candidate], plan: Plan) -> set[date]:

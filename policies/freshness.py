@@ -37,7 +37,7 @@ def grade(assessment: Assessment) -> Grade:
     if assessment.plan.needs_factors and not assessment.factors_cover_all:
         asked = [attempt for attempt in reading.supporting_attempts if attempt.purpose == "factors"]
         # Factors that stop short may be on their way; where no vendor has any, asking again is no use.
-        on_their_way = assessment.factors and not assessment.factors.jumps
+        on_their_way = assessment.factors and not assessment.factors.doubts
         if on_their_way or not reading.waited_for_factors or any(not a.outcome.answered for a in asked):
             return Grade.UNCHECKED
     return Grade.SOUND

@@ -1,7 +1,7 @@
-"""Figures over the whole range. One that cannot be trusted is withheld, with the reason."""
+"""Figures over the whole range. One that is in doubt, or would cover only part of it, is withheld."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
@@ -13,11 +13,11 @@ from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
 from .adjustment import Vouched
-from .other_columns import Dissent
-from .price_limits import unexplained_jump
+from .other_columns import Unsure
 
 SESSIONS_A_YEAR = 252
 _DECIMALS = 6
+_ONE_SIDE = "A range on one side of that day has its figures."
 
 
 class _Withheld(Exception):
@@ -30,14 +30,17 @@ class Inputs:
     traded: Sequence[Bar]  # daily and as traded; never empty
     shown: Sequence[Bar]  # daily, adjusted as the rows are
     base: Bar | None
+    resumed_from: Bar | None  # stands for the base after a long suspension: the exchange's reference price
+    starts_in_range: bool  # the instrument has no earlier value
     why_no_base: str
     factors: Vouched | None
     why_no_factors: str
+    newest_session: date
     kind: Literal["total", "price"]
     sessions: Sequence[date]  # from the base on
     unexplained: Sequence[date]
-    disputed: Collection[date]
-    dissents: Sequence[Dissent]
+    doubtful: Mapping[date, str]  # closes, each with the reason
+    unsure_extremes: Sequence[Unsure]
 
 
 def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
@@ -51,23 +54,21 @@ def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
 
 
 def _period_return(inputs: Inputs) -> Metric:
-    if inputs.base is None:
+    if inputs.base is None and inputs.resumed_from is None:
         raise _Withheld(inputs.why_no_base)
-    return _return(inputs, [inputs.base, *inputs.traded])
+    _all_read(day for day in inputs.unexplained if day > inputs.traded[-1].date)
+    return _return(inputs, *_adjusted_closes(inputs, from_base=True, at_least=2))
 
 
 def _interval_return(inputs: Inputs) -> Metric:
-    return _return(inputs, inputs.traded)
+    _ends_read(inputs)
+    return _return(inputs, *_adjusted_closes(inputs, from_base=False, at_least=2))
 
 
-def _return(inputs: Inputs, bars: Sequence[Bar]) -> Metric:
-    days, values = _adjusted_closes(inputs, bars, at_least=2)
-    _undisputed(inputs, (days[0], days[-1]))
+def _return(inputs: Inputs, days: list[date], values: list[float], note: str | None) -> Metric:
+    _sound(inputs, (days[0], days[-1]))
     value = round(values[-1] / values[0] - 1, _DECIMALS)
-    outside = [day for day in inputs.unexplained if not days[0] < day < days[-1]]
-    return Metric(
-        value=value, kind=inputs.kind, start=days[0], end=days[-1], note=_note(inputs, outside, days)
-    )
+    return Metric(value=value, kind=inputs.kind, start=days[0], end=days[-1], note=note)
 
 
 def _max_drawdown(inputs: Inputs) -> Metric:
@@ -99,14 +100,13 @@ def _volatility(inputs: Inputs) -> Metric:
 
 def _path(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str | None]:
     """From the close before the range, like `period_return`: the first day's move is part of the period."""
-    base, factors = inputs.base, inputs.factors
-    before = [base] if base and factors and factors.covers(base.date) else []
-    days, values = _adjusted_closes(inputs, [*before, *inputs.traded], at_least)
-    _undisputed(inputs, days)
-    notes = [_note(inputs, inputs.unexplained, days)]
-    if not before:
-        notes.append(f"Starts at the close of {days[0]}, without that day's own move.")
-    return days, values, _joined(*notes)
+    _all_read(inputs.unexplained)
+    if not (inputs.base or inputs.resumed_from or inputs.starts_in_range):
+        raise _Withheld(inputs.why_no_base)
+    days, values, note = _adjusted_closes(inputs, from_base=True, at_least=at_least)
+    _sound(inputs, days)
+    first_day = f"Starts at the first close, on {days[0]}." if inputs.starts_in_range else None
+    return days, values, _joined(note, first_day)
 
 
 def _high(inputs: Inputs) -> Metric:
@@ -118,64 +118,116 @@ def _low(inputs: Inputs) -> Metric:
 
 
 def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) -> Metric:
-    intraday: list[float | None] = [getattr(bar, column) for bar in inputs.shown]
+    _all_read(inputs.unexplained)
+    if len(inputs.shown) < len(inputs.traded):
+        _comparable(inputs, _with_newest_left_out(inputs, inputs.traded, 1), every_day=True)
     days = [bar.date for bar in inputs.shown]
-    _undisputed(inputs, days)
+    _closes_believed(inputs, days)
+    intraday: list[float | None] = [getattr(bar, column) for bar in inputs.shown]
     # A closing auction can end outside the day's reported range.
     values = [
         pick([bar.close, price or bar.close]) for bar, price in zip(inputs.shown, intraday, strict=True)
     ]
     value = pick(values)
-    by_day = dict(zip(days, values, strict=True))
-    for one in inputs.dissents:
-        own = by_day.get(one.date) if one.column == column else None
-        if own and (value == own or value != pick([value, own * one.theirs / one.served])):
-            raise _Withheld(f"Vendors disagree on the {column} of {one.date}, which decides this figure.")
-    notes = [_note(inputs, inputs.unexplained, days)]
-    if inputs.basis == "market_price" and None in intraday:
-        notes.append(f"Only the close is known on {intraday.count(None)} day(s).")
-    return Metric(value=value, date=days[values.index(value)], note=_joined(*notes))
+    for one in inputs.unsure_extremes:
+        at = bisect_left(days, one.date)
+        if one.column == column and days[at : at + 1] == [one.date]:
+            decides = value == values[at] and intraday[at] is not None
+            if decides or value != pick([value, inputs.shown[at].close * one.times_close]):
+                raise _Withheld(f"{one.reason}, and it could decide this figure.")
+    closes_only = inputs.basis == "market_price" and not any(intraday)
+    note = _joined(_ends_early(inputs, days), "Only the close of each day is known." if closes_only else None)
+    return Metric(value=value, date=days[values.index(value)], note=note)
 
 
 def _price_change(inputs: Inputs) -> Metric:
     first, last = inputs.traded[0], inputs.traded[-1]
+    _ends_read(inputs)
     if first is last:
         raise _Withheld("It needs at least 2 closes.")
-    _undisputed(inputs, (first.date, last.date))
+    _closes_believed(inputs, (first.date, last.date))
+    note = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
     value = round(last.close / first.close - 1, _DECIMALS)
-    outside = [day for day in inputs.unexplained if not first.date < day < last.date]
-    as_traded = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
-    note = _joined(as_traded, _note(inputs, outside, [last.date]))
     return Metric(value=value, kind="price", start=first.date, end=last.date, note=note)
 
 
-def _adjusted_closes(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> tuple[list[date], list[float]]:
-    factors = inputs.factors
+def _adjusted_closes(
+    inputs: Inputs, *, from_base: bool, at_least: int
+) -> tuple[list[date], list[float], str | None]:
+    """Return the days, their closes with events undone, and a note on either end."""
+    bars = [inputs.base, *inputs.traded] if from_base and inputs.base else inputs.traded
+    resumed = inputs.resumed_from if from_base else None
+    bars = _with_newest_left_out(inputs, bars, at_least - bool(resumed))
+    factors = _comparable(inputs, bars)
+    if len(bars) + bool(resumed) < at_least:
+        raise _Withheld(f"It needs at least {at_least} closes.")
+    days = [bar.date for bar in bars]
+    scales = factors.multipliers(days)
+    values = [bar.close * scale for bar, scale in zip(bars, scales, strict=True)]
+    if resumed is None:
+        return days, values, _ends_early(inputs, days)
+    note = f"Trading was suspended until {days[0]}, so this starts at that day's reference price."
+    return (
+        [resumed.date, *days],
+        [resumed.close * scales[0], *values],
+        _joined(note, _ends_early(inputs, days)),
+    )
+
+
+def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> Sequence[Bar]:
+    """The newest session's close can arrive before its factor. No other day may be left out."""
+    factors, last = inputs.factors, bars[-1].date
+    if factors is None or last <= factors.end or last < inputs.newest_session or len(bars) <= at_least:
+        return bars
+    return bars if factors.doubt_between(bars[0].date, last) else bars[:-1]
+
+
+def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> Vouched:
+    factors, first, last = inputs.factors, bars[0].date, bars[-1].date
     if factors is None:
         raise _Withheld(inputs.why_no_factors)
-    if jumps := [day for day in factors.jumps if day > bars[0].date]:
-        raise _Withheld(unexplained_jump(jumps[0]))
-    usable = [bar for bar in bars if factors.covers(bar.date)]
-    if not factors.covers(bars[0].date) or len(usable) < at_least <= len(bars):
-        raise _Withheld(factors.extent)
-    if len(usable) < at_least:
-        raise _Withheld(f"It needs at least {at_least} closes.")
-    days = [bar.date for bar in usable]
-    return days, [bar.close * scale for bar, scale in zip(usable, factors.multipliers(days), strict=True)]
+    if doubt := factors.doubt_between(first, last):
+        raise _Withheld(f"{doubt} {_ONE_SIDE}")
+    if not (factors.covers(first) and factors.covers(last)):
+        raise _Withheld(inputs.why_no_factors)
+    if every_day:
+        _sound(inputs, [bar.date for bar in bars])
+    return factors
 
 
-def _undisputed(inputs: Inputs, days: Sequence[date]) -> None:
-    if disputed := [day for day in days if day in inputs.disputed]:
-        raise _Withheld(f"Vendors disagree on {disputed[0]}, which this figure uses.")
+def _sound(inputs: Inputs, days: Sequence[date]) -> None:
+    """Withhold a figure that uses the adjusted close of a day that is in doubt."""
+    _none_of(inputs.doubtful, days)
+    _none_of(inputs.factors.undated if inputs.factors else {}, days)
 
 
-def _note(inputs: Inputs, missing: Sequence[date], used: Sequence[date]) -> str | None:
-    notes = []
-    if used[-1] < inputs.traded[-1].date:
-        notes.append(f"Ends on {used[-1]}: later splits and distributions are not known.")
-    if missing:
-        notes.append(f"Not the whole range: {len(missing)} trading day(s) could not be read.")
-    return _joined(*notes)
+def _closes_believed(inputs: Inputs, days: Sequence[date]) -> None:
+    _none_of(inputs.doubtful, days)
+    for doubt in inputs.factors.doubts if inputs.factors else ():
+        if doubt.of_closes and days[0] < doubt.date <= days[-1]:
+            raise _Withheld(f"{doubt.reason} {_ONE_SIDE}")
+
+
+def _none_of(reasons: Mapping[date, str], days: Sequence[date]) -> None:
+    if reasons and (day := next((day for day in days if day in reasons), None)):
+        raise _Withheld(f"{reasons[day].removesuffix('.')}, which this figure uses.")
+
+
+def _ends_read(inputs: Inputs) -> None:
+    _all_read(day for day in inputs.unexplained if not inputs.traded[0].date < day < inputs.traded[-1].date)
+
+
+def _all_read(missing: Iterable[date]) -> None:
+    if days := list(missing):
+        raise _Withheld(
+            f"{len(days)} trading day(s) that it needs could not be read, the first on {days[0]}."
+        )
+
+
+def _ends_early(inputs: Inputs, used: Sequence[date]) -> str | None:
+    if used[-1] == inputs.traded[-1].date:
+        return None
+    return f"Ends on {used[-1]}: the newest session's splits and distributions are not known yet."
 
 
 def _joined(*notes: str | None) -> str | None:

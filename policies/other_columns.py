@@ -6,12 +6,14 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from .corroboration import CONFLICT_ABOVE
+from .price_limits import price_limit
 from .ranking import Choice, Ranked
 
 _PRICES = ("open", "high", "low")
 # Vendors count trades outside the session differently. A wrong unit is out by 10 times or more.
 _SIZES_APART = 2
 _SIZE_ROUNDING = {"volume": 100, "amount": 10_000}
+_USUAL_REACH = 0.15  # stands for the daily limit where there is none
 _COMPARED = attrgetter(*_PRICES, *_SIZE_ROUNDING)
 
 
@@ -21,6 +23,37 @@ class Dissent(NamedTuple):
     served: float
     witness: str
     theirs: float
+
+
+class Unsure(NamedTuple):
+    """A day's high or low that is not known, or is disputed."""
+
+    date: date
+    column: str
+    times_close: float  # how far it may lie
+    reason: str
+
+
+def unsure_extremes(choice: Choice, found: Sequence[Dissent]) -> list[Unsure]:
+    primary, instrument = choice.primary, choice.evidence.instrument
+    closes = {bar.date: bar.close for bar in primary.bars} if found else {}
+    unsure = [
+        Unsure(day, column, theirs / closes[day], f"Vendors disagree on the {column} of {day}")
+        for day, column, _, _, theirs in found
+    ]
+    blanks = [bar for bar in primary.bars if bar.high is None or bar.low is None]
+    witnesses = [
+        {bar.date: bar for bar in one.bars} for one in choice.ranked if one is not primary and blanks
+    ]
+    for column, pick, sign in (("high", max, 1), ("low", min, -1)):
+        lacking = [bar for bar in blanks if getattr(bar, column) is None]
+        has_some = len(lacking) < len(primary.bars) or any(one.column == column for one in primary.outliers)
+        for bar in lacking if has_some else ():
+            theirs = [price for one in witnesses if (price := getattr(one.get(bar.date, bar), column))]
+            limit = price_limit(instrument, bar.date) or _USUAL_REACH
+            times = pick(theirs) / bar.close if theirs else ((1 + limit) / (1 - limit)) ** sign
+            unsure.append(Unsure(bar.date, column, times, f"The {column} of {bar.date} is not known"))
+    return unsure
 
 
 def dissents(choice: Choice) -> list[Dissent]:

@@ -1,29 +1,31 @@
-"""The mainland's daily price limits. A larger move is an event that nobody listed, or a wrong price."""
+"""The mainland's daily price limits, and the days on which they may not apply."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import pairwise
 
 from ..contracts.instrument import Instrument
-from ..contracts.series import Bar
 
 _LIMITS_BEGAN = date(1996, 12, 16)
 _CHINEXT_WIDENED = date(2020, 8, 24)  # also for funds that hold ChiNext or STAR shares
 _NARROW_FUNDS = ("510", "511", "512", "513", "518")
 _FREE_SESSIONS = 5  # after a listing
+# A stock trades without a limit on coming back from a restructuring, and on starting its last weeks.
+_LONG_SUSPENSION = 5
 # Limit prices are rounded to a tick, and a factor is only near the exchange's own ratio.
 _SLACK = 0.005
 
 
 def price_limit(instrument: Instrument, day: date) -> float | None:
-    """The widest limit that could apply: a code does not show special treatment, which narrows it."""
+    """Return the widest limit that could apply. A code does not show special treatment, which narrows it."""
     code = instrument.code
-    if instrument.exchange not in ("SH", "SZ", "BJ") or instrument.type == "index" or day < _LIMITS_BEGAN:
+    if instrument.exchange not in ("SH", "SZ", "BJ") or day < _LIMITS_BEGAN:
         return None
     if instrument.exchange == "BJ":
         return 0.3
+    if instrument.type == "index":
+        return 0.2  # it cannot move further than its members
     if instrument.type == "etf":
         return 0.2 if day >= _CHINEXT_WIDENED and not code.startswith(_NARROW_FUNDS) else 0.1
     return 0.2 if code.startswith("68") or (code.startswith("30") and day >= _CHINEXT_WIDENED) else 0.1
@@ -31,36 +33,37 @@ def price_limit(instrument: Instrument, day: date) -> float | None:
 
 @dataclass(frozen=True)
 class Limits:
+    """The limits that hold between the closes of one series."""
+
     instrument: Instrument
     listed: date | None
     sessions: Sequence[date]
     unread: Sequence[date]  # days that may have traded, each with a limit of its own
 
-    def breaches(self, bars: Sequence[Bar], multipliers: Sequence[float]) -> list[date]:
-        """Days on which the close, with known events undone, moved by more than the limit."""
-        tick = 0.001 if self.instrument.type == "etf" else 0.01
-        found = []
-        for (before, was), (bar, now) in pairwise(zip(bars, multipliers, strict=True)):
-            reference = before.close * was / now
-            if 0.9 <= (move := bar.close / reference) <= 1.1:
-                continue
-            if (limit := price_limit(self.instrument, bar.date)) is None or self._newly_listed(bar.date):
-                continue
-            days = min(1 + _between(self.unread, before.date, bar.date), 100)
-            slack = _SLACK + tick / reference
-            if not (1 - limit) ** days - slack <= move <= (1 + limit) ** days + slack:
-                found.append(bar.date)
-        return found
+    @property
+    def tick(self) -> float:
+        return 0.001 if self.instrument.type == "etf" else 0.01
 
-    def _newly_listed(self, day: date) -> bool:
-        if self.listed is None or self.listed < self.sessions[0]:
+    def band(self, before: date, day: date, reference: float) -> tuple[float, float] | None:
+        """Return the lowest and highest price that `day` allows, or None where it has no limit."""
+        if (limit := price_limit(self.instrument, day)) is None or self.newly_listed(day):
+            return None
+        days = min(1 + _between(self.unread, before, day), 100)
+        slack = _SLACK * reference + self.tick
+        return reference * (1 - limit) ** days - slack, reference * (1 + limit) ** days + slack
+
+    def unread_between(self, before: date, day: date) -> Sequence[date]:
+        return self.unread[bisect_right(self.unread, before) : bisect_left(self.unread, day)]
+
+    def newly_listed(self, day: date) -> bool:
+        if self.listed is None or self.listed < self.sessions[0] or not price_limit(self.instrument, day):
             return False  # the sessions start weeks before any close that is used
-        return _between(self.sessions, self.listed, day) < _FREE_SESSIONS
+        return bisect_left(self.sessions, day) - bisect_left(self.sessions, self.listed) < _FREE_SESSIONS
+
+    def resumes(self, before: date, day: date) -> bool:
+        """Tell whether `day` ends a suspension that is long enough to lift the limit."""
+        return _between(self.sessions, before, day) - _between(self.unread, before, day) >= _LONG_SUSPENSION
 
 
-def _between(days: Sequence[date], first: date, before: date) -> int:
-    return bisect_left(days, before) - bisect_left(days, first)
-
-
-def unexplained_jump(day: date) -> str:
-    return f"The close on {day} moves past the daily price limit, and no known split or payout explains it."
+def _between(days: Sequence[date], after: date, before: date) -> int:
+    return bisect_left(days, before) - bisect_right(days, after)

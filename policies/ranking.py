@@ -1,8 +1,10 @@
 """Choosing the one series that is served."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
+from operator import attrgetter
 
 from ..contracts.answer import Verdict
 from ..contracts.reading import Candidate
@@ -12,6 +14,8 @@ from .calendar import Calendar
 from .checks import is_real_day
 from .corroboration import Finding, Testimony, corroborate
 from .coverage import Covered, Evidence
+from .moves import Moves
+from .outliers import Outlier, Witnesses, find_outliers, without_outliers
 from .planning import Plan
 
 
@@ -23,6 +27,16 @@ class Ranked:
     covered: Covered
     complete: bool
     lacks_base: bool
+    earlier: Sequence[Bar]  # those before the range, which show what an ordinary move is
+    outliers: Sequence[Outlier]  # of all those bars; only a close is still in them
+
+    @property
+    def spikes(self) -> list[date]:
+        """The days that the answer uses, and whose close is an outlier."""
+        first = self.base or next(iter(self.bars), None)
+        return [
+            one.date for one in self.outliers if one.column == "close" and first and one.date >= first.date
+        ]
 
     @property
     def name(self) -> str:
@@ -39,11 +53,15 @@ class Choice:
     @property
     def settled(self) -> bool:
         """Good enough to stop asking."""
-        return self.primary.complete and self.finding.report.verdict != "conflict"
+        return self.primary.complete and self.finding.report.verdict != "conflict" and not self.primary.spikes
+
+    @property
+    def doubtful_closes(self) -> frozenset[date]:
+        return self.finding.unsettled | {one.date for one in self.primary.outliers if one.column == "close"}
 
 
 def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime) -> Choice | None:
-    """Ranks by coverage, then priority, then newest data. The order of `candidates` does not matter."""
+    """Rank by coverage, outliers, priority and newest data. The order of `candidates` does not matter."""
     if as_of := plan.request.as_of:
         candidates, now = (
             known_candidates(plan, candidates, calendar),
@@ -52,9 +70,15 @@ def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now:
     if not candidates:
         return None
     evidence = Evidence(plan, candidates, calendar, now)
-    ranked = sorted((_measure(plan, candidate, evidence, calendar) for candidate in candidates), key=_rank)
-    finding = corroborate([_testimony(one) for one in ranked])
+    ranked = sorted((_measure(plan, one, candidates, evidence, calendar) for one in candidates), key=_rank)
+    finding = corroborated(ranked)
     return Choice(next(one for one in ranked if one.name == finding.primary), ranked, finding, evidence)
+
+
+def corroborated(ranked: Sequence[Ranked]) -> Finding:
+    """A witness's own spike is refuted, so it disputes nothing."""
+    best, *witnesses = ranked
+    return corroborate([_testimony(best), *(_testimony(one, leaving_out=one.spikes) for one in witnesses)])
 
 
 def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
@@ -64,7 +88,9 @@ def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
     return {other: corroborate([own, theirs]).report.verdict for other, theirs in testimonies.items()}
 
 
-def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Calendar) -> Ranked:
+def _measure(
+    plan: Plan, candidate: Candidate, everyone: Sequence[Candidate], evidence: Evidence, calendar: Calendar
+) -> Ranked:
     query = plan.query
     # Again by the calendar, which may have grown since the series was checked.
     by_day = {
@@ -76,19 +102,24 @@ def _measure(plan: Plan, candidate: Candidate, evidence: Evidence, calendar: Cal
         and bar.date not in evidence.outvoted
     }
     covered = evidence.cover(by_day)
-    bars = [bar for day, bar in by_day.items() if day >= plan.start]
-    # Without a calendar, no rows at all prove nothing.
-    complete = not covered.unexplained and bool(bars or (evidence.exists and not evidence.doubtful_days))
+    moves = Moves(list(by_day.values()), evidence.limits(by_day))
+    outliers = find_outliers(moves, Witnesses(everyone, candidate.source.upstream))
+    every = without_outliers(moves.bars, outliers)
+    first = bisect_left(every, plan.start, key=attrgetter("date"))
+    earlier, bars = every[:first], every[first:]
+    complete = not covered.unexplained and bool(bars or evidence.exists)
     base = by_day[covered.base] if covered.base and plan.needs_base and bars else None
-    return Ranked(candidate, bars, base, covered, complete, plan.needs_base and covered.base_lost)
+    lacks_base = plan.needs_base and covered.base_lost
+    return Ranked(candidate, bars, base, covered, complete, lacks_base, earlier, outliers)
 
 
-def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, str]:
-    newest = one.bars[-1].date if one.bars else date.min
-    priority = one.candidate.source.priority
-    return len(one.covered.unexplained), not one.bars, one.lacks_base, priority, -newest.toordinal(), one.name
+def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, int, int, str]:
+    first, newest = (one.bars[0].date, one.bars[-1].date) if one.bars else (date.max, date.min)
+    flaws = len(one.spikes), sum(outlier.date >= first for outlier in one.outliers)
+    coverage = len(one.covered.unexplained) + flaws[0], not one.bars, one.lacks_base
+    return *coverage, *flaws, one.candidate.source.priority, -newest.toordinal(), one.name
 
 
-def _testimony(one: Ranked) -> Testimony:
-    closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar}
+def _testimony(one: Ranked, leaving_out: Collection[date] = ()) -> Testimony:
+    closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar and bar.date not in leaving_out}
     return Testimony(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)

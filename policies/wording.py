@@ -9,8 +9,7 @@ from .assessment import Assessment
 from .calendar import DAY, NAV_DUE_SESSIONS
 from .coverage import Covered
 from .planning import LOOKBACK, Plan
-from .price_limits import unexplained_jump
-from .ranking import Choice
+from .ranking import Choice, Ranked
 from .resampling import period_of
 
 SANDBOX = "Sandbox: these numbers are made up. They come from stand-in vendors on this machine."
@@ -20,6 +19,9 @@ NAV_LAG = (
     f"{NAV_DUE_SESSIONS} trading days after its own date."
 )
 
+AS_TRADED = "Ask for rows as traded (adjust none), or for a range whose splits and distributions are known."
+
+_MOST_NAMED = 3
 _GAP_EVIDENCE: dict[GapReason, str] = {
     "suspended": "trading was suspended",
     "not_listed": "it was not yet listed",
@@ -127,16 +129,83 @@ def no_base(choice: Choice, plan: Plan) -> str:
 
 
 def no_factors(assessment: Assessment) -> str:
+    """Say why splits and distributions are not known for some days, or for any."""
     asked = [attempt for attempt in assessment.reading.supporting_attempts if attempt.purpose == "factors"]
+    if factors := assessment.factors:
+        failed = causes(asked)
+        return factors.extent + (f" Other sources failed: {failed}." if failed else "")
     if not asked:
         return "No enabled provider has this instrument's splits and distributions."
     return f"Splits and distributions could not be read: {causes(asked) or 'they do not cover this range'}."
 
 
-def doubts(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator[str]:
+def why_not_adjusted(assessment: Assessment, choice: Choice) -> str:
+    factors, primary = assessment.factors, choice.primary
+    first, last = (primary.base or primary.bars[0]).date, primary.bars[-1].date
+    doubt = factors and (factors.doubt_between(first, last) or next(iter(factors.undated.values()), None))
+    return doubt or no_factors(assessment)
+
+
+def doubtful_closes(choice: Choice) -> dict[date, str]:
+    spikes = {day: _spike(choice.primary, day) for day in choice.primary.spikes}
+    return spikes | {day: f"Vendors disagree on {day}" for day in choice.finding.unsettled}
+
+
+def _spike(one: Ranked, day: date) -> str:
+    return f"Neither the prices around it nor another upstream bear out {one.name}'s close on {day}"
+
+
+def shortfall(assessment: Assessment, choice: Choice, unadjusted: int) -> tuple[str | None, str | None]:
+    """Return why an answer with rows is partial and the next step, or nothing if it is sound."""
+    primary, factors = choice.primary, assessment.factors
+    first, last = primary.bars[0].date, primary.bars[-1].date
+    steps = [d for d in (factors.doubts if factors else ()) if d.of_closes and first < d.date <= last]
+    in_conflict, lost = choice.finding.report.verdict == "conflict", primary.covered.unexplained
+    begins = None if in_conflict else unproven_start(choice, primary.covered)
+    reasons = [
+        "Vendors disagree." if in_conflict else None,
+        "Trading days are missing." if lost else None,
+        nothing_before(begins) if begins else None,
+        f"{_spike(primary, primary.spikes[0])}." if primary.spikes else None,
+        f"{unadjusted} row(s) cannot be adjusted, and are left out." if unadjusted else None,
+        why_not_adjusted(assessment, choice) if unadjusted else steps[0].reason if steps else None,
+    ]
+    if not any(reasons):
+        return None, None
+    if begins:
+        step = step_before(begins, assessment.reading.attempts)
+    elif in_conflict or lost:
+        step = "Check the days named before relying on them, or try again in five minutes."
+    elif unadjusted:
+        step = AS_TRADED
+    else:
+        step = "Check the day named against another source, or ask for a range on one side of it."
+    return " ".join(filter(None, reasons)), step
+
+
+def when_to_ask(assessment: Assessment, choice: Choice) -> str:
+    """Return the next step for a range that has no values, or none yet."""
+    plan, calendar, now = assessment.plan, assessment.calendar, assessment.reading.read_at
+    waiting = [gap.end for gap in choice.primary.covered.gaps() if gap.reason == "not_published"]
+    if plan.request.as_of or not waiting or waiting[-1] <= calendar.due_through(plan.basis, now):
+        return "Ask for other dates."
+    if plan.basis == "unit_nav":
+        return f"A NAV comes in the evening, or up to {NAV_DUE_SESSIONS} trading days later. Ask again then."
+    close = calendar.close(waiting[-1])
+    if now >= close:
+        return "The market has closed, and vendors have yet to load the day. Use quotes for its last price."
+    state = "is open" if now >= calendar.opening(waiting[-1]) else "has yet to open"
+    return (
+        f"The market {state}, so use quotes for the latest price. "
+        f"Today's bar comes after the close at {close:%H:%M} ({close.tzinfo})."
+    )
+
+
+def doubts(assessment: Assessment, choice: Choice) -> Iterator[str]:
     """The warnings of an answer that has rows, gravest first."""
     yield from _about_witnesses(assessment, choice)
-    yield from _about_days(choice, covered)
+    yield from _about_outliers(choice)
+    yield from _about_days(choice, choice.primary.covered)
     yield from _about_events(assessment, choice)
     yield from _about_periods(assessment, choice)
     bars = choice.primary.bars
@@ -148,6 +217,22 @@ def doubts(assessment: Assessment, choice: Choice, covered: Covered) -> Iterator
     for attempt in (*assessment.reading.attempts, *assessment.reading.supporting_attempts):
         if attempt.outcome is Outcome.RATE_LIMITED and attempt.retry_at and attempt.purpose is None:
             yield f"{attempt.provider} is paused until {attempt.retry_at.isoformat()}: {attempt.detail}."
+
+
+def _about_outliers(choice: Choice) -> Iterator[str]:
+    primary = choice.primary
+    for one in choice.ranked:
+        if one.spikes:
+            served = "" if one is primary else f" The rows are {primary.name}'s."
+            yield f"{_spike(one, one.spikes[0])}.{served}"
+    if strays := [
+        one for one in primary.outliers if one.column != "close" and one.date >= primary.bars[0].date
+    ]:
+        day, column, value = strays[0]
+        yield (
+            f"{len(strays)} price(s) lie further from their day's close than can be believed, and are left "
+            f"blank. The first is {primary.name}'s {column} of {value:.10g} on {day}."
+        )
 
 
 def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
@@ -187,8 +272,10 @@ def _about_days(choice: Choice, covered: Covered) -> Iterator[str]:
     if unknown := choice.evidence.unknown_days:
         yield (
             f"The trading calendar is unknown {span(unknown[0], unknown[-1])}"
-            ", so a missing day there cannot be told from a holiday."
+            ", so a holiday there counts as a missing day."
         )
+    elif lost and choice.evidence.provisional:
+        yield "The trading calendar is provisional here, and the exchanges may have added a holiday."
 
 
 def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
@@ -196,10 +283,12 @@ def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
     if factors is None:
         yield f"{no_factors(assessment)} The rows are as traded, and may jump on an ex-date."
         return
-    if factors.jumps:
-        yield unexplained_jump(factors.jumps[0])
-    elif not assessment.factors_cover_all:
+    first, last = (choice.primary.base or bars[0]).date, bars[-1].date
+    crossed = [doubt.reason for doubt in factors.doubts if first < doubt.date <= last]
+    yield from list(dict.fromkeys(crossed))[:_MOST_NAMED]
+    if not (crossed or (factors.covers(first) and factors.covers(last)) or factors.undated):
         yield factors.extent
+    yield from [note for day, note in factors.notes.items() if first < day <= last][-_MOST_NAMED:]
     events = [event.date for event in factors.events if bars[0].date < event.date <= bars[-1].date]
     if events and plan.request.adjust == "none":
         yield (

@@ -1,9 +1,8 @@
-"""BaoStock: Shanghai and Shenzhen prices, adjustment factors and the trading calendar."""
+"""BaoStock: Shanghai and Shenzhen prices, their reference prices and the trading calendar."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, time, timedelta
-from itertools import pairwise
+from datetime import date
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -15,21 +14,19 @@ from ..bridges.programs.messages import BaostockReply, BaostockRequest
 from ..bridges.sole_connection import SoleConnection
 from ..bridges.workers import Workers
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import InstrumentType, Market, market_zone
-from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.instrument import InstrumentType, Market
+from ..contracts.outcomes import VendorFailure
 from ..contracts.request import Query
 from ..contracts.search import Entry
-from ..contracts.series import Bar, CalendarSpan, Event, Factors, Series
+from ..contracts.series import Bar, CalendarSpan, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .daily import calendar_span, reference_ratios
+from .daily import calendar_span, with_references
 from .listing import Lister
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, parse, parse_rows, whole
 from .tabular import Tabular, VendorTable, table_of
 
 _HOST, _PORT = "public-api.baostock.com", 10030
 _EXCHANGES = ("SH", "SZ")
-_FIRST_DAY = date(1990, 1, 1)
-_FACTORS_LOADED_BY = time(18)
 _LOGOUT_SECONDS = 0.3
 _TYPES: dict[str, InstrumentType] = {"1": "stock", "2": "index", "5": "etf"}
 
@@ -59,13 +56,6 @@ class _Basics(Shape):
     type: str = ""
 
 
-class _Factor(Shape):
-    code: str
-    date: Day = Field(alias="dividOperateDate")
-    # The column `adjustFactor` is not reliably cumulative.
-    cumulative: float = Field(alias="backAdjustFactor", gt=0)
-
-
 class _CalendarDay(Shape):
     date: Day = Field(alias="calendar_date")
     trades: Literal["0", "1"] = Field(alias="is_trading_day")
@@ -90,6 +80,8 @@ class Baostock(Provider, Lister, Tabular):
         Offer("market_price", _EXCHANGES, ("etf",), since=date(2026, 1, 5)),
     )
     factor_offers = (Offer("market_price", _EXCHANGES, ("stock",)),)
+    # Events come from the bars' reference prices. The vendor's table of factors has steps on days with none.
+    factors_come_with_series = True
     calendars = ("CN",)
     lists = ("stock", "index", "etf")
 
@@ -106,8 +98,7 @@ class Baostock(Provider, Lister, Tabular):
         rows = parse_rows(_Bar, reply.rows)
         check_codes([row.code for row in rows] + [reply.basics.get("code") or code], code)
         basics = parse(_Basics, reply.basics)
-        closes = ((row.date, row.close, row.preclose) for row in rows)
-        return Series(
+        series = Series(
             symbol=query.instrument.symbol,
             basis="market_price",
             bars=tuple(
@@ -122,22 +113,10 @@ class Baostock(Provider, Lister, Tabular):
             listed=basics.listed,
             delisted=basics.delisted,
             suspended=tuple(row.date for row in rows if row.tradestatus == "0"),
-            reference_ratios={} if query.instrument.type == "index" else reference_ratios(closes),
         )
-
-    async def factors(self, query: Query, call: Call) -> Factors:
-        code, now = _code(query), call.now.astimezone(market_zone("CN"))
-        # From the beginning: an event's ratio is its row's factor over the one before.
-        reply = await self._ask("factors", code, _FIRST_DAY, query.end, call)
-        rows = [parse(_Factor, row) for row in reply.rows]
-        check_codes((row.code for row in rows), code)
-        if not rows:
-            raise VendorFailure(Outcome.EMPTY, "has no factors for this code")
-        if any(later.date < earlier.date for earlier, later in pairwise(rows)):
-            raise invalid("the factors are out of order")
-        ratios = ((row.date, row.cumulative / before.cumulative) for before, row in pairwise(rows))
-        loaded = now.date() if now.time() >= _FACTORS_LOADED_BY else now.date() - timedelta(days=1)
-        return Factors(rows[0].date, loaded, tuple(Event(day, ratio) for day, ratio in ratios if ratio != 1))
+        if query.instrument.type == "index":
+            return series
+        return with_references(series, {row.date: row.preclose for row in rows})
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
         days = [parse(_CalendarDay, row) for row in (await self._ask("calendar", "", start, end, call)).rows]
@@ -161,7 +140,7 @@ class Baostock(Provider, Lister, Tabular):
 
     async def _ask(
         self,
-        operation: Literal["series", "factors", "calendar", "names", "table"],
+        operation: Literal["series", "calendar", "names", "table"],
         code: str,
         start: date,
         end: date,

@@ -1,13 +1,14 @@
 """What several vendors' daily prices and calendars have in common."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
 
 from ..contracts.instrument import Instrument
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
-from ..contracts.series import CalendarSpan
+from ..contracts.series import CalendarSpan, Series
 
 FIRST_DAY = date(1970, 1, 1)  # nothing earlier is asked for, which bounds the pages of a long range
 
@@ -28,16 +29,23 @@ def tick_decimals(instrument: Instrument) -> int:
     return 3 if instrument.type == "etf" or instrument.market == "HK" else 2
 
 
-def reference_ratios(rows: Iterable[tuple[date, float | None, float | None]]) -> dict[date, float]:
-    """From each day, its close and its "previous close", oldest first.
+def with_references(series: Series, previous_closes: Mapping[date, float | None]) -> Series:
+    """Add what each bar's "previous close" shows. On the mainland, it is the exchange's reference price.
 
-    On a mainland ex-date, the last of these is the exchange's reference price and not the close before.
+    Rows of suspended days are left out, because their reference prices can be junk.
     """
-    return {
-        day: before / reference
-        for (_, before, _), (day, _, reference) in pairwise(rows)
-        if before and reference and reference > 0 and before != reference
+    if not series.bars:
+        return series
+    references = {day: price for day, price in previous_closes.items() if price and price > 0}
+    ratios = {
+        bar.date: reference and before.close / reference
+        for before, bar in pairwise(series.bars)
+        if (reference := references.get(bar.date)) != before.close
     }
+    first = series.bars[0].date
+    return replace(
+        series, reference_ratios=ratios, referenced_from=first, first_reference=references.get(first)
+    )
 
 
 def calendar_span(days: Sequence[tuple[date, bool]]) -> CalendarSpan:

@@ -268,5 +268,5 @@ def _series(
         currency="CNY" if in_yuan else None,
         listed=first if whole_history and is_launch(navs[0].bar, navs[0].percent) else None,
         published=(first, max(last, settled)),
-        factors=Factors(first, last, tuple(one.event for one in findings)),
+        factors=Factors(first, last, tuple(one.event for one in findings), by_fund=True),
     )

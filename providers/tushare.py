@@ -16,7 +16,7 @@ from ..contracts.request import Query
 from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .daily import calendar_span, reference_ratios
+from .daily import calendar_span, with_references
 from .listing import Lister
 from .navs import Positive, nav_series
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, decimals_seen, parse, whole
@@ -132,16 +132,16 @@ class Tushare(Provider, Lister, Tabular):
         bars = tuple(_bar(row, row.close, kind) for row in rows if row.close)
         # Only on the mainland is `pre_close` known to be the exchange's reference price.
         shows_events = instrument.market == "CN" and instrument.type != "index"
-        closes = ((row.trade_date, row.close, row.pre_close) for row in rows)
-        return Series(
+        series = Series(
             symbol=instrument.symbol,
             basis="market_price",
             bars=bars,
             decimals=decimals_seen(
                 (bar.close for bar in bars), at_least=3 if instrument.type == "etf" else 2
             ),
-            reference_ratios=reference_ratios(closes) if shows_events else {},
         )
+        references = {row.trade_date: row.pre_close for row in rows}
+        return with_references(series, references) if shows_events else series
 
     async def factors(self, query: Query, call: Call) -> Factors:
         if query.basis == "unit_nav":

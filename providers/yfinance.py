@@ -1,10 +1,9 @@
 """Yahoo Finance through the yfinance library: US, HK and CN prices, splits and dividends."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
-from itertools import accumulate
-from operator import mul
+from math import isclose, prod
 from typing import Annotated
 
 from pydantic import Field
@@ -18,9 +17,11 @@ from ..contracts.outcomes import invalid
 from ..contracts.quotes import QuoteOffer, Tick
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
+from ..contracts.text import one_line
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks
+from .yahoo_prices import Traded, as_traded, unrounded
 
 _HOST = "query2.finance.yahoo.com"
 _EXCHANGES = ("US", "HK", "SH", "SZ")
@@ -30,8 +31,6 @@ _TYPES: dict[str, InstrumentType] = {"EQUITY": "stock", "ETF": "etf", "INDEX": "
 _LISTINGS_KNOWN_FROM = date(2001, 1, 1)
 _QUOTE_SPAN = timedelta(days=20)  # reaches the close before any holiday
 _KEY_SLACK = 31 * 86400  # seconds; an event is filed under the stamp of its bar
-_FLOAT32_STEP = 2.0**-23
-_SIX_DECIMALS = 0.5e-6
 
 _Stamp = Annotated[int, Field(gt=-(2**33), lt=2**33, strict=True)]
 _Size = Annotated[float, between(1e-9, 1e9)]
@@ -69,20 +68,6 @@ class _Events(Shape):
     splits: dict[str, _Split] = Field({}, max_length=200)
 
 
-class _Splits:
-    """Yahoo divides prices and payouts, and multiplies volumes, by every later split."""
-
-    def __init__(self, splits: dict[date, float]) -> None:
-        self.by_day = splits
-        self._days = sorted(splits)
-        self._later = list(accumulate((splits[day] for day in reversed(self._days)), mul, initial=1.0))[::-1]
-        if not all(1e-15 < product < 1e15 for product in self._later):
-            raise invalid("the splits are impossible")
-
-    def after(self, day: date) -> float:
-        return self._later[bisect_right(self._days, day)]
-
-
 class Yfinance(Provider, Quoter):
     name = "yfinance"
     upstream = "yahoo"
@@ -100,7 +85,8 @@ class Yfinance(Provider, Quoter):
 
     async def series(self, query: Query, call: Call) -> Series:
         today = market_today(query.instrument.market, call.now)
-        return _series(await self._chart(query.instrument, query.start, today, call), query.instrument, today)
+        reply = await self._chart(query.instrument, query.start, today, call)
+        return _series(reply, query.instrument, today, max(query.start, query.shown_from), query.end)
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
         (instrument,) = instruments
@@ -143,7 +129,8 @@ def _day(stamp: int, market: Market) -> date:
     return _moment(stamp, market).date()
 
 
-def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
+def _series(reply: YahooReply, instrument: Instrument, today: date, first: date, last: date) -> Series:
+    """`first` and `last` are the days that are wanted, of all up to today that the reply has."""
     meta, events, market = parse(_Meta, reply.meta), parse(_Events, reply.events), instrument.market
     if meta.symbol != _ticker(instrument):
         raise invalid(f"answered for {meta.symbol}, not {_ticker(instrument)}")
@@ -159,10 +146,21 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
     dated = (
         (_day(split.date, market), split.numerator / split.denominator) for split in events.splits.values()
     )
-    splits = _Splits({day: ratio for day, ratio in dated if day <= today})
+    splits = {day: ratio for day, ratio in dated if day <= today}
     # Outside the US, an index's volume is in no stated unit.
     has_volume = instrument.type != "index" or market == "US"
-    bars = tuple(_bars(reply, splits, has_volume))
+    rows = [
+        (day, open_, high, low, close, volume)
+        for day, open_, high, low, close, volume in reply.rows
+        if close is not None
+    ]
+    traded = as_traded(rows, splits, instrument, has_volume=has_volume)
+    bars, notes = traded.bars, traded.notes
+    if traded.refused_through and traded.refused_through >= first:
+        refusal = f"gave adjusted prices, not prices as traded, on days up to {traded.refused_through}"
+        if not any(first <= bar.date <= last for bar in bars):
+            raise invalid(refusal)
+        notes += (f"Yahoo {refusal}. They are left out.",)
     listed = None if meta.first_trade is None else _day(meta.first_trade, market)
     # This is where Yahoo's records begin. A mainland stock's date is believed unchecked, so none is given.
     is_checked = instrument.type == "etf" or (instrument.type == "stock" and market != "CN")
@@ -177,18 +175,19 @@ def _series(reply: YahooReply, instrument: Instrument, today: date) -> Series:
         currency=meta.currency,
         reinvests=instrument.type == "index" and instrument.code.endswith("TR"),
         listed=listed if listing_known else None,
-        factors=_factors(bars, events, splits, meta.currency, market) if bars else None,
+        factors=_factors(traded, splits, _payouts(events, meta.currency, market)) if bars else None,
+        notes=notes,
     )
 
 
 def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
-    series, latest = _series(reply, instrument, today), parse(_Latest, reply.meta)
+    series, latest = _series(reply, instrument, today, today - _QUOTE_SPAN, today), parse(_Latest, reply.meta)
     time = _moment(latest.time, instrument.market)
     day = time.date()
     bar = next((bar for bar in series.bars if bar.date == day), Bar(day, latest.price))
     # Not `chartPreviousClose`, which is the close before the range.
     before = [close for row_day, _, _, _, close, _ in reply.rows if row_day < day]
-    previous = _as_traded(before[-1], 1) if before and before[-1] else None
+    previous = unrounded(before[-1]) if before and before[-1] else None
     if bar.volume == 0 and instrument.type != "index":  # a filler for a day without trades
         return Tick(time, previous_close=previous, name=series.name, currency=series.currency)
     if not 0 < (bar.low or bar.close) <= (bar.high or bar.close):
@@ -200,61 +199,48 @@ def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     )
 
 
-def _bars(reply: YahooReply, splits: _Splits, has_volume: bool) -> Iterator[Bar]:
-    for day, open_, high, low, close, volume in reply.rows:
-        if close is not None:
-            later = splits.after(day)
-            # The latest bar can carry zeros for all but its close.
-            open_, high, low = (_as_traded(price, later) if price else None for price in (open_, high, low))
-            # The library turns an unknown volume into 0.
-            known = has_volume and volume is not None and abs(volume) < 1e18 and (volume != 0 or high == low)
-            shares = round((volume or 0) / later) if known else None
-            yield Bar(day, _as_traded(close, later), open_, high, low, shares)
-
-
-def _as_traded(price: float, later_splits: float) -> float:
-    """The shortest decimal that Yahoo's float32, itself rounded to six places, could stand for."""
-    traded = price * later_splits
-    noise = abs(traded) * _FLOAT32_STEP + _SIX_DECIMALS * later_splits
-    return next(
-        (short for n in range(2, 6) if abs((short := round(traded, n)) - traded) <= noise), round(traded, 6)
-    )
-
-
-def _factors(
-    bars: tuple[Bar, ...], events: _Events, splits: _Splits, currency: str, market: Market
-) -> Factors:
+def _factors(traded: Traded, splits: Mapping[date, float], payouts: Mapping[date, float | str]) -> Factors:
+    bars = traded.bars
     days = [bar.date for bar in bars]
-    payouts = _payouts(events, currency, market)
     found = []
-    for day in sorted(payouts.keys() | splits.by_day.keys()):
+    for day in sorted(payouts.keys() | splits.keys()):
         if not days[0] < day <= days[-1]:
             continue
         before = bars[bisect_left(days, day) - 1]
-        split, payout = splits.by_day.get(day), payouts.get(day, 0.0)
-        cash = None if payout is None else payout * splits.after(before.date)
-        # The exchanges' method, so that every source of factors gives the same return.
-        ratio = (
-            None
-            if cash is None or cash >= before.close
-            else (split or 1) * before.close / (before.close - cash)
-        )
-        found.append(Event(day, ratio, round(cash, 6) if cash else None, split))
+        split, payout = splits.get(day), payouts.get(day, 0.0)
+        scale = prod(ratio for later, ratio in splits.items() if later > before.date)
+        if payout and not isclose(scale, traded.scales[before.date]):
+            payout = "it may or may not be restated for a later split"
+        if isinstance(payout, str):
+            found.append(Event(day, None, None, split, cause=payout))
+        elif (cash := payout * scale) >= before.close:
+            found.append(Event(day, None, round(cash, 6), split, cause="the payout is larger than the price"))
+        else:
+            # The exchanges' method, so that every source of factors gives the same return.
+            ratio = (split or 1) * before.close / (before.close - cash)
+            found.append(Event(day, ratio, round(cash, 6) if cash else None, split))
     return Factors(days[0], days[-1], tuple(found))
 
 
-def _payouts(events: _Events, currency: str, market: Market) -> dict[date, float | None]:
-    """Cash by ex-date; None where its size in the prices' currency is not known."""
-    totals: dict[date, float | None] = {}
-    for payout in events.dividends.values():
-        day = _day(payout.date, market)
-        so_far = totals.get(day, 0.0)
-        comparable = so_far is not None and payout.currency in (None, "", currency)
-        totals[day] = (so_far or 0.0) + payout.amount if comparable else None
-    for gain in events.gains.values():
-        day = _day(gain.date, market)
-        dividend = totals.get(day, 0.0)
-        # A dividend that is at least as large as the day's capital gain sometimes includes it.
-        if gain.amount:
-            totals[day] = None if dividend is None or dividend >= gain.amount else dividend + gain.amount
-    return totals
+def _payouts(events: _Events, currency: str, market: Market) -> dict[date, float | str]:
+    """Return the cash by ex-date, or the reason why its size in the prices' currency is not known."""
+    by_day: dict[date, tuple[list[_Payout], list[_Payout]]] = {}
+    for kind, table in enumerate((events.dividends, events.gains)):
+        for payout in table.values():
+            if payout.amount > 0:
+                by_day.setdefault(_day(payout.date, market), ([], []))[kind].append(payout)
+    return {day: _total(*listed, currency) for day, listed in by_day.items()}
+
+
+def _total(dividends: Sequence[_Payout], gains: Sequence[_Payout], currency: str) -> float | str:
+    for payout in (*dividends, *gains):
+        if payout.currency not in (None, "", currency):
+            return f"it is paid in {one_line(payout.currency or '', 10)}, and the prices are in {currency}"
+    if any(len({payout.amount for payout in listed}) < len(listed) for listed in (dividends, gains)):
+        return "one amount is listed twice"
+    dividend, gain = (sum(payout.amount for payout in listed) for listed in (dividends, gains))
+    return (
+        "the dividend may or may not include that day's capital gain"
+        if dividend >= gain > 0
+        else dividend + gain
+    )

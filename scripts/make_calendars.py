@@ -13,6 +13,12 @@ EXCHANGES = {
     "HK": ("XHKG", date(1990, 1, 1), date(2040, 12, 31)),
     "US": ("XNYS", date(1970, 1, 1), date(2040, 12, 31)),
 }
+# The weekdays among the State Council's days off (国办发明电〔2026〕10号). The exchanges publish
+# their own list later and can add a day, so these are provisional.
+PROVISIONAL_CN = {
+    2027: "01-01 02-05 02-08 02-09 02-10 02-11 02-12 04-05 05-03 05-04 05-05 06-09 09-15 "
+    "10-01 10-04 10-05 10-06 10-07",
+}
 
 
 def describe(exchange: str, first: date, last: date) -> dict[str, object]:
@@ -32,7 +38,12 @@ def describe(exchange: str, first: date, last: date) -> dict[str, object]:
 
 
 def calendars() -> dict[str, object]:
-    return {market: describe(*exchange) for market, exchange in EXCHANGES.items()}
+    made = {market: describe(*exchange) for market, exchange in EXCHANGES.items()}
+    for year, days in PROVISIONAL_CN.items():
+        made["CN"]["holidays"] += "".join(f" {year}-{day}" for day in days.split())
+        made["CN"]["last"] = f"{year}-12-31"
+        made["CN"].setdefault("provisional_from", f"{year}-01-01")
+    return made
 
 
 if __name__ == "__main__":

@@ -105,10 +105,6 @@ class _Session:
                 raise VendorFailure(Outcome.UNSUPPORTED, f"{request.api} is not among the tables read here")
             table = partial(getattr(library, request.api), **request.params)
             return BaostockReply(rows=self._query(request, table))
-        if request.operation == "factors":
-            return BaostockReply(
-                rows=self._query(request, partial(library.query_adjust_factor, code, start, end))
-            )
         bars = partial(library.query_history_k_data_plus, code, _BAR_FIELDS, start, end, "d", _AS_TRADED)
         reply = BaostockReply(rows=self._query(request, bars))
         reply.basics = self._basics.get(code) or self._read_basics(request)

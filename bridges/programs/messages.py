@@ -36,7 +36,7 @@ class Route(_Message):
 
 
 class BaostockRequest(_Message):
-    operation: Literal["series", "factors", "calendar", "names", "table", "logout"]
+    operation: Literal["series", "calendar", "names", "table", "logout"]
     host: str = ""
     port: int = 0
     # The library puts arguments on the wire unescaped.

@@ -75,6 +75,7 @@ class _Traffic:
         # Raising here spares Yahoo the library's immediate retry, which only a stale crumb (401) needs.
         if self.status != 401:
             check_status(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
+        response.content = _without_events(self.chart)
         return response
 
     def _send(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
@@ -106,6 +107,11 @@ class _Traffic:
         count_values(body)
         response.content = bytes(body)
         return response
+
+
+def _without_events(chart: bytes) -> bytes:
+    """Events are read from the reply itself. The library fails on some, such as a gain with a currency."""
+    return chart.replace(b'"events"', b'"unread"')
 
 
 def _load() -> Callable[[YahooRequest], YahooReply]:

@@ -39,10 +39,13 @@ def facts(answer: Answer) -> dict[str, str]:
         age = "" if cache.state == "miss" else f", {cache.age_seconds} s old"
         found["source"] = f"{answer.source} ({answer.origin}; cache {cache.state}{age})"
     if check:
-        witnesses = (
-            f" with {', '.join(check.witnesses)} on {check.days_compared} days" if check.witnesses else ""
+        differing = f"{check.dispute_count} of " if check.verdict in ("conflict", "minor_difference") else ""
+        days = f"{differing}{check.days_compared} days"
+        if check.verdict == "majority":
+            days = f"{days}, {check.dispute_count} of them disputed"
+        found["check"] = check.verdict + (
+            f" with {', '.join(check.witnesses)} on {days}" if check.witnesses else ""
         )
-        found["check"] = check.verdict + witnesses
     if coverage.gaps:
         gaps = [f"{gap.reason} {span(gap.start, gap.end)}" for gap in coverage.gaps[:_LISTED]]
         found["gaps"] = _some(gaps, coverage.gap_count)

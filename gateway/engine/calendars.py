@@ -49,9 +49,9 @@ class Calendars:
 
     async def extend(self, market: Market, day: date, unreachable_hosts: set[str]) -> Job[Calendar] | None:
         """A read of the calendar, if `day` needs one and some provider can be asked."""
-        if day <= packaged_calendar(market).last:
+        if day <= packaged_calendar(market).last_confirmed:
             return None
-        now, reaches = self._clock().timestamp(), day <= (await self.known(market)).last
+        now, reaches = self._clock().timestamp(), day <= (await self.known(market)).last_confirmed
         stored = {m: await self._extensions.get(_key(m, market)) for m in self._keepers(market)}
         if reaches and any(0 <= now - one.read_at < _REFRESH_AFTER for one in stored.values()):
             return None
@@ -71,7 +71,7 @@ class Calendars:
     def _start(
         self, member: Member, market: Market, day: date, request: str, unreachable_hosts: set[str]
     ) -> Job[Calendar]:
-        key, first = _key(member, market), packaged_calendar(market).last + DAY
+        key, first = _key(member, market), packaged_calendar(market).last_confirmed + DAY
 
         async def ask(call: Call) -> Calendar:
             now = call.now.timestamp()

@@ -88,7 +88,7 @@ class Engine:
         self._readings = Readings(self.cache)
         self._recall = Recall(self._readings, settings.cache.reuse_for, configuration.origin)
         self._shared = SharedReads[Assessment](self.spawn)
-        self._handover = Handover(self.cache, "1/handover/", Reading)
+        self._handover = Handover(self.cache, "2/handover/", Reading)
         self._parts: dict[object, object] = {}
 
     def part(self, kind: Callable[["Engine"], _Part]) -> _Part:

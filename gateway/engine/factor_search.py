@@ -71,7 +71,7 @@ class FactorSearch:
         return inf
 
     async def finish(self, patience_ends: float, cutoff: float) -> None:
-        """With none in hand, factors that the answer needs may use the whole deadline.
+        """With none in hand that settle the range, factors that the answer needs may use the whole deadline.
 
         Returns early if late prices unsettle the choice, while there is still time to call witnesses.
         """
@@ -82,7 +82,8 @@ class FactorSearch:
             best = self._best_in_hand(prices_read=True)
             if not any(best is None or self._outranks(source, best) for source in self._pending()):
                 return
-            usable = factors_for(choice, self.found, self._jobs.candidates)
+            factors = factors_for(choice, self.found, self._jobs.candidates)
+            usable = factors and covers_all(factors, choice, but_last=True)
             until = cutoff if self._jobs.plan.needs_factors and not usable else patience_ends
             if anyio.current_time() >= until:
                 return
@@ -117,7 +118,7 @@ class FactorSearch:
 
     def _outranks(self, source: Source, other: str) -> bool:
         names = [one.name for one in self._sources]
-        return names.index(source.name) < names.index(other)
+        return other not in names or names.index(source.name) < names.index(other)
 
     def _pending(self) -> list[Source]:
         return [source for source in self._sources if (job := self._job(source)) and not job.done]

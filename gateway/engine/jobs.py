@@ -62,7 +62,7 @@ class Jobs:
 
     def sourced(self, source: Source, factors: Factors) -> SourcedFactors:
         from_nav = self.plan.basis == "market_price" and self._roster[source.name].provider.factors_from_nav
-        return SourcedFactors(source.name, factors, from_nav)
+        return SourcedFactors(source.name, factors, from_nav, source.upstream)
 
     def graded(self, source: Source) -> Attempt:
         """The attempt at the series, which is `ok` only if that is complete."""

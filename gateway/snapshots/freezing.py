@@ -16,6 +16,7 @@ from ...policies.adjustment import Vouched
 from ...policies.assessment import Assessment
 from ...policies.calendar import DAY
 from ...policies.checks import is_real_day
+from ...policies.outliers import without_outliers
 from .identity import Row
 from .layout import TABLES
 from .snapshot import reading_codec
@@ -72,6 +73,7 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
             for bar in choice.primary.candidate.series.bars
             if query.start <= bar.date <= query.end and is_real_day(bar.date, query, assessment.calendar)
         ]
+        bars = list(without_outliers(bars, choice.primary.outliers))
         if plan.basis == "unit_nav":
             tables["navs"] = [
                 (symbol, b.date, *_floats(b.close, b.cumulative_nav), b.announced) for b in bars
@@ -107,8 +109,9 @@ def _floats(*values: float | None) -> list[Any]:
 
 def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> SymbolReport:
     status, reason = answer.status, answer.reason
-    if status == "available" and not assessment.factors_cover_all:
-        status, reason = "partial", f"Some rows cannot be adjusted. {wording.no_factors(assessment)}"
+    if status == "available" and assessment.choice and not assessment.factors_cover_all:
+        why = wording.why_not_adjusted(assessment, assessment.choice)
+        status, reason = "partial", f"Some rows cannot be adjusted. {why}"
     elif not assessment.reading.attempts and not assessment.reading.candidates:
         status, reason = "unsupported", f"{wording.nobody_serves(assessment.plan)} See `crossquote doctor`."
     failed = {name: one.outcome.value for name, one in failures(assessment).items() if name in ahead}
@@ -131,7 +134,11 @@ def _factor_rows(symbol: str, factors: Vouched, bars: Sequence[Bar]) -> list[Row
     first, last = max(factors.start, bars[0].date), min(factors.end, bars[-1].date)
     if first > last:
         return []
-    starts = sorted({first, *(event.date for event in factors.events if first < event.date <= last)})
+    changes = {event.date for event in factors.events} | {
+        *factors.undated,
+        *(d + DAY for d in factors.undated),
+    }
+    starts = sorted({first, *(day for day in changes if first < day <= last)})
     ends = [*(day - DAY for day in starts[1:]), last]
     multipliers = replace(factors, start=first).multipliers(starts)
-    return [(symbol, *row) for row in zip(starts, ends, multipliers, strict=True)]
+    return [(symbol, *row) for row in zip(starts, ends, multipliers, strict=True) if factors.covers(row[0])]

@@ -1,5 +1,6 @@
 """Holding a replay to what the id stands for. On a sub-range, another source could otherwise win."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from datetime import date
 
@@ -7,9 +8,8 @@ from ...contracts.series import Event
 from ...policies.adjustment import Vouched
 from ...policies.as_of import end_of
 from ...policies.assessment import Assessment, assess, factors_for
-from ...policies.corroboration import Testimony, corroborate
 from ...policies.planning import Plan, make_plan
-from ...policies.ranking import Choice, Ranked
+from ...policies.ranking import Choice, Ranked, corroborated
 from .freezing import request_for
 from .snapshot import Snapshot
 
@@ -34,34 +34,35 @@ def _led_by(source: str, choice: Choice) -> Choice | None:
     if own is None:  # it had nothing by the `as_of` day
         return None if choice.primary.bars else choice
     ranked = [own, *(one for one in choice.ranked if one is not own)]
-    finding = corroborate([_testimony(one) for one in ranked])
+    finding = corroborated(ranked)
     if finding.primary != source:  # outvoted, which leaves its values in conflict
-        finding = corroborate([_testimony(one) for one in ranked if one.name in (source, finding.primary)])
+        finding = corroborated([one for one in ranked if one.name in (source, finding.primary)])
     return replace(choice, primary=own, ranked=ranked, finding=finding)
-
-
-def _testimony(one: Ranked) -> Testimony:
-    closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar}
-    return Testimony(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)
 
 
 def _frozen_factors(snapshot: Snapshot, plan: Plan, primary: Ranked, found: Vouched | None) -> Vouched | None:
     """`found` if it says of these days what the snapshot's tables say, and otherwise the tables."""
     symbol, days = plan.instrument.symbol, [bar.date for bar in (primary.base, *primary.bars) if bar]
     [(start, end)] = snapshot.rows("factors", symbol, 'min(start), max("end")')
-    if start is None or start > days[-1] or end < days[0]:
-        return None
     rows = snapshot.rows("events", symbol, "date, ratio, cash, split")
     events = [Event(day, ratio=ratio, cash=cash, split=split) for day, ratio, cash, split in rows]
-    frozen = Vouched("", start, min(end, days[-1]), [one for one in events if one.date <= days[-1]])
-    if found and _effect(found, days) == _effect(frozen, days):
+    frozen = Vouched(
+        "", start or date.max, min(end or date.min, days[-1]), [e for e in events if e.date <= days[-1]]
+    )
+    # The table of factors ends at the first doubt. The events go on, and settle a range that lies past it.
+    frozen_days = filter(frozen.covers, days)
+    reaches = found and all(found.covers(day) or day in found.undated for day in frozen_days)
+    if found and reaches and _events_of(found, days) == _events_of(frozen, days):
         return found
-    return replace(frozen, source=_factor_source(snapshot, plan))
+    if frozen.start > days[-1] or frozen.end < days[0]:
+        return None
+    return replace(frozen, source=_factor_source(snapshot, plan), undated=found.undated if found else {})
 
 
-def _effect(factors: Vouched, days: list[date]) -> tuple[list[date], list[tuple[date, float | None]]]:
-    events = [(one.date, one.ratio) for one in factors.events if days[0] < one.date <= days[-1]]
-    return list(filter(factors.covers, days)), events
+def _events_of(factors: Vouched, days: list[date]) -> list[tuple[int, float | None]]:
+    """Return each event with the close that it precedes. Its date may be anywhere in a suspension."""
+    events = (one for one in factors.events if days[0] < one.date <= days[-1])
+    return [(bisect_left(days, one.date), one.ratio) for one in events]
 
 
 def _factor_source(snapshot: Snapshot, plan: Plan) -> str:

@@ -53,7 +53,7 @@ class Readings:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._shelves = Records[list[Entry]](store, "1/shelf/", list[Entry], [], _KEEP_FOR, _merged)
+        self._shelves = Records[list[Entry]](store, "2/shelf/", list[Entry], [], _KEEP_FOR, _merged)
         self._parsed: LRUCache[str, Reading] = LRUCache(_MAX_BARS_IN_MEMORY, getsizeof=_size)
 
     async def entries(self, shelf: str) -> list[Entry]:
@@ -85,7 +85,7 @@ class Readings:
 
 
 def _key(entry: Entry) -> str:
-    return f"1/reading/{entry.digest}"
+    return f"2/reading/{entry.digest}"
 
 
 def _with(new: Entry, entries: list[Entry]) -> list[Entry]:

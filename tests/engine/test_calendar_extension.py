@@ -1,4 +1,4 @@
-"""The packaged Shanghai calendar ends on 2026-12-31."""
+"""The packaged Shanghai calendar is confirmed to 2026-12-31, and provisional for 2027."""
 
 import pytest
 from support.scripted import INDEX, OTHER_INDEX, SEPTEMBER, Vendor, fail, hang, outcomes, sessions
@@ -15,10 +15,14 @@ def in_2027(clock):
 def test_a_vendor_extends_it_once_for_all_processes(gateway):
     keeper = Vendor("a", calendar=[])
     first = gateway(keeper).price_history(INDEX, *JANUARY)
-    assert (first.status, first.coverage.expected, first.coverage.calendar_known) == ("available", DAYS, True)
+    assert (first.status, first.coverage.expected, first.coverage.calendar_provisional) == (
+        "available",
+        DAYS,
+        False,
+    )
     assert [(one.purpose, one.outcome) for one in first.supporting_attempts] == [("calendar", "ok")]
     gw = gateway(keeper)
-    assert gw.price_history(OTHER_INDEX, *JANUARY).coverage.calendar_known
+    assert not gw.price_history(OTHER_INDEX, *JANUARY).coverage.calendar_provisional
     assert gw.price_history(INDEX, "2027-01-13", "2027-01-13").status == "no_data"
     assert (keeper.calendar.calls, keeper.calls) == (1, 2)
 
@@ -35,9 +39,9 @@ def test_the_extension_shows_a_missing_day(gateway, clock):
 
 
 @pytest.mark.parametrize("calendar", [None, [fail()], [hang]])
-def test_without_one_the_days_are_served_and_the_calendar_is_called_unknown(gateway, calendar):
+def test_without_one_the_days_are_served_and_the_calendar_is_called_provisional(gateway, calendar):
     answer = gateway(Vendor("a", calendar=calendar), grace=0.05).price_history(INDEX, *JANUARY)
-    assert (answer.status, answer.rows.total, answer.coverage.calendar_known) == ("available", DAYS, False)
+    assert (answer.status, answer.rows.total, answer.coverage.calendar_provisional) == ("partial", DAYS, True)
     assert any("calendar" in warning for warning in answer.warnings)
 
 
@@ -49,4 +53,4 @@ def test_one_that_timed_out_is_left_alone_for_five_minutes(gateway, clock):
     gw = gateway(keeper)
     assert gw.price_history(OTHER_INDEX, *JANUARY).supporting_attempts == []
     clock.advance(minutes=5)
-    assert gw.price_history(INDEX, *JANUARY, cache="refresh").coverage.calendar_known
+    assert not gw.price_history(INDEX, *JANUARY, cache="refresh").coverage.calendar_provisional

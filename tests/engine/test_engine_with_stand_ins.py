@@ -76,7 +76,7 @@ def test_dates_in_2027_are_served(connect, clock, provider, known):
     clock.set("2027-01-16T12:00+08:00")
     answer = connect(provider).price_history(STOCK, "2026-12-28", "2027-01-15")
     assert (answer.status, answer.actual_end, answer.rows.total) == ("available", date(2027, 1, 15), 14)
-    assert answer.coverage.calendar_known is known
+    assert answer.coverage.calendar_provisional is not known
 
 
 def test_a_morning_price_is_not_kept_as_the_close(vendors, connect, clock):
@@ -114,8 +114,12 @@ def test_baostock_closing_or_going_silent_ends_in_an_answer_and_frees_the_connec
 
 
 def test_a_row_that_one_vendor_skips_is_not_taken_for_an_ex_date(connect, vendors):
-    gateway = connect("baostock", "tencent")
     vendors.set_fault("baostock", Fault("gap", days=(date(2024, 9, 11),)))
+    with connect("baostock", "tencent") as gateway:
+        answer = gateway.price_history("600519.SH", "2024-09-01", "2024-09-30")
+    # Nothing rules out an event on the day that has no reference price.
+    assert (answer.events, answer.metrics["period_return"].value) == ([], None)
+    gateway = connect("baostock", "tencent", "yfinance")
     answer = gateway.price_history("600519.SH", "2024-09-01", "2024-09-30")
     close = {bar.date: bar.close for bar in vendors.market.listing("600519.SH").bars}
     assert (answer.status, answer.source, answer.events) == ("available", "tencent", [])

@@ -190,6 +190,9 @@ def test_a_plausible_wrong_value_from_a_lone_source_is_called_unchecked(bench, p
     symbol = bench.fresh(usual(provider))
     answer = bench.read(provider, symbol)
     assert closes(answer) != bench.true_closes(symbol)
+    if provider == "yfinance":  # whose digits show that the prices are off the exchange's tick
+        assert outcome(answer) == "invalid_result"
+        return
     assert (answer.corroboration.verdict, warned(answer, "No independent vendor")) == ("single_source", True)
 
 

@@ -246,18 +246,13 @@ SESSION = {
 CALENDAR = sample("baostock/query_trade_dates.response.bin")
 
 
-def test_baostock_login_basics_factors_and_logout(connect, vendors):
+def test_baostock_login_basics_and_logout(connect, vendors):
     for operation, file in SESSION.items():
         vendors.replay("baostock", file.read_bytes(), only=operation)
     with connect("baostock") as gateway:
         answer = gateway.price_history("600000.SH", "2023-07-03", "2023-08-31")
 
     assert answer.instrument.name == "浦发银行"
-    # The one recorded factor says nothing of the days before it.
-    assert (answer.adjustment.factor_source, answer.adjustment.factor_start) == (
-        "baostock",
-        date(2023, 7, 21),
-    )
     assert vendors.requests("baostock")[-1].operation == "logout"
 
 

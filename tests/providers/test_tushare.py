@@ -127,10 +127,15 @@ def test_a_missing_permission_is_remembered_for_one_api_and_one_token(
     assert read("00700.HK").status == "available"
 
 
-def test_without_permission_for_factors_prices_are_served_and_returns_withheld(bench):
+def test_without_permission_for_factors_returns_rest_on_the_reference_prices(bench):
+    symbol = bench.fresh("600{}.SH")
+    true = bench.read("tushare", symbol, **RETURN).metrics["interval_return"].value
     bench.vendors.stand_in("tushare").forbidden = {"adj_factor"}
-    answer = bench.read("tushare", bench.fresh("600{}.SH"), **RETURN)
-    assert (answer.status, answer.metrics["interval_return"].value) == ("available", None)
+    answer = bench.read("tushare", symbol, **RETURN)
+    assert (answer.status, answer.metrics["interval_return"].value) == (
+        "available",
+        pytest.approx(true, abs=1e-3),
+    )
 
 
 @pytest.mark.parametrize(("limit", "minutes"), [("500次/分钟", 1), ("1次/小时", 60), ("5次/天", 720)])
@@ -203,19 +208,20 @@ def test_returns_include_splits_and_payouts(bench, pattern):
     assert answer.metrics["interval_return"].value + 1 == pytest.approx(true, rel=1e-3)
 
 
-def test_factors_that_miss_the_reference_prices_event_give_no_return_across_it(bench):
+def test_the_reference_price_supplies_an_event_that_the_factors_miss(bench):
     symbol = bench.fresh("600{}.SH")
+    true = bench.read("tushare", symbol, *JUNE, **RETURN).metrics["interval_return"].value
     flat = [[symbol, day, 1.0] for day in ("20240628", "20240501")]
     bench.vendors.replay("tushare", made_up_reply("ts_code trade_date adj_factor", flat), only="adj_factor")
     metric = bench.read("tushare", symbol, *JUNE, **RETURN).metrics["interval_return"]
-    assert metric.value is None or metric.end < date(2024, 6, 17)
+    assert metric.value == pytest.approx(true, abs=1e-3)
 
 
 def test_a_fund_split_is_of_unknown_size(bench):
     answer = bench.read("tushare", bench.fresh("161{}.OF"), "2020-12-01", "2020-12-31", **RETURN)
     metric = answer.metrics["interval_return"]
     assert [(event.date, event.ratio) for event in answer.events] == [(date(2020, 12, 15), None)]
-    assert metric.value is None or metric.end < date(2020, 12, 15)
+    assert metric.value is None
 
 
 def daily(values):

@@ -35,8 +35,11 @@ def test_each_keeps_the_figures_of_its_own_history_and_correlations_use_shared_d
     assert comparison.correlation.days == len(shared) < min(map(len, values))
     for row, one in zip(comparison.correlation.matrix, returns, strict=True):
         assert row == pytest.approx([correlation(one, other) for other in returns], abs=1e-4)
-    assert comparison.rows.data[0] == [shared[0], 100, 100, 100, 100]
-    assert comparison.rows.data[-1][3] == pytest.approx(100 * values[2][SUMMER[1]] / values[2][shared[0]])
+    for column, history in enumerate(histories, start=1):
+        drawn = [(row[0], row[column]) for row in comparison.rows.data if row[column]]
+        figure = history.metrics["period_return"]
+        assert drawn[0] == (str(figure.start), 100)
+        assert drawn[-1] == (str(figure.end), pytest.approx(100 * (1 + figure.value), abs=1e-3))
     assert any("Kinds of return are mixed" in warning for warning in comparison.warnings)
     assert any("CNY, HKD" in warning for warning in comparison.warnings)
 

@@ -55,7 +55,7 @@ def test_sessions_and_a_delisting(connect, clock):
         "2026-10-16T12:00": "break",
         "2026-10-16T15:00": "closed",
         "2026-10-01T10:00": "closed",
-        "2027-03-01T10:00": "unknown",
+        "2028-03-01T10:00": "unknown",
     }.items():
         clock.set(f"{now}+08:00")
         live, gone = latest(gateway, "600519", "600998").quotes

@@ -176,28 +176,21 @@ def test_an_unfinished_bar_is_never_a_close(read, clock, code, market, now, last
     assert (answer.status, str(answer.actual_end)) == ("available", last)
 
 
-@pytest.mark.parametrize(
-    ("closed_until", "status"),
-    [("2027-02-12", "available"), ("2027-03-05", "partial")],
-    ids=["week", "month"],
-)
-def test_past_the_known_calendar_rows_are_served_and_only_a_short_gap_may_be_a_holiday(
-    read, clock, closed_until, status
+@pytest.mark.parametrize(("without", "status"), [((), "available"), (("2028-01-05",), "partial")])
+def test_past_the_known_calendar_rows_are_served_and_no_missing_weekday_is_a_holiday(
+    read, clock, without, status
 ):
-    clock.set("2027-04-03T12:00+08:00")
-    rows = bars("2026-12-01", "2027-03-31", without=sessions("2027-02-08", closed_until))
-    answer = read(fixed("a", rows), start="2027-01-04", end="2027-03-31")
-    assert (answer.status, answer.coverage.calendar_known, str(answer.actual_end)) == (
-        status,
-        False,
-        "2027-03-31",
-    )
+    clock.set("2028-04-03T12:00+08:00")
+    rows = bars("2027-12-01", "2028-01-14", without=without)
+    answer = read(fixed("a", rows), fixed("b", rows), start="2028-01-04", end="2028-01-14")
+    assert (answer.status, answer.coverage.calendar_known) == (status, False)
+    assert gaps(answer) == [(when, when, "unexplained") for when in without]
     assert warned(answer, "calendar is unknown")
 
 
 def test_no_rows_past_the_known_calendar_prove_nothing(read, clock):
-    clock.set("2027-04-03T12:00+08:00")
-    answer = read(fixed("a", bars("2027-01-04", "2027-02-05")), start="2027-02-08", end="2027-02-12")
+    clock.set("2028-04-03T12:00+08:00")
+    answer = read(fixed("a", bars("2028-01-04", "2028-02-04")), start="2028-02-07", end="2028-02-11")
     assert answer.status == "unavailable"
 
 

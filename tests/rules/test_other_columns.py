@@ -52,9 +52,10 @@ def test_a_fall_on_the_first_day_counts_whichever_metrics_are_asked_for(read):
         assert read(vendor, metrics=[name], cache="refresh").metrics[name] == together[name]
 
 
-def test_without_a_close_before_the_range_the_drawdown_says_where_it_starts(read):
-    metric = read(fixed("a", bars("2024-09-01"))).metrics["max_drawdown"]
-    assert (metric.value, "Starts at the close of 2024-09-02" in metric.note) == (0, True)
+def test_without_a_close_before_the_range_only_a_new_listing_has_a_drawdown(read):
+    assert read(fixed("a", bars("2024-09-01"))).metrics["max_drawdown"].value is None
+    metric = read(fixed("a", bars("2024-09-01"), listed=day("2024-09-02"))).metrics["max_drawdown"]
+    assert (metric.value, "first close, on 2024-09-02" in metric.note) == (0, True)
 
 
 @pytest.mark.parametrize("announced", ["2024-09-11", "9999-12-31"])

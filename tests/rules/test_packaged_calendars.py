@@ -39,5 +39,19 @@ def test_the_packaged_calendars_are_what_the_script_makes():
 def test_a_vendor_extends_the_calendar_only_as_far_as_it_knows(start, end, trades_until, known_until):
     span = CalendarSpan(*map(date.fromisoformat, (start, end)), tuple(sessions("2027-01-04", trades_until)))
     calendar = packaged_calendar("CN").extended(span)
-    assert str(calendar.last) == known_until
-    assert calendar.may_trade(date(2027, 1, 1)) == (known_until == "2026-12-31")
+    assert (str(calendar.last_confirmed), str(calendar.last)) == (known_until, "2027-12-31")
+    assert not calendar.may_trade(date(2027, 10, 1))
+
+
+def test_a_vendor_overrules_the_provisional_holidays():
+    opened, closed = date(2027, 2, 5), date(2027, 2, 4)
+    days = sorted({*sessions("2027-01-04", "2027-12-31"), opened} - {closed})
+    calendar = packaged_calendar("CN").extended(
+        CalendarSpan(date(2027, 1, 1), date(2027, 12, 31), tuple(days))
+    )
+    assert len(sessions("2027-01-01", "2027-12-31")) == 243
+    assert (calendar.may_trade(opened), calendar.may_trade(closed), calendar.provisional_from) == (
+        True,
+        False,
+        None,
+    )

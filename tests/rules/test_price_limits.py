@@ -44,9 +44,10 @@ def test_chinext_had_the_narrow_limit_until_august_2020(read):
 
 
 @pytest.mark.parametrize(("code", "market"), [("AAPL", "US"), ("000300.SH", "CN")])
-def test_where_there_is_no_limit_a_crash_is_a_crash(read, code, market):
-    answer = read(fixed("a", stepping(0.5, market=market)), code=code)
-    assert answer.metrics["period_return"].value == -0.5
+def test_where_there_is_no_limit_a_crash_counts_once_two_upstreams_vouch_for_it(read, code, market):
+    rows = stepping(0.5, market=market)
+    assert read(fixed("a", rows), code=code).metrics["period_return"].value is None
+    assert read(fixed("a", rows), fixed("b", rows), code=code).metrics["period_return"].value == -0.5
 
 
 def test_a_source_that_knows_the_event_is_preferred(read):
@@ -100,4 +101,4 @@ def test_an_etfs_split_falls_on_the_day_that_its_price_shows_it(read, in_nav):
 
 def test_no_return_crosses_a_split_too_small_to_find(read):
     answer = read(from_nav(stepping(1 / 1.05), Event(date(2024, 9, 13), 1.05, split=1.05)), code="513100.SH")
-    assert str(answer.metrics["period_return"].end) == "2024-09-12"
+    assert answer.metrics["period_return"].value is None

@@ -26,7 +26,9 @@ def answer_to(candidates, events=(), **fields):
     # A code without price limits, which random prices would break.
     request = HistoryRequest.parse({"code": "00700.HK", "start": START, "end": END} | fields)
     plan = make_plan(request, resolve(request.code, "market_price"), "market_price", calendar, now)
-    reading = Reading(plan.start, plan.end, now, tuple(candidates), (SourcedFactors("f", factors(events)),))
+    # Two sources of events, which bear out a random move that looks like a split.
+    offered = tuple(SourcedFactors(name, factors(events)) for name in "fg")
+    reading = Reading(plan.start, plan.end, now, tuple(candidates), offered)
     return compose(assess(plan, reading, calendar, now), "live")
 
 
@@ -102,7 +104,7 @@ def test_a_later_dividend_never_changes_an_answer(prices, events, method, later,
 @given(PRICES, EVENTS, METHODS)
 def test_adjustment_keeps_the_anchor_and_each_days_true_move(prices, events, method):
     answer, traded = (
-        answer_to([candidate("a", prices)], events, adjust=method),
+        answer_to([candidate("a", prices), candidate("b", prices)], events, adjust=method),
         dict(zip(READ, prices, strict=True)),
     )
     shown = dict(zip(DAYS, closes(answer).values(), strict=True))

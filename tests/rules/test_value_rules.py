@@ -107,13 +107,23 @@ def test_without_factors_returns_are_withheld_and_adjusted_rows_unavailable(read
     assert (adjusted.status, adjusted.rows.data) == ("unavailable", [])
 
 
-def test_metrics_and_adjusted_rows_end_where_the_factors_end(read):
+def test_where_the_factors_end_early_metrics_are_withheld_and_adjusted_rows_end(read):
     vendor = fixed("a", bars(close=halved), factors=factors(end="2024-09-11"))
     metric = read(vendor).metrics["period_return"]
-    assert (metric.value, str(metric.end)) == (0, "2024-09-11")
-    assert "Ends on 2024-09-11" in metric.note
+    assert (metric.value, "to 2024-09-11" in metric.reason) == (None, True)
     adjusted = read(vendor, adjust="forward")
     assert (adjusted.status, str(adjusted.actual_end)) == ("partial", "2024-09-11")
+    assert "cannot be adjusted" in adjusted.reason
+    assert not warned(adjusted, "without explanation")
+    assert {metric.value for metric in adjusted.metrics.values()} == {None}
+
+
+@pytest.mark.parametrize(("now", "end"), [("2024-09-30T16:00", "2024-09-27"), ("2024-10-09T16:00", "None")])
+def test_only_the_newest_session_may_wait_for_its_factor(read, clock, now, end):
+    clock.set(f"{now}+08:00")
+    metric = read(fixed("a", bars(), factors=factors(end="2024-09-27"))).metrics["period_return"]
+    assert str(metric.end) == end
+    assert metric.value is None or "newest session" in metric.note
 
 
 def test_a_return_that_starts_before_the_factors_is_withheld(read):
@@ -126,36 +136,43 @@ DOUBTFUL = {
     "negative": {"factors": factors({EX: -2.0})},
     "not a number": {"factors": factors({EX: nan})},
     "listed twice": {"factors": replace(SPLIT, events=SPLIT.events * 2)},
-    "only the exchange shows it": {"reference_ratios": {day(EX): 2.0}},
-    "small, and only the exchange shows it": {"reference_ratios": {day(EX): 1.0015}},
-    "the exchange sizes it otherwise": {"factors": factors({EX: 1.5}), "reference_ratios": {day(EX): 2.0}},
 }
 
 
 @pytest.mark.parametrize("fields", DOUBTFUL.values(), ids=DOUBTFUL)
 def test_no_return_crosses_a_doubtful_event(read, fields):
-    answer = read(fixed("a", bars(close=halved), **fields))
+    vendor = fixed("a", bars(close=halved), **fields)
+    answer = read(vendor)
+    assert all(answer.metrics[name].value is None and EX in answer.metrics[name].reason for name in ADJUSTED)
+    assert [(str(event.date), event.ratio) for event in answer.events] == [(EX, None)]
+    assert read(vendor, start="2024-09-13").metrics["period_return"].value == 0
+
+
+@pytest.mark.parametrize(("listed", "ratio"), [({}, 2.0), ({}, 1.0015), ({EX: 1.5}, 2.0), ({EX: None}, 2.0)])
+def test_the_reference_price_adds_or_resizes_an_event(read, listed, ratio):
+    rows = bars(close=lambda when: 100.0 / (ratio if when >= day(EX) else 1))
+    answer = read(fixed("a", rows, factors=factors(listed), reference_ratios={day(EX): ratio}))
     assert (answer.metrics["period_return"].value, str(answer.metrics["period_return"].end)) == (
         0,
-        "2024-09-11",
+        "2024-09-30",
     )
-    assert [(str(event.date), event.ratio) for event in answer.events] == [(EX, None)]
+    assert [(str(event.date), event.ratio) for event in answer.events] == [(EX, ratio)]
 
 
 @pytest.mark.parametrize(
     ("better", "other", "end"),
     [
-        (factors({EX: 2.0}, end="2024-09-27"), factors(), "2024-09-27"),
-        (factors({EX: 2.0}, end="2024-09-27"), factors({EX: 1.5}), "2024-09-27"),
-        (factors({EX: None}), factors(), "2024-09-11"),
+        (factors({EX: 2.0}, end="2024-09-27"), factors(), "2024-09-30"),
+        (factors({EX: 2.0}, end="2024-09-27"), factors({EX: 1.5}), "2024-09-30"),
+        (factors({EX: None}), factors(), "None"),
         (factors({EX: 2.0}, end="2024-09-27"), SPLIT, "2024-09-30"),
         (factors({EX: None}), SPLIT, "2024-09-30"),
     ],
 )
-def test_factors_that_reach_further_serve_only_if_they_hide_no_known_event(read, better, other, end):
+def test_factors_that_reach_further_hide_no_known_event(read, better, other, end):
     rows = bars(close=halved)
     metric = read(fixed("a", rows, factors=better), fixed("b", rows, factors=other)).metrics["period_return"]
-    assert (metric.value, str(metric.end)) == (0, end)
+    assert (metric.value, str(metric.end)) == (None if end == "None" else 0, end)
 
 
 def test_an_ex_date_inside_a_suspension_counts(read):
@@ -202,9 +219,9 @@ def test_one_close_gives_only_what_runs_from_the_close_before(read):
     assert [metrics[name].value for name in ADJUSTED] == [0.1, None, 0, None]
 
 
-def test_every_metric_says_when_the_range_is_cut_short(read):
+def test_every_metric_is_withheld_when_the_range_is_cut_short(read):
     answer = read(fixed("a", bars(end=EX)), metrics=[*ADJUSTED, "high", "low", "price_change"])
-    assert ["Not the whole range" in metric.note for metric in answer.metrics.values()] == [True] * 7
+    assert [(m.value, "could not be read" in m.reason) for m in answer.metrics.values()] == [(None, True)] * 7
 
 
 def test_the_high_is_never_below_a_close(read):

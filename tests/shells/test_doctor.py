@@ -42,7 +42,7 @@ def test_offline_contacts_nobody_and_says_why_a_provider_is_off(vendors):
     assert [name for name in vendors.base_urls if vendors.connections(name)] == []
     assert "TUSHARE_TOKEN" in providers["tushare"]["to_enable"]
     assert "[routing]" in providers["baostock"]["to_enable"]
-    assert report["calendar_known_through"]["CN"] == "2026-12-31"
+    assert report["calendar_known_through"]["CN"] == "2027-12-31"
 
 
 def test_a_failure_has_its_cause_and_remedy_and_a_disagreement_shows(vendors):

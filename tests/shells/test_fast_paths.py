@@ -116,8 +116,12 @@ def test_a_remembered_answer_follows_a_new_calendar(clock):
         gateway.price_history(OTHER_INDEX, *days)
         eventually(lambda: keeper.calendar.answered)
         after = gateway.price_history(INDEX, *days)
-    assert (before.cache.state, before.coverage.calendar_known) == ("hit", False)
-    assert (after.cache.state, after.cache.age_seconds, after.coverage.calendar_known) == ("hit", 360, True)
+    assert (before.cache.state, before.coverage.calendar_provisional) == ("hit", True)
+    assert (after.cache.state, after.cache.age_seconds, after.coverage.calendar_provisional) == (
+        "hit",
+        360,
+        False,
+    )
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False) | st.floats(-1e6, 1e6))

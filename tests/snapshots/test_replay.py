@@ -60,7 +60,7 @@ def test_a_replay_is_the_same_bytes_whatever_the_clock_zone_and_shell(snapshot, 
         ({"end": "2024-10-08"}, "from 2024-09-01 to 2024-09-30"),
         ({"start": "2024-10-08"}, "from 2024-09-01 to 2024-09-30"),
         ({"as_of": "2024-08-15"}, "from 2024-09-01 to 2024-09-30"),
-        ({"provider": "b"}, "from a alone"),
+        ({"provider": "b"}, "holds 600519.SH from a"),
         ({"cache": "refresh"}, "cannot be refreshed"),
     ],
 )

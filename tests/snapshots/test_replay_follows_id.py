@@ -43,16 +43,14 @@ def test_one_id_gives_one_answer_to_the_last_digit(tmp_path, other, same_id):
     assert (one.id == two.id, answers[0] == answers[1]) == (same_id, same_id)
 
 
-def test_factors_that_reach_only_a_sub_range_do_not_adjust_it(tmp_path):
+def test_a_sub_range_is_adjusted_as_the_whole_is(tmp_path):
     rows = tuple(bars(close=lambda day: 100.0 if day.isoformat() < "2024-09-10" else 98.0))
     candidate = Candidate(Source("a", "a", 1, 1), Series(CODE, "market_price", rows, 2))
     whole = SourcedFactors("whole", factors({"2024-09-10": 1.02}))
     short = SourcedFactors("short", factors({"2024-09-10": 1.02001}, end="2024-09-13"))
-    answers = []
-    for offered in ((whole,), (short, whole)):
-        reading = Reading(START, END, datetime(2024, 12, 1, tzinfo=UTC), (candidate,), offered)
-        symbols = [(resolve(CODE, "market_price", None, None), reading)]
-        made = write_snapshot(tmp_path / str(len(offered)), START, END, symbols)
-        answer = replay(made, end="2024-09-12", adjust="backward")
-        answers.append((made.id, answer.rows, answer.adjustment.factor_source))
-    assert answers[0] == answers[1]
+    reading = Reading(START, END, datetime(2024, 12, 1, tzinfo=UTC), (candidate,), (short, whole))
+    made = write_snapshot(
+        tmp_path / "one", START, END, [(resolve(CODE, "market_price", None, None), reading)]
+    )
+    part, everything = replay(made, end="2024-09-12", adjust="backward"), replay(made, adjust="backward")
+    assert closes(part).items() < closes(everything).items()

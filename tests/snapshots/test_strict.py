@@ -18,7 +18,7 @@ DOWN = VendorFailure(Outcome.VENDOR_ERROR, "down")
         ([fixed("a", bars()), fixed("b", bars(on={"2024-09-10": 105.0}))], "partial", "disagree"),
         ([fixed("a", DOWN)], "unavailable", "Could not read"),
         ([fixed("a", bars(), factors=DOWN)], "available", "period_return is withheld"),
-        ([fixed("a", bars(), factors=factors(end="2024-09-20"))], "available", "known only to 2024-09-20"),
+        ([fixed("a", bars(), factors=factors(end="2024-09-20"))], "available", "to 2024-09-20"),
     ],
 )
 def test_a_strict_read_raises_with_the_answer(clock, providers, status, words):

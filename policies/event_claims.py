@@ -1,0 +1,224 @@
+"""What each source says happened between two closes, by its events, reference prices or cumulative NAV."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from enum import IntEnum
+from math import prod
+from operator import attrgetter
+
+from ..contracts.reading import Candidate, SourcedFactors
+from ..contracts.series import Bar, Event, Factors, Series
+from .corroboration import CONFLICT_ABOVE
+from .fund_events import on_exchange
+from .moves import Moves
+from .outliers import Witnesses
+
+_STEADY_FOR = 3  # sessions on each side of a payout, for which cumulative NAV must follow the unit NAV
+_SMALLEST_PAYOUT = 0.002  # of the NAV
+
+
+class Weight(IntEnum):
+    LISTED = 0  # a vendor's word, which counts as one vote
+    FUND = 1  # the fund's own NAVs show it
+    EXCHANGE = 2  # the reference price shows it
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One source's word on one move. No events means that it vouches that there were none."""
+
+    source: str
+    upstream: str
+    weight: Weight
+    events: tuple[Event, ...]
+    rounding: float  # how far its ratio may be from the true one
+
+    @property
+    def ratio(self) -> float | None:
+        ratios = [event.ratio for event in self.events]
+        return None if None in ratios else prod(filter(None, ratios), start=1.0)
+
+
+def factors_by_reference(series: Series) -> Factors | None:
+    """Return the events that the series' reference prices show. One of unknown size is a day without any."""
+    bars = series.bars
+    if not bars or not (series.referenced_from or series.reference_ratios):
+        return None
+    days, suspended = [bar.date for bar in bars], set(series.suspended)
+    events = tuple(
+        Event(day, ratio, reference=ratio and bars[bisect_left(days, day) - 1].close / ratio)
+        for day, ratio in sorted(series.reference_ratios.items())
+        if days[0] < day <= days[-1] and not (ratio and day in suspended)
+    )
+    return Factors(max(series.referenced_from or days[0], days[0]), days[-1], events, by_reference=True)
+
+
+def reference_price(series: Series, bar: Bar) -> float | None:
+    """Return the reference price of the bar's day, if the series has that day with the same close."""
+    at = bisect_left(series.bars, bar.date, key=attrgetter("date"))
+    if (
+        at == len(series.bars)
+        or series.bars[at].date != bar.date
+        or not _near(series.bars[at].close, bar.close)
+    ):
+        return None
+    if at == 0:
+        return series.first_reference
+    ratio = series.reference_ratios.get(bar.date, 1.0)
+    known = series.referenced_from and series.referenced_from < bar.date
+    return series.bars[at - 1].close / ratio if ratio and known else None
+
+
+class EventList:
+    """A source's events, sorted into the moves of the served series."""
+
+    def __init__(self, source: str, upstream: str, factors: Factors, moves: Moves, weight: Weight) -> None:
+        self.source, self.upstream, self.factors = source, upstream, factors
+        self._moves, self._weight = moves, weight
+        days = [bar.date for bar in moves.bars]
+        self.span = range(bisect_left(days, factors.start) + 1, bisect_right(days, factors.end))
+        self.complete = True  # it vouches that there are no other events in its span
+        self.by_move: dict[int, list[Event]] = {}
+        for event in factors.events:  # an ex-date can fall in a suspension
+            if 0 < (at := bisect_left(days, event.date)) < len(days):
+                self.by_move.setdefault(at, []).append(event)
+
+    def claim(self, at: int) -> Claim | None:
+        if at not in self.span:
+            return None
+        events = tuple(self.by_move.get(at, ()))
+        return Claim(self.source, self.upstream, self._weight, events, rounding=0.0)
+
+
+class ReferencePrices(EventList):
+    """A source's reference prices, measured against the closes that are served."""
+
+    def __init__(
+        self,
+        source: str,
+        upstream: str,
+        factors: Factors,
+        moves: Moves,
+        others: Witnesses,
+        own: Series | None,
+    ) -> None:
+        super().__init__(source, upstream, factors, moves, Weight.EXCHANGE)
+        self._others = others
+        self._closes = {bar.date: bar.close for bar in own.bars} if own else {}
+        # It may have only the reference prices that differ from the last close.
+        if own and not own.referenced_from:
+            self.span, self.complete = range(0), False
+
+    def claim(self, at: int) -> Claim | None:
+        ends = before, bar = self._moves.bars[at - 1 : at + 1]
+        if at not in self.by_move:
+            is_same_series = any(_near(self._closes.get(one.date, one.close), one.close) for one in ends)
+            if at not in self.span or not is_same_series:
+                return None
+        unread = self._moves.limits.unread_between(before.date, bar.date)
+        # A suspended day needs no reference price.
+        listed = (e for e in self.by_move.get(at, ()) if e.ratio or e.date == bar.date or e.date in unread)
+        events = [
+            self._measured(event, before, [day for day in unread if day < event.date]) for event in listed
+        ]
+        if any(event.ratio is None for event in events):
+            return None
+        real = tuple(event for event in events if event.ratio != 1)
+        return Claim(self.source, self.upstream, Weight.EXCHANGE, real, self._moves.limits.tick / bar.close)
+
+    def _measured(self, event: Event, before: Bar, unread: Sequence[date]) -> Event:
+        """The ratio rests on the source's own last close, so a wrong close looks like an event."""
+        if event.ratio is None or event.reference is None:
+            return event
+        limits, own = self._moves.limits, event.ratio * event.reference
+        closes = [other.close for other in self._others.bars_on(unread[-1])] if unread else [before.close]
+        if any(abs(close - event.reference) < limits.tick / 2 for close in closes):
+            return replace(event, ratio=1.0)
+        if close := next((close for close in closes if _near(own, close)), None):
+            return replace(event, ratio=close / event.reference)
+        low, high = (not closes and limits.band(before.date, unread[-1], before.close)) or (0, 0)
+        return event if low <= own <= high else replace(event, ratio=None)
+
+
+class CumulativeNavs:
+    """Cumulative NAV less unit NAV is all the cash paid, so a payout is a lasting step in it."""
+
+    def __init__(self, source: str, moves: Moves, decimals: int) -> None:
+        self._source, self._bars, self._unit = source, moves.bars, 10.0**-decimals * 1.01
+        self._paid = [bar.cumulative_nav and bar.cumulative_nav - bar.close for bar in moves.bars]
+
+    @property
+    def steps(self) -> Iterator[int]:
+        for at in range(1, len(self._paid)):
+            before, after = self._paid[at - 1], self._paid[at]
+            rises = before is not None and after is not None and after - before > 2 * self._unit
+            if rises and self._is_steady(at):
+                yield at
+
+    def claim(self, at: int) -> Claim | None:
+        before, bar = self._bars[at - 1], self._bars[at]
+        was, now = self._paid[at - 1], self._paid[at]
+        if was is None or now is None or bar.close == before.close or not self._is_steady(at):
+            return None
+        cash = round(now - was, 6)
+        if abs(cash) <= self._unit:
+            # Where nothing was ever paid, the column may be a mere copy of the unit NAV.
+            events, weight = (), Weight.FUND if now > self._unit else Weight.LISTED
+            return Claim(self._source, "cumulative NAV", weight, events, 2 * self._unit / bar.close)
+        if cash < max(2 * self._unit, _SMALLEST_PAYOUT * bar.close):
+            return None
+        payout = Event(bar.date, (bar.close + cash) / bar.close, cash)
+        return Claim(self._source, "cumulative NAV", Weight.FUND, (payout,), 2 * self._unit / bar.close)
+
+    def follows(self, at: int) -> bool:
+        """Tell whether cumulative NAV made this move too, which it does not in a split."""
+        moves = [
+            (bar.close - before.close, bar.cumulative_nav - before.cumulative_nav)
+            for other in range(max(1, at - 5), at + 1)
+            if (before := self._bars[other - 1]).cumulative_nav and (bar := self._bars[other]).cumulative_nav
+        ]
+        if self._paid[at - 1] is None or self._paid[at] is None:
+            return False
+        *earlier, (fall, cumulative) = moves
+        # After a split, each unit of NAV counts several times in the cumulative one.
+        nav, total = max(earlier, key=lambda move: abs(move[0]), default=(0.0, 0.0))
+        units = total / nav if abs(nav) >= 10 * self._unit and total * nav > 0 else 1.0
+        return abs(cumulative / units - fall) < abs(fall) / 4
+
+    def _is_steady(self, at: int) -> bool:
+        """After a split the difference moves with the NAV, and a late update makes it step twice."""
+        sides = self._paid[max(0, at - 1 - _STEADY_FOR) : at], self._paid[at : at + 1 + _STEADY_FOR]
+        known = [[paid for paid in side if paid is not None] for side in sides]
+        return all(len(side) > 2 and max(side) - min(side) <= self._unit for side in known)
+
+
+def event_lists(
+    offered: Sequence[SourcedFactors], candidates: Sequence[Candidate], moves: Moves
+) -> list[EventList]:
+    """Return every source's events, best-ranked first, and then the reference prices in the candidates."""
+    by_name = {one.source.name: one for one in candidates}
+    lists: list[EventList] = []
+
+    def references(name: str, upstream: str, factors: Factors) -> EventList:
+        own = by_name[name].series if name in by_name else None
+        return ReferencePrices(name, upstream, factors, moves, Witnesses(candidates, upstream), own)
+
+    for one in offered:
+        upstream = one.upstream or one.source
+        if one.factors.by_reference:
+            lists.append(references(one.source, upstream, one.factors))
+        else:
+            events = on_exchange(one.factors, moves.bars) if one.from_nav else one.factors
+            weight = Weight.FUND if one.factors.by_fund else Weight.LISTED
+            lists.append(EventList(one.source, upstream, events, moves, weight))
+    heard = {one.source for one in offered if one.factors.by_reference}
+    for name, candidate in by_name.items():
+        if name not in heard and (factors := factors_by_reference(candidate.series)):
+            lists.append(references(name, candidate.source.upstream, factors))
+    return lists
+
+
+def _near(one: float, other: float) -> bool:
+    return abs(one - other) <= other * CONFLICT_ABOVE

@@ -1,0 +1,280 @@
+"""Weighing all the evidence on each move: it can add an event, resize it, refute it or leave it in doubt."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import pairwise
+from math import log, prod
+
+from ..contracts.series import Event
+from .corroboration import CONFLICT_ABOVE
+from .event_claims import Claim, CumulativeNavs, EventList, Weight
+from .moves import Moves
+from .outliers import Witnesses
+
+_SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close before or after
+_NEARBY = timedelta(days=14)  # a session or two, across any holiday
+_REGULAR = timedelta(days=10)  # some funds pay every week
+_ALIKE = 0.1
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What is made of one move."""
+
+    at: int
+    claims: Sequence[Claim]
+    upheld: Claim | None = None
+    firm: bool = False  # by a fund's or an exchange's own figures, or by two upstreams
+    doubt: str | None = None  # why no figure may cross the move
+    of_closes: bool = False  # the closes themselves may be what is wrong
+    undated_until: int | None = None  # the size is settled, but the day may be as late as this move
+    note: str | None = None
+
+    @property
+    def ratio(self) -> float:
+        return (self.upheld and self.upheld.ratio) or 1.0
+
+    def bears_out(self, claim: Claim) -> bool:
+        return self.upheld is not None and claim.ratio is not None and _agree(claim, self.upheld)
+
+
+class Weighing:
+    def __init__(
+        self,
+        moves: Moves,
+        lists: Sequence[EventList],
+        witnesses: Witnesses,
+        cumulative: CumulativeNavs | None,
+    ) -> None:
+        self._moves, self._lists, self._witnesses, self._cumulative = moves, lists, witnesses, cumulative
+
+    def rulings(self) -> list[Ruling]:
+        """Rule on each move that is large, or on which any source has something to say."""
+        moves = set(self._moves.large).union(*(one.by_move for one in self._lists))
+        moves.update(self._cumulative.steps if self._cumulative else ())
+        rulings = [self._rule(at, self._claims(at)) for at in sorted(moves)]
+        return self._without_twins(self._redated(rulings))
+
+    def _claims(self, at: int) -> list[Claim]:
+        claims = [claim for one in self._lists if (claim := one.claim(at))]
+        # A source that has weighed cumulative NAV with the fund's other figures knows better than it alone.
+        if self._cumulative and not any(claim.weight is Weight.FUND for claim in claims):
+            claims += filter(None, [self._cumulative.claim(at)])
+        return claims
+
+    def _rule(self, at: int, claims: Sequence[Claim]) -> Ruling:
+        moves, day = self._moves, self._day(at)
+        if moves.limits.instrument.type == "index":
+            is_sound = not moves.looks_like_event(at) or self._closes_confirmed(at)
+            return Ruling(at, claims) if is_sound else self._unexplained(at, claims)
+        if not claims:
+            return Ruling(at, claims, doubt=f"No source covers the splits and distributions of {day}.")
+        sized = [claim for claim in claims if claim.ratio is not None]
+        standing = [claim for claim in sized if not self._is_refuted(at, claim, sized)]
+        if not standing:
+            return self._refuted(at, claims, sized[0]) if sized else _unsized(at, day, claims)
+        heaviest = max(claim.weight for claim in standing)
+        upheld = _winner([claim for claim in standing if claim.weight == heaviest]) if heaviest else None
+        if upheld is None and (upheld := _winner(standing)) is None:
+            return Ruling(at, claims, doubt=f"Sources disagree on the event of {day} ({_sizes(standing)}).")
+        allies = [claim for claim in standing if _agree(claim, upheld)]
+        firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
+        if not upheld.events and len(sized) < len(claims) and not firm:
+            return _unsized(at, day, claims)
+        # A better-ranked source that says the same may know the ex-date and the cash.
+        upheld = next(claim for claim in allies if _apart(claim, upheld) <= upheld.rounding / 2 + 1e-9)
+        if moves.looks_like_event(at, upheld.ratio or 1) and not self._is_real(at, upheld, allies):
+            return self._unexplained(at, claims)
+        if not firm and _is_in_two_forms(upheld.events):
+            return Ruling(at, claims, doubt=f"{upheld.source} may list one event of {day} twice.")
+        note = None
+        if any(not _agree(claim, upheld) for claim in sized):
+            note = f"Sources differ on the event of {day} ({_sizes(sized)}); {upheld.source}'s is used."
+        return Ruling(at, claims, upheld, firm, note=note)
+
+    def _is_refuted(self, at: int, claim: Claim, sized: Sequence[Claim]) -> bool:
+        moves, ratio = self._moves, claim.ratio or 1
+        rivals = {other.ratio or 1 for other in sized if not _agree(other, claim)} | {1.0}
+        if claim.weight is Weight.EXCHANGE:
+            # Only the exchange's own limit counts against its reference price.
+            limited = bool(claim.events) and not moves.resumes(at) and moves.breaches_limit(at, ratio)
+            return limited and any(not moves.breaches_limit(at, rival) for rival in rivals)
+        if claim.weight or _upstreams([other for other in sized if _agree(other, claim)]) > 1:
+            rivals = rivals if moves.looks_like_event(at, ratio) else set()
+        return any(moves.refutes(at, ratio, rival) for rival in rivals - {ratio})
+
+    def _refuted(self, at: int, claims: Sequence[Claim], claim: Claim) -> Ruling:
+        """A false split is simply left out. A payout that the price denies may be a smaller one misfiled."""
+        listed = (
+            f"{claim.source} lists an event on {self._day(at)} ({_size(claim)}) that the prices contradict"
+        )
+        only_splits = all(event.split and not event.cash for event in claim.events)
+        confirmed = self._closes_confirmed(at)
+        if only_splits and confirmed and not self._moves.looks_like_event(at):
+            return Ruling(at, claims, replace(claim, events=()), note=f"{listed}. It is not applied.")
+        # The prices may be adjusted ones, or the event false.
+        return Ruling(at, claims, doubt=f"{listed}.", of_closes=only_splits and not confirmed)
+
+    def _is_real(self, at: int, upheld: Claim, allies: Sequence[Claim]) -> bool:
+        """Tell whether the evidence bears out a move that looks like an event."""
+        moves, confirmed = self._moves, self._closes_confirmed(at)
+        if any(claim.weight is Weight.EXCHANGE for claim in allies):
+            # The next day's reference price repeats a true close.
+            later = self._claims(at + 1) if at + 1 < len(moves.bars) else []
+            repeated = any(claim.weight is Weight.EXCHANGE and not claim.events for claim in later)
+            return confirmed or repeated or moves.resumes(at)
+        in_other_unit = moves.looks_like_unit(at, upheld.ratio or 1)
+        if self._cumulative and self._cumulative.follows(at):
+            return confirmed or not in_other_unit
+        past_limit = moves.breaches_limit(at, upheld.ratio or 1) and not moves.resumes(at)
+        return _upstreams(allies) > 1 and (confirmed or not (in_other_unit or past_limit))
+
+    def _unexplained(self, at: int, claims: Sequence[Claim]) -> Ruling:
+        moves, day = self._moves, self._day(at)
+        change = f"{moves.bars[at].close / moves.bars[at - 1].close - 1:+.0%}"
+        if moves.limits.instrument.type == "index":
+            doubt = f"The value on {day} moves by {change}, and no other upstream bears that out."
+        elif moves.band(at):
+            doubt = f"The close on {day} moves past the daily price limit, and no known event explains it."
+        else:
+            doubt = (
+                f"The close on {day} moves by {change}, which may be real, an unlisted split or a change "
+                "of unit. No second source settles which."
+            )
+        return Ruling(at, claims, doubt=doubt, of_closes=not self._closes_confirmed(at))
+
+    def _redated(self, rulings: Sequence[Ruling]) -> list[Ruling]:
+        """Settle two doubts that are one event, filed under two days."""
+        found = list(rulings)
+        for position in range(len(found) - 1):
+            first, second = found[position : position + 2]
+            if (first.doubt or second.doubt) and self._day(second.at) - self._day(first.at) <= _NEARBY:
+                found[position : position + 2] = (
+                    self._moved(first, second) or self._moved(second, first) or self._undated(first, second)
+                )
+        return sorted(found, key=lambda ruling: ruling.at)
+
+    def _moved(self, listed: Ruling, shown: Ruling) -> tuple[Ruling, Ruling] | None:
+        """Move an event that the prices deny on its own day to the day on which they show it."""
+        moves = self._moves
+        claim = next((claim for claim in listed.claims if claim.events and claim.ratio), None)
+        if not (claim and claim.ratio and shown.doubt and listed.ratio == 1) or any(
+            c.events for c in shown.claims
+        ):
+            return None
+        if not (moves.refutes(listed.at, claim.ratio, 1.0) and moves.refutes(shown.at, 1.0, claim.ratio)):
+            return None
+        day = self._day(shown.at)
+        moved = replace(claim, events=tuple(replace(event, date=day) for event in claim.events))
+        note = f"{claim.source} dates an event {self._day(listed.at)}, but the prices show it on {day}."
+        return Ruling(listed.at, listed.claims, replace(claim, events=())), Ruling(
+            shown.at, shown.claims, moved, note=note
+        )
+
+    def _undated(self, first: Ruling, second: Ruling) -> tuple[Ruling, Ruling]:
+        """Where sources differ only on the day, a figure that spans both days is settled."""
+        pairs = [
+            (a, b)
+            for a in first.claims
+            for b in second.claims
+            if (a.source, a.weight) == (b.source, b.weight)
+        ]
+        totals = [(a.ratio or 0) * (b.ratio or 0) for a, b in pairs]
+        if not (first.doubt and second.doubt and len(pairs) == len(first.claims) == len(second.claims) > 1):
+            return first, second
+        one, other = pairs[0]
+        differ = any(not _agree(one, claim) for claim in first.claims)
+        sound = not any(
+            self._moves.looks_like_event(r.at, c.ratio or 1) for r, c in ((first, one), (second, other))
+        )
+        if not (differ and sound and min(totals) and max(totals) / min(totals) - 1 <= _SAME_SIZE):
+            return first, second
+        note = f"Sources date one event differently, on {self._day(first.at)} and on {self._day(second.at)}."
+        undated = Ruling(first.at, first.claims, one, undated_until=second.at, note=note)
+        return undated, Ruling(second.at, second.claims, other)
+
+    def _without_twins(self, rulings: Sequence[Ruling]) -> list[Ruling]:
+        """Doubt an event that only one upstream has, if another of its size lies within days."""
+        eventful = [ruling for ruling in rulings if ruling.upheld and ruling.upheld.events]
+        doubts: dict[int, str] = {}
+        for one, other in self._twins(eventful):
+            days = f"{self._day(one.at)} and {self._day(other.at)}"
+            doubt = f"Events of one size are listed on {days}, and may be one event filed twice."
+            doubts |= {ruling.at: doubt for ruling in (one, other) if not ruling.firm}
+        return [
+            Ruling(one.at, one.claims, doubt=doubts[one.at]) if one.at in doubts else one for one in rulings
+        ]
+
+    def _twins(self, eventful: Sequence[Ruling]) -> Iterator[tuple[Ruling, Ruling]]:
+        days = [self._day(ruling.at) for ruling in eventful]
+        for position, (one, other) in enumerate(pairwise(eventful)):
+            first, second = days[position : position + 2]
+            neighbours = [*days[max(0, position - 1) : position], *days[position + 2 : position + 3]]
+            regular = (second - first).days > 4 and any(
+                first - _REGULAR <= day <= second + _REGULAR for day in neighbours
+            )
+            if second - first <= _NEARBY and not regular and _are_twins(one, other):
+                yield one, other
+
+    def _closes_confirmed(self, at: int) -> bool:
+        return all(map(self._witnesses.bear_out, self._moves.bars[at - 1 : at + 1]))
+
+    def _day(self, at: int) -> date:
+        return self._moves.bars[at].date
+
+
+def _winner(claims: Sequence[Claim]) -> Claim | None:
+    """Return the best-ranked claim that most upstreams share, or else the first if none is far from it."""
+    support = [_upstreams([other for other in claims if _agree(claim, other)]) for claim in claims]
+    best = claims[support.index(max(support))]
+    rivals = [(claim, votes) for claim, votes in zip(claims, support, strict=True) if not _agree(claim, best)]
+    settled = all(votes < max(support) or _apart(claim, best) <= CONFLICT_ABOVE for claim, votes in rivals)
+    return best if settled else None
+
+
+def _apart(one: Claim, other: Claim) -> float:
+    return abs((one.ratio or 1) / (other.ratio or 1) - 1)
+
+
+def _agree(one: Claim, other: Claim) -> bool:
+    slack = _SAME_SIZE if one.events and other.events else 1e-9
+    return _apart(one, other) <= slack + max(one.rounding, other.rounding) / 2
+
+
+def _upstreams(claims: Sequence[Claim]) -> int:
+    return len({claim.upstream for claim in claims})
+
+
+def _are_twins(one: Ruling, other: Ruling) -> bool:
+    cash = [sum(event.cash or 0 for event in r.upheld.events) if r.upheld else 0 for r in (one, other)]
+    if all(cash):
+        return abs(cash[0] / cash[1] - 1) <= CONFLICT_ABOVE
+    return _alike(one.ratio, other.ratio)
+
+
+def _is_in_two_forms(events: Sequence[Event]) -> bool:
+    """A spin-off can be filed both as a split and as a payout of the same value."""
+    split = prod(event.split or 1.0 for event in events)
+    ratios = [event.ratio or 1.0 for event in events]
+    return (split != 1 and _alike(split, prod(ratios) / split)) or any(
+        _alike(*pair) for pair in pairwise(ratios)
+    )
+
+
+def _alike(ratio: float, other: float) -> bool:
+    return abs(log(ratio / other)) <= _ALIKE * abs(log(ratio))
+
+
+def _unsized(at: int, day: date, claims: Sequence[Claim]) -> Ruling:
+    claim = next(claim for claim in claims if claim.ratio is None)
+    cause = next((f": {event.cause}" for event in claim.events if event.cause), "")
+    return Ruling(at, claims, doubt=f"{claim.source} shows an event on {day} whose size is not known{cause}.")
+
+
+def _size(claim: Claim) -> str:
+    return f"ratio {claim.ratio:.6g}" if claim.events else "none"
+
+
+def _sizes(claims: Sequence[Claim]) -> str:
+    return ", ".join(dict.fromkeys(f"{claim.source}: {_size(claim)}" for claim in claims))

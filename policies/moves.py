@@ -1,0 +1,97 @@
+"""What the prices themselves say: which moves are ordinary, and which look like an event or a fault."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from math import inf, log
+from statistics import median_low
+
+from ..contracts.series import Bar
+from .price_limits import Limits
+
+_NEIGHBOURS = 10  # on each side of a day
+_TWO_FOR_ONE = log(1.8)  # less an ordinary day's move
+_FIVEFOLD = log(5)
+_NAV_JUMP = log(1.25)
+# Real gaps of these sizes are common, so one counts only near such a ratio and on a day of ordinary trade.
+_SMALL_SPLITS = {5 / 4: 0.02, 4 / 3: 0.02, 3 / 2: 0.05, 5 / 3: 0.06, 2 / 3: 0.03}
+_SURGE = 3  # times the usual turnover
+_PLAIN_EVENT = {"market_price": 0.05, "unit_nav": 0.12}  # a smaller one can hide in a day's move
+
+
+class Moves:
+    """The moves of one series. An index `at` stands for the move from `bars[at - 1]` to `bars[at]`."""
+
+    def __init__(self, bars: Sequence[Bar], limits: Limits) -> None:
+        self.bars, self.limits = bars, limits
+        self.is_nav = limits.instrument.exchange == "OF"
+
+    @cached_property
+    def large(self) -> list[int]:
+        """The moves that could be past a limit. No other is suspect by itself."""
+        steps = enumerate(pairwise([bar.close for bar in self.bars]), start=1)
+        return [at for at, (before, close) in steps if not 0.9 <= close / before <= 1.1]
+
+    def size(self, at: int, ratio: float = 1.0) -> float:
+        """Return the move as a logarithm, with an event of this ratio undone."""
+        return log(self.bars[at].close * ratio / self.bars[at - 1].close)
+
+    def typical(self, at: int) -> float:
+        around = range(max(1, at - _NEIGHBOURS), min(len(self.bars), at + _NEIGHBOURS + 1))
+        sizes = [abs(self.size(other)) for other in around if other != at]
+        return median_low(sizes) if len(sizes) > 2 else 0.0
+
+    def band(self, at: int, ratio: float = 1.0) -> tuple[float, float] | None:
+        before = self.bars[at - 1]
+        return self.limits.band(before.date, self.bars[at].date, before.close / ratio)
+
+    def resumes(self, at: int) -> bool:
+        return self.limits.resumes(self.bars[at - 1].date, self.bars[at].date)
+
+    def breaches_limit(self, at: int, ratio: float = 1.0) -> bool:
+        low, high = self.band(at, ratio) or (0, inf)
+        return not low <= self.bars[at].close <= high
+
+    def looks_like_event(self, at: int, ratio: float = 1.0) -> bool:
+        """Tell whether what is left of the move, after this ratio, looks like a split or a change of unit."""
+        move = self.size(at, ratio)
+        if self.band(at):
+            # A bonus issue of any size lowers the price, but only a consolidation raises it.
+            return self.breaches_limit(at, ratio) and not (self.resumes(at) and 0 < move < _TWO_FOR_ONE)
+        if abs(move) >= _FIVEFOLD or self.limits.newly_listed(self.bars[at].date):
+            return abs(move) >= _FIVEFOLD
+        if self.is_nav:
+            return abs(move) >= _NAV_JUMP
+        # An event moves the whole bar, while a real move is often made during the day.
+        gap = self._gap(at, ratio)
+        if gap * move <= 0 or abs(move) < abs(gap) / 2:
+            return False
+        return abs(gap) >= _TWO_FOR_ONE or (abs(log(ratio)) < _TWO_FOR_ONE and self._is_small_split(at, gap))
+
+    def looks_like_unit(self, at: int, ratio: float = 1.0) -> bool:
+        powers = self.size(at, ratio) / log(10)
+        return round(powers) != 0 and abs(powers - round(powers)) < 0.06
+
+    def refutes(self, at: int, ratio: float, rival: float) -> bool:
+        """Tell whether the prices plainly contradict an event of `ratio`, and fit one of `rival`."""
+        if self.looks_like_event(at, rival):
+            return False
+        if self.looks_like_event(at, ratio):
+            return True
+        apart = log(ratio / rival)
+        floor = _PLAIN_EVENT["unit_nav" if self.is_nav else "market_price"]
+        if abs(apart) < max(floor, 5 * self.typical(at)):
+            return False
+        return all(left / apart > 0.75 for left in (self.size(at, ratio), self._gap(at, ratio)))
+
+    def _gap(self, at: int, ratio: float) -> float:
+        bar = self.bars[at]
+        return log((bar.open or bar.close) * ratio / self.bars[at - 1].close)
+
+    def _is_small_split(self, at: int, gap: float) -> bool:
+        near = any(abs(gap + log(split)) <= slack for split, slack in _SMALL_SPLITS.items())
+        if not near or self.limits.instrument.type == "index" or abs(gap) < 4 * self.typical(at):
+            return False
+        bar, earlier = self.bars[at], self.bars[max(0, at - _NEIGHBOURS) : at]
+        usual = [one.close * one.volume for one in earlier if one.volume]
+        return not (usual and bar.volume and bar.close * bar.volume >= _SURGE * median_low(usual))

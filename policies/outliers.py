@@ -1,0 +1,137 @@
+"""Values that their own series makes unbelievable, and that no other upstream bears out."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import date
+from math import exp, log
+from operator import attrgetter
+from typing import NamedTuple
+
+from ..contracts.reading import Candidate
+from ..contracts.series import Bar
+from .corroboration import CONFLICT_ABOVE
+from .moves import Moves
+
+_LONGEST_SPIKE = 5  # sessions; a longer one shows as two steps, which are judged as events are
+_TIMES_TYPICAL = 8
+_SPIKE = {"index": log(1.15), "fund": log(1.15), "etf": log(1.4), "stock": log(1.4)}
+_WICK = {"index": log(1.15), "fund": log(1.15), "etf": log(1.25), "stock": log(1.25)}
+_OUTSIDE_RANGE = 1.1  # a closing auction can end a little outside the day's reported range
+_DATE = attrgetter("date")
+
+
+class Outlier(NamedTuple):
+    date: date
+    column: str
+    value: float
+
+
+class Witnesses:
+    """The series of all upstreams but one."""
+
+    def __init__(self, candidates: Sequence[Candidate], upstream: str) -> None:
+        self._series = [one.series.bars for one in candidates if one.source.upstream != upstream]
+
+    def bars_on(self, day: date) -> Iterator[Bar]:
+        for bars in self._series:
+            at = bisect_left(bars, day, key=_DATE)
+            if at < len(bars) and bars[at].date == day:
+                yield bars[at]
+
+    def bear_out(self, bar: Bar, column: str = "close") -> bool:
+        value = getattr(bar, column)
+        theirs = (getattr(other, column) for other in self.bars_on(bar.date))
+        return any(other and abs(other - value) <= value * CONFLICT_ABOVE for other in theirs)
+
+
+def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
+    bars = moves.bars
+    spikes = set(_spikes(moves))
+    found = [(at, "close") for at in spikes]
+    for at in _wide_bars(bars):
+        if at not in spikes:
+            found += ((at, column) for column in _stray_columns(moves, at))
+    return [
+        Outlier(bars[at].date, column, getattr(bars[at], column))
+        for at, column in sorted(found)
+        if not witnesses.bear_out(bars[at], column)
+    ]
+
+
+def without_outliers(bars: Sequence[Bar], outliers: Sequence[Outlier]) -> Sequence[Bar]:
+    """Make each stray open, high or low unknown. A close stays, since a bar needs one."""
+    blanks: dict[date, list[str]] = {}
+    for one in outliers:
+        blanks.setdefault(one.date, []).append(one.column)
+
+    def blanked(bar: Bar, columns: list[str]) -> Bar:
+        open_, high, low = (
+            None if name in columns else getattr(bar, name) for name in ("open", "high", "low")
+        )
+        return bar._replace(open=open_, high=high, low=low)
+
+    return [blanked(bar, blanks[bar.date]) if bar.date in blanks else bar for bar in bars] if blanks else bars
+
+
+def _spikes(moves: Moves) -> Iterator[int]:
+    """Find the closes that leap away from their neighbours and back."""
+    leaps = [at for at in moves.large if _is_leap(moves, at)]
+    position = 0
+    while position < len(leaps) - 1:
+        away, back = leaps[position : position + 2]
+        there, again = moves.size(away), moves.size(back)
+        comes_back = there * again < 0 and abs(there + again) < abs(there) / 3
+        is_spike = comes_back and back - away <= _LONGEST_SPIKE
+        yield from range(away, back) if is_spike else ()
+        position += 2 if is_spike else 1
+
+
+def _is_leap(moves: Moves, at: int) -> bool:
+    if moves.band(at):
+        return moves.breaches_limit(at)
+    floor = log(5) if moves.limits.newly_listed(moves.bars[at].date) else _SPIKE[moves.limits.instrument.type]
+    return abs(moves.size(at)) >= max(floor, _TIMES_TYPICAL * moves.typical(at))
+
+
+def _wide_bars(bars: Sequence[Bar]) -> list[int]:
+    """Only a bar whose prices lie far apart can hold a stray one."""
+    return [
+        at
+        for at, (_, close, open_, high, low, *_) in enumerate(bars)
+        if (high and not 0.92 < high / close < 1.08)
+        or (low and not 0.92 < low / close < 1.08)
+        or (open_ and not 0.92 < open_ / close < 1.08)
+    ]
+
+
+def _stray_columns(moves: Moves, at: int) -> Iterator[str]:
+    bar = moves.bars[at]
+    low, high = bar.low or min(bar.close, bar.open or bar.close), bar.high or max(bar.close, bar.open or 0)
+
+    def in_range(price: float) -> bool:
+        return low / _OUTSIDE_RANGE <= price <= high * _OUTSIDE_RANGE
+
+    if not in_range(bar.close):
+        yield "close"
+        return
+    lowest, highest = _reach(moves, at)
+    for column in ("open", "high", "low"):
+        if (price := getattr(bar, column)) and not (lowest <= price <= highest and in_range(price)):
+            yield column
+
+
+def _reach(moves: Moves, at: int) -> tuple[float, float]:
+    """Return the lowest and highest price that is believable on a day with this close."""
+    bar, limits = moves.bars[at], moves.limits
+    if limits.newly_listed(bar.date) or bar.date == limits.listed or (at and moves.resumes(at)):
+        return bar.close / 8, bar.close * 8
+    if at and (band := moves.band(at)) and limits.instrument.type != "index":
+        # An event may have lowered the reference price, so only the close bounds the low.
+        width = band[1] / max(band[0], limits.tick)
+        return bar.close / width, bar.close * width if moves.breaches_limit(at) else band[1]
+    wick = exp(max(_WICK[limits.instrument.type], _TIMES_TYPICAL * moves.typical(at)))
+    # A day that moved far has its open at one end, between the last close and its own.
+    ends = [bar.close, moves.bars[at - 1].close] if at else [bar.close]
+    if bar.open and min(ends) / wick <= bar.open <= max(ends) * wick:
+        return min(bar.close, bar.open) / wick, max(bar.close, bar.open) * wick
+    return min(ends) / wick, max(ends) * wick

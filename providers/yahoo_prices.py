@@ -1,0 +1,164 @@
+"""Turning Yahoo's restated prices back into prices as traded, and finding the days for which that fails.
+
+Yahoo should divide prices, and multiply volumes, by every later split. It sometimes lists a split that it has
+not applied, or has applied twice or to some days only. It also rescales prices without listing any event.
+"""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+from itertools import accumulate, pairwise
+from math import log
+from statistics import median_low
+from typing import NamedTuple
+
+from ..contracts.instrument import Instrument
+from ..contracts.outcomes import invalid
+from ..contracts.series import Bar
+
+Row = tuple[date, float | None, float | None, float | None, float, float | None]  # as in `YahooReply`
+
+_FLOAT32_STEP = 2.0**-23
+_SIX_DECIMALS = 0.5e-6
+_VISIBLE_ON_ITS_DAY = log(1.19)  # a smaller split cannot be told from an ordinary move
+_VISIBLE_ON_ANY_DAY = log(1.45)
+_PARTLY_APPLIED_FOR = timedelta(days=400)  # further back, a real crash is the likelier cause
+_SURGE = 3  # times the usual turnover
+_TWINS_WITHIN = timedelta(days=14)
+_CENTS = log(100)
+_FEWEST_OFF_TICK = 3
+_FEWEST_ON_TICK = 5
+
+
+class Traded(NamedTuple):
+    bars: tuple[Bar, ...]
+    scales: Mapping[date, float]  # what Yahoo divided each day's prices by
+    notes: tuple[str, ...]
+    refused_through: date | None  # the last day that is left out
+
+
+def as_traded(
+    rows: Sequence[Row], splits: Mapping[date, float], instrument: Instrument, *, has_volume: bool
+) -> Traded:
+    scales, notes = [1.0] * len(rows), []
+    for day, split in sorted(splits.items()):
+        times = _times_applied(rows, day, split)
+        scales[: len(times)] = [scale * split**n for scale, n in zip(scales, times, strict=False)]
+        if any(n != 1 for n in times):
+            notes.append(f"Yahoo applied its split of {day} wrongly, which the prices as traded allow for.")
+    if not all(1e-15 < scale < 1e15 for scale in scales):
+        raise invalid("the splits are impossible")
+    bars = [_bar(row, scale, has_volume) for row, scale in zip(rows, scales, strict=True)]
+    refused: set[int] = set()
+    if instrument.type != "index":
+        refused = _in_another_unit(rows, scales)
+        refused.update(range(max(_restated(bars, instrument), _before_twin_splits(bars, splits))))
+    last = bars[max(refused)].date if refused else None
+    kept = tuple(bar for at, bar in enumerate(bars) if at not in refused)
+    return Traded(
+        kept, {bar.date: scale for bar, scale in zip(bars, scales, strict=True)}, tuple(notes), last
+    )
+
+
+def unrounded(price: float, scale: float = 1.0) -> float:
+    """Return the shortest decimal that Yahoo's float32, itself rounded to six places, could stand for."""
+    traded = price * scale
+    noise = abs(traded) * _FLOAT32_STEP + _SIX_DECIMALS * scale
+    return next(
+        (short for n in range(2, 6) if abs((short := round(traded, n)) - traded) <= noise), round(traded, 6)
+    )
+
+
+def _bar(row: Row, scale: float, has_volume: bool) -> Bar:
+    day, open_, high, low, close, volume = row
+    # The latest bar can carry zeros for all but its close.
+    open_, high, low = (unrounded(price, scale) if price else None for price in (open_, high, low))
+    # The library turns an unknown volume into 0.
+    known = has_volume and volume is not None and abs(volume) < 1e18 and (volume != 0 or high == low)
+    return Bar(
+        day, unrounded(close, scale), open_, high, low, round((volume or 0) / scale) if known else None
+    )
+
+
+def _times_applied(rows: Sequence[Row], day: date, split: float) -> list[int]:
+    """Return how often Yahoo divided each earlier row by this split. A change shows as a leap of its size."""
+    count, size = bisect_left(rows, (day,)), log(split)
+    times = [1] * count
+    if abs(size) < _VISIBLE_ON_ITS_DAY or not 0 < count < len(rows):
+        return times
+    applied = 0 if _leaps_by(rows, count, -size) else 2 if _leaps_by(rows, count, size) else 1
+    for at in reversed(range(count)):
+        times[at] = applied
+        if at and abs(size) >= _VISIBLE_ON_ANY_DAY and day - rows[at][0] <= _PARTLY_APPLIED_FOR:
+            change = -1 if applied else 1
+            applied += change if _leaps_by(rows, at, change * size) and not _surges(rows, at) else 0
+    return times
+
+
+def _leaps_by(rows: Sequence[Row], at: int, size: float) -> bool:
+    before, (_, open_, _, _, close, _) = rows[at - 1][4], rows[at]
+    if before <= 0 or close <= 0:
+        return False
+    gap, move = (log(price / before) - size for price in (open_ if open_ and open_ > 0 else close, close))
+    return min(abs(gap), abs(move)) < min(abs(size) / 4, 0.7) and max(abs(gap), abs(move)) < abs(size) / 2
+
+
+def _surges(rows: Sequence[Row], at: int) -> bool:
+    """A real crash comes with heavy trade, while rescaling leaves price times volume as it is."""
+    *usual, own = (row[4] * (row[5] or 0) for row in rows[max(0, at - 10) : at + 1])
+    return own >= _SURGE * median_low(usual) > 0
+
+
+def _in_another_unit(rows: Sequence[Row], scales: Sequence[float]) -> set[int]:
+    """Find the days that are a hundred times the latest ones, or a hundredth, with no split to explain it."""
+    levels = [0]
+    for at, (before, row) in enumerate(pairwise(rows), start=1):
+        step = 0
+        if not 0.5 * before[4] < row[4] < 2 * before[4] and scales[at] == scales[at - 1]:
+            step = _leaps_by(rows, at, _CENTS) - _leaps_by(rows, at, -_CENTS)
+        levels.append(levels[-1] + step)
+    current = median_low(levels[-5:])
+    return {at for at, level in enumerate(levels[: len(rows)]) if level != current}
+
+
+def _before_twin_splits(bars: Sequence[Bar], splits: Mapping[date, float]) -> int:
+    """Count the bars that precede a split which is listed twice. Nothing shows how often it was applied."""
+    twins = [
+        later
+        for earlier, later in pairwise(sorted(splits))
+        if later - earlier <= _TWINS_WITHIN and abs(splits[later] / splits[earlier] - 1) < 0.01
+    ]
+    return bisect_left(bars, (twins[-1],)) if twins else 0
+
+
+def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
+    """Count the first bars, up to where prices return to the exchange's tick."""
+    finest = {"US": 4, "HK": 3, "CN": 3 if instrument.type == "etf" else 2}[instrument.market]
+
+    def is_on_tick(price: float, decimals: int) -> bool:
+        # US prices were fractions of a dollar until 2001.
+        return round(price, decimals) == price or (instrument.market == "US" and _is_fraction(price))
+
+    def off_tick_until(decimals: int, above: float) -> int:
+        def vote(bar: Bar) -> int:
+            off = [
+                p for p in (bar.open, bar.high, bar.low) if p and p >= above and not is_on_tick(p, decimals)
+            ]
+            return 1 if len(off) > 1 or (bar.close >= above and not is_on_tick(bar.close, decimals)) else -1
+
+        scores = list(accumulate(map(vote, bars), initial=0))
+        count = scores.index(max(scores))
+        return count if scores[count] >= min(_FEWEST_OFF_TICK, len(bars)) else 0
+
+    def with_contrast(count: int) -> int:
+        return count if len(bars) - count >= _FEWEST_ON_TICK else 0
+
+    count = off_tick_until(finest, 0)
+    if instrument.market == "US":
+        return with_contrast(count)  # off the exchanges, trades can print at any fraction
+    # From HK$10 up no tick is finer than a cent, which shows a ratio with few digits too.
+    return max(count, with_contrast(off_tick_until(2, 10))) if instrument.market == "HK" else count
+
+
+def _is_fraction(price: float) -> bool:
+    return abs(price * 256 - round(price * 256)) < 0.002
