@@ -39,7 +39,7 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
     answer, sources = _with_borrowed(snapshot, answer)
     if request.provider and sources - {request.provider}:
         raise RequestError(
-            f"The snapshot holds {instrument.symbol} from {' and '.join(sorted(sources))}. "
+            f"The snapshot holds {instrument.symbol} from {' and '.join(sorted(sources))} alone. "
             "Leave out `provider`."
         )
     changes: dict[str, object] = {
