@@ -42,6 +42,7 @@ class ListState(_Part):
     entries: int = 0  # none: it is not loaded
     age_seconds: int | None = None
     failure: str | None = None  # of the latest download; an older list may still be loaded
+    loading: bool = False
 
 
 class SearchResult(_Part):

@@ -1,8 +1,9 @@
 """BaoStock: Shanghai and Shenzhen prices, their reference prices and the trading calendar."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import date
+from math import inf
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -21,7 +22,7 @@ from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import calendar_span, with_references
-from .listing import Lister
+from .listing import Page, SlowLister
 from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, parse, parse_rows, whole
 from .tabular import Tabular, VendorTable, table_of
 
@@ -68,7 +69,7 @@ class _Listed(Shape):
     status: str
 
 
-class Baostock(Provider, Lister, Tabular):
+class Baostock(Provider, SlowLister, Tabular):
     name = upstream = "baostock"
     priority = 50
     # It blacklists an address for a second connection, or 50,000 requests a day. A turn makes up to three.
@@ -88,6 +89,7 @@ class Baostock(Provider, Lister, Tabular):
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
         self._workers = Workers("baostock_query")
+        self._reads, self._last_read = 0, -inf  # other than of names
         self._connection = SoleConnection(
             self.configured(self.pace).host, toolkit.locks, toolkit.spawn, self._log_out
         )
@@ -122,13 +124,18 @@ class Baostock(Provider, Lister, Tabular):
         days = [parse(_CalendarDay, row) for row in (await self._ask("calendar", "", start, end, call)).rows]
         return calendar_span([(day.date, day.trades == "1") for day in days])
 
-    async def entries(self, call: Call) -> list[Entry]:
-        reply = await self._ask("names", "", date.min, date.min, call)
-        return [
+    async def page(self, number: int, call: Call) -> Page:
+        reply = await self._ask("names", "", date.min, date.min, call, page=number)
+        entries = [
             Entry(f"{row.code[3:]}.{row.code[:2].upper()}", kind, row.code_name, row.status == "0")
             for row in (parse(_Listed, row) for row in reply.rows)
             if (kind := _TYPES.get(row.type))
         ]
+        return Page(entries, is_last=not reply.has_more)
+
+    @property
+    def idle_seconds(self) -> float:
+        return 0.0 if self._reads else anyio.current_time() - self._last_read
 
     async def table(
         self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
@@ -147,9 +154,10 @@ class Baostock(Provider, Lister, Tabular):
         call: Call,
         api: str = "",
         params: Mapping[str, str] | None = None,
+        page: int = 1,
     ) -> BaostockReply:
         address = urlsplit(self.address(f"tcp://{_HOST}"))
-        async with call.turn(), self._connection.held(call):
+        async with self._counted(operation != "names"), call.turn(), self._connection.held(call):
             request = BaostockRequest(
                 operation=operation,
                 host=address.hostname or _HOST,
@@ -159,9 +167,20 @@ class Baostock(Provider, Lister, Tabular):
                 end=end,
                 api=api,
                 params=dict(params or {}),
+                page=page,
                 seconds=max(call.seconds_left, 0.01),
             )
             return await self._workers.ask(request, BaostockReply, call)
+
+    @asynccontextmanager
+    async def _counted(self, counts: bool) -> AsyncIterator[None]:
+        """Note a read for `idle_seconds`, from the moment that it starts to wait."""
+        self._reads += counts
+        try:
+            yield
+        finally:
+            if counts:
+                self._reads, self._last_read = self._reads - 1, anyio.current_time()
 
     async def _log_out(self) -> None:
         if self._workers.warm:

@@ -1,7 +1,8 @@
 """What a provider adds to be a source of names."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from itertools import count
+from typing import ClassVar, NamedTuple
 
 from ..bridges.call import Call
 from ..contracts.instrument import InstrumentType
@@ -14,3 +15,30 @@ class Lister(ABC):
     @abstractmethod
     async def entries(self, call: Call) -> list[Entry]:
         """The whole list, or a `VendorFailure`."""
+
+
+class Page(NamedTuple):
+    entries: list[Entry]
+    is_last: bool
+
+
+class SlowLister(Lister):
+    """A list that takes minutes, on a connection that prices need too. It is read in the background."""
+
+    @abstractmethod
+    async def page(self, number: int, call: Call) -> Page:
+        """Return one page of the list, counting from 1."""
+
+    @property
+    @abstractmethod
+    def idle_seconds(self) -> float:
+        """How long the connection has served nothing but this list."""
+
+    async def entries(self, call: Call) -> list[Entry]:
+        entries: list[Entry] = []
+        for number in count(1):
+            page = await self.page(number, call)
+            entries += page.entries
+            if page.is_last:
+                break
+        return entries

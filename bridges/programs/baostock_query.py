@@ -22,6 +22,7 @@ _PAUSES = {"10001011": 6 * 3600.0, "10001005": 600.0}  # blacklisted; too many l
 _BAD_CODE = "10004011"
 _BASICS_SECONDS = 2.0
 _MAX_ROWS = 120_000
+_PAGE_ROWS = 2000
 _TABLES = frozenset(
     f"query_{name}"
     for name in (
@@ -30,6 +31,8 @@ _TABLES = frozenset(
         *("stock_basic", "stock_industry", "trade_dates", "money_supply_data_month"),
     )
 )
+
+_Rows = list[dict[str, str]]
 
 
 class _LoggedOut(Exception):
@@ -99,7 +102,8 @@ class _Session:
         if request.operation == "calendar":
             return BaostockReply(rows=self._query(request, partial(library.query_trade_dates, start, end)))
         if request.operation == "names":
-            return BaostockReply(rows=self._query(request, library.query_stock_basic))
+            rows = self._query(request, partial(self._names_page, request.page), _rows_of_page)
+            return BaostockReply(rows=rows, has_more=len(rows) == _PAGE_ROWS)
         if request.operation == "table":
             if request.api not in _TABLES:
                 raise VendorFailure(Outcome.UNSUPPORTED, f"{request.api} is not among the tables read here")
@@ -124,14 +128,31 @@ class _Session:
             self._basics[request.code] = basics
         return basics
 
-    def _query(self, request: BaostockRequest, ask: Callable[[], Any]) -> list[dict[str, str]]:
+    def _names_page(self, number: int) -> Any:
+        """Ask for one page. The library reaches a later one only through all those before it."""
+        from baostock.util import stringutil
+
+        organize = stringutil.organize_msg_body
+        stringutil.organize_msg_body = lambda fields: organize(fields.replace(",1,", f",{number},", 1))
+        try:
+            result = self._library.query_stock_basic()
+        finally:
+            stringutil.organize_msg_body = organize
+        _check(result)
+        if int(result.cur_page_num) != number:
+            raise invalid(f"answered with page {result.cur_page_num} of the names, not {number}")
+        return result
+
+    def _query(
+        self, request: BaostockRequest, ask: Callable[[], Any], read: Callable[[Any], _Rows] | None = None
+    ) -> _Rows:
         for _ in range(2):  # the server drops logins unpredictably
             try:
                 if self._line is None:
                     self._log_in(request)
                 assert self._line
                 self._line.socket.settimeout(request.seconds)
-                return _all_rows(ask(), request.code)
+                return read(ask()) if read else _all_rows(ask(), request.code)
             except Exception as error:
                 # A reply may still be on its way, and would answer the next query.
                 self._disconnect()
@@ -167,6 +188,10 @@ class _Session:
         return reply
 
 
+def _rows_of_page(result: Any) -> _Rows:
+    return [dict(zip(result.fields, map(str, row), strict=True)) for row in result.data]
+
+
 def _all_rows(result: Any, code: str) -> list[dict[str, str]]:
     _check(result)
     if result.code and result.code != code:
@@ -179,7 +204,7 @@ def _all_rows(result: Any, code: str) -> list[dict[str, str]]:
         if len(rows) > _MAX_ROWS:
             raise too_large()
     _check(result)  # an error on a later page also just ends the loop
-    if result.data and len(result.data) == 2000:  # a full last page means that the next never came
+    if result.data and len(result.data) == _PAGE_ROWS:  # a full last page means that the next never came
         raise invalid("a page of the reply is missing")
     return rows
 

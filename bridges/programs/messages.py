@@ -45,12 +45,14 @@ class BaostockRequest(_Message):
     end: date = date.min
     api: str = ""
     params: dict[str, Annotated[str, Field(pattern=r"^[A-Za-z0-9.,-]{0,400}$")]] = {}
+    page: int = 1  # of the names
     seconds: float = 1.0
 
 
 class BaostockReply(_Message):
     rows: list[dict[str, str]] = []
     basics: dict[str, str] = {}
+    has_more: bool = False  # pages of names
 
 
 class YahooRequest(_Message):

@@ -1,10 +1,15 @@
 """The command that finds a code from a name."""
 
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, with_engine
+
+if TYPE_CHECKING:
+    from ...contracts.search import SearchResult
+    from ..engine import Engine
 
 
 @click.command()
@@ -12,6 +17,7 @@ from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, with_engine
 @click.option("--market", metavar="CN|HK|US", help="Only this market.")
 @click.option("--type", "kind", metavar="stock|index|etf|fund", help="Only this type.")
 @click.option("--limit", type=int, default=10, show_default=True, help="Show at most this many.")
+@click.option("--wait", is_flag=True, help="First load the slow lists too, which can take two minutes.")
 @click.option(
     "--format",
     "output",
@@ -20,14 +26,22 @@ from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, with_engine
     show_default=True,
 )
 @gateway_options
-def search(query: tuple[str, ...], market: str | None, kind: str | None, limit: int, output: str) -> None:
+def search(
+    query: tuple[str, ...], market: str | None, kind: str | None, limit: int, wait: bool, output: str
+) -> None:
     """Find instruments by code, name, pinyin or initials, such as 茅台, maotai or gzmt."""
     from ..display.spreadsheets import as_csv
     from ..search.directory import Directory
     from ..search.summary import notices, rows
     from .output import write_text
 
-    result = with_engine(lambda engine: engine.part(Directory).search(" ".join(query), market, kind, limit))
+    async def run(engine: "Engine") -> "SearchResult":
+        directory = engine.part(Directory)
+        if wait:
+            await directory.load_whole()
+        return await directory.search(" ".join(query), market, kind, limit)
+
+    result = with_engine(run)
     for notice in notices(result):
         click.secho(notice, fg="yellow", err=True)
     if output == "json":

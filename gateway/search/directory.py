@@ -1,8 +1,8 @@
 """Search, and names in the place of codes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from itertools import islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
@@ -60,9 +60,7 @@ class Directory:
         if not isinstance(limit, int) or not 1 <= limit <= MAX_MATCHES:
             raise RequestError(f"limit: give a whole number from 1 to {MAX_MATCHES}, not {quoted(limit)}.")
         market, type = _chosen("market", market, Market), _chosen("type", type, ServedType)
-        index, lists = (
-            (_built_in(), []) if market in ("HK", "US") else await self._loaded(type, download=True)
-        )
+        index, lists = (_built_in(), []) if market in ("HK", "US") else await self._loaded(download=True)
         symbols = []
         notes = []
         with suppress(RequestError):
@@ -76,7 +74,7 @@ class Directory:
                 symbols.append(coded.symbol)
         hits = list(islice(_among(index.find(query, symbols), market, type), limit + 1))
         gaps = [] if market in ("HK", "US") else self._gaps(lists, type)
-        warnings = [*notes, *gaps, *(_failure(one) for one in lists if one.failure and not gaps)]
+        warnings = [*notes, *gaps, *(_failure(one) for one in lists if _is_lacking(one) and not gaps)]
         if market in ("HK", "US") or (not hits and not notes and market is None):
             warnings.append(_ABROAD)
         incomplete = gaps or any(not one.entries and type in (None, *one.holds) for one in lists)
@@ -125,6 +123,7 @@ class Directory:
         """Return what a code or name means. With no basis, it may mean a price or a fund's NAV."""
         given = given.strip()
         if entry := await self._named(given, basis, market, type, download):
+            entry = _as_traded(entry, basis)
             basis = basis or basis_of(entry.symbol)
             return _taken(given, resolve(entry.symbol, basis, None, entry.type), basis, entry.name)
         with_funds = basis is None and type is None and identity.may_be_fund(given)
@@ -156,7 +155,7 @@ class Directory:
                 symbol, snapshot = resolve(code, "unit_nav").symbol, self._engine.snapshot
                 if snapshot:
                     return symbol in snapshot.symbols
-                index, lists = await self._loaded("fund", download=download)
+                index, lists = await self._loaded(download=download)
                 return bool(self._gaps(lists, "fund")) or any(index.find("", [symbol]))
         return True
 
@@ -210,7 +209,12 @@ class Directory:
         """Return every hit, best first, and the reasons why a better one could be missing."""
         if market in ("HK", "US"):
             return list(_among(_built_in().find(given), market, type)), []
-        index, lists = await self._loaded(type, download=download)
+
+        def is_settled(index: Index) -> bool:
+            first = next(_among(index.find(given), market, type), None)
+            return first is not None and first.kind == "name" and first.entry.type == (type or "stock")
+
+        index, lists = await self._loaded(download=download, is_settled=is_settled)
         found = list(_among(index.find(given), market, type))
         if type is None:  # an ETF is listed as a fund too, and its name means its price
             traded = {hit.entry.symbol[:6] for hit in found if hit.entry.type == "etf"}
@@ -269,13 +273,48 @@ class Directory:
                 self._lists[member.name] = NameList(self._engine, member, member.provider)
         return {member.name: self._lists[member.name] for member in members if member.name in self._lists}
 
-    async def _loaded(self, type: str | None, *, download: bool) -> tuple[Index, list[ListState]]:
+    async def load_whole(self) -> None:
+        """Wait for every list, however long it takes."""
+        lists = list(self._enabled().values()) if self._engine.live else []
+        await _each(NameList.recall, lists)
+        for one in lists:
+            one.begin()
+        await _each(NameList.wait, lists)
+
+    async def _loaded(
+        self, *, download: bool, is_settled: Callable[[Index], bool] | None = None
+    ) -> tuple[Index, list[ListState]]:
+        """Return the lists in hand. Missing ones are waited for only until `is_settled` is satisfied."""
         if not self._engine.live:  # today's names and delistings are knowledge of the future
             return _built_in(), []
-        lists = self._enabled().values()
-        async with anyio.create_task_group() as tasks:
-            for one in lists:
-                tasks.start_soon(partial(one.load, download=download))
+        lists = list(self._enabled().values())
+        await _each(NameList.recall, lists)
+        if download:
+            await self._download(lists, is_settled)
+        return await self._in_hand(lists)
+
+    async def _download(self, lists: list[NameList], is_settled: Callable[[Index], bool] | None) -> None:
+        async def is_enough() -> bool:
+            return is_settled is not None and is_settled((await self._in_hand(lists))[0])
+
+        quick, slow = [one for one in lists if not one.slow], [one for one in lists if one.slow]
+        # Most names are of stocks, whose lists are far shorter than that of funds.
+        first = [one for one in quick if is_settled is None or "stock" in one.state.holds]
+        for stage in (first, quick):
+            for one in stage:
+                one.begin()
+            if any(one.is_outdated for one in stage) or not await is_enough():
+                await _each(NameList.wait, stage)
+            if await is_enough():
+                break
+        for one in slow:
+            one.begin()
+        if not await is_enough():
+            has_stocks = any(one.entries and "stock" in one.state.holds for one in lists)
+            with anyio.move_on_after(self._engine.configuration.settings.routing.deadline):
+                await _each(NameList.wait_briefly if has_stocks else NameList.wait, slow)
+
+    async def _in_hand(self, lists: list[NameList]) -> tuple[Index, list[ListState]]:
         async with self._indexing:
             states, versions = [one.state for one in lists], [one.read_at for one in lists]
             if versions != self._indexed:
@@ -289,7 +328,9 @@ class Directory:
         if not self._engine.live:
             return ["With `snapshot` or `as_of`, only the built-in names are known. Give the code."]
         held = {kind for one in lists if one.entries for kind in one.holds}
-        missing = [kind for kind in ((type,) if type else ("stock", "fund")) if kind not in held]
+        # No provider need list indices, but where one does, its absence hides them.
+        usual = ["stock", "fund", *(["index"] if any("index" in one.holds for one in lists) else [])]
+        missing = [kind for kind in ([type] if type else usual) if kind not in held]
         if not missing:
             return []
         causes = [_failure(one) for one in lists if not one.entries and set(one.holds) & set(missing)]
@@ -299,12 +340,37 @@ class Directory:
         return [f"No list of {' or '.join(missing)} names is loaded.", *causes, step]
 
 
+async def _each(step: Callable[[NameList], Coroutine[Any, Any, None]], lists: Iterable[NameList]) -> None:
+    async with anyio.create_task_group() as tasks:
+        for one in lists:
+            tasks.start_soon(step, one)
+
+
+def _as_traded(entry: Entry, basis: Basis | None) -> Entry:
+    """Return a listed fund under its exchange. The list of funds gives only its NAV's symbol."""
+    code = entry.symbol[:6]
+    wants_price = basis == "market_price" or (basis is None and "ETF" in entry.name)
+    if entry.type == "fund" and wants_price and identity.is_traded(code):
+        with suppress(RequestError):
+            return entry._replace(symbol=resolve(code, "market_price", None, "etf").symbol, type="etf")
+    return entry
+
+
 def _taken(given: str, found: Instrument, basis: Basis, name: str | None) -> Identified:
     named = found.model_copy(update={"name": name})
     return Identified(named, basis, taken_as(given, named))
 
 
+def _is_lacking(state: ListState) -> bool:
+    return state.failure is not None or (state.loading and not state.entries)
+
+
 def _failure(state: ListState) -> str:
+    if state.loading and not state.entries and not state.failure:
+        return (
+            f"The list from {state.provider} takes minutes, and loads while the gateway runs. "
+            "On the command line, search once with --wait."
+        )
     if state.age_seconds is not None:
         days = state.age_seconds / 86400
         return f"The list from {state.provider} is {days:.1f} days old: its refresh failed ({state.failure})."

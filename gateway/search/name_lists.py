@@ -11,11 +11,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from ...bridges.call import Call
 from ...contracts.answer import Attempt
-from ...contracts.outcomes import Outcome, invalid
+from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ...contracts.search import Entry, ListState
 from ...policies import wording
 from ...policies.matching import folded
-from ...providers.listing import Lister
+from ...providers.listing import Lister, SlowLister
+from .slow_download import SlowDownload
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -26,6 +27,7 @@ _REFRESH_AFTER = _DAY
 _WAIT_AFTER = 7 * _DAY  # a short-lived process ends before a refresh in the background does
 _KEEP_FOR = 90 * _DAY
 _RETRY_AFTER = 60
+_POLL_SECONDS = 0.1
 _LEAST_SHARE = 0.9  # of the list that it would replace
 _SYMBOL = re.compile(r"[0-9]{6}\.(SH|SZ|BJ|OF)")
 _LONGEST_NAME = 100
@@ -51,6 +53,7 @@ class NameList:
         self._failure: Attempt | None = None
         self._asked_at = 0.0
         self._download: anyio.Event | None = None
+        self.slow = SlowDownload(engine, member, lister) if isinstance(lister, SlowLister) else None
 
     @property
     def _now(self) -> float:
@@ -65,19 +68,40 @@ class NameList:
             entries=len(self.entries),
             age_seconds=max(0, round(self._now - self.read_at)) if self.entries else None,
             failure=f"{failure.outcome.value}: {failure.detail}" if failure else None,
+            loading=self._download is not None,
         )
 
-    async def load(self, *, download: bool) -> None:
-        """Waits for a download only where there is no list, or a very old one."""
+    @property
+    def is_outdated(self) -> bool:
+        """Whether there is a list, but one too old to answer from while a new one may be had."""
+        return bool(self.entries) and not self._is_younger(_WAIT_AFTER)
+
+    async def recall(self) -> None:
+        """Take the list from the cache, where another process may have put a newer one."""
         if not self._is_younger(_REFRESH_AFTER):
             await self._from_disk()
-        if not download or self._is_younger(_REFRESH_AFTER):
-            return
-        if self._download is None and not 0 <= self._now - self._asked_at < _RETRY_AFTER:
+
+    def begin(self) -> None:
+        """Start a download in the background, if one is due."""
+        is_due = not self._is_younger(_REFRESH_AFTER) and not 0 <= self._now - self._asked_at < _RETRY_AFTER
+        if is_due and self._download is None:
             self._download = anyio.Event()
             self._engine.spawn(self._refresh)
+
+    async def wait(self) -> None:
+        """Wait for the download, but only where there is no list, or a very old one."""
         if self._download and not self._is_younger(_WAIT_AFTER):
+            if self.slow:
+                self.slow.hurry()
             await self._download.wait()
+
+    async def wait_briefly(self) -> None:
+        """Wait for a list that may take minutes, until that is seen to be so."""
+        if self.slow and self._download and not self.entries and not await self.slow.is_known_to_lag():
+            self.slow.hurry()
+            while self._download and not await self.slow.notice_lag():
+                with anyio.move_on_after(_POLL_SECONDS):
+                    await self._download.wait()
 
     async def probe(self) -> dict[str, Any]:
         attempt, _ = await self._ask()
@@ -99,8 +123,10 @@ class NameList:
 
     async def _refresh(self) -> None:
         try:
-            hold = await self._engine.asker.hold(self._member, "names")
-            attempt, entries = (hold.attempt, None) if hold and hold.kind == "refused" else await self._ask()
+            if (hold := await self._engine.asker.hold(self._member, "names")) and hold.kind == "refused":
+                attempt, entries = hold.attempt, None
+            else:
+                attempt, entries = await (self._ask_slowly(self.slow) if self.slow else self._ask())
             if entries is None:
                 self._failure = attempt
                 return
@@ -112,13 +138,22 @@ class NameList:
             self._download.set()
             self._download, self._asked_at = None, self._now
 
+    def _sound(self, listed: list[Entry]) -> list[Entry]:
+        sound = {e.symbol: e for e in listed if _SYMBOL.fullmatch(e.symbol) and folded(e.name)}
+        if not sound or len(sound) < _LEAST_SHARE * len(self.entries):
+            raise invalid(f"the list is cut short, at {len(sound)} names")
+        return list(sound.values())
+
+    async def _ask_slowly(self, download: SlowDownload) -> tuple[Attempt, list[Entry] | None]:
+        attempt, listed = await download.run()
+        try:
+            return attempt, None if listed is None else self._sound(listed)
+        except VendorFailure as failure:
+            return attempt.model_copy(update={"outcome": failure.outcome, "detail": failure.detail}), None
+
     async def _ask(self) -> tuple[Attempt, list[Entry] | None]:
         async def ask(call: Call) -> list[Entry]:
-            listed = await self._lister.entries(call)
-            sound = {e.symbol: e for e in listed if _SYMBOL.fullmatch(e.symbol) and folded(e.name)}
-            if not sound or len(sound) < _LEAST_SHARE * len(self.entries):
-                raise invalid(f"the list is cut short, at {len(sound)} names")
-            return list(sound.values())
+            return self._sound(await self._lister.entries(call))
 
         engine = self._engine
         deadline = anyio.current_time() + engine.configuration.settings.routing.deadline

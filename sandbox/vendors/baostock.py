@@ -73,7 +73,7 @@ _BAR_FIELDS: dict[str, Callable[[Listing, Row], str]] = {
 
 class BaoStock(StandIn):
     scheme = "tcp"
-    data_operations = ("bars", "page2", "factors", "basic", "calendar", *_TABLES)
+    data_operations = ("bars", "page2", "factors", "basic", "names", "calendar", *_TABLES)
     session_operations = ("login", "logout")
 
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
@@ -108,6 +108,8 @@ class BaoStock(StandIn):
     def reaches(self, fault: Fault, operation: str) -> bool:
         if fault.only == "bars" or (fault.only is None and fault.kind in ROW_FAULTS):
             return operation in ("bars", "page2")
+        if fault.only == "basic":  # the list of names is that query without a code
+            return operation in ("basic", "names")
         # A broken or hostile server is so at login too, whereas a login has no content to get wrong.
         return (fault.only is None and fault.kind not in CONTENT_FAULTS) or super().reaches(fault, operation)
 
@@ -127,7 +129,7 @@ class BaoStock(StandIn):
                 return _table(request, table, asked, faults)
             if seen.operation == "calendar":
                 return _calendar(request, self.market.sessions.get("CN", []), faults)
-            if seen.operation == "basic" and not any(request.fields[4:]):
+            if seen.operation == "names":
                 return _names(request)
             if seen.symbol is None or seen.symbol.endswith(".BJ"):
                 return _BAD_CODE
@@ -143,6 +145,8 @@ def _identify(request: Frame) -> Seen:
         operation = fields[0]
     if operation == "bars" and fields[2:3] != ["1"]:
         operation = "page2"
+    if operation == "basic" and not any(fields[4:]):
+        operation = "names"
     code = _CODE.fullmatch(fields[4]) if len(fields) > 4 else None
     return Seen(operation, f"{code[2]}.{code[1].upper()}" if code else None, "|".join(fields), Headers())
 

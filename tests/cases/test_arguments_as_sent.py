@@ -22,7 +22,8 @@ def gateway(connect):
     return connect(*PROVIDERS)
 
 
-def test_a_number_is_a_code_in_search_and_comparisons(gateway):
+def test_a_number_is_a_code_in_quotes_search_and_comparisons(gateway):
+    assert gateway.quotes(600519).quotes[0].symbol == "600519.SH"
     assert gateway.search(600519).matches[0].symbol == "600519.SH"
     comparison = gateway.compare(np.array([600519, 858]), **SEPTEMBER)
     assert [one.symbol for one in comparison.instruments] == ["600519.SH", None]
@@ -32,6 +33,7 @@ def test_a_number_is_a_code_in_search_and_comparisons(gateway):
 @pytest.mark.parametrize("codes", [json.dumps(BOTH), str(BOTH), "[600519, 000300.SH]", [json.dumps(BOTH)]])
 def test_a_list_may_come_as_text(gateway, codes):
     assert [one.symbol for one in gateway.compare(codes, **SEPTEMBER).instruments] == BOTH
+    assert [one.symbol for one in gateway.quotes(codes).quotes] == BOTH
 
 
 def test_the_command_line_takes_a_list_as_text():
@@ -42,7 +44,7 @@ def test_the_command_line_takes_a_list_as_text():
 
 @pytest.mark.anyio
 async def test_mcp_takes_numbers_and_lists_as_text(vendors, clock):
-    settings = loopback_settings(vendors, (*PROVIDERS, "baostock"))
+    settings = loopback_settings(vendors, PROVIDERS)
     async with started(Options(settings, clock=clock)) as engine, mcp.Client(build_server(engine)) as client:
 
         async def call(tool, **arguments):
@@ -51,6 +53,7 @@ async def test_mcp_takes_numbers_and_lists_as_text(vendors, clock):
             return result.structured_content
 
         assert (await call("search_instruments", query=600519))["matches"][0]["symbol"] == "600519.SH"
+        assert (await call("get_quotes", codes=600519))["quotes"][0]["symbol"] == "600519.SH"
         compared = await call("compare_performance", codes=json.dumps(["沪深300"]), **SEPTEMBER)
         assert compared["instruments"][0]["symbol"] == "000300.SH"
         history = await call("get_price_history", code=600519, metrics='["high"]', **SEPTEMBER)
