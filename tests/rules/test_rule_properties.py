@@ -1,6 +1,7 @@
 """What must hold for any made-up replies."""
 
 from itertools import pairwise
+from math import prod
 
 import pytest
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
@@ -101,8 +102,10 @@ def test_a_later_dividend_never_changes_an_answer(prices, events, method, later,
     assert (before.rows, before.metrics, before.events) == (after.rows, after.metrics, after.events)
 
 
-@given(PRICES, EVENTS, METHODS)
-def test_adjustment_keeps_the_anchor_and_each_days_true_move(prices, events, method):
+@given(st.lists(st.floats(95, 105), min_size=len(READ), max_size=len(READ)), EVENTS, METHODS)
+def test_adjustment_keeps_the_anchor_and_each_days_true_move(values, events, method):
+    undone = (prod(ratio for when, ratio in events.items() if when <= day) for day in READ)
+    prices = [value / ratio for value, ratio in zip(values, undone, strict=True)]
     answer, traded = (
         answer_to([candidate("a", prices), candidate("b", prices)], events, adjust=method),
         dict(zip(READ, prices, strict=True)),
