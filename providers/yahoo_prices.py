@@ -5,7 +5,7 @@ not applied, or has applied twice or to some days only. It also rescales prices 
 """
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import accumulate, pairwise
 from math import log
@@ -51,7 +51,7 @@ def as_traded(
     bars = [_bar(row, scale, has_volume) for row, scale in zip(rows, scales, strict=True)]
     refused: set[int] = set()
     if instrument.type != "index":
-        refused = _in_another_unit(rows, scales)
+        refused = _in_another_unit(rows, scales, splits)
         refused.update(range(max(_restated(bars, instrument), _before_twin_splits(bars, splits))))
     last = bars[max(refused)].date if refused else None
     kept = tuple(bar for at, bar in enumerate(bars) if at not in refused)
@@ -109,12 +109,13 @@ def _surges(rows: Sequence[Row], at: int) -> bool:
     return own >= _SURGE * median_low(usual) > 0
 
 
-def _in_another_unit(rows: Sequence[Row], scales: Sequence[float]) -> set[int]:
+def _in_another_unit(rows: Sequence[Row], scales: Sequence[float], splits: Collection[date]) -> set[int]:
     """Find the days that are a hundred times the latest ones, or a hundredth, with no split to explain it."""
     levels = [0]
     for at, (before, row) in enumerate(pairwise(rows), start=1):
         step = 0
-        if not 0.5 * before[4] < row[4] < 2 * before[4] and scales[at] == scales[at - 1]:
+        leaps = not 0.5 * before[4] < row[4] < 2 * before[4] and scales[at] == scales[at - 1]
+        if leaps and not any(before[0] < day <= row[0] for day in splits):
             step = _leaps_by(rows, at, _CENTS) - _leaps_by(rows, at, -_CENTS)
         levels.append(levels[-1] + step)
     current = median_low(levels[-5:])
@@ -141,10 +142,12 @@ def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
 
     def off_tick_until(decimals: int, above: float) -> int:
         def vote(bar: Bar) -> int:
-            off = [
-                p for p in (bar.open, bar.high, bar.low) if p and p >= above and not is_on_tick(p, decimals)
-            ]
-            return 1 if len(off) > 1 or (bar.close >= above and not is_on_tick(bar.close, decimals)) else -1
+            prices = (bar.close, bar.open, bar.high, bar.low)
+            off = [bool(price and price >= above and not is_on_tick(price, decimals)) for price in prices]
+            if off[0] or sum(off) > 1:
+                return 1
+            # Yahoo's digits are too few to show that a high price is off the finest tick.
+            return -1 if bar.close < 1 or is_on_tick(bar.close, min(decimals, 3)) else 0
 
         scores = list(accumulate(map(vote, bars), initial=0))
         count = scores.index(max(scores))

@@ -26,7 +26,9 @@ def test_a_false_step_in_baostocks_factors_is_no_event(connect, vendors, false_s
     vendors.market.add(from_table("truth/000001.SZ_raw_baostock.csv", "000001.SZ", "stock"))
     table = {"1991-04-03": 100.0, "2020-12-31": 100 * false_step, "2021-05-14": 100.786 * false_step}
     vendors.replay("baostock", baostock_factors("sz.000001", table), only="factors")
-    answer = connect("baostock", "tencent").price_history("000001.SZ", "2020-07-01", "2021-06-30", strict=True)
+    answer = connect("baostock", "tencent").price_history(
+        "000001.SZ", "2020-07-01", "2021-06-30", strict=True
+    )
     assert total_return(answer) == pytest.approx(78.1, abs=0.05)
     assert [str(event.date) for event in answer.events] == ["2021-05-14"]
     assert "factors" not in [seen.operation for seen in vendors.requests("baostock")]
@@ -55,7 +57,7 @@ def test_a_resumption_without_a_limit_counts_through_every_shell(connect, vendor
 
 @needs_samples
 def test_a_year_that_starts_in_a_long_suspension_starts_at_the_reference_price(connect, vendors):
-    saved_baostock(vendors, "sz000792_2020_2021", "000792.SZ")
+    vendors.market.add(from_table("faults/sz000792_2020_2021.csv", "000792.SZ", "stock"))
     answer = connect("baostock").price_history("000792.SZ", "2021-01-01", "2021-12-31")
     assert total_return(answer) == round(100 * (35.39 / 8.84 - 1), 2)
     assert "reference price" in answer.metrics["period_return"].note
@@ -76,12 +78,22 @@ def test_a_stock_that_resumes_85_percent_lower_is_published_with_its_loss(vendor
     halted = [one for one in days if date(2021, 5, 1) <= one < date(2021, 9, 1)]
 
     def price(when):
-        return 10.0 if when < date(2021, 3, 1) else 9.2 if when < halted[0] else 1.38 if when.year < 2022 else 1.3
+        return (
+            10.0
+            if when < date(2021, 3, 1)
+            else 9.2
+            if when < halted[0]
+            else 1.38
+            if when.year < 2022
+            else 1.3
+        )
 
     bars = [Bar(one, *[price(one)] * 4, 10_000, price(one) * 10_000) for one in days if one not in halted]
     vendors.market.add(Listing("600997.SH", "stock", "Made up", bars, suspended=halted, delisted=days[-1]))
     write_settings(home / "config.toml", loopback_settings(vendors, ["baostock", "tencent"]))
-    made = crossquote("snapshot", "create", "one", "600997.SH", "--start", "2021-02-01", "--end", "2022-12-31")
+    made = crossquote(
+        "snapshot", "create", "one", "600997.SH", "--start", "2021-02-01", "--end", "2022-12-31"
+    )
     assert made.returncode == 0, made.stdout + made.stderr
 
     with Gateway(snapshot="one") as gateway:
@@ -116,11 +128,18 @@ def test_a_split_that_yahoo_has_lost_withholds_the_return_though_the_closes_are_
 @pytest.mark.parametrize(
     ("name", "start", "end", "cause"),
     [
-        ("ELCO-L-1d-bad-div", "2023-09-11", "2023-09-29", "2023-09-21 (ratio 1.4386) that the prices contradict"),
+        (
+            "ELCO-L-1d-bad-div",
+            "2023-09-11",
+            "2023-09-29",
+            "2023-09-21 (ratio 1.4386) that the prices contradict",
+        ),
         ("SAND-1d-bad-div", "2024-01-01", "2024-01-31", "one event filed twice"),
     ],
 )
-def test_a_dividend_that_is_too_large_or_filed_twice_withholds_the_return(connect, vendors, name, start, end, cause):
+def test_a_dividend_that_is_too_large_or_filed_twice_withholds_the_return(
+    connect, vendors, name, start, end, cause
+):
     bars, dividends = from_yahoo_table(f"faults/{name}.csv")
     vendors.replay("yfinance", yahoo_chart("SOME", bars, dividends=dividends))
     metric = connect("yfinance").price_history("SOME", start, end).metrics["period_return"]
@@ -130,7 +149,9 @@ def test_a_dividend_that_is_too_large_or_filed_twice_withholds_the_return(connec
 @needs_samples
 def test_a_capital_gain_with_a_currency_counts(connect, vendors):
     bars, dividends = from_yahoo_table("faults/EWG-1d-no-bad-divs.csv")
-    vendors.replay("yfinance", yahoo_chart("EWG", bars, dividends=dividends, gains=[("2023-12-20", 0.05, "USD")]))
+    vendors.replay(
+        "yfinance", yahoo_chart("EWG", bars, dividends=dividends, gains=[("2023-12-20", 0.05, "USD")])
+    )
     answer = connect("yfinance").price_history("EWG", "2023-01-01", "2023-12-31")
     assert (answer.status, total_return(answer)) == ("available", 23.56)
 
@@ -144,7 +165,11 @@ def test_prices_that_yahoo_rescaled_without_an_event_are_not_served_as_traded(co
     refused = gateway.price_history("00700.HK", "2021-10-01", "2021-10-29")
     assert (refused.status, "adjusted prices" in str(refused.reason)) == ("unavailable", True)
     later = gateway.price_history("00700.HK", "2023-01-01", "2023-01-31")
-    assert (later.status, str(later.actual_start), closes(later)["2023-01-05"]) == ("partial", "2023-01-05", 347.8)
+    assert (later.status, str(later.actual_start), closes(later)["2023-01-05"]) == (
+        "partial",
+        "2023-01-05",
+        347.8,
+    )
 
 
 @needs_samples

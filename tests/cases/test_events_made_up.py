@@ -70,7 +70,9 @@ def test_a_change_of_unit_in_the_only_prices_stays_in_doubt(read):
 
 def test_a_fall_with_heavy_trade_or_during_the_day_is_real(read):
     heavy = [one._replace(volume=9000, amount=None) if one.date == EX else one for one in stepping(0.75)]
-    gradual = [bar(EX, 50.0, open=98.0, high=99.0, amount=None) if one.date == EX else one for one in stepping(0.5)]
+    gradual = [
+        bar(EX, 50.0, open=98.0, high=99.0, amount=None) if one.date == EX else one for one in stepping(0.5)
+    ]
     assert (total(read(fixed("a", heavy))), total(read(fixed("a", gradual)))) == (-0.25, -0.5)
 
 
@@ -78,7 +80,9 @@ def test_a_lower_ranked_source_can_object_and_two_outvote_a_third(read):
     rows, paid = stepping(0.98), Event(EX, 1 / 0.98, 2.0)
     disputed = read(together("a", rows), together("b", rows, paid))
     assert (total(disputed), "Sources disagree" in disputed.metrics["period_return"].reason) == (None, True)
-    settled = read(together("a", rows), together("b", rows, paid), together("c", rows, paid), adjust="forward")
+    settled = read(
+        together("a", rows), together("b", rows, paid), together("c", rows, paid), adjust="forward"
+    )
     assert (total(settled), settled.adjustment.factor_source, settled.status) == (0, "b", "available")
 
 
@@ -111,7 +115,9 @@ def test_a_spin_off_filed_as_a_split_and_as_a_payout_is_not_counted_twice(read):
 
 
 def test_weekly_payouts_of_one_size_are_no_duplicates(read):
-    weekly = [Event(when, 1.001, 0.1) for when in sessions("2024-08-01", "2024-09-30", "US") if when.weekday() == 3]
+    weekly = [
+        Event(when, 1.001, 0.1) for when in sessions("2024-08-01", "2024-09-30", "US") if when.weekday() == 3
+    ]
     assert total(read(together("a", stepping(1), *weekly))) == pytest.approx(1.001**4 - 1, abs=1e-6)
 
 
@@ -133,20 +139,26 @@ def test_a_wrong_close_at_baostock_is_not_taken_for_an_event(connect, vendors):
 def test_cumulative_nav_adds_a_payout_that_the_source_has_lost(read):
     def nav(index, when):
         unit = round(1.5 + index / 1000 - (0.1 if when >= EX else 0), 4)
-        return bar(when, unit)._replace(open=None, high=None, low=None, cumulative_nav=round(1.7 + index / 1000, 4))
+        return bar(when, unit)._replace(
+            open=None, high=None, low=None, cumulative_nav=round(1.7 + index / 1000, 4)
+        )
 
     rows = [nav(*each) for each in enumerate(sessions("2024-08-01", "2024-09-30"))]
     answer = read(fixed("a", rows, decimals=4), code="161725.OF")
     assert [(event.date, event.cash) for event in answer.events] == [(EX, 0.1)]
 
 
-@pytest.mark.parametrize(("code", "market"), [("000300.SH", "CN"), ("HSI.HK", "HK"), ("AAPL", "US"), ("600519.SH", "CN")])
+@pytest.mark.parametrize(
+    ("code", "market"), [("000300.SH", "CN"), ("HSI.HK", "HK"), ("AAPL", "US"), ("600519.SH", "CN")]
+)
 @pytest.mark.parametrize("times", [10, 0.1])
 def test_a_spike_from_one_source_is_in_doubt_and_so_are_figures_that_use_it(read, code, market, times):
     spiked = fixed("a", bars(on={EX: 100.0 * times}, market=market))
     answer = read(spiked, code=code)
     assert (answer.status, str(EX) in answer.reason, total(answer)) == ("partial", True, 0)
-    assert [answer.metrics[name].value for name in ("max_drawdown", "volatility", "high", "low")] == [None] * 4
+    assert [answer.metrics[name].value for name in ("max_drawdown", "volatility", "high", "low")] == [
+        None
+    ] * 4
     with pytest.raises(StrictError):
         read(spiked, code=code, metrics=[], strict=True)
     beside = read(spiked, fixed("b", bars(market=market)), code=code)
@@ -178,7 +190,10 @@ def wandering():
 
 
 def restated(rows, divisor):
-    return [Bar(one.date, *(p / divisor(one.date) for p in one[1:5]), round(one.volume * divisor(one.date)), None) for one in rows]
+    return [
+        Bar(one.date, *(p / divisor(one.date) for p in one[1:5]), round(one.volume * divisor(one.date)), None)
+        for one in rows
+    ]
 
 
 DIVISORS = {
@@ -222,16 +237,23 @@ def test_days_that_yahoo_restated_beyond_repair_are_not_served(connect, vendors,
 
 def test_a_dividend_in_another_currency_is_named_as_the_cause(connect, vendors):
     rows = restated(wandering(), DIVISORS["applied"])
-    vendors.replay("yfinance", yahoo_chart("SOME", rows, splits=[(EX, 4)], dividends=[("2024-09-20", 0.5, "CAD")]))
+    vendors.replay(
+        "yfinance", yahoo_chart("SOME", rows, splits=[(EX, 4)], dividends=[("2024-09-20", 0.5, "CAD")])
+    )
     metric = connect("yfinance").price_history("SOME", *SEPTEMBER).metrics["period_return"]
     assert (metric.value, "paid in CAD" in str(metric.reason)) == (None, True)
 
 
 def test_a_capital_gain_with_a_currency_does_not_cost_the_prices(connect, vendors):
     rows = restated(wandering(), DIVISORS["applied"])
-    vendors.replay("yfinance", yahoo_chart("SOME", rows, splits=[(EX, 4)], gains=[("2024-09-20", 0.5, "USD")]))
+    vendors.replay(
+        "yfinance", yahoo_chart("SOME", rows, splits=[(EX, 4)], gains=[("2024-09-20", 0.5, "USD")])
+    )
     answer = connect("yfinance").price_history("SOME", *SEPTEMBER)
-    assert [(str(event.date), event.cash) for event in answer.events] == [(str(EX), None), ("2024-09-20", 0.5)]
+    assert [(str(event.date), event.cash) for event in answer.events] == [
+        (str(EX), None),
+        ("2024-09-20", 0.5),
+    ]
 
 
 def test_the_2027_calendar_shows_days_that_a_source_lacks(clock):
@@ -244,7 +266,9 @@ def test_the_2027_calendar_shows_days_that_a_source_lacks(clock):
 
 
 def test_a_comparison_starts_at_the_base_close_and_ends_at_the_return(connect):
-    comparison = connect("csindex", "eastmoney").compare(["000300.SH", "161725.OF"], "2024-09-30", "2024-10-31")
+    comparison = connect("csindex", "eastmoney").compare(
+        ["000300.SH", "161725.OF"], "2024-09-30", "2024-10-31"
+    )
     returns = [one.metrics["period_return"].value for one in comparison.instruments]
     assert comparison.rows.data[0] == ["2024-09-27", 100, 100]
     assert comparison.rows.data[-1][1:] == pytest.approx([100 * (1 + value) for value in returns], abs=1e-3)
@@ -261,7 +285,9 @@ def test_a_conflict_says_on_how_many_of_the_days(read):
     assert facts(answer)["check"] == "conflict with b on 1 of 20 days"
 
 
-@pytest.mark.parametrize(("now", "words"), [("10:30", "is open"), ("08:00", "yet to open"), ("15:10", "has closed")])
+@pytest.mark.parametrize(
+    ("now", "words"), [("10:30", "is open"), ("08:00", "yet to open"), ("15:10", "has closed")]
+)
 def test_todays_close_asked_for_too_early_points_to_quotes(connect, clock, now, words):
     clock.set(f"2026-10-16T{now}+08:00")
     answer = connect("tencent").price_history("600519.SH", date(2026, 10, 16), date(2026, 10, 16))

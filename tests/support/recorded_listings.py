@@ -70,7 +70,9 @@ def from_lean(ticker):
             for day, *prices, volume in csv.reader(file)
         ]
     with (SAMPLES / f"truth-us-hk/{ticker}_factors_lean.csv").open() as file:
-        factors = [(date.fromisoformat(day), float(cash), float(split)) for day, cash, split, _ in csv.reader(file)]
+        factors = [
+            (date.fromisoformat(day), float(cash), float(split)) for day, cash, split, _ in csv.reader(file)
+        ]
     events = []
     for (day, cash, split), (_, next_cash, next_split) in pairwise(factors):
         at = bisect_right(bars, day, key=lambda bar: bar.date)

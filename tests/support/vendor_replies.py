@@ -22,7 +22,11 @@ def yahoo_chart(ticker, bars, *, dividends=(), splits=(), gains=()):
 
     def payouts(listed):
         return {
-            stamp(day) + index: {"date": stamp(day), "amount": amount, **({"currency": paid[0]} if paid else {})}
+            stamp(day) + index: {
+                "date": stamp(day),
+                "amount": amount,
+                **({"currency": paid[0]} if paid else {}),
+            }
             for index, (day, amount, *paid) in enumerate(listed)
         }
 
@@ -35,7 +39,9 @@ def yahoo_chart(ticker, bars, *, dividends=(), splits=(), gains=()):
         "capitalGains": payouts(gains),
         "splits": {stamp(day): split(day, ratio) for day, ratio in splits},
     }
-    quote = {name: [getattr(bar, name) for bar in bars] for name in ("open", "high", "low", "close", "volume")}
+    quote = {
+        name: [getattr(bar, name) for bar in bars] for name in ("open", "high", "low", "close", "volume")
+    }
     meta = {
         "currency": currency,
         "symbol": ticker,
