@@ -21,7 +21,7 @@ _UNKNOWN = re.compile(r".*9999\.[A-Z]+|(NOSUCH|GZMT)\.US")
 _KINDS: tuple[tuple[Kind, str], ...] = (  # the first match wins
     ("money_fund", r"000198\.OF"),
     ("fund", r"\d{6}\.OF"),
-    ("index", r"000\d{3}\.SH|399\d{3}\.SZ|[0-9A-Z]{6}\.CSI|\^[0-9A-Z]+\.US|[A-Z][0-9A-Z]*\.HK"),
+    ("index", r"000\d{3}\.SH|399\d{3}\.SZ|[0-9A-Z]{6,12}\.CSI|\^[0-9A-Z]+\.US|[A-Z][0-9A-Z]*\.HK"),
     ("etf", r"5\d{5}\.SH|1[56]\d{4}\.SZ|(SPY|QQQ)\.US"),
     ("stock", r"\d{6}\.(SH|SZ|BJ)|\d{5}\.HK|[A-Z][0-9A-Z]*(\.[A-Z])?\.US"),
 )

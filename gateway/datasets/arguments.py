@@ -8,6 +8,7 @@ from typing import Any
 
 from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.request import listed_words
 from ..engine import Engine
 from .entry import Dataset, Source
 from .other_types import refuse_other_type
@@ -36,8 +37,7 @@ def day_of(name: str, given: object) -> date:
 
 
 def field_names(given: object) -> list[str]:
-    listed = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return list(dict.fromkeys(name for item in listed for name in str(item).replace(",", " ").split()))
+    return listed_words(given)
 
 
 async def checked(

@@ -7,8 +7,9 @@ from typing import Any
 import anyio
 
 from ...contracts.dates import parse_date
-from ...contracts.errors import RequestError, quoted, unknown_name
+from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import Instrument, market_today
+from ...contracts.request import code_text, listed_words
 from ...contracts.table import TableAnswer
 from ...policies import wording
 from ...policies.identity import taken_as
@@ -52,7 +53,8 @@ class Fundamentals:
         strict: bool = False,
     ) -> TableAnswer:
         """A row for each period that ends from `start` to `end`, oldest first."""
-        engine, statement, names = self._engine, statement_named(statement), _names(fields)
+        code = code_text(code)
+        engine, statement, names = self._engine, statement_named(statement), listed_words(fields)
         if (asked := _day("as_of", as_of)) is None:
             raise RequestError(
                 "as_of is required: reports come out months after their period and can be restated, so the "
@@ -109,9 +111,7 @@ class Fundamentals:
             found.problem = f"{found.source} sent no rows, which does not show that there are none."
         return found
 
-    async def _company(self, code: object, *, download: bool) -> Instrument:
-        if not isinstance(code, str):
-            raise RequestError(f"code: give a stock's code as text, as in '600519.SH', not {quoted(code)}.")
+    async def _company(self, code: str, *, download: bool) -> Instrument:
         # A bare code of digits, such as 000001, can only mean the stock here.
         instrument, _ = await self._engine.part(Directory).identify(
             code, "market_price", None, "stock" if code.isdigit() else None, download=download
@@ -166,8 +166,3 @@ def _day(name: str, given: Any) -> date | None:
     if not _EARLIEST <= day <= date(2999, 12, 31):
         raise RequestError(f"{name}: give a day from 1990 to 2999, not {day}.")
     return day
-
-
-def _names(fields: object) -> list[str]:
-    texts = fields if isinstance(fields, list | tuple) else [fields or ""]
-    return list(dict.fromkeys(name for text in texts for name in str(text).replace(",", " ").split()))

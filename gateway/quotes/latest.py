@@ -11,7 +11,7 @@ from ...contracts.quotes import Quote, QuotesAnswer
 from ...contracts.request import HistoryRequest, listed_codes
 from ...contracts.text import one_line
 from ...policies import quoting, wording
-from ...policies.identity import resolve, taken_as
+from ...policies.identity import not_served, resolve, taken_as
 from ...policies.strictness import insist_on_quotes
 from ...providers.quoting import Quoter
 from ..engine import Engine
@@ -74,7 +74,7 @@ class Quotes:
             if isinstance(one, RequestError):
                 quotes.append(Quote(code=one_line(code, 60), state="bad_code", reason=str(one)))
                 continue
-            if one.name:
+            if one.name and one.type != "other":
                 warnings.append(taken_as(code, one))
             members, ticks = able[instruments[one.symbol]], read.ticks[one.symbol]
             if ranked := {member.name: ticks[member.name] for member in members if member.name in ticks}:
@@ -142,6 +142,8 @@ def _steps(members: Sequence[Member]) -> str:
 def _unread(
     code: str, instrument: Instrument, able: Sequence[Member], failures: Mapping[str, Attempt]
 ) -> Quote:
+    if instrument.type == "other":
+        return Quote(code=code, symbol=instrument.symbol, state="unsupported", reason=not_served(instrument))
     if not failures:
         step = f"Enable one: {_steps(able)}." if able else "Leave out `provider`, or read its history."
         reason = f"No provider in use has quotes for it. {step}"

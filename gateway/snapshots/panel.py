@@ -15,9 +15,9 @@ import numpy as np
 import pandas
 
 from ...contracts.answer import Answer
-from ...contracts.errors import PanelWarning, RequestError, StrictError, quoted, unknown_name
+from ...contracts.errors import PanelWarning, RequestError, StrictError, unknown_name
 from ...contracts.instrument import Basis, Instrument
-from ...contracts.request import Frequency, HistoryRequest
+from ...contracts.request import Frequency, HistoryRequest, code_text, listed
 from ...policies import wording
 from ...policies.resampling import period_of
 from ..packaged_calendars import packaged_calendar
@@ -107,11 +107,7 @@ def _instruments(symbols: Iterable[str] | str | PathLike[str], request: HistoryR
     if isinstance(symbols, PathLike):
         found = read_symbols(symbols)
     else:
-        found = []
-        for code in [symbols] if isinstance(symbols, str) else symbols:
-            if not isinstance(code, str):
-                raise RequestError(f"Give {quoted(code)} as text, as in '000001.SZ': numbers lose zeros.")
-            found.append(resolve_symbol(code, request.market, request.type))
+        found = [resolve_symbol(code_text(code), request.market, request.type) for code in listed(symbols)]
     found = list({one.symbol: one for one in found}.values())
     if not 0 < len(found) <= MAX_SYMBOLS:
         raise RequestError(f"A panel takes 1 to {MAX_SYMBOLS:,} symbols, not {len(found):,}.")

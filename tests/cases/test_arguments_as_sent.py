@@ -92,3 +92,12 @@ def test_a_slip_is_still_put_right(gateway):
             gateway.price_history("600519.SH", frequency=typed)
     with pytest.raises(RequestError, match=r"'mpi'\. Choose from"):
         gateway.dataset("mpi")
+
+
+def test_tables_and_panels_take_numbers_and_lists_as_text(connect):
+    gateway = connect(*PROVIDERS, "baostock")
+    columns = gateway.dataset("valuation", code=600519, fields='["peTTM"]', **SEPTEMBER).rows.columns
+    assert "peTTM" in columns and "pbMRQ" not in columns
+    assert list(gateway.panel(json.dumps([600519, "000300.SH"]), **SEPTEMBER).columns) == BOTH
+    by_number = gateway.fundamentals(600519, "indicators", "2024-09-30", start="2024-06-01", fields='["all"]')
+    assert by_number.arguments["code"] == "600519.SH"
