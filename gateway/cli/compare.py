@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 def compare(codes: tuple[str, ...], output: str, chart: str | None, **fields: object) -> None:
     """Return, drawdown, volatility and correlations of up to 50 instruments. For a NAV, write 161725.OF.
 
-    CSV holds the series, each at 100 on the first date that all share.
+    CSV holds the series, each at 100 on the close that its return starts from.
     """
     from .. import comparing
     from ..display import summary

@@ -64,7 +64,7 @@ TOOLS = [
         counts_as=lambda arguments: len(listed_codes(arguments.get("codes"))),
         has_chart=True,
         guide="Each instrument's figures are those of its own history, in its own currency. Correlations use "
-        "the dates that all share. The rows, given with limit or offset, are the series at 100 on the "
-        "first of them.",
+        "the dates that all share. The rows, given with limit or offset, are the series, each at 100 where "
+        "its return starts.",
     )
 ]
