@@ -74,7 +74,7 @@ def comparison_chart(comparison: Comparison) -> Chart:
         "badges": [comparison.status],
         "warnings": comparison.warnings,
         "facts": [
-            "lines: start at the first shared date, so they can differ from a return over its own dates",
+            "lines: each is at 100 on the close that its return starts from",
             f"origin: {comparison.origin}{snapshot}",
         ],
         "names": {one.symbol: one.name for one in instruments if one.symbol and one.name},

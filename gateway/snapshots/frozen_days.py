@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from ...contracts.reading import Candidate, Reading
+from ...contracts.reading import Candidate, Reading, SourcedFactors
 from ...contracts.series import Bar
 from ...policies.adjustment import Vouched
 from ...policies.assessment import Assessment, assess
@@ -63,7 +63,7 @@ class FrozenDays:
         [(first, last)] = self._base.rows("factors", self._symbol, 'min(start), max("end")')
         # Factors are judged on the days that an answer uses, and not on all of those before its start.
         used = [day for day in self._bars if first and max(first, new.plan.start) <= day <= last]
-        return all(new.factors and new.factors.covers(day) for day in used)
+        return all(new.factors and (new.factors.covers(day) or day in new.factors.undated) for day in used)
 
     def continued(self, plan: Plan, tail: Assessment) -> Kept:
         """Joins the new days of `tail` to the frozen ones, if the two agree on the days that they share."""
@@ -71,7 +71,7 @@ class FrozenDays:
             tail.reading,
             start=self._reading.start,
             candidates=self._reading.candidates,
-            factors=self._reading.factors,
+            factors=tuple(map(self._up_to_last, self._reading.factors)),
         )
         alone, choice = self._assessed(plan, reading, tail), tail.choice
         if choice is None or not choice.primary.bars:
@@ -102,6 +102,11 @@ class FrozenDays:
         span = Borrowed(start=new[0].date, end=new[-1].date, source=lender, factor_source=factor_source)
         return Kept(joined, _with_span(self.borrowed, span), obstacle)
 
+    def _up_to_last(self, old: SourcedFactors) -> SourcedFactors:
+        """The frozen lists of events say nothing of the new days."""
+        events = tuple(event for event in old.factors.events if event.date <= self._last)
+        return replace(old, factors=replace(old.factors, end=min(old.factors.end, self._last), events=events))
+
     def _assessed(self, plan: Plan, reading: Reading, tail: Assessment) -> Assessment:
         return pinned(self._base, assess(plan, reading, tail.calendar, reading.read_at))
 
@@ -109,12 +114,15 @@ class FrozenDays:
         lender, own = tail.primary.candidate, self._own.series
         suspended = (day for day, why in tail.primary.covered.missing.items() if why == "suspended")
         published = lender.series.published
+        # No reference price was seen on the new days, which must not read as "no event".
+        unseen = dict.fromkeys(bar.date for bar in new) if own.referenced_from else {}
         series = replace(
             own,
             bars=(*own.bars, *new),
             delisted=own.delisted or lender.series.delisted,
             suspended=tuple(sorted({*own.suspended, *(day for day in suspended if day > self._last)})),
             published=(own.published[0], published[1]) if own.published and published else own.published,
+            reference_ratios=own.reference_ratios | unseen,
             provenance=None,  # it describes one read
         )
         candidates = {one.source.name: one for one in self._reading.candidates}
@@ -143,7 +151,8 @@ class FrozenDays:
             *(event for event in old.events if event.date <= self._last),
             *(event for event in new.events if event.date > self._last),
         ]
-        return replace(new, source=old.source, start=old.start, events=events)
+        undated = {**old.undated, **{day: why for day, why in new.undated.items() if day > self._last}}
+        return replace(new, source=old.source, start=old.start, events=events, undated=undated)
 
     def _obstacle(self, why: str) -> str:
         return (

@@ -47,13 +47,17 @@ def _series(old: Series, new: Series, first: date, cut: date) -> Series | None:
         listed=new.listed or old.listed,
         suspended=tuple(sorted({*(day for day in old.suspended if day <= cut), *new.suspended})),
         published=published,
-        reference_ratios=old.reference_ratios | new.reference_ratios,
+        reference_ratios=old.reference_ratios | {d: r for d, r in new.reference_ratios.items() if d > cut},
+        referenced_from=new.referenced_from and (old.referenced_from or new.referenced_from),
+        first_reference=old.first_reference if old.bars else new.first_reference,
         factors=None,  # the reading holds them
         notes=tuple(dict.fromkeys((*old.notes, *new.notes))),
     )
 
 
 def _factors(old: Factors, new: Factors, cut: date, old_end: date) -> Factors | None:
+    if (old.by_reference, old.by_fund) != (new.by_reference, new.by_fund):
+        return None  # the old events must not pass for checked in the way that the new ones were
     if not new.start <= cut <= min(old.end, new.end):
         return None
     first, last = max(old.start, new.start), min(old.end, new.end, old_end)

@@ -353,7 +353,10 @@ def test_a_snapshot_of_the_first_release_can_be_updated(tmp_path, down):
         # Its dataset needs BaoStock, so a second run finishes it, from the prices that the first one read.
         assert "money_supply" in snapshot(*words, status=4)["unread"]
         write_settings(config, {"routing": {"providers": KEYLESS}})
-    assert bool(snapshot(*words)["borrowed"]) == bool(down)
+    report = snapshot(*words)
+    assert bool(report["borrowed"]) == bool(down)
+    # That release did not check events against reference prices, so they are read again when they can be.
+    assert ("600519.SH" in report["read_in_full"]) == (not down)
     with Gateway(snapshot=tmp_path / "new") as gateway:
         for symbol, then in first_release.answers()["answers"].items():
             now = first_release.facts(gateway, symbol, end="2024-06-28")
