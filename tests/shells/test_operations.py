@@ -97,7 +97,7 @@ async def test_a_defect_is_found_by_its_id_and_no_secret_query_or_argument_is_lo
     async def describe():
         raise KeyError(f"a clue and {TOKEN}")
 
-    async def run(_, query):
+    async def run(_, query, **options):
         raise ExceptionGroup(query, [OSError(query)]) from KeyError(query)
 
     monkeypatch.setattr("crossquote.gateway.sql.Sql.run", run)
