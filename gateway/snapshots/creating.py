@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from importlib.metadata import version
 from pathlib import Path
 
 import anyio
@@ -174,6 +175,9 @@ async def _add(
 
 def _extended(base: Snapshot, source: str, plan: Plan, tail: Assessment) -> Assessment | None:
     """None where only a whole read can give what `create` would."""
+    # Another release may have let through what this one repairs or refuses.
+    if base.manifest.written_by != version("crossquote"):
+        return None
     old = base.reading(plan.instrument.symbol, reranked=False)
     if old is None or not tail.choice or tail.choice.primary.name != source:
         return None

@@ -15,6 +15,7 @@ from ..engine.roster import Lineup
 from .manifest import Borrowed
 from .pinning import pinned
 from .snapshot import Snapshot
+from .splicing import followed_by
 
 
 @dataclass(frozen=True)
@@ -113,16 +114,13 @@ class FrozenDays:
     def _joined(self, tail: Choice, new: Sequence[Bar]) -> tuple[Candidate, ...]:
         lender, own = tail.primary.candidate, self._own.series
         suspended = (day for day, why in tail.primary.covered.missing.items() if why == "suspended")
+        shared = (bar for bar in lender.series.bars if bar.date <= self._last)
         published = lender.series.published
-        # No reference price was seen on the new days, which must not read as "no event".
-        unseen = dict.fromkeys(bar.date for bar in new) if own.referenced_from else {}
         series = replace(
-            own,
-            bars=(*own.bars, *new),
+            followed_by(own, replace(lender.series, bars=(*shared, *new)), self._last),
             delisted=own.delisted or lender.series.delisted,
             suspended=tuple(sorted({*own.suspended, *(day for day in suspended if day > self._last)})),
             published=(own.published[0], published[1]) if own.published and published else own.published,
-            reference_ratios=own.reference_ratios | unseen,
             provenance=None,  # it describes one read
         )
         candidates = {one.source.name: one for one in self._reading.candidates}
@@ -131,11 +129,8 @@ class FrozenDays:
             # The lender must not stand as a witness to its own values.
             if one.source.name != self.source and one.source.upstream != lender.source.upstream:
                 before = candidates.get(one.source.name, one)
-                bars = (
-                    *(bar for bar in before.series.bars if bar.date <= self._last),
-                    *(bar for bar in one.series.bars if bar.date > self._last),
-                )
-                candidates[one.source.name] = replace(before, series=replace(before.series, bars=bars))
+                longer = followed_by(before.series, one.series, self._last)
+                candidates[one.source.name] = replace(before, series=longer)
         return tuple(candidates.values())
 
     def _joined_factors(self, old: Vouched | None, new: Vouched | None, shared: list[date]) -> Vouched | None:

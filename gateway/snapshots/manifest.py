@@ -65,6 +65,7 @@ class Manifest(BaseModel):
     start: date
     end: date
     created_at: datetime
+    written_by: str | None = None  # the release; the first did not say
     made_up: bool
     symbols: list[str]
     incomplete: dict[str, str]  # the status of each symbol that is partial, in conflict or missing

@@ -29,27 +29,51 @@ def spliced(old: Reading, tail: Reading, cut: date) -> Reading | None:
     )
 
 
+def followed_by(old: Series, new: Series, cut: date) -> Series:
+    """Return `old` up to `cut`, followed by the later bars of `new` with their reference prices."""
+    kept, added = [bar for bar in old.bars if bar.date <= cut], [bar for bar in new.bars if bar.date > cut]
+    ratios = {day: ratio for day, ratio in old.reference_ratios.items() if day <= cut}
+    if old.referenced_from:
+        # A day without a ratio would pass for one without an event.
+        unknown = added[: 0 if _meet(old, new, cut) else 1] if new.referenced_from else added
+        ratios |= {day: ratio for day, ratio in new.reference_ratios.items() if day > cut}
+        ratios |= {bar.date: None for bar in unknown}
+    return replace(old, bars=(*kept, *added), reference_ratios=ratios)
+
+
+def _meet(old: Series, new: Series, cut: date) -> bool:
+    """Tell whether the first move of `new` after `cut` starts from the last day that is kept of `old`."""
+    ours, theirs = (max((b.date for b in one.bars if b.date <= cut), default=None) for one in (old, new))
+    return ours is not None and ours == theirs
+
+
 def _series(old: Series, new: Series, first: date, cut: date) -> Series | None:
     last = max(cut, old.bars[-1].date if old.bars else cut)
     before, after = ([bar for bar in one.bars if first <= bar.date <= last] for one in (old, new))
     if before != after or new.provenance:  # a provenance describes one read
         return None
-    published = new.published or old.published
+    if old.referenced_from or new.referenced_from:
+        if not (old.referenced_from and new.referenced_from and _meet(old, new, cut)):
+            return None
+        ratios, revised = ([one.reference_ratios.get(bar.date, 1) for bar in after[1:]] for one in (old, new))
+        if ratios != revised:
+            return None
+    joined, published = followed_by(old, new, cut), new.published or old.published
     if old.published and new.published:
         if new.published[0] > old.published[1]:
             return None
         published = (min(old.published[0], new.published[0]), new.published[1])
     return replace(
         new,
-        bars=(*(bar for bar in old.bars if bar.date <= cut), *(bar for bar in new.bars if bar.date > cut)),
+        bars=joined.bars,
         decimals=max(old.decimals, new.decimals),
         name=new.name or old.name,
         listed=new.listed or old.listed,
         suspended=tuple(sorted({*(day for day in old.suspended if day <= cut), *new.suspended})),
         published=published,
-        reference_ratios=old.reference_ratios | {d: r for d, r in new.reference_ratios.items() if d > cut},
-        referenced_from=new.referenced_from and (old.referenced_from or new.referenced_from),
-        first_reference=old.first_reference if old.bars else new.first_reference,
+        reference_ratios=joined.reference_ratios,
+        referenced_from=old.referenced_from,
+        first_reference=old.first_reference,
         factors=None,  # the reading holds them
         notes=tuple(dict.fromkeys((*old.notes, *new.notes))),
     )

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -226,6 +227,7 @@ class Writer:
             id=snapshot_id(self.start, self._end, sessions, digests),
             start=self.start,
             end=self._end,
+            written_by=version("crossquote"),
             created_at=now.astimezone(UTC),
             made_up=self._made_up,
             symbols=symbols,
