@@ -11,6 +11,7 @@ import pydantic_core
 from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
+from .long_numbers import parsed, restored
 from .secrets import Secrets
 from .wire import MAX_REPLY_BYTES
 
@@ -53,15 +54,15 @@ class Reply(NamedTuple):
 
 
 def encoded(message: object) -> bytes:
-    return pydantic_core.to_json(message)
+    return restored(pydantic_core.to_json(message))
 
 
 def decoded(text: bytes, secrets: Secrets) -> Json | None:
     try:
         # An escape could hide a secret. One byte is ruled out much faster than two.
         if b"\\u00" in text or (b"/" in text and b"\\/" in text):
-            text = encoded(pydantic_core.from_json(text))
-        message = pydantic_core.from_json(secrets.scrub_bytes(text), cache_strings="keys")
+            text = encoded(parsed(text))
+        message = parsed(secrets.scrub_bytes(text))
     except ValueError:
         return None
     return message if isinstance(message, dict) else None

@@ -8,6 +8,7 @@ from starlette.datastructures import Headers
 from starlette.routing import Match, Route
 from starlette.types import Message, Receive, Scope, Send
 
+from ...bridges.long_numbers import restored
 from ..logs import Cause, caused_by, log_event, new_request_id
 from .calls import CLIENT, REQUEST_ID
 from .guard import Guard
@@ -30,6 +31,8 @@ class HttpApp:
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
                 if message["status"] >= 400:
                     self._refused(scope, int(message["status"]))
+            elif "body" in message:
+                message["body"] = restored(message["body"])
             await send(message)
 
         with caused_by(Cause(request_id, confidential=True)):

@@ -11,6 +11,7 @@ from ...contracts.errors import SettingsError, quoted, unknown_name
 from ..mounting import mounts_of
 from ..starting import Options, started
 from .calls import AttemptLog, Calls
+from .exact_writer import ExactWriter
 from .server import OWN_TOOLS, build_server, collecting_seldom, running_mounts
 
 
@@ -60,7 +61,7 @@ async def _speak(server: Server[Any], stop: anyio.Event) -> bool:
             async with stdio_server() as (reader, writer):
                 try:
                     with serving, collecting_seldom():
-                        await server.run(reader, writer, server.create_initialization_options())
+                        await server.run(reader, ExactWriter(writer), server.create_initialization_options())
                 except asyncio.CancelledError:  # which is how the SDK passes on a failed read or write
                     failed.set()
                     raise

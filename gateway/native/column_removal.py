@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import zip_longest
 from typing import Any
 
 _HEADER_KEY = re.compile(
@@ -11,7 +12,9 @@ _HEADER_KEY = re.compile(
 _ROWS_KEY = re.compile(
     r"items?|(data_?)?rows?|data|values|records|list|results?|body|klines|数据", re.IGNORECASE
 )
+_ONLY_ROWS_KEY = re.compile(r"items?|(data_?)?rows?|records|klines", re.IGNORECASE)
 _PER_COLUMN_KEY = re.compile(r".*(types|units|descriptions|labels|titles|names)", re.IGNORECASE)
+_UNCLEAR = "[withheld: a table with a field to redact, which may be stored by row or by column]"
 _NAME_KEYS = ("name", "field", "key", "column", "item", "id", "prop", "dataIndex", "title", "label")
 _CELLS = {
     "|": re.compile(r"\|((?:\\.|[^|\\])*+)"),
@@ -35,9 +38,11 @@ def without_columns(table: dict[Any, Any], names: Collection[str]) -> tuple[dict
             if key == header_key or key == "index":
                 continue
             fits = _is_grid(item) and all(len(row) == len(header) for row in item)
-            if (is_header and holds_rows) or (fits and (is_header or holds_rows)):
+            holds_cells = holds_rows or (_is_grid(item) and len(item) == len(header))
+            if (is_header and holds_cells) or (fits and (is_header or holds_rows)):
                 with_header.add(key)
-                kept = _without_cells(item, unwanted, len(header)) if unwanted else item
+                by_row = "index" in table or bool(_ONLY_ROWS_KEY.fullmatch(str(key)))  # pandas has an index
+                kept = _without_cells(item, unwanted, len(header), by_row) if unwanted else item
             elif is_header and _PER_COLUMN_KEY.fullmatch(str(key)) and _is_row(item, len(header)):
                 kept = _without(item, unwanted) if unwanted else item
             else:
@@ -48,10 +53,11 @@ def without_columns(table: dict[Any, Any], names: Collection[str]) -> tuple[dict
 
 
 def without_labelled_rows(rows: list[Any], names: Collection[str]) -> list[Any]:
-    """Takes a list that names its values itself: in a first row, or as pairs of a name and a value."""
+    """Takes a list that names its values itself: in a first row, or at the start of each row."""
     if _is_grid(rows) and rows[0]:
         is_header = all(isinstance(cell, str) and not re.search(r"\d{3}", cell) for cell in rows[0])
-        if all(len(row) == 2 for row in rows) and not is_header:
+        starts_with_name = all(len(row) == 2 for row in rows) or _starts_with_names(rows)
+        if starts_with_name and not is_header:
             return [row for row in rows if not _is_named(row[0], names)]
         if len(rows) > 1 and all(isinstance(cell, str) for cell in rows[0]):
             unwanted = {at for at, cell in enumerate(rows[0]) if cell in names}
@@ -106,21 +112,57 @@ def _without_names(header: Any, unwanted: set[int]) -> Any:
     )
 
 
-def _without_cells(rows: Any, unwanted: set[int], width: int) -> Any:
+def _without_cells(rows: Any, unwanted: set[int], width: int, by_row: bool) -> Any:
     if isinstance(rows, dict):  # rows for each symbol, or one level down
         return {
-            key: _without_cells(item, unwanted, width) if _is_grid(item) or _is_row(item, width) else item
+            key: _without_cells(item, unwanted, width, by_row)
+            if _is_grid(item) or _is_row(item, width)
+            else item
             for key, item in rows.items()
         }
     if not isinstance(rows, list):
         return rows
-    if _is_grid(rows) and len(rows) == width and all(len(row) == len(rows[0]) != width for row in rows):
-        return _without(rows, unwanted)  # a list for each column
+    if _is_grid(rows) and len(rows) == width:
+        by_column = _is_by_column(rows)
+        if by_column or (by_column is None and not by_row):
+            return _without(rows, unwanted) if by_column else _UNCLEAR
     if width > 1 and all(isinstance(row, str) and len(_cells(row, ",")) == width for row in rows):
         return [",".join(_without(_cells(row, ","), unwanted)) for row in rows]
     if _is_row(rows, width):
         return _without(rows, unwanted)
     return [_without(row, unwanted) if isinstance(row, list) else row for row in rows]
+
+
+def _is_by_column(grid: list[list[Any]]) -> bool | None:
+    """Tell how a table with as many lists as names is stored, or return None if its cells do not show it."""
+    lengths = {len(row) for row in grid}
+    if max(lengths) > len(grid) or (len(lengths) == 1 and len(grid) not in lengths):
+        return True
+    # The cells of one column are alike.
+    for kind_of in (_pattern, _is_text):
+        along, across = (
+            all(len({kind_of(cell) for cell in line if cell is not None}) < 2 for line in lines)
+            for lines in (grid, zip_longest(*grid))
+        )
+        if along != across:
+            return along
+    return None
+
+
+def _pattern(cell: Any) -> str:
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"-?[\d.]+", "0", cell)) if isinstance(cell, str) else ""
+
+
+def _is_text(cell: Any) -> bool:
+    return isinstance(cell, str)
+
+
+def _starts_with_names(grid: list[list[Any]]) -> bool:
+    """Tell whether each list is a name, followed by values of one kind."""
+    return all(
+        row and _is_text(row[0]) and len({_pattern(cell) for cell in row[1:] if cell is not None}) < 2
+        for row in grid
+    )
 
 
 def _is_named(column: Any, names: Collection[str]) -> bool:

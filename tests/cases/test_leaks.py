@@ -1,17 +1,20 @@
 """Keys and redacted fields of mounts. Every key, account and vendor here is made up."""
 
 import json
+import re
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import mcp_types
 import pytest
 from support.command import CROSSQUOTE, crossquote
 from support.loopback import write_settings
-from support.raw_host import StdioHost
+from support.raw_host import HttpHost, StdioHost
 from support.raw_server import HANDSHAKE, STATELESS, RawServer, RpcError
 from support.raw_transports import serving_http
 
@@ -157,7 +160,7 @@ def test_a_key_that_is_a_bare_segment_of_an_address_is_hidden(tmp_path):
 
 
 @contextmanager
-def redacting(folder, names, era=HANDSHAKE):
+def redacting(folder, names, era=HANDSHAKE, over="stdio"):
     """A host of a vendor that replies with the result that it is sent."""
 
     def reply(request):
@@ -178,8 +181,24 @@ def redacting(folder, names, era=HANDSHAKE):
         patch.setenv("CROSSQUOTE_HOME", str(folder))
         patch.setenv("NO_PROXY", "127.0.0.1")
         config = settings(folder, v={"url": url + "/mcp", "redact": names})
-        with StdioHost(era, [*CROSSQUOTE, "mount", "v", *config]) as host:
+        with (
+            StdioHost(era, [*CROSSQUOTE, "mount", "v", *config])
+            if over == "stdio"
+            else served(era, config) as host
+        ):
             yield host
+
+
+@contextmanager
+def served(era, config):
+    command = [*CROSSQUOTE, "serve", "--http", "--port", "0", "--log-format", "text", *config]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = next(filter(None, (re.search(r"http://[\d.:]+", line) for line in server.stderr)))[0]
+            with HttpHost(era, f"{address}/native/v/mcp") as host:
+                yield host
+        finally:
+            server.terminate()
 
 
 @pytest.mark.parametrize("era", [HANDSHAKE, STATELESS])
@@ -254,6 +273,33 @@ TABLES = {
         {"Fields": ["account", "n"], "Data": [["A1", "A2", "A3"], [1, 2, 3]]},
         {"Fields": ["n"], "Data": [[1, 2, 3]]},
     ),
+    "a square one with a list for each column": (
+        {"Fields": ["n", "account"], "Data": [[1, 2], ["A1", "A2"]]},
+        {"Fields": ["n"], "Data": [[1, 2]]},
+    ),
+    "a square one with only text": (
+        {"fields": ["account", "day"], "matrix": [["A1", "A2"], ["2024-09-02", "2024-09-03"]]},
+        {"fields": ["day"], "matrix": [["2024-09-02", "2024-09-03"]]},
+    ),
+    "columns of unequal length": (
+        {"fields": ["account", "n"], "series": [["A1", "A2", "A3"], [1]]},
+        {"fields": ["n"], "series": [[1]]},
+    ),
+    "a square one whose key says rows": (
+        {"fields": ["account", "n"], "items": [[71, 1], [72, 2]]},
+        {"fields": ["n"], "items": [[1], [2]]},
+    ),
+    "a square one that could be either": (
+        {"fields": ["account", "n"], "data": [[71, 72], [1, 2]]},
+        {
+            "fields": ["n"],
+            "data": "[withheld: a table with a field to redact, which may be stored by row or by column]",
+        },
+    ),
+    "a name at the start of each column": (
+        {"t": [["account", "U1001", "U1002"], ["n", 1, 2]]},
+        {"t": [["n", 1, 2]]},
+    ),
     "one row": ({"keys": ["account", "n"], "values": ["A1", 1]}, {"keys": ["n"], "values": [1]}),
     "rows by symbol": (
         {"fields": ["account", "n"], "data": {"600519": [["A1", 1]]}},
@@ -306,6 +352,22 @@ def test_redaction_keeps_every_digit_of_other_values(no_accounts):
         'The "account" field, like [these] {words}, is prose.\nSo is this.',
     ):
         assert redacted_text(no_accounts, untouched) == untouched
+
+
+@pytest.mark.parametrize("era", [HANDSHAKE, STATELESS])
+@pytest.mark.parametrize("over", ["stdio", "http"])
+def test_a_vendors_numbers_keep_every_digit_outside_text_too(tmp_path, monkeypatch, era, over):
+    numbers = ["12345678901234567.891", "-0.10000000000000000001", "1.23456789012345678901E+5", "0.1"]
+
+    def written(message):
+        return json.dumps(message).replace('"NUMBERS"', f"[{', '.join(numbers)}]").encode()
+
+    monkeypatch.setattr("support.raw_transports.encode", written)
+    monkeypatch.setattr("support.raw_host.json", SimpleNamespace(loads=partial(json.loads, parse_float=str)))
+    data = {"account": "A1", "n": "NUMBERS", "escaped": "\u00e9"}
+    with redacting(tmp_path, ["account"], era, over) as host:
+        reply = call(host, "reply", result={"content": [], "structuredContent": data})
+    assert reply["result"]["structuredContent"] == {"n": numbers, "escaped": "\u00e9"}
 
 
 def test_a_redacted_result_fits_the_tool_s_output_schema(no_accounts):
