@@ -20,11 +20,18 @@ class Call(Protocol):
     @property
     def seconds_left(self) -> float: ...
 
+    @property
+    def late(self) -> bool:
+        """Whether the read goes on in the background, with nobody waiting for its answer."""
+
     def turn(self, pace: Pace | None = None) -> AbstractAsyncContextManager[None]:
         """Surrounds each request, which waits here for the provider's pace or for that of another host."""
 
     def queued(self) -> AbstractContextManager[None]:
         """Surrounds any other wait that is ours and not the vendor's, so that it is never a `timeout`."""
+
+    def give_way(self) -> None:
+        """Ends this read soon if it is late, because it holds up another."""
 
 
 class Locks(Protocol):

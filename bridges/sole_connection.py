@@ -13,6 +13,7 @@ from .machine_lock import try_machine_lock
 _POLL_SECONDS = 0.05
 # Each handover costs a login, and too many logins stall the service.
 _SHORTEST_HOLD = 1.0
+_URGENT_AFTER = 0.5
 _IDLE_SECONDS = 300.0
 _CUT_OFF = "allows one connection in all, which replicas cannot share while the state store is away"
 _NO_LOCK = (
@@ -22,15 +23,21 @@ _NO_LOCK = (
 
 
 class SoleConnection:
-    """A process that waits holds a second lock. The holder sees that, and hangs up between calls."""
+    """A process that waits holds a second lock. The holder sees that, and hangs up between calls.
+
+    If the wait goes on, it takes a third, and the holder cuts short a read that nobody waits for.
+    """
 
     def __init__(self, name: str, locks: Locks, spawn: Spawn, hang_up: Callable[[], Awaitable[None]]) -> None:
         self._connection_lock, self._waiting_lock = f"{name}.connection", f"{name}.waiting"
+        self._urgent_lock = f"{name}.urgent"
         self._locks, self._spawn, self._hang_up = locks, spawn, hang_up
         self._in_use = anyio.Lock()
         self._release: Release | None = None
         self._last_used = 0.0
         self._use = anyio.CancelScope()
+        self._user: Call | None = None
+        self._stop_urging: Release | None = None
 
     @asynccontextmanager
     async def held(self, call: Call) -> AsyncIterator[None]:
@@ -40,13 +47,14 @@ class SoleConnection:
             self._insist_on_locks()
             if self._release is None:
                 with call.queued():
-                    await self._take()
+                    await self._take(call)
+            self._user = call
             with anyio.CancelScope() as self._use:
                 yield
             if self._use.cancelled_caught:
                 raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
         finally:
-            self._last_used = anyio.current_time()
+            self._user, self._last_used = None, anyio.current_time()
             self._in_use.release()
 
     async def aclose(self) -> None:
@@ -56,18 +64,25 @@ class SoleConnection:
                 self._release = None
                 await release()
 
-    async def _take(self) -> None:
-        stop_waiting = await self._lock(self._waiting_lock)
+    async def _take(self, call: Call) -> None:
+        stop_waiting = None
         try:
-            self._release = await self._lock(self._connection_lock)
-            self._spawn(partial(self._give_way_when_asked, self._release))
-            self._spawn(partial(self._stop_when_cut_off, self._release))
+            stop_waiting = await self._lock(self._waiting_lock, call)
+            self._release = await self._lock(self._connection_lock, call)
+            for watch in (self._give_way_when_asked, self._hurry_when_asked, self._stop_when_cut_off):
+                self._spawn(partial(watch, self._release))
         finally:
+            releases, self._stop_urging = (stop_waiting, self._stop_urging), None
             with anyio.CancelScope(shield=True):
-                await stop_waiting()
+                for release in filter(None, releases):
+                    await release()
 
-    async def _lock(self, name: str) -> Release:
+    async def _lock(self, name: str, call: Call) -> Release:
+        urgent_from = anyio.current_time() + _URGENT_AFTER
         while (release := await self._try_lock(name)) is None:
+            # Two downloads in the background must not keep cutting each other short.
+            if not (self._stop_urging or call.late) and anyio.current_time() > urgent_from:
+                self._stop_urging = await self._try_lock(self._urgent_lock)
             self._insist_on_locks()
             await anyio.sleep(_POLL_SECONDS)
         if self._locks.cut_off:
@@ -110,9 +125,15 @@ class SoleConnection:
                     await self.aclose()
             await anyio.sleep(2 * _POLL_SECONDS)
 
-    async def _is_awaited(self) -> bool:
+    async def _hurry_when_asked(self, held: Release) -> None:
+        while self._release is held:
+            if (user := self._user) and await self._is_taken(self._urgent_lock):
+                user.give_way()
+            await anyio.sleep(10 * _POLL_SECONDS)
+
+    async def _is_taken(self, name: str) -> bool:
         try:
-            release = await self._try_lock(self._waiting_lock)
+            release = await self._try_lock(name)
         except VendorFailure:  # nobody could tell us that they wait
             return True
         if release is not None:
@@ -124,7 +145,7 @@ class SoleConnection:
         while self._in_use.locked() or anyio.current_time() - self._last_used < _IDLE_SECONDS:
             if self._release is not held:
                 return
-            if await self._is_awaited():
+            if await self._is_taken(self._waiting_lock):
                 break
             await anyio.sleep(2 * _POLL_SECONDS)
         async with self._in_use:

@@ -96,6 +96,10 @@ class PacedCall:
             self._queued_since.remove(since)
             self._queued_for += anyio.current_time() - since
 
+    def give_way(self) -> None:
+        if self.late and self.turn_began is not None:
+            self.scope.deadline = min(self.scope.deadline, self.turn_began + _LATE_HOLD)
+
     def leave_behind(self) -> None:
         """One that has started may finish: killing its worker would cost a new login."""
         self.late = True
@@ -145,8 +149,7 @@ class Pacer:
     def hurry_late_calls(self, host: str) -> None:
         if (queue := self._queues.get(host)) and queue.waiting:
             for call in queue.holders:
-                if call.late and call.turn_began is not None:
-                    call.scope.deadline = min(call.scope.deadline, call.turn_began + _LATE_HOLD)
+                call.give_way()
 
     async def _take_place(self, queue: _Queue, pace: Pace) -> None:
         queue.waiting += 1

@@ -53,6 +53,16 @@ def test_a_page_gives_way_to_prices_and_a_missing_list_is_not_no_match(connect, 
     eventually(lambda: gateway.search("茅台").status == "available")
 
 
+def test_a_page_gives_way_to_prices_in_another_process(connect, vendors, tmp_path):
+    slow_list(vendors, 100)
+    connect(*PROVIDERS).search("上证综合")
+    eventually(lambda: pages_asked(vendors))
+    settings = loopback_settings(vendors, ["baostock"], routing={"deadline": 20})
+    words = ["history", "600519.SH", "--start", "2024-09-01", "--end", "2024-09-30"]
+    read = crossquote(*words, "--config", write_settings(tmp_path / "config.toml", settings))
+    assert read.returncode == 0, read.stderr
+
+
 def test_the_command_line_goes_on_from_the_pages_that_an_earlier_process_read(
     connect, vendors, tmp_path, monkeypatch
 ):
