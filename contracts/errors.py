@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .answer import Answer
+    from .quotes import QuotesAnswer
+    from .table import TableAnswer
 
 
 class CrossquoteError(Exception):
@@ -24,7 +26,7 @@ class SettingsError(CrossquoteError):
 class StrictError(CrossquoteError):
     """A strict read got less than a complete, fresh answer without an open conflict."""
 
-    def __init__(self, message: str, answer: "Answer") -> None:
+    def __init__(self, message: str, answer: "Answer | TableAnswer | QuotesAnswer") -> None:
         super().__init__(message)
         self.answer = answer
 

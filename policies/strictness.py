@@ -32,8 +32,7 @@ def insist_on_quotes(answer: QuotesAnswer) -> None:
 
 
 def _refuse(name: str, answer: TableAnswer | QuotesAnswer, why: str) -> None:
-    message = f"Strict read of {name} refused. The answer is {answer.status}. {why}"
-    raise StrictError(message, answer)  # type: ignore[arg-type]
+    raise StrictError(f"Strict read of {name} refused. The answer is {answer.status}. {why}", answer)
 
 
 def _flaw(answer: Answer) -> str | None:

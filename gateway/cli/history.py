@@ -66,7 +66,7 @@ def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict
     except StrictError as refusal:
         # Nothing on stdout, because a pipeline may not look at the exit status.
         click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
-        sys.exit(EXIT_STATUS["partial"] if refusal.answer.rows.total else NO_ANSWER)
+        sys.exit(EXIT_STATUS["partial"] if refusal.answer.status in ("available", "partial") else NO_ANSWER)
     paged = request.limit is not None or request.offset is not None
     write_answer(answer.with_page(request.offset or 0, request.limit), output, abridge=not paged)
     if chart and answer.rows.data:

@@ -82,6 +82,8 @@ async def _symbol(engine: Engine, dataset: Dataset, code: str, download: bool) -
     except RequestError:
         await refuse_other_type(engine, dataset, code)
         raise
+    if found.type == "other":
+        await refuse_other_type(engine, dataset, found.symbol)
     if found.market != "CN":
         raise RequestError(
             f"{dataset.name} covers the mainland only, and {found.symbol} is not listed there."

@@ -18,6 +18,11 @@ async def refuse_other_type(engine: Engine, dataset: Dataset, code: str) -> None
         found, _ = await engine.part(Directory).identify(code, None, None, None, download=False)
     except RequestError:
         return
+    if found.type == "other":
+        raise RequestError(
+            f"{quoted(code)} is no stock, index or fund, so no dataset covers it. Use a vendor's own tools "
+            "for it, through a native mount."
+        ) from None
     kind = "fund" if found.type == "etf" else found.type
     if found.market == "CN" and kind != dataset.code_type:
         raise RequestError(

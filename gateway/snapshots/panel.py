@@ -172,6 +172,7 @@ async def _read(engine: "Engine", instrument: Instrument, field: str, request: H
     try:
         answer, refusal = await engine.history(basis, request), None
     except StrictError as error:
+        assert isinstance(error.answer, Answer)
         answer, refusal = error.answer, error
     # A symbol that is known to have had no value on these days is no hole in the data.
     if (answer.status == "no_data" and answer.coverage.gaps) or (

@@ -217,6 +217,9 @@ def test_the_model_is_told_of_a_chart_only_where_there_is_a_plot(vendors, clock)
         ("index_valuation", "600519", "Use valuation"),
         ("money_flow", "510300.SH", "fund_shares"),
         ("fund_holdings", "000300.SH", "index_weights"),
+        ("valuation", "113517.SH", "native mount"),
+        ("index_weights", "204001.SH", "native mount"),
+        ("fund_profile", "123107.SZ", "native mount"),
     ],
 )
 def test_a_code_of_another_type_is_sent_to_its_dataset(connect, name, code, step):
