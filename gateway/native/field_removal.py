@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .column_removal import without_columns, without_labelled_rows, without_text_columns
+from .column_removal import without_columns, without_labelled_rows
+from .label_removal import ends_with_label, without_labelled_text
 
 _TOO_DEEP = "[withheld: nested too deeply to redact]"
 _BROKEN = "[withheld: broken JSON with a field to redact]"
@@ -52,10 +53,11 @@ def _cleaned_pieces(text: str, names: Collection[str]) -> Iterator[str]:
     done = 0
     while found := _START.search(text, done):
         end = _end_of_value(text, found.start())
-        yield without_text_columns(text[done : found.start()], names)
-        yield _cleaned_json(text[found.start() : end], names)
+        yield without_labelled_text(words := text[done : found.start()], names)
+        if not ends_with_label(words, names):
+            yield _cleaned_json(text[found.start() : end], names)
         done = end
-    yield without_text_columns(text[done:], names)
+    yield without_labelled_text(text[done:], names)
 
 
 def _end_of_value(text: str, start: int) -> int:

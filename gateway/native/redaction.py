@@ -1,12 +1,13 @@
 """Applying a mount's `redact` to MCP messages, whose own fields stay whatever the user lists."""
 
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from .field_removal import without_fields
 
-# What the protocol puts in a field: an object with fields of its own, or else one of these two.
-_DATA, _FIXED = "the vendor's data", "handed on as it is"
+# What the protocol puts in a field: an object with fields of its own, or else one of these three.
+_DATA, _FIXED, _BLOB = "the vendor's data", "handed on as it is", "the vendor's data in base64"
 _Shape = Mapping[str, Any]
 
 
@@ -17,7 +18,7 @@ def _fields(fixed: str = "", data: str = "", **objects: _Shape) -> dict[str, Any
 
 _META = dict.fromkeys(("progressToken", "ui", "ui/resourceUri"), _FIXED)
 _PROTOCOL_PREFIX = "io.modelcontextprotocol/"
-_RESOURCE = _fields("uri mimeType blob", "text")
+_RESOURCE = _fields("uri mimeType", "text") | {"blob": _BLOB}
 _BLOCK = _fields("type", annotations=_fields("audience priority lastModified"))
 _BLOCKS = {
     "text": _fields(data="text"),
@@ -105,6 +106,8 @@ def _redacted_question(question: Any, names: Collection[str]) -> Any:
 def _redacted(value: Any, shape: _Shape | str, names: Collection[str]) -> Any:
     if not names or shape == _FIXED:
         return value
+    if shape == _BLOB:
+        return _redacted_blob(value, names)
     if isinstance(value, list) and shape != _DATA:
         return [_redacted(item, shape, names) for item in value]
     if isinstance(shape, str) or not isinstance(value, dict):
@@ -118,3 +121,13 @@ def _redacted(value: Any, shape: _Shape | str, names: Collection[str]) -> Any:
         for key, item in value.items()
         if key in known or key in added
     }
+
+
+def _redacted_blob(blob: Any, names: Collection[str]) -> Any:
+    """A file of JSON or CSV often comes as a blob."""
+    try:
+        text = b64decode(blob).decode()
+    except (TypeError, ValueError):
+        return blob
+    kept = without_fields(text, names)
+    return blob if kept == text else b64encode(kept.encode()).decode()

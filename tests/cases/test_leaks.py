@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from base64 import b64encode
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -335,6 +336,15 @@ TEXTS = {
         "Rows: [withheld: broken JSON with a field to redact]",
     ),
     "Markdown": ("| account | n |\n|---|---|\n| A1 | 1 |\n\nDone | ok", "| n |\n|---|\n| 1 |\n\nDone | ok"),
+    "labelled lines": ("n: 1\n**account**: A1\n账号：A2\naccounts: 2", "n: 1\naccounts: 2"),
+    "pairs on a line": ("n: 1, account: Lee, Ann, m: 2\naccount=A2; n=3", "n: 1, m: 2\nn=3"),
+    "a label before JSON": ('account: {"id": "A1"}\nn: {"id": 1}', '\nn: {"id": 1}'),
+    "YAML": ("rows:\n  - account: A1\n    n: 1\n  account:\n    id: A2\nn: 2", "rows:\n    n: 1\nn: 2"),
+    "HTML": (
+        "<tr><th>account</th></tr><tr><td>A1</td></tr>",
+        "[withheld: HTML or XML with a field to redact]",
+    ),
+    "XML": ('<row n="1" account="A1"/>', "[withheld: HTML or XML with a field to redact]"),
     "CSV": ('n,account,name\r\n1,"A,1","x, y"\r\n', 'n,name\r\n1,"x, y"\r\n'),
 }
 
@@ -342,6 +352,15 @@ TEXTS = {
 @pytest.mark.parametrize(("text", "wanted"), TEXTS.values(), ids=TEXTS)
 def test_redaction_reaches_data_inside_text(no_accounts, text, wanted):
     assert redacted_text(no_accounts, text) == wanted
+
+
+def test_redaction_reaches_text_in_a_blob(no_accounts):
+    def blocks(*files):
+        resources = ({"uri": "made-up://a", "blob": b64encode(file).decode()} for file in files)
+        return [{"type": "resource", "resource": resource} for resource in resources]
+
+    got = call(no_accounts, "reply", result={"content": blocks(b"n,account\n1,A1\n", b"\x89PNG account")})
+    assert got["result"]["content"] == blocks(b"n\n1\n", b"\x89PNG account")
 
 
 def test_redaction_keeps_every_digit_of_other_values(no_accounts):
