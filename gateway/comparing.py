@@ -6,14 +6,14 @@ import anyio
 
 from ..contracts.answer import Answer
 from ..contracts.comparison import MAX_COMPARED, Comparison
-from ..contracts.errors import RequestError, StrictError, unknown_name
+from ..contracts.errors import RequestError, unknown_name
 from ..contracts.request import HistoryRequest, listed
 from ..contracts.text import one_line
 from ..policies import comparing, wording
 from .engine import Engine
 from .search.directory import Directory
 
-FIELDS = ("start", "end", "from", "from_", "to", "cache", "as_of")
+FIELDS = ("start", "end", "from", "from_", "to", "cache", "as_of", "strict")
 # Each read has a deadline of its own, which must not be spent waiting behind the others.
 _AT_ONCE = 4
 
@@ -41,7 +41,9 @@ async def compare(
 
     async def read(index: int) -> None:
         async with limiter:
-            results[index] = await _read(engine, {"code": given[index], **common})
+            results[index] = await _read(
+                engine, {"code": given[index], **common}, checked.strict or engine.strict
+            )
         on_read()
 
     try:
@@ -67,19 +69,21 @@ async def compare(
     return comparison.model_copy(update={"warnings": warnings})
 
 
-async def _read(engine: Engine, fields: Mapping[str, object]) -> tuple[Answer | str, str | None]:
+async def _read(
+    engine: Engine, fields: Mapping[str, object], strict: bool
+) -> tuple[Answer | str, str | None]:
     """Return the answer or the reason for a refusal, and any warning about what the code was taken as."""
     warning = None
     try:
         request = HistoryRequest.parse(fields)
         download = request.cache != "only" and request.as_of is None
-        found, basis, warning = await engine.part(Directory).interpret(
+        found, basis, warning = await engine.part(Directory).identify(
             request.code, None, None, None, download=download
         )
         kind = found.type if found.name and found.type != "other" else None
         coded = request.model_copy(update={"code": found.symbol, "type": kind})
         return await engine.history(basis, coded), warning
-    except StrictError:
-        raise
     except RequestError as error:
+        if strict:  # a comparison without it would not be whole
+            raise
         return str(error), warning

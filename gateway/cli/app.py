@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ...contracts.errors import CrossquoteError
+from ...contracts.errors import CrossquoteError, StrictError, unknown_name
 from . import compare, datasets, fundamentals, history, quotes, search, serving, setting_up, snapshots, sql
 from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
 from .streams import guarded_streams
@@ -25,6 +25,17 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except StrictError as refusal:
+            # Nothing on stdout, because a pipeline may not look at the exit status.
+            click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
+            had_rows = refusal.answer.status in ("available", "partial")
+            sys.exit(EXIT_STATUS["partial"] if had_rows else NO_ANSWER)
+        except click.NoSuchOption as error:
+            # Click suggests by spelling alone, so it offers --cache for --date.
+            command = (error.ctx or ctx).command
+            shown = (one for one in command.params if isinstance(one, click.Option) and not one.hidden)
+            names = [name for one in shown for name in one.opts if name.startswith("--")]
+            raise click.UsageError(unknown_name("option", error.option_name, names), error.ctx) from None
         except CrossquoteError as error:
             raise _UserError(str(error)) from None
 

@@ -12,6 +12,7 @@ from .shared import (
     format_option,
     gateway_options,
     snapshot_option,
+    strict_option,
     with_engine,
 )
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 @format_option
 @chart_option
 @snapshot_option
+@strict_option
 @gateway_options
 def compare(codes: tuple[str, ...], output: str, chart: str | None, **fields: object) -> None:
     """Return, drawdown, volatility and correlations of up to 50 instruments. For a NAV, write 161725.OF.

@@ -55,18 +55,12 @@ def _history_options(command: Command) -> Command:
 
 def _show_history(nav: bool, output: str, metrics: tuple[str, ...], fields: dict[str, object]) -> None:
     with loading():
-        from ...contracts.errors import StrictError
         from ...contracts.request import HistoryRequest
         from .output import write_answer
 
     chart = fields.pop("chart")
     request = HistoryRequest.parse(fields | {"metrics": metrics if any(map(str.strip, metrics)) else None})
-    try:
-        answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
-    except StrictError as refusal:
-        # Nothing on stdout, because a pipeline may not look at the exit status.
-        click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
-        sys.exit(EXIT_STATUS["partial"] if refusal.answer.status in ("available", "partial") else NO_ANSWER)
+    answer = with_engine(lambda engine: engine.history("unit_nav" if nav else "market_price", request))
     paged = request.limit is not None or request.offset is not None
     write_answer(answer.with_page(request.offset or 0, request.limit), output, abridge=not paged)
     if chart and answer.rows.data:

@@ -32,14 +32,14 @@ def search(
     """Find instruments by code, name, pinyin or initials, such as 茅台, maotai or gzmt."""
     from ..display.spreadsheets import as_csv
     from ..search.directory import Directory
+    from ..search.name_index import NameIndex
     from ..search.summary import notices, rows
     from .output import write_text
 
     async def run(engine: "Engine") -> "SearchResult":
-        directory = engine.part(Directory)
         if wait:
-            await directory.load_whole()
-        return await directory.search(" ".join(query), market, kind, limit)
+            await engine.part(NameIndex).load_whole()
+        return await engine.part(Directory).search(" ".join(query), market, kind, limit)
 
     result = with_engine(run)
     for notice in notices(result):

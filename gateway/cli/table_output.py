@@ -4,7 +4,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NoReturn
 
-from ...contracts.errors import StrictError
 from ...contracts.table import TableAnswer
 from ...contracts.text import one_line
 from ..display import summary
@@ -19,12 +18,7 @@ _SHOWN = 40
 
 
 def show_table(read: Callable[["Engine"], Awaitable[TableAnswer]], output: str) -> NoReturn:
-    try:
-        answer = with_engine(read)
-    except StrictError as refusal:
-        # Nothing on stdout, because a pipeline may not look at the exit status.
-        write_notices([f"Error: {refusal}"])
-        sys.exit(EXIT_STATUS.get(refusal.answer.status, NO_ANSWER))
+    answer = with_engine(read)
     write_notices(summary.notices(answer))
     if output == "table":
         _print(answer)

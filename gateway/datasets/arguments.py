@@ -70,15 +70,14 @@ async def checked(
 
 
 async def _symbol(engine: Engine, dataset: Dataset, code: str, download: bool) -> tuple[str, list[str]]:
-    from ...policies.identity import taken_as
     from ..search.directory import Directory
 
     identify, kind = engine.part(Directory).identify, dataset.code_type
     try:
         if kind == "fund":
-            found, _ = await identify(code, "unit_nav", None, None, download=download)
+            found, _, warning = await identify(code, "unit_nav", None, None, download=download)
         else:
-            found, _ = await identify(code, "market_price", None, kind, download=download)
+            found, _, warning = await identify(code, "market_price", None, kind, download=download)
     except RequestError:
         await refuse_other_type(engine, dataset, code)
         raise
@@ -91,7 +90,7 @@ async def _symbol(engine: Engine, dataset: Dataset, code: str, download: bool) -
     symbol = found.symbol
     if kind == "fund" and _LISTED_FUND.match(found.code):  # filed under its exchange
         symbol = f"{found.code}.{'SH' if found.code[0] == '5' else 'SZ'}"
-    return symbol, [taken_as(code, found)] if found.name else []
+    return symbol, [warning] if warning else []
 
 
 def with_defaults(

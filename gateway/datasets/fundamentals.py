@@ -90,6 +90,8 @@ class Fundamentals:
             notes.append("The numbers are made up: they are from the sandbox.")
         parts = answer_parts(found, statement, day, first, min(last or day, day), names)
         parts["warnings"][:0] = notes
+        if cache == "only" and not snapshot and parts["status"] == "unavailable":
+            parts["next_step"] = "Ask again with `cache = auto`."
         answer = TableAnswer(
             **parts,
             name=statement,
@@ -113,7 +115,7 @@ class Fundamentals:
 
     async def _company(self, code: str, *, download: bool) -> Instrument:
         # A bare code of digits, such as 000001, can only mean the stock here.
-        instrument, _ = await self._engine.part(Directory).identify(
+        instrument, _, _ = await self._engine.part(Directory).identify(
             code, "market_price", None, "stock" if code.isdigit() else None, download=download
         )
         if not has_statements(instrument):

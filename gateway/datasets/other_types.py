@@ -15,7 +15,7 @@ _TYPES = {"stock": "a stock", "index": "an index", "fund": "a fund"}
 async def refuse_other_type(engine: Engine, dataset: Dataset, code: str) -> None:
     """Raises `RequestError` if the code or name is that of a mainland instrument of another type."""
     try:
-        found, _ = await engine.part(Directory).identify(code, None, None, None, download=False)
+        found, _, _ = await engine.part(Directory).identify(code, None, None, None, download=False)
     except RequestError:
         return
     if found.type == "other":

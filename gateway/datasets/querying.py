@@ -167,7 +167,7 @@ class Datasets:
             if not read.failure:
                 return _with(answer, attempts=attempts)
             stale = stale or answer
-        return _with(stale or _without_rows(blank, attempts), attempts=attempts)
+        return _with(stale or _without_rows(blank, attempts, cache), attempts=attempts)
 
     async def _read(self, source: Source, arguments: Arguments, cache: str, deadline: float) -> TableRead:
         today, reads = market_today("CN", self._engine.configuration.clock()), []
@@ -235,14 +235,15 @@ def _composed(
     )
 
 
-def _without_rows(blank: TableAnswer, attempts: list[Attempt]) -> TableAnswer:
+def _without_rows(blank: TableAnswer, attempts: list[Attempt], cache: str) -> TableAnswer:
     said = "; ".join(dict.fromkeys(map(_said, attempts))) or "the reply was empty a moment ago"
     if attempts and all(one.outcome is Outcome.UNSUPPORTED for one in attempts):
         return _with(
             blank, status="unsupported", reason=f"{said}.", next_step="Get that permission from the vendor."
         )
     reason = f"No rows could be read ({said}). This does not prove that there are none."
-    return _with(blank, reason=reason, next_step="Check the arguments, or try again later.")
+    step = "Ask again with `cache = auto`." if cache == "only" else "Check the arguments, or try again later."
+    return _with(blank, reason=reason, next_step=step)
 
 
 def _narrowed(dataset: Dataset, answer: TableAnswer, wanted: list[str]) -> TableAnswer:

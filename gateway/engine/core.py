@@ -15,7 +15,7 @@ from ...bridges.logins import Logins
 from ...bridges.secrets import Secrets
 from ...contracts.answer import Answer, Status
 from ...contracts.errors import CrossquoteError, RequestError
-from ...contracts.instrument import Basis, Instrument, InstrumentType, Market
+from ...contracts.instrument import Basis, InstrumentType, Market
 from ...contracts.reading import Reading
 from ...contracts.request import HistoryRequest
 from ...policies import answering, wording
@@ -30,7 +30,8 @@ from ...providers import Toolkit
 from ...providers.listing import Lister
 from ...providers.quoting import Quoter
 from ..configuration import Configuration
-from ..search.directory import Directory
+from ..search.directory import Directory, Identified
+from ..search.name_index import NameIndex
 from ..stores.health import Health
 from ..stores.readings import Readings
 from ..stores.stores import Stores
@@ -104,14 +105,14 @@ class Engine:
 
     async def identify(
         self, code: str, basis: Basis | None, market: Market | None = None, type: InstrumentType | None = None
-    ) -> tuple[Instrument, Basis]:
+    ) -> Identified:
         """From a code or a name. With no basis, an off-exchange fund means its NAV and all else a price."""
         return await self.part(Directory).identify(code, basis, market, type)
 
     async def _by_code(self, basis: Basis, request: HistoryRequest) -> tuple[HistoryRequest, list[str]]:
         """The request with a code in the place of a name, and the warning that says so."""
         download = request.cache != "only" and request.as_of is None
-        found, _, warning = await self.part(Directory).interpret(
+        found, _, warning = await self.part(Directory).identify(
             request.code, basis, request.market, request.type, download=download
         )
         if found.type == "other":
@@ -208,7 +209,7 @@ class Engine:
 
         async def check(member: Member) -> None:
             if isinstance(member.provider, Lister):
-                checks[member.name] = await self.part(Directory).probe(member.name)
+                checks[member.name] = await self.part(NameIndex).probe(member.name)
             elif isinstance(member.provider, Quoter) and member.provider.quote_offers:
                 from ..quotes.latest import Quotes  # which imports the engine
 

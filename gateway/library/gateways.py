@@ -83,8 +83,8 @@ def _history(basis: Basis, code: str, start: _Day, end: _Day, fields: Mapping[st
     return read
 
 
-def _range(start: _Day, end: _Day, cache: str | None, as_of: _Day) -> dict[str, object]:
-    return {"start": start, "end": end, "cache": cache, "as_of": as_of}
+def _range(start: _Day, end: _Day, cache: str | None, as_of: _Day, strict: bool) -> dict[str, object]:
+    return {"start": start, "end": end, "cache": cache, "as_of": as_of, "strict": strict}
 
 
 def _panel(
@@ -183,9 +183,10 @@ class Gateway(_Base):
         *,
         cache: str | None = None,
         as_of: _Day = None,
+        strict: bool = False,
     ) -> Comparison:
         """Up to 50 instruments side by side. For a NAV, write 161725.OF."""
-        return self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
+        return self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of, strict)))
 
     def search(
         self, query: str, *, market: str | None = None, type: str | None = None, limit: int = 10
@@ -288,8 +289,9 @@ class AsyncGateway(_Base):
         *,
         cache: str | None = None,
         as_of: _Day = None,
+        strict: bool = False,
     ) -> Comparison:
-        return await self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of)))
+        return await self._run(partial(compare, codes=codes, fields=_range(start, end, cache, as_of, strict)))
 
     async def search(
         self, query: str, *, market: str | None = None, type: str | None = None, limit: int = 10

@@ -11,7 +11,7 @@ from ...contracts.quotes import Quote, QuotesAnswer
 from ...contracts.request import HistoryRequest, listed_codes
 from ...contracts.text import one_line
 from ...policies import quoting, wording
-from ...policies.identity import not_served, resolve, taken_as
+from ...policies.identity import not_served, resolve
 from ...policies.strictness import insist_on_quotes
 from ...providers.quoting import Quoter
 from ..engine import Engine
@@ -50,9 +50,12 @@ class Quotes:
         if asked.provider not in (None, *(names := [member.name for member in self._members])):
             raise RequestError(unknown_name("provider of quotes", asked.provider, names))
         found: dict[str, Instrument | RequestError] = {}
+        taken_as: list[str] = []
         for code in quoted_codes(codes):
             try:
-                found[code], _ = await engine.identify(code, "market_price", asked.market, asked.type)
+                meant, _, warning = await engine.identify(code, "market_price", asked.market, asked.type)
+                found[code] = meant
+                taken_as += [warning] if warning and meant.type != "other" else []
             except RequestError as error:
                 found[code] = error
         instruments = {one.symbol: one for one in found.values() if isinstance(one, Instrument)}
@@ -74,8 +77,6 @@ class Quotes:
             if isinstance(one, RequestError):
                 quotes.append(Quote(code=one_line(code, 60), state="bad_code", reason=str(one)))
                 continue
-            if one.name and one.type != "other":
-                warnings.append(taken_as(code, one))
             members, ticks = able[instruments[one.symbol]], read.ticks[one.symbol]
             if ranked := {member.name: ticks[member.name] for member in members if member.name in ticks}:
                 quotes.append(quoting.compose(code, one, ranked, upstreams, calendars[one.market], clock()))
@@ -86,7 +87,7 @@ class Quotes:
             origin=engine.configuration.origin,
             quotes=quotes,
             attempts=read.attempts,
-            warnings=warnings + _warnings(quotes),
+            warnings=warnings + taken_as + _warnings(quotes),
         )
         if strict or engine.strict:
             insist_on_quotes(answer)

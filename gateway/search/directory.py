@@ -1,23 +1,19 @@
 """Search, and names in the place of codes."""
 
-from collections.abc import Callable, Coroutine, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-import anyio
-
 from ...contracts.errors import RequestError, quoted, unknown_name
 from ...contracts.instrument import Basis, Instrument, InstrumentType, Market, ServedType
-from ...contracts.search import Entry, ListState, Match, SearchResult
+from ...contracts.search import Entry, Match, SearchResult
 from ...policies import identity
 from ...policies.identity import basis_of, is_name, resolve, taken_as
-from ...policies.matching import Hit, Index, best, folded, known_by, may_be_abroad, may_be_pinyin, merged
+from ...policies.matching import Hit, Index, best, folded, known_by, may_be_abroad, may_be_pinyin
 from ...policies.renumbered import NEW_SYMBOLS
-from ...providers.listing import Lister
-from .name_lists import NameList
+from .name_index import NameIndex, built_in, shortcomings
 
 if TYPE_CHECKING:
     from ..engine import Engine
@@ -31,11 +27,6 @@ _ABROAD = (
 )
 
 
-@cache
-def _built_in() -> Index:
-    return Index(merged(()))
-
-
 class Identified(NamedTuple):
     instrument: Instrument  # it has a `name` only if it is not simply the code that was typed
     basis: Basis
@@ -45,9 +36,7 @@ class Identified(NamedTuple):
 class Directory:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
-        self._lists: dict[str, NameList] = {}
-        self._index, self._indexed = _built_in(), list[float]()
-        self._indexing = anyio.Lock()
+        self._lists = engine.part(NameIndex)
         self._tickers: dict[str, bool] = {}  # whether each exists
 
     async def search(
@@ -60,7 +49,7 @@ class Directory:
         if not isinstance(limit, int) or not 1 <= limit <= MAX_MATCHES:
             raise RequestError(f"limit: give a whole number from 1 to {MAX_MATCHES}, not {quoted(limit)}.")
         market, type = _chosen("market", market, Market), _chosen("type", type, ServedType)
-        index, lists = (_built_in(), []) if market in ("HK", "US") else await self._loaded(download=True)
+        index, lists = (built_in(), []) if market in ("HK", "US") else await self._lists.loaded(download=True)
         symbols = []
         notes = []
         with suppress(RequestError):
@@ -73,8 +62,8 @@ class Directory:
             elif not query.strip().isdigit() or len(query.strip()) == 5:
                 symbols.append(coded.symbol)
         hits = list(islice(_among(index.find(query, symbols), market, type), limit + 1))
-        gaps = [] if market in ("HK", "US") else self._gaps(lists, type)
-        warnings = [*notes, *gaps, *(_failure(one) for one in lists if _is_lacking(one) and not gaps)]
+        gaps = [] if market in ("HK", "US") else self._lists.gaps(lists, type)
+        warnings = [*notes, *gaps, *(() if gaps else shortcomings(lists))]
         if market in ("HK", "US") or (not hits and not notes and market is None):
             warnings.append(_ABROAD)
         incomplete = gaps or any(not one.entries and type in (None, *one.holds) for one in lists)
@@ -99,19 +88,6 @@ class Directory:
         )
 
     async def identify(
-        self,
-        given: str,
-        basis: Basis | None,
-        market: Market | None,
-        type: InstrumentType | None,
-        *,
-        download: bool = True,
-    ) -> tuple[Instrument, Basis]:
-        """Return the instrument and its basis. If it has a `name`, the caller owes a `taken_as` warning."""
-        found = await self.interpret(given, basis, market, type, download=download)
-        return found.instrument, found.basis
-
-    async def interpret(
         self,
         given: str,
         basis: Basis | None,
@@ -155,8 +131,8 @@ class Directory:
                 symbol, snapshot = resolve(code, "unit_nav").symbol, self._engine.snapshot
                 if snapshot:
                     return symbol in snapshot.symbols
-                index, lists = await self._loaded(download=download)
-                return bool(self._gaps(lists, "fund")) or any(index.find("", [symbol]))
+                index, lists = await self._lists.loaded(download=download)
+                return bool(self._lists.gaps(lists, "fund")) or any(index.find("", [symbol]))
         return True
 
     async def _named(
@@ -208,19 +184,19 @@ class Directory:
     ) -> tuple[list[Hit], list[str]]:
         """Return every hit, best first, and the reasons why a better one could be missing."""
         if market in ("HK", "US"):
-            return list(_among(_built_in().find(given), market, type)), []
+            return list(_among(built_in().find(given), market, type)), []
 
         def is_settled(index: Index) -> bool:
             first = next(_among(index.find(given), market, type), None)
             return first is not None and first.kind == "name" and first.entry.type == (type or "stock")
 
-        index, lists = await self._loaded(download=download, is_settled=is_settled)
+        index, lists = await self._lists.loaded(download=download, is_settled=is_settled)
         found = list(_among(index.find(given), market, type))
         if type is None:  # an ETF is listed as a fund too, and its name means its price
             traded = {hit.entry.symbol[:6] for hit in found if hit.entry.type == "etf"}
             found = [hit for hit in found if hit.entry.type != "fund" or hit.entry.symbol[:6] not in traded]
         is_stock = any(hit.entry.type == "stock" for hit in best(found)[:1])
-        return found, self._gaps(lists, type or ("stock" if is_stock else None))
+        return found, self._lists.gaps(lists, type or ("stock" if is_stock else None))
 
     async def _instead_of_ticker(
         self, given: str, known: list[Hit], market: Market | None, type: str | None, download: bool
@@ -263,88 +239,6 @@ class Directory:
             self._tickers[ticker.symbol] = exists
         return self._tickers.get(ticker.symbol)
 
-    async def probe(self, provider: str) -> dict[str, Any]:
-        return await self._enabled()[provider].probe()
-
-    def _enabled(self) -> dict[str, NameList]:
-        members = sorted(self._engine.roster.enabled, key=lambda member: member.source("CN").priority)
-        for member in members:
-            if isinstance(member.provider, Lister) and member.name not in self._lists:
-                self._lists[member.name] = NameList(self._engine, member, member.provider)
-        return {member.name: self._lists[member.name] for member in members if member.name in self._lists}
-
-    async def load_whole(self) -> None:
-        """Wait for every list, however long it takes."""
-        lists = list(self._enabled().values()) if self._engine.live else []
-        await _each(NameList.recall, lists)
-        for one in lists:
-            one.begin()
-        await _each(NameList.wait, lists)
-
-    async def _loaded(
-        self, *, download: bool, is_settled: Callable[[Index], bool] | None = None
-    ) -> tuple[Index, list[ListState]]:
-        """Return the lists in hand. Missing ones are waited for only until `is_settled` is satisfied."""
-        if not self._engine.live:  # today's names and delistings are knowledge of the future
-            return _built_in(), []
-        lists = list(self._enabled().values())
-        await _each(NameList.recall, lists)
-        if download:
-            await self._download(lists, is_settled)
-        return await self._in_hand(lists)
-
-    async def _download(self, lists: list[NameList], is_settled: Callable[[Index], bool] | None) -> None:
-        async def is_enough() -> bool:
-            return is_settled is not None and is_settled((await self._in_hand(lists))[0])
-
-        quick, slow = [one for one in lists if not one.slow], [one for one in lists if one.slow]
-        # Most names are of stocks, whose lists are far shorter than that of funds.
-        first = [one for one in quick if is_settled is None or "stock" in one.state.holds]
-        for stage in (first, quick):
-            for one in stage:
-                one.begin()
-            if any(one.is_outdated for one in stage) or not await is_enough():
-                await _each(NameList.wait, stage)
-            if await is_enough():
-                break
-        for one in slow:
-            one.begin()
-        if not await is_enough():
-            has_stocks = any(one.entries and "stock" in one.state.holds for one in lists)
-            with anyio.move_on_after(self._engine.configuration.settings.routing.deadline):
-                await _each(NameList.wait_briefly if has_stocks else NameList.wait, slow)
-
-    async def _in_hand(self, lists: list[NameList]) -> tuple[Index, list[ListState]]:
-        async with self._indexing:
-            states, versions = [one.state for one in lists], [one.read_at for one in lists]
-            if versions != self._indexed:
-                entries = [one.entries for one in lists]
-                self._index = await anyio.to_thread.run_sync(lambda: Index(merged(entries)))
-                self._indexed = versions
-            return self._index, states
-
-    def _gaps(self, lists: list[ListState], type: str | None) -> list[str]:
-        """Why a mainland instrument of this type could be missing."""
-        if not self._engine.live:
-            return ["With `snapshot` or `as_of`, only the built-in names are known. Give the code."]
-        held = {kind for one in lists if one.entries for kind in one.holds}
-        # No provider need list indices, but where one does, its absence hides them.
-        usual = ["stock", "fund", *(["index"] if any("index" in one.holds for one in lists) else [])]
-        missing = [kind for kind in ([type] if type else usual) if kind not in held]
-        if not missing:
-            return []
-        causes = [_failure(one) for one in lists if not one.entries and set(one.holds) & set(missing)]
-        step = (
-            "Give the code, or try again later." if causes else "Give the code, or enable a provider of one."
-        )
-        return [f"No list of {' or '.join(missing)} names is loaded.", *causes, step]
-
-
-async def _each(step: Callable[[NameList], Coroutine[Any, Any, None]], lists: Iterable[NameList]) -> None:
-    async with anyio.create_task_group() as tasks:
-        for one in lists:
-            tasks.start_soon(step, one)
-
 
 def _as_traded(entry: Entry, basis: Basis | None) -> Entry:
     """Return a listed fund under its exchange. The list of funds gives only its NAV's symbol."""
@@ -359,24 +253,6 @@ def _as_traded(entry: Entry, basis: Basis | None) -> Entry:
 def _taken(given: str, found: Instrument, basis: Basis, name: str | None) -> Identified:
     named = found.model_copy(update={"name": name})
     return Identified(named, basis, taken_as(given, named))
-
-
-def _is_lacking(state: ListState) -> bool:
-    return state.failure is not None or (state.loading and not state.entries)
-
-
-def _failure(state: ListState) -> str:
-    if state.loading and not state.entries and not state.failure:
-        return (
-            f"The list from {state.provider} takes minutes, and loads while the gateway runs. "
-            "On the command line, search once with --wait."
-        )
-    if state.age_seconds is not None:
-        days = state.age_seconds / 86400
-        return f"The list from {state.provider} is {days:.1f} days old: its refresh failed ({state.failure})."
-    return (
-        f"The list from {state.provider} could not be loaded ({state.failure or 'it is not in the cache'})."
-    )
 
 
 def _among(hits: Iterator[Hit], market: str | None, type: str | None) -> Iterator[Hit]:

@@ -15,6 +15,7 @@ from ...contracts.outcomes import Outcome
 from ...contracts.reading import Reading
 from ...policies.assessment import Assessment, assess
 from ...policies.calendar import DAY
+from ...policies.identity import not_served
 from ...policies.planning import Plan, make_plan
 from ..engine import Engine
 from ..packaged_calendars import packaged_calendar
@@ -60,6 +61,8 @@ async def create(
     wanted = list({one.symbol: one for one in instruments}.values())
     if not wanted:
         raise RequestError("No symbols were given. Name some codes, or give --symbols-file.")
+    if other := next((one for one in wanted if one.type == "other"), None):
+        raise RequestError(f"{not_served(other)} Leave it out.")
     # By default, the last day that is over in every market.
     end = end or unfinished_end(folder) or market_today("US", clock()) - DAY
     if end > market_today("CN", clock()):
