@@ -1,40 +1,45 @@
-"""Judges an answer by the true market and by what vendors sent. It uses none of the policies."""
+"""Judges an answer by the true market and by what vendors sent to its read. It uses none of the policies."""
 
 from collections import Counter
 from datetime import date, timedelta
 
-from .market import SESSIONS, bell
-from .schedule import DEADLINE, STALLS
-from .vendors import PAUSE
+from crossquote.contracts.series import Bar
 
-# What no gateway could know, or could not settle. Each is counted, and nothing else is let pass.
+from .evidence import Evidence, near, upstreams
+from .figures import Figures
+from .schedule import DEADLINE, STALLS
+from .vendors import PAUSE, Read
+
+# What no gateway could know from the read, or could not settle. Each is counted, and nothing else is let pass.
 EXCEPTIONS = {
-    "same wrong close": "two upstreams sent the same wrong close, so their faults were not independent",
+    "lone wrong price": "one upstream had a believable wrong price, and no vendor delivered the true one",
+    "same wrong price": "more upstreams sent the same wrong price than sent the true one",
+    "lone wrong event": "one upstream had an event wrong, within what the prices allow, and none had it right",
+    "same wrong event": "more upstreams had an event wrong in the same way than had it right",
+    "wrong official figure": "a reference price or a fund's own figure was wrong, and nothing as weighty denied it",
     "same hole": "two upstreams skipped the same inner day, which is how a suspension shows",
-    "false suspension": "a vendor called a traded day suspended, and no source of the answer had that day",
-    "false dividend": "the named factor source had a dividend wrong, and no sound reference price showed it",
-    "phantom day": "a vendor sent a bar for a suspended day, and no more upstreams declared the suspension",
-    "unproven suspension": "healthy vendors only skip a suspension, and no final bar in the range follows",
+    "false suspension": "more upstreams called a traded day suspended than had a credible bar for it",
+    "phantom day": "a vendor sent a bar for a day without trade, and no more upstreams credibly denied it",
+    "unproven gap": "vendors only skipped days without trade, at an end of what they sent",
 }
-_CONFIRMED, _AGREED, _NOISE = 0.0005, 0.005, 1e-9
+_CONFIRMED, _NOISE = 0.0005, 1e-9
 _DUE_AFTER, _BRIEFLY, _DAY, _AVOIDED_FOR = timedelta(hours=3), 300, 86400, 10800
-_FINAL_AFTER = timedelta(minutes=30)
 
 
 class Judgement:
     def __init__(self, world, caller, request, answer, began, ended, alone):
         self.violations, self.excused, self.checked = [], Counter(), Counter()
         self._world, self._truth, self._request, self._answer = world, world.truth, request, answer
-        self._began, self._alone = began, alone
+        self._began, self._alone, self._kind = began, alone, world.truth.kind
         self._now = world.schedule.begins + timedelta(seconds=began)
         self._vendors = {vendor.name: vendor for vendor in world.schedule.vendors}
-        self._rows = {date.fromisoformat(row[0]): row[4] for row in answer.rows.data}
+        self._rows = {bar.date: bar for bar in map(self._bar, answer.rows.data)}
         last = min(request.end, self._now.date())
-        self._sessions = [day for day in SESSIONS if request.start <= day <= last]
-        self._traded = [day for day in self._sessions if day in self._truth.closes]
-        report = answer.corroboration
-        self._verdict = report and report.verdict
-        self._sources = [answer.source, *report.witnesses] if report else []
+        self._sessions = [day for day in self._kind.sessions if request.start <= day <= last]
+        self._traded = [day for day in self._sessions if day in self._truth.bars]
+        self._verdict = answer.corroboration and answer.corroboration.verdict
+        self._possible = [Evidence(self._truth, read) for read in self._reads_behind()]
+        self._evidence = self._possible[-1]
 
         self._insist(ended - began <= DEADLINE + _NOISE, "deadline", f"took {ended - began:.3f} s")
         self._insist(request.cache != "only" or caller not in world.asked_by, "cache", "asked a vendor")
@@ -44,15 +49,30 @@ class Judgement:
             self._check_no_data()
         elif answer.status in ("available", "partial"):
             self._check_closes()
+            self._check_other_columns()
             self._check_days()
-            self._check_returns()
+            self._check_figures()
         else:
             self._insist(answer.status == "unavailable" and not self._rows, "status", answer.status)
+
+    def _bar(self, row):
+        day = date.fromisoformat(row[0])
+        return Bar(day, row[1]) if self._kind.type == "fund" else Bar(day, row[4], *row[1:4], *row[5:])
+
+    def _reads_behind(self):
+        """An answer without rows does not name its read, so it may be any that could have served it."""
+        if provenance := self._answer.provenance:
+            return [self._world.reads[int(provenance.version)]]
+        since = self._began if self._answer.cache.state == "miss" else 0
+        reads = [read for read in self._world.reads if read.ended is not None and read.ended >= since]
+        return reads or [Read(-1, self._now)]
 
     def _insist(self, holds, promise, detail, unless=lambda: None):
         if holds:
             return
-        if exception := unless():
+        if (exception := unless()) == "minor":  # within the design's thresholds
+            self.checked["minor differences"] += 1
+        elif exception:
             assert exception in EXCEPTIONS
             self.excused[exception] = 1
         else:
@@ -72,34 +92,56 @@ class Judgement:
             self._insist(False, "no_data", f"{day} was traded", lambda day=day: self._looked_suspended(day))
 
     def _check_closes(self):
-        answer, report = self._answer, self._answer.corroboration
+        answer, evidence, verdict = self._answer, self._evidence, self._verdict
         self._insist(set(self._rows) <= set(self._sessions), "close", "a row is outside the range")
-        self._insist(
-            self._verdict != "conflict" or answer.status == "partial", "close", "conflict is unstated"
+        self._insist(verdict != "conflict" or answer.status == "partial", "close", "conflict is unstated")
+        sent = self._sent()
+        as_sent = all(
+            day in sent and (answer.adjustment.anchor or row.close == sent[day].close)
+            for day, row in self._rows.items()
         )
-        anchor = answer.adjustment.anchor
-        if anchor is None:
-            sent = any(self._rows.items() <= one.items() for one in self._world.sent[answer.source])
-            self._insist(sent, "close", f"the rows are not those that {answer.source} sent")
-        if self._verdict == "confirmed":
+        self._insist(as_sent, "close", f"the rows are not those that {answer.source} sent")
+        if verdict == "confirmed":
             self.checked["confirmed"] += 1
-            upstreams = {self._vendors[name].upstream for name in self._sources}
-            self._insist(len(upstreams) > 1, "close", "confirmed by its own upstream")
-            within = _CONFIRMED
-        elif self._verdict in ("majority", "minor_difference") and not self._says("No independent vendor"):
-            within = _AGREED
-        else:
-            return
-        if anchor and self._verdict != "confirmed":
-            return
-        for day, close in self._rows.items():
-            true = self._truth.closes.get(day, 0) * (self._truth.growth(anchor, day) if anchor else 1)
+            sources = [self._vendors[name] for name in (answer.source, *answer.corroboration.witnesses)]
+            self._insist(upstreams(sources) > 1, "close", "confirmed by its own upstream")
+        for day in self._rows.keys() & sent.keys():
+            bar, true = sent[day], self._truth.bars.get(day)
+            if answer.status == "partial" and day in answer.doubtful_days:
+                continue
+            if true is None:
+                self._insist(False, "close", f"{day} did not trade", lambda d=day: evidence.why_taken_as_traded(d))
+                continue
+            detail = f"{day} is {bar.close}, not {true.close}, and {verdict}"
+            if verdict == "confirmed" and not near(bar.close, true.close, 2 * _CONFIRMED):
+                alike = [one for one in evidence.holders(day) if near(one.bars[day].close, bar.close, _CONFIRMED)]
+                self._insist(False, "close", detail, lambda alike=alike: upstreams(alike) > 1 and "same wrong price")
+            self._insist(near(bar.close, true.close), "close", detail, lambda b=bar: evidence.why_believed(b))
 
-            def unless(day=day, close=close, true=true):
-                return self._wrong_alike([day], within) or (anchor and self._false_dividend(close, true))
+    def _check_other_columns(self):
+        """A wrong one is left blank. Where vendors differ and nothing says who is right, the answer says so."""
+        sent, evidence = self._sent(), self._evidence
+        for day, row in self._rows.items():
+            bar, true = sent.get(day), self._truth.bars.get(day)
+            if not (bar and true) or bar == true or bar.close != true.close or self._kind.type == "fund":
+                continue
+            self.checked["wrong columns"] += 1
+            for column in ("open", "high", "low", "volume"):
+                value = getattr(bar, column)
+                if getattr(row, column) is None or near(value, getattr(true, column)):
+                    continue
+                allies, rivals = evidence.sides(day, value, column)
+                in_dispute = 0 < upstreams(rivals) <= upstreams(allies) and self._says(f"on the {column} of")
 
-            detail = f"{day} is {close}, not {true}, and {report.verdict}"
-            self._insist(_near(close, true, within), "close", detail, unless)
+                def unless(bar=bar, column=column, allies=allies, rivals=rivals):
+                    if column != "volume":
+                        return evidence.why_believed(bar, column)
+                    return not bar.amount and upstreams(allies) > upstreams(rivals) and "lone wrong price"
+
+                self._insist(in_dispute, "column", f"the {column} of {day} is {value}", unless)
+
+    def _sent(self):
+        return next(one.bars for one in self._evidence.replies if one.vendor.name == self._answer.source)
 
     def _check_days(self):
         answer = self._answer
@@ -113,46 +155,27 @@ class Judgement:
             reason = reasons.get(day)
             detail = f"{day} is missing as {reason}, and the answer is {answer.status}"
             if reason == "suspended":
-                true = day not in self._truth.closes
-                self._insist(
-                    true, "gap", detail, lambda day=day: self._looked_suspended(day) or self._outvoted(day)
-                )
+                self._insist(day not in self._traded, "gap", detail, lambda d=day: self._looked_suspended(d))
+            elif reason == "not_listed":
+                self._insist(day < self._truth.listed, "gap", detail)
             elif reason == "not_published":
                 self._insist(not self._is_due(day), "gap", detail)
             else:
                 self._insist(reason == "unexplained" and answer.status == "partial", "gap", detail)
 
-    def _check_returns(self):
-        if self._verdict != "confirmed":
+    def _check_figures(self):
+        answer = self._answer
+        if self.violations:
             return
-        closes, start = self._truth.closes, self._request.start
-        for name, metric in self._answer.metrics.items():
-            if metric.value is None:
-                continue
-            self.checked["returns"] += 1
-            ends = (metric.start, metric.end)
-            true = 0
-            if all(day in closes for day in ends):
-                true = closes[metric.end] / closes[metric.start] * self._truth.growth(*ends)
-
-            def unless(ends=ends, served=1 + metric.value, true=true):
-                return self._wrong_alike(ends, _CONFIRMED) or self._false_dividend(served, true)
-
-            detail = f"{name} is {metric.value}, not {true - 1:.6f}"
-            self._insist(_near(1 + metric.value, true, 2.01 * _CONFIRMED), "return", detail, unless)
-            if name == "period_return":
-                base = max(day for day in closes if day < start)
-                detail = f"{name} starts on {metric.start}, not {base}"
-                self._insist(
-                    metric.start == base,
-                    "return",
-                    detail,
-                    lambda ends=ends, base=base: (
-                        self._looked_suspended(base) or self._wrong_alike(ends, _CONFIRMED)
-                    ),
-                )
-            whole = metric.end >= max(self._rows) or metric.note
-            self._insist(whole, "return", f"{name} ends early, on {metric.end}, without a note")
+        figures, faults = Figures(self._evidence, self._request, answer, self._rows), []
+        if answer.adjustment.anchor:
+            self.checked["adjusted rows"] += len(self._rows)
+            faults += figures.adjusted_rows()
+        for name, metric in answer.metrics.items():
+            self.checked["withheld figures" if metric.value is None else "figures"] += 1
+            faults += figures.metric(name, metric)
+        for promise, detail, excuse in faults:
+            self._insist(False, promise, detail, lambda excuse=excuse: excuse)
 
     def _check_availability(self):
         answer, request = self._answer, self._request
@@ -183,97 +206,45 @@ class Judgement:
         ]
 
     def _factors_to_be_had(self):
-        conduct = self._world.conduct
+        """Every source of events is sound, and there are two if a true move may look like an event."""
+        conduct, truth = self._world.conduct, self._truth
         keepers = [one for one in self._vendors.values() if one.factors]
         sound = self._healthy(_AVOIDED_FOR)
-        return keepers and all(one in sound and not conduct[one.name].factors for one in keepers)
+        is_odd = any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in self._traded)
+        ratios = sorted(event.ratio - 1 for event in truth.events)
+        has_twins = any(near(one, other, 0.15) for one, other in zip(ratios, ratios[1:], strict=False))
+        others = [one for one in self._vendors.values() if one.official]
+        is_sound = all(one in sound and not conduct[one.name].factors for one in (*keepers, *others))
+        return is_sound and upstreams(keepers) > (is_odd or has_twins)
 
     def _could_not_be_settled(self):
-        gaps = [gap for gap in self._answer.coverage.gaps if gap.reason == "unexplained"]
-        if self._verdict == "conflict":
-            days = [dispute.date for dispute in self._answer.corroboration.disputes]
-            return self._wrong_alike(days, _AGREED) or self._could_not_be_shown_suspended(days)
-        lost = [day for day in self._sessions if not self._rows or any(g.start <= day <= g.end for g in gaps)]
-        return self._could_not_be_shown_suspended(lost)
+        reads = [read for read in self._world.reads if read.ended is not None and read.ended >= self._began]
+        return next(filter(None, (self._left_open(Evidence(self._truth, read)) for read in reads)), None)
 
-    def _could_not_be_shown_suspended(self, lost):
-        # An unfinished bar is no close, and does not show that the days before it have been loaded.
-        lost = [day for day in lost if self._is_finished(day)]
-        traded = list(filter(self._is_finished, self._traded))
-        if not lost or any(day in traded for day in lost):
-            return None
-        answered = {a.provider for a in self._answer.attempts if a.outcome.answered}
-        declaring = {v.upstream for v in self._healthy() if v.suspensions != "skipped" and v.name in answered}
-        if claiming := {upstream for upstream, one in self._replies() if not one.keys().isdisjoint(lost)}:
-            return len(declaring) <= len(claiming) and "phantom day"
-        return not declaring and not any(day > lost[0] for day in traded) and "unproven suspension"
+    def _left_open(self, evidence):
+        base = max((day for day in self._truth.bars if day < self._request.start), default=self._request.start)
+        days = [day for day in self._kind.sessions if base <= day <= self._sessions[-1]]
+        for day in days:
+            holders, true = evidence.holders(day), self._truth.bars.get(day)
+            if true is None and holders:
+                if excuse := evidence.why_taken_as_traded(day):
+                    return excuse
+            elif true:
+                for close in {one.bars[day].close for one in holders} - {true.close}:
+                    if upstreams(evidence.sides(day, close)[0]) > 1 and not near(close, true.close, 0.002):
+                        return "same wrong price"
+        idle = [day for day in self._sessions if day not in self._traded and self._is_due(day, wait=False)]
+        unproven = any(not evidence.shows_no_trade(day) and not evidence.holders(day) for day in idle)
+        return unproven and upstreams(evidence.replies) != 1 and "unproven gap"
 
-    def _is_finished(self, day):
-        return bell(day) + _FINAL_AFTER <= self._now
-
-    def _is_due(self, day):
+    def _is_due(self, day, *, wait=True):
         """A reading is reused for five minutes, and a caller may join one that is under way."""
         slack = _BRIEFLY if self._answer.cache.state == "hit" else DEADLINE
-        return bell(day) + _DUE_AFTER + timedelta(seconds=slack) < self._now
+        day = self._kind.shifted(day, 2) if self._kind.type == "fund" else day
+        return self._kind.bell(day) + _DUE_AFTER + timedelta(seconds=slack * wait) <= self._now
 
     def _says(self, words):
         return any(words in warning for warning in self._answer.warnings)
 
-    def _replies(self):
-        return [
-            (self._vendors[name].upstream, one) for name, sent in self._world.sent.items() for one in sent
-        ]
-
-    def _wrong_alike(self, days, within):
-        for day in days:
-            true = self._truth.closes.get(day)
-            wrong = [
-                (self._vendors[name].upstream, one[day])
-                for name in self._world.bent
-                for one in self._world.sent[name]
-                if one.get(day, true) != true
-            ]
-            if any(one != other and _near(x, y, within) for one, x in wrong for other, y in wrong):
-                return "same wrong close"
-        return None
-
     def _looked_suspended(self, day):
-        holders = {name for name, sent in self._world.sent.items() if all(day in one for one in sent)}
-        if holders & set(self._sources):
-            return None
-        if (
-            len({up for up, one in self._replies() if one and min(one) < day < max(one) and day not in one})
-            > 1
-        ):
-            return "same hole"
-        return day in self._world.called_suspended and "false suspension"
-
-    def _outvoted(self, day):
-        """Two upstreams that are wrong alike refute a third, and with it its bar on a day that they deny."""
-        source = self._answer.source
-        denied = day in self._world.called_suspended and any(day not in s for s in self._world.sent[source])
-        served_wrong = [d for d, close in self._rows.items() if close != self._truth.closes.get(d)]
-        is_majority = self._verdict == "majority" and source in self._world.bent
-        return denied and is_majority and self._wrong_alike(served_wrong, _AGREED)
-
-    def _false_dividend(self, served, true):
-        """A wrong split breaks the price limit, so it is never excused."""
-        world = self._world
-        sound = (self._vendors[name] for name in self._sources if name not in world.bent)
-        shown = any(vendor.references and self._shows_every_event(vendor) for vendor in sound)
-        lied = self._answer.adjustment.factor_source in world.false_factors
-        return lied and not shown and _near(served, true, 0.13) and "false dividend"
-
-    def _shows_every_event(self, vendor):
-        """A reference price shows no event after the last bar, nor one that follows a skipped row."""
-        closes, last = self._truth.closes, max(self._rows)
-        for event in self._truth.events:
-            before = SESSIONS[SESSIONS.index(event.date) - 1]
-            skipped = vendor.suspensions == "skipped" and not (before in closes and event.date in closes)
-            if before <= last and (skipped or event.date > last):
-                return False
-        return True
-
-
-def _near(value, true, within):
-    return abs(value - true) <= within * max(value, true) + _NOISE
+        return next(filter(None, (one.why_taken_as_suspended(day) for one in self._possible)), None)

@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from random import Random
 
-from .market import FIRST_ASKED, HISTORIES, LAST_ASKED, SESSIONS, bell
+from .market import FIRST_ASKED, HISTORIES, KINDS, LAST_ASKED
 
 DEADLINE = 20
+METRICS = ("period_return", "interval_return", "max_drawdown", "volatility", "high", "low", "price_change")
 STALLS = ("slow", "silent")
 FAILURES = ("error", "unreachable", "refuses", "empty")
 OMISSIONS = ("head_cut", "tail_cut", "hole")
-LIES = ("shifted", "scaled", "one_tick", "adjusted", "frozen", "other_instrument")
+LIES = ("shifted", "scaled", "one_tick", "adjusted", "frozen", "other_instrument", "unit", "spike")
+COLUMN_LIES = ("open", "high", "low", "volume")
 ADMITTED_LIES = ("says_adjusted", "says_other_instrument")
-FACTOR_LIES = ("forgets", "misdated")
+EVENT_FAULTS = (
+    *("short", "lost", "misdated", "resized", "false_payout", "false_split"),
+    *("twice", "two_forms", "hundredfold", "junk_reference"),
+)
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,8 @@ class Vendor:
     upstream: str
     tier: int
     suspensions: str  # how it shows them: declared, filler or skipped
-    factors: str | None  # apart from its series, or together with it
-    references: bool  # whether its bars show ex-dates, by the exchange's reference price
+    factors: str | None  # apart from its series, together with it, or by the official figures in it
+    official: bool  # its bars have the exchange's reference price, or the fund's cumulative NAV
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Conduct:
     factors: str | None
     day: date  # where a fault bites
     size: float
+    variant: bool  # most faults come in two forms
 
     @property
     def healthy(self):
@@ -67,12 +73,14 @@ class Schedule:
 
 def draw(seed):
     random = Random(seed)
+    history = random.randrange(HISTORIES)
+    kind = KINDS[history % len(KINDS)]
     start = FIRST_ASKED + timedelta(days=random.randrange((LAST_ASKED - FIRST_ASKED).days - 6))
     if random.random() < 0.7:  # or else too many ranges would hold closed days alone
-        start = min(day for day in SESSIONS if day >= start)
+        start = min(day for day in kind.sessions if day >= start)
     end = start + timedelta(days=random.choice((0, 2, 4, 6, 8, 11)))
     hours = random.choice((-30, -2, -0.002, 0.49, 1, 2.99, 4, 30, 100, 100, 100, 100))
-    vendors = tuple(_vendor(random, rank) for rank in range(random.choice((1, 2, 3, 3, 3, 4, 4, 5, 6))))
+    vendors = tuple(_vendor(random, kind, rank) for rank in range(random.choice((1, 2, 3, 3, 3, 4, 4, 5, 6))))
     episodes, conduct = [], None
     for _ in range(random.choice((1, 1, 1, 2, 2, 3))):
         pause = random.choice((0, 5, 40, 290, 700, 4000, 12_000, 85_000, 90_000)) if episodes else 0
@@ -82,18 +90,20 @@ def draw(seed):
         ending = random.choice((None, None, None, "closed", "killed"))
         ends_after = random.choice((None, None, random.uniform(0, 1), random.uniform(0, 21)))
         episodes.append(Episode(pause, conduct, callers, ending, ending and ends_after))
-    return Schedule(random.randrange(HISTORIES), bell(end) + timedelta(hours=hours), vendors, tuple(episodes))
+    return Schedule(history, kind.bell(end) + timedelta(hours=hours), vendors, tuple(episodes))
 
 
-def _vendor(random, rank):
+def _vendor(random, kind, rank):
+    official = (kind.has_references or kind.type == "fund") and random.random() < 0.4
+    factors = ("official", "official", "apart", None) if official else (None, "apart", "together", "together")
     upstream = random.randrange(rank) if rank and random.random() < 0.2 else rank
     return Vendor(
         name="abcdef"[rank],
         upstream=f"u{upstream}",
         tier=2 if rank and random.random() < 0.25 else 1,
         suspensions=random.choice(("declared", "filler", "skipped")),
-        factors=random.choice((None, "apart", "together")),
-        references=random.random() < 0.3,
+        factors=random.choice(factors),
+        official=official,
     )
 
 
@@ -108,7 +118,8 @@ def _conduct(random, vendors, start, end):
     for vendor in vendors:
         day = start + timedelta(days=random.randint(-2, (end - start).days))
         size = random.choice((-1, 1)) * random.choice((0.002, 0.007, 0.03, 0.6)) * random.uniform(0.5, 1.5)
-        content = (maybe(OMISSIONS + LIES + ADMITTED_LIES), maybe(("short", *FACTOR_LIES)), day, size)
+        content = (maybe(OMISSIONS + LIES + COLUMN_LIES + ADMITTED_LIES), maybe(EVENT_FAULTS), day, size)
+        content += (random.random() < 0.5,)
         if random.random() < 0.8:
             content = of_upstream.setdefault(vendor.upstream, content)
         reach = maybe(STALLS * 2 + FAILURES)
@@ -126,7 +137,7 @@ def _caller(random, start, end):
         "end": end,
         "adjust": random.choice(("none",) * 6 + ("forward", "backward")),
         "cache": random.choice(("auto",) * 12 + ("refresh",) * 3 + ("only",)),
-        "metrics": random.choice((("period_return", "interval_return"),) * 4 + ((),)),
+        "metrics": random.choice((METRICS,) * 4 + (("interval_return",), ())),
     }
     gives_up_after = random.choice((0.3, 5)) * random.random() if random.random() < 0.12 else None
     return Caller(random.choice((0, 0, random.random(), 5 * random.random())), request, gives_up_after)

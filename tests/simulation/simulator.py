@@ -22,6 +22,14 @@ from .vendors import World, current_caller, current_world, provider
 _codec = cache(store.TypeAdapter)  # building them anew for each engine would take most of the time
 
 
+class _NotedRound(core.Round):
+    """Tells the world when a read ends, since what arrives later is no evidence for it."""
+
+    async def run(self):
+        with current_world.get().reading():
+            return await super().run()
+
+
 @dataclass
 class Report:
     counts: Counter = field(default_factory=Counter)
@@ -81,6 +89,7 @@ class _Game:
         with (
             patch.object(stores, "EmbeddedStore", self._stores.get),
             patch.object(store, "TypeAdapter", _codec),
+            patch.object(core, "Round", _NotedRound),
         ):
             yield
 
@@ -119,11 +128,11 @@ class _Game:
     async def _call(self, engine, caller, alone):
         await asyncio.sleep(caller.delay)
         current_caller.set(identity := object())
-        request, counts = HistoryRequest(code=self._world.truth.symbol, **caller.request), self.report.counts
+        request, counts = HistoryRequest(code=self._world.truth.kind.symbol, **caller.request), self.report.counts
         began, answer = anyio.current_time(), None
         try:
             with anyio.move_on_after(caller.gives_up_after):
-                answer = await engine.history("market_price", request)
+                answer = await engine.history(self._world.truth.kind.basis, request)
         except Exception as error:
             self.violated("defect", repr(error))
         finally:
@@ -135,6 +144,7 @@ class _Game:
         counts.update([f"status {answer.status}", f"cache {answer.cache.state}"])
         counts.update({f"checked: {name}": times for name, times in judgement.checked.items()})
         self.report.excused.update(judgement.excused)
+        counts[f"answers for {self._world.truth.kind.symbol}"] += 1
         self.report.trace.append((began, ended, answer))
         for promise, detail in judgement.violations[:1]:
             self.violated(promise, detail)

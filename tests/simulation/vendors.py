@@ -1,25 +1,29 @@
-"""Providers that tell the true market as their conduct bends it, and a record of what they sent."""
+"""Providers that tell the true market as their conduct bends it, and a record of what each read was sent."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from contextlib import asynccontextmanager
+from collections import Counter
+from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
 from functools import cache
 
 import anyio
 from crossquote.contracts.capability import Offer, Pace
 from crossquote.contracts.outcomes import Outcome, VendorFailure
-from crossquote.contracts.series import Bar, Factors, Series
+from crossquote.contracts.series import Bar, Factors, Provenance, Series
 from crossquote.providers import Provider
+from crossquote.providers.daily import with_references
 
-from .market import HISTORIES, SESSIONS, bell, history
-from .schedule import FACTOR_LIES
+from .faults import believed, told_events, told_rows
+from .market import history
+from .schedule import ADMITTED_LIES, Vendor
 
 PAUSE = 600
-_OFFERS = (Offer("market_price", ("SH",), ("stock", "index")),)
-_SETTLES_AFTER = timedelta(minutes=20)
+_OFFERS = (
+    Offer("market_price", ("SH", "HK", "US"), ("stock", "index")),
+    Offer("unit_nav", ("OF",), ("fund",)),
+)
 
 # Tasks inherit both from the caller whose request began the read.
 current_world = ContextVar("world")
@@ -32,7 +36,7 @@ def provider(vendor, rank):
         name, upstream, tier, priority = vendor.name, vendor.upstream, vendor.tier, rank
         pace, offers = Pace(f"{vendor.name}.invalid"), _OFFERS
         factor_offers = _OFFERS if vendor.factors else ()
-        factors_come_with_series = vendor.factors == "together"
+        factors_come_with_series = vendor.factors in ("together", "official")
 
         async def series(self, query, call):
             return await current_world.get().series(vendor, query, call)
@@ -43,6 +47,27 @@ def provider(vendor, rank):
     return Simulated
 
 
+@dataclass(frozen=True, eq=False)
+class Reply:
+    vendor: Vendor
+    bars: dict
+    references: dict
+    suspended: frozenset  # as far as it says so
+    listed: date | None
+
+
+@dataclass(eq=False)
+class Read:
+    """What vendors had delivered to one read by the time that it ended."""
+
+    number: int
+    began: datetime
+    ended: float | None = None
+    days: tuple = (date.max, date.min)
+    replies: list = field(default_factory=list)
+    lists: list = field(default_factory=list)  # a vendor and its factors
+
+
 class World:
     def __init__(self, schedule):
         self.schedule, self.truth = schedule, history(schedule.history)
@@ -50,43 +75,71 @@ class World:
         self.running, self.peak = Counter(), 0  # reads of prices, by caller and tier
         self.asked_by = set()
         self.troubled_at = {}  # when each vendor was last asked while out of order
-        self.sent = defaultdict(list)  # vendor: the closes of each reply
-        self.called_suspended = set()
-        self.bent = set()  # vendors that have sent a faulty series
-        self.false_factors = set()
+        self.reads, self._open = [], {}
 
     def now(self):
         return self.schedule.begins + timedelta(seconds=anyio.current_time())
 
+    @contextmanager
+    def reading(self):
+        read = self._open[current_caller.get()] = Read(len(self.reads), self.now())
+        self.reads.append(read)
+        try:
+            yield
+        finally:
+            self._open.pop(current_caller.get()).ended = anyio.current_time()
+
     async def series(self, vendor, query, call):
         async with call.turn(), self._counted(vendor):
             conduct = await self._reach(vendor)
-        closes, suspended = self._closes(conduct, query)
-        self.sent[vendor.name].append(closes)
-        if conduct.content:
-            self.bent.add(vendor.name)
-        if vendor.suspensions != "skipped":
-            self.called_suspended.update(suspended)
-        bars = [Bar(day, close, volume=1000) for day, close in closes.items()]
-        for day in suspended if vendor.suspensions == "filler" else ():
-            if at := bisect_left(bars, (day,)):
+        kind, now, read = self.truth.kind, self.now(), self._read()
+        truth = believed(self.schedule.history, conduct)
+        first = bisect_left(kind.sessions, query.start)
+        days = kind.sessions[first : bisect_right(kind.sessions, min(query.end, now.date()))]
+        rows = told_rows(truth, conduct, [] if conduct.reach == "empty" else days, now)
+        traded = {day: row[0] for day, row in rows.items() if row}
+        if kind.type == "fund" and not vendor.official:
+            traded = {day: Bar(day, bar.close) for day, bar in traded.items()}
+        suspended = [day for day in rows if day not in traded and vendor.suspensions != "skipped"]
+        bars = list(traded.values())
+        if vendor.suspensions == "filler":
+            suspended = [day for day in suspended if bars and day > bars[0].date]
+            for day in suspended:
+                at = bisect_left(bars, (day,))
                 bars.insert(at, Bar(day, bars[at - 1].close, volume=0))
-        if query.instrument.type == "index":  # which is never suspended, so every row counts as a close
-            self.sent[vendor.name][-1] = {bar.date: bar.close for bar in bars}
-        return Series(
+        listed = truth.listed if rows and vendor.suspensions == "declared" and truth is self.truth else None
+        has_list = vendor.factors == "together" or (vendor.factors == "official" and kind.type == "fund")
+        series = Series(
             symbol="600000.SH" if conduct.content == "says_other_instrument" else query.instrument.symbol,
             basis=query.basis,
             bars=tuple(bars),
-            decimals=2,
+            decimals=kind.decimals,
             adjusted=conduct.content == "says_adjusted",
+            listed=listed,
             suspended=tuple(suspended) if vendor.suspensions == "declared" else (),
-            reference_ratios=self._references(closes) if vendor.references else {},
-            factors=self._factors(vendor, conduct, query) if vendor.factors == "together" else None,
+            factors=self._factors(vendor, truth, conduct, query) if has_list else None,
+            # An answer repeats this, which tells the oracle what read it came from.
+            provenance=Provenance("simulation", str(read.number), (), "", query.start, query.end, ()),
         )
+        references = {day: rows[day][1] for day in traded} if vendor.official and kind.has_references else {}
+        read.days = (query.start, query.end)
+        if conduct.content not in ADMITTED_LIES and (traded or suspended or listed):
+            final = {d: bar for d, bar in traded.items() if kind.bell(d) + timedelta(minutes=30) <= read.began}
+            read.replies.append(Reply(vendor, final, references, frozenset(suspended), listed))
+            read.lists += [(vendor, series.factors)] if has_list and (final or suspended or listed) else []
+        if references:
+            references |= {bar.date: bar.close for bar in bars if bar.date not in traded}
+        return with_references(series, references) if references else series
 
     async def factors(self, vendor, query, call):
         async with call.turn():
-            return self._factors(vendor, await self._reach(vendor), query)
+            factors = self._factors(vendor, self.truth, await self._reach(vendor), query)
+        self._read().lists.append((vendor, factors))
+        return factors
+
+    def _read(self):
+        """A reply that comes too late goes to a record that nobody keeps."""
+        return self._open.get(current_caller.get()) or Read(-1, self.now())
 
     @asynccontextmanager
     async def _counted(self, vendor):
@@ -115,47 +168,11 @@ class World:
                 raise VendorFailure(Outcome.RATE_LIMITED, "simulated", pause_for=PAUSE)
         return conduct
 
-    def _closes(self, conduct, query):
-        """The closes that a vendor sends, and the sessions on which it sees no trade."""
-        now, truth, fault, at = self.now(), self.truth, conduct.content, conduct.day
-        first, last = bisect_left(SESSIONS, query.start), bisect_right(SESSIONS, min(query.end, now.date()))
-        if conduct.reach == "empty":
-            return {}, []
-        if fault in ("other_instrument", "says_other_instrument"):
-            truth = history((self.schedule.history + 1 + int(abs(conduct.size) * 1e6) % 400) % HISTORIES)
-        shift = (1 if conduct.size > 0 else -1) if fault == "shifted" else 0
-        told = {SESSIONS[index]: truth.closes.get(SESSIONS[index + shift]) for index in range(first, last)}
-        if fault in ("head_cut", "tail_cut", "hole"):
-            kept = {"head_cut": at.__lt__, "tail_cut": at.__gt__, "hole": at.__ne__}[fault]
-            told = {day: close for day, close in told.items() if kept(day)}
-        closes = {day: close for day, close in told.items() if close}
-        if fault in ("scaled", "one_tick"):
-            bent = [day for day in closes if fault == "scaled" or day == at]
-            closes |= {day: round(closes[day] * (1 + conduct.size), 2) for day in bent}
-        elif fault in ("adjusted", "says_adjusted"):
-            closes = {day: round(close / truth.growth(day, now.date()), 2) for day, close in closes.items()}
-        elif fault == "frozen" and (before := [close for day, close in closes.items() if day < at]):
-            closes = {day: close if day < at else before[-1] for day, close in closes.items()}
-        if (today := now.date()) in closes and now < bell(today) + _SETTLES_AFTER:
-            closes[today] = round(closes[today] * 1.01, 2)  # still moving, and alike at every vendor
-        return closes, [day for day, close in told.items() if not close]
-
-    def _references(self, closes):
-        days, ratios = list(closes), {}
-        for event in self.truth.events:
-            if 0 < (at := bisect_left(days, event.date)) < len(days):
-                ratios[days[at]] = ratios.get(days[at], 1) * event.ratio
-        return ratios
-
-    def _factors(self, vendor, conduct, query):
-        events, end = self.truth.events, min(query.end, self.now().date())
+    def _factors(self, vendor, truth, conduct, query):
+        end, by_fund = min(query.end, self.now().date()), vendor.factors == "official"
         if conduct.factors == "short":
             end = min(end, conduct.day)
-        elif conduct.factors == "forgets":
-            events = [event for event in events if event.date < conduct.day]
-        elif conduct.factors == "misdated":
-            shift = 1 if conduct.size > 0 else -1
-            events = [replace(event, date=SESSIONS[SESSIONS.index(event.date) + shift]) for event in events]
-        if conduct.factors in FACTOR_LIES:
-            self.false_factors.add(vendor.name)
-        return Factors(query.start, end, tuple(event for event in events if query.start < event.date <= end))
+        # A list that was checked against the fund's own figures has had its faults put right.
+        events = truth.events if by_fund else told_events(truth, conduct)
+        inside = tuple(event for event in events if query.start < event.date <= end)
+        return Factors(query.start, end, inside, by_fund=by_fund)
