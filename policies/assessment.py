@@ -8,7 +8,7 @@ from ..contracts.reading import Candidate, Reading, SourcedFactors
 from .adjustment import Vouched, cut_at_doubts, vouched
 from .as_of import known_reading
 from .calendar import Calendar
-from .event_claims import CumulativeNavs, event_lists
+from .event_claims import cumulative_navs, event_lists
 from .event_rulings import Weighing
 from .moves import Moves
 from .outliers import Witnesses
@@ -55,9 +55,7 @@ def factors_for(
         rulings = Weighing(moves, (), witnesses, None).rulings()
         return cut_at_doubts(no_events, rulings, [bar.date for bar in moves.bars], primary.bars[0].date)
     lists = event_lists(offered, candidates, moves)
-    cumulative = (
-        CumulativeNavs(source.name, moves, primary.candidate.series.decimals) if moves.is_nav else None
-    )
+    cumulative = cumulative_navs([one.candidate for one in (primary, *choice.ranked)], moves)
     rulings = Weighing(moves, lists, witnesses, cumulative).rulings()
     return vouched(rulings, lists, moves.bars, primary.bars[0].date)
 

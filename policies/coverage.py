@@ -119,9 +119,8 @@ class Evidence:
                 return "suspended"
             if any(first <= day <= last for first, last in self._published):
                 return "not_published"
-        elif day < newest_held:
-            return "unexplained"  # skipped, not still to come
-        return "not_published" if day > self._due else "unexplained"
+        # A day before one that the series has was skipped, and is not still to come.
+        return "not_published" if day > max(self._due, newest_held) else "unexplained"
 
     def _skipped_by_two_upstreams(self, day: date) -> bool:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"

@@ -5,18 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import IntEnum
+from itertools import pairwise
 from math import prod
 from operator import attrgetter
 
 from ..contracts.reading import Candidate, SourcedFactors
 from ..contracts.series import Bar, Event, Factors, Series
-from .corroboration import CONFLICT_ABOVE
+from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE
 from .fund_events import on_exchange
 from .moves import Moves
 from .outliers import Witnesses
 
 _STEADY_FOR = 3  # sessions on each side of a payout, for which cumulative NAV must follow the unit NAV
 _SMALLEST_PAYOUT = 0.002  # of the NAV
+_LARGEST_UNPROVEN = 0.2
+_MOVES_COMPARED = 60  # enough to tell whether two series are of one instrument
 
 
 class Weight(IntEnum):
@@ -110,23 +113,35 @@ class ReferencePrices(EventList):
         # It may have only the reference prices that differ from the last close.
         if own and not own.referenced_from:
             self.span, self.complete = range(0), False
+        self._stale = {at for at in self.span if self._is_stale(at)}
+        self.by_move |= {at: [] for at in self._stale}
+
+    def _is_stale(self, at: int) -> bool:
+        """A row that repeats the one before it, on a day when the price moved, says nothing of that day."""
+        before, bar = self._moves.bars[at - 1], self._moves.bars[at]
+        own = self._closes.get(bar.date, bar.close)
+        return own != bar.close and own == self._closes.get(before.date) and before.close != bar.close
 
     def claim(self, at: int) -> Claim | None:
-        ends = before, bar = self._moves.bars[at - 1 : at + 1]
-        if at not in self.by_move:
-            is_same_series = any(_near(self._closes.get(one.date, one.close), one.close) for one in ends)
-            if at not in self.span or not is_same_series:
-                return None
+        before, bar = self._moves.bars[at - 1 : at + 1]
+        if at in self._stale or not (at in self.span or at in self.by_move):
+            return None
         unread = self._moves.limits.unread_between(before.date, bar.date)
         # A suspended day needs no reference price.
         listed = (e for e in self.by_move.get(at, ()) if e.ratio or e.date == bar.date or e.date in unread)
-        events = [
-            self._measured(event, before, [day for day in unread if day < event.date]) for event in listed
-        ]
+        events = list(listed)
+        if not self._is_on_another_scale(before, bar):
+            events = [self._measured(e, before, [day for day in unread if day < e.date]) for e in events]
         if any(event.ratio is None for event in events):
             return None
         real = tuple(event for event in events if event.ratio != 1)
         return Claim(self.source, self.upstream, Weight.EXCHANGE, real, self._moves.limits.tick / bar.close)
+
+    def _is_on_another_scale(self, before: Bar, bar: Bar) -> bool:
+        """Its own ratio holds if both of its closes differ from the served ones by one factor."""
+        first, last = (self._closes.get(one.date, one.close) for one in (before, bar))
+        is_same_move = abs(first * bar.close / before.close - last) <= last * CONFIRMED_WITHIN
+        return first != before.close and last != bar.close and is_same_move
 
     def _measured(self, event: Event, before: Bar, unread: Sequence[date]) -> Event:
         """The ratio rests on the source's own last close, so a wrong close looks like an event."""
@@ -145,9 +160,15 @@ class ReferencePrices(EventList):
 class CumulativeNavs:
     """Cumulative NAV less unit NAV is all the cash paid, so a payout is a lasting step in it."""
 
-    def __init__(self, source: str, moves: Moves, decimals: int) -> None:
-        self._source, self._bars, self._unit = source, moves.bars, 10.0**-decimals * 1.01
-        self._paid = [bar.cumulative_nav and bar.cumulative_nav - bar.close for bar in moves.bars]
+    def __init__(self, candidate: Candidate, moves: Moves) -> None:
+        """The candidate's cumulative NAVs count on the days on which it has the served unit NAV."""
+        self._source, self._unit = candidate.source.name, 10.0**-candidate.series.decimals * 1.01
+        own = {bar.date: bar for bar in candidate.series.bars}
+        self._bars = [
+            theirs if (theirs := own.get(bar.date)) and _near(theirs.close, bar.close) else Bar(bar.date, bar.close)
+            for bar in moves.bars
+        ]
+        self._paid = [bar.cumulative_nav and bar.cumulative_nav - bar.close for bar in self._bars]
 
     @property
     def steps(self) -> Iterator[int]:
@@ -160,17 +181,23 @@ class CumulativeNavs:
     def claim(self, at: int) -> Claim | None:
         before, bar = self._bars[at - 1], self._bars[at]
         was, now = self._paid[at - 1], self._paid[at]
-        if was is None or now is None or bar.close == before.close or not self._is_steady(at):
+        if was is None or now is None or bar.close == before.close:
             return None
-        cash = round(now - was, 6)
+        # A step that has yet to last may be a late update, and a column that never stepped may be a mere
+        # copy of the unit NAV. Either is only a vote.
+        is_steady = self._is_steady(at)
+        is_proven = is_steady and all(len(side) >= _STEADY_FOR for side in self._sides(at))
+        weight = Weight.FUND if is_proven and now > self._unit else Weight.LISTED
+        cash, rounding = round(now - was, 6), 2 * self._unit / bar.close
         if abs(cash) <= self._unit:
-            # Where nothing was ever paid, the column may be a mere copy of the unit NAV.
-            events, weight = (), Weight.FUND if now > self._unit else Weight.LISTED
-            return Claim(self._source, "cumulative NAV", weight, events, 2 * self._unit / bar.close)
-        if cash < max(2 * self._unit, _SMALLEST_PAYOUT * bar.close):
+            return Claim(self._source, "cumulative NAV", weight, (), rounding)
+        is_stale = bar.cumulative_nav == before.cumulative_nav and not is_proven
+        if is_stale or not is_steady or cash < max(2 * self._unit, _SMALLEST_PAYOUT * bar.close):
             return None
+        if not is_proven and cash > _LARGEST_UNPROVEN * bar.close:
+            return None  # a split looks the same on its first day
         payout = Event(bar.date, (bar.close + cash) / bar.close, cash)
-        return Claim(self._source, "cumulative NAV", Weight.FUND, (payout,), 2 * self._unit / bar.close)
+        return Claim(self._source, "cumulative NAV", weight, (payout,), rounding)
 
     def follows(self, at: int) -> bool:
         """Tell whether cumulative NAV made this move too, which it does not in a split."""
@@ -189,9 +216,25 @@ class CumulativeNavs:
 
     def _is_steady(self, at: int) -> bool:
         """After a split the difference moves with the NAV, and a late update makes it step twice."""
+        sides = self._sides(at)
+        is_level = all(side and max(side) - min(side) <= self._unit for side in sides)
+        return is_level and max(map(len, sides)) >= _STEADY_FOR
+
+    def _sides(self, at: int) -> list[list[float]]:
         sides = self._paid[max(0, at - 1 - _STEADY_FOR) : at], self._paid[at : at + 1 + _STEADY_FOR]
-        known = [[paid for paid in side if paid is not None] for side in sides]
-        return all(len(side) > 2 and max(side) - min(side) <= self._unit for side in known)
+        return [[paid for paid in side if paid is not None] for side in sides]
+
+
+def cumulative_navs(ranked: Sequence[Candidate], moves: Moves) -> CumulativeNavs | None:
+    """Return those of the source that has most of the served NAVs; among equals, the best-ranked."""
+    if not moves.is_nav:
+        return None
+    served = {bar.date: bar.close for bar in moves.bars}
+
+    def days_shared(one: Candidate) -> int:
+        return sum(_near(bar.close, served.get(bar.date, 0)) for bar in one.series.bars if bar.cumulative_nav)
+
+    return CumulativeNavs(max((one for one in ranked if not _is_foreign(one.series, moves)), key=days_shared), moves)
 
 
 def event_lists(
@@ -217,7 +260,23 @@ def event_lists(
     for name, candidate in by_name.items():
         if name not in heard and (factors := factors_by_reference(candidate.series)):
             lists.append(references(name, candidate.source.upstream, factors))
-    return lists
+    foreign = {name for name, one in by_name.items() if _is_foreign(one.series, moves)}
+    return [one for one in lists if one.source not in foreign]
+
+
+def _is_foreign(series: Series, moves: Moves) -> bool:
+    """Tell whether most of its moves differ from the served ones, as another instrument's or day's do.
+
+    Prices that are only adjusted, or in another unit, still move alike.
+    """
+    own = {bar.date: bar.close for bar in series.bars}
+    shared = [bar for bar in moves.bars if bar.date in own][-_MOVES_COMPARED:]
+    tick = 10.0**-series.decimals
+    differing = sum(
+        abs(own[before.date] * bar.close / before.close - own[bar.date]) > tick + own[bar.date] * CONFLICT_ABOVE
+        for before, bar in pairwise(shared)
+    )
+    return differing > max(2, len(shared) / 2)
 
 
 def _near(one: float, other: float) -> bool:

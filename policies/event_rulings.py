@@ -77,8 +77,10 @@ class Weighing:
         heaviest = max(claim.weight for claim in standing)
         upheld = _winner([claim for claim in standing if claim.weight == heaviest]) if heaviest else None
         if upheld is None and (upheld := _winner(standing)) is None:
-            return Ruling(at, claims, doubt=f"Sources disagree on the event of {day} ({_sizes(standing)}).")
+            return _disputed(at, day, claims, standing)
         allies = [claim for claim in standing if _agree(claim, upheld)]
+        if upheld.events and _is_outvoted(allies, standing):
+            return _disputed(at, day, claims, standing)
         firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:
             return _unsized(at, day, claims)
@@ -98,7 +100,8 @@ class Weighing:
         rivals = {other.ratio or 1 for other in sized if not _agree(other, claim)} | {1.0}
         if claim.weight is Weight.EXCHANGE:
             # Only the exchange's own limit counts against its reference price.
-            limited = bool(claim.events) and not moves.resumes(at) and moves.breaches_limit(at, ratio)
+            holds = not moves.resumes(at) or moves.looks_like_unit(at, ratio)
+            limited = bool(claim.events) and holds and moves.breaches_limit(at, ratio)
             return limited and any(not moves.breaches_limit(at, rival) for rival in rivals)
         if claim.weight or _upstreams([other for other in sized if _agree(other, claim)]) > 1:
             rivals = rivals if moves.looks_like_event(at, ratio) else set()
@@ -128,7 +131,10 @@ class Weighing:
         if self._cumulative and self._cumulative.follows(at):
             return confirmed or not in_other_unit
         past_limit = moves.breaches_limit(at, upheld.ratio or 1) and not moves.resumes(at)
-        return _upstreams(allies) > 1 and (confirmed or not (in_other_unit or past_limit))
+        # Lists can lose the same event, so they do not outweigh a limit that holds.
+        if past_limit and not (confirmed and moves.limits.may_be_new(moves.bars[0].date, self._day(at))):
+            return False
+        return _upstreams(allies) > 1 and (confirmed or not in_other_unit)
 
     def _unexplained(self, at: int, claims: Sequence[Claim]) -> Ruling:
         moves, day = self._moves, self._day(at)
@@ -158,12 +164,14 @@ class Weighing:
     def _moved(self, listed: Ruling, shown: Ruling) -> tuple[Ruling, Ruling] | None:
         """Move an event that the prices deny on its own day to the day on which they show it."""
         moves = self._moves
-        claim = next((claim for claim in listed.claims if claim.events and claim.ratio), None)
+        claim = next((claim for claim in listed.claims if claim.events and claim.ratio and not claim.weight), None)
         if not (claim and claim.ratio and shown.doubt and listed.ratio == 1) or any(
             c.events for c in shown.claims
         ):
             return None
         if not (moves.refutes(listed.at, claim.ratio, 1.0) and moves.refutes(shown.at, 1.0, claim.ratio)):
+            return None
+        if not (moves.band(shown.at) or moves.is_ordinary(shown.at, claim.ratio)):
             return None
         day = self._day(shown.at)
         moved = replace(claim, events=tuple(replace(event, date=day) for event in claim.events))
@@ -233,6 +241,14 @@ def _winner(claims: Sequence[Claim]) -> Claim | None:
     return best if settled else None
 
 
+def _is_outvoted(allies: Sequence[Claim], standing: Sequence[Claim]) -> bool:
+    """Tell whether a lone reference price stands against several upstreams that agree with each other."""
+    if _upstreams(allies) > 1 or all(claim.weight is not Weight.EXCHANGE for claim in allies):
+        return False
+    rivals = [claim for claim in standing if _apart(claim, allies[0]) > CONFLICT_ABOVE]
+    return any(_upstreams([other for other in rivals if _agree(claim, other)]) > 1 for claim in rivals)
+
+
 def _apart(one: Claim, other: Claim) -> float:
     return abs((one.ratio or 1) / (other.ratio or 1) - 1)
 
@@ -264,6 +280,10 @@ def _is_in_two_forms(events: Sequence[Event]) -> bool:
 
 def _alike(ratio: float, other: float) -> bool:
     return abs(log(ratio / other)) <= _ALIKE * abs(log(ratio))
+
+
+def _disputed(at: int, day: date, claims: Sequence[Claim], standing: Sequence[Claim]) -> Ruling:
+    return Ruling(at, claims, doubt=f"Sources disagree on the event of {day} ({_sizes(standing)}).")
 
 
 def _unsized(at: int, day: date, claims: Sequence[Claim]) -> Ruling:

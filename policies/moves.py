@@ -12,6 +12,7 @@ from .price_limits import Limits
 _NEIGHBOURS = 10  # on each side of a day
 _TWO_FOR_ONE = log(1.8)  # less an ordinary day's move
 _FIVEFOLD = log(5)
+_ORDINARY = log(1.12)
 _NAV_JUMP = log(1.25)
 # Real gaps of these sizes are common, so one counts only near such a ratio and on a day of ordinary trade.
 _SMALL_SPLITS = {5 / 4: 0.02, 4 / 3: 0.02, 3 / 2: 0.05, 5 / 3: 0.06, 2 / 3: 0.03}
@@ -68,6 +69,10 @@ class Moves:
             return False
         return abs(gap) >= _TWO_FOR_ONE or (abs(log(ratio)) < _TWO_FOR_ONE and self._is_small_split(at, gap))
 
+    def is_ordinary(self, at: int, ratio: float) -> bool:
+        """Tell whether this ratio leaves no more than a usual day's move."""
+        return abs(self.size(at, ratio)) <= max(_ORDINARY, 3 * self.typical(at))
+
     def looks_like_unit(self, at: int, ratio: float = 1.0) -> bool:
         powers = self.size(at, ratio) / log(10)
         return round(powers) != 0 and abs(powers - round(powers)) < 0.06
@@ -76,6 +81,8 @@ class Moves:
         """Tell whether the prices plainly contradict an event of `ratio`, and fit one of `rival`."""
         if self.looks_like_event(at, rival):
             return False
+        if ratio != 1 and self.resumes(at) and abs(self.size(at, ratio)) < _FIVEFOLD:
+            return False  # a price can resume anywhere, even where it would be without the event
         if self.looks_like_event(at, ratio):
             return True
         apart = log(ratio / rival)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from math import exp, log
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
@@ -59,18 +59,14 @@ def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
 
 
 def without_outliers(bars: Sequence[Bar], outliers: Sequence[Outlier]) -> Sequence[Bar]:
-    """Make each stray open, high or low unknown. A close stays, since a bar needs one."""
-    blanks: dict[date, list[str]] = {}
+    """Make each of these values unknown. A close stays, since a bar needs one."""
+    blanks: dict[date, dict[str, Any]] = {}
     for one in outliers:
-        blanks.setdefault(one.date, []).append(one.column)
-
-    def blanked(bar: Bar, columns: list[str]) -> Bar:
-        open_, high, low = (
-            None if name in columns else getattr(bar, name) for name in ("open", "high", "low")
-        )
-        return bar._replace(open=open_, high=high, low=low)
-
-    return [blanked(bar, blanks[bar.date]) if bar.date in blanks else bar for bar in bars] if blanks else bars
+        if one.column != "close":
+            blanks.setdefault(one.date, {})[one.column] = None
+    if not blanks:
+        return bars
+    return [bar._replace(**blanks[bar.date]) if bar.date in blanks else bar for bar in bars]
 
 
 def _spikes(moves: Moves) -> Iterator[int]:

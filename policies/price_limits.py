@@ -60,6 +60,11 @@ class Limits:
             return False  # the sessions start weeks before any close that is used
         return bisect_left(self.sessions, day) - bisect_left(self.sessions, self.listed) < _FREE_SESSIONS
 
+    def may_be_new(self, first: date, day: date) -> bool:
+        """Tell whether a series that begins on `first` may be of a listing that has no limit yet on `day`."""
+        is_early = _between(self.sessions, first, day) < _FREE_SESSIONS - 1
+        return self.listed is None and first > self.sessions[0] and is_early
+
     def resumes(self, before: date, day: date) -> bool:
         """Tell whether `day` ends a suspension that is long enough to lift the limit."""
         return _between(self.sessions, before, day) - _between(self.unread, before, day) >= _LONG_SUSPENSION

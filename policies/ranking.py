@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from operator import attrgetter
 
@@ -12,8 +12,10 @@ from ..contracts.series import Bar
 from .as_of import end_of, known_candidates
 from .calendar import Calendar
 from .checks import is_real_day
-from .corroboration import Finding, Testimony, corroborate
+from .column_votes import PRICES, Dissent, dissents_from
+from .corroboration import Finding, Testimony, corroborate, days_in_conflict
 from .coverage import Covered, Evidence
+from .credibility import standings
 from .moves import Moves
 from .outliers import Outlier, Witnesses, find_outliers, without_outliers
 from .planning import Plan
@@ -29,6 +31,12 @@ class Ranked:
     lacks_base: bool
     earlier: Sequence[Bar]  # those before the range, which show what an ordinary move is
     outliers: Sequence[Outlier]  # of all those bars; only a close is still in them
+    outvoted: Sequence[Dissent] = ()  # values in the range that most upstreams contradict, now left blank
+
+    @property
+    def without_strays(self) -> Candidate:
+        """The candidate, with only the values in the range that still count."""
+        return replace(self.candidate, series=replace(self.candidate.series, bars=tuple(self.bars)))
 
     @property
     def spikes(self) -> list[date]:
@@ -70,15 +78,54 @@ def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now:
     if not candidates:
         return None
     evidence = Evidence(plan, candidates, calendar, now)
-    ranked = sorted((_measure(plan, one, candidates, evidence, calendar) for one in candidates), key=_rank)
-    finding = corroborated(ranked)
+    measured = [_measure(plan, one, candidates, evidence, calendar) for one in candidates]
+    ranked = sorted(_without_outvoted(measured), key=_rank)
+    finding = _with_wider_dispute(corroborated(ranked), ranked, plan)
     return Choice(next(one for one in ranked if one.name == finding.primary), ranked, finding, evidence)
 
 
 def corroborated(ranked: Sequence[Ranked]) -> Finding:
-    """A witness's own spike is refuted, so it disputes nothing."""
-    best, *witnesses = ranked
-    return corroborate([_testimony(best), *(_testimony(one, leaving_out=one.spikes) for one in witnesses)])
+    """A spike in a witness that otherwise agrees is refuted, so it disputes nothing."""
+    best = _testimony(ranked[0])
+
+    def heard(witness: Ranked) -> Testimony:
+        rest = _testimony(witness, leaving_out=witness.spikes)
+        return _testimony(witness) if witness.spikes and days_in_conflict(best, rest)[0] else rest
+
+    return corroborate([best, *map(heard, ranked[1:])])
+
+
+def _with_wider_dispute(finding: Finding, ranked: Sequence[Ranked], plan: Plan) -> Finding:
+    """A series that is contradicted wherever it can be compared is in doubt on its other days too."""
+    position, primary = next((at, one) for at, one in enumerate(ranked) if one.name == finding.primary)
+    own = _testimony(primary)
+    if len(ranked) == 1 or finding.report.days_compared == len(own.closes):
+        return finding
+    if standings([one.candidate for one in ranked], plan.query)[position].trusted:
+        return finding
+    whole = [replace(_testimony(one), closes={b.date: b.close for b in (*one.earlier, *one.bars)}) for one in ranked]
+    wider = corroborate([whole.pop(position), *whole])
+    if wider.primary == finding.primary and wider.report.verdict != "conflict":
+        return finding
+    witnesses = Witnesses([one.candidate for one in ranked], own.upstream)
+    unchecked = {bar.date for bar in (primary.base, *primary.bars) if bar and not witnesses.bear_out(bar)}
+    report = wider.report.model_copy(update={"verdict": "conflict", "days_compared": finding.report.days_compared})
+    return Finding(finding.primary, report, finding.unsettled | unchecked)
+
+
+def _without_outvoted(measured: Sequence[Ranked]) -> Sequence[Ranked]:
+    """Leave blank each open, high, low or size that most upstreams contradict. That takes three series."""
+    if len(measured) < 3:
+        return measured
+    voters = [one.without_strays for one in measured]
+
+    def checked(one: Ranked) -> Ranked:
+        others = [voter for voter in voters if voter.source.name != one.name]
+        lost = [vote for vote in dissents_from(one.candidate, one.bars, others) if vote.outvoted]
+        blanks = [Outlier(vote.date, vote.column, vote.served) for vote in lost]
+        return replace(one, bars=without_outliers(one.bars, blanks), outvoted=lost)
+
+    return [checked(one) for one in measured]
 
 
 def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
@@ -115,7 +162,8 @@ def _measure(
 
 def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, int, int, str]:
     first, newest = (one.bars[0].date, one.bars[-1].date) if one.bars else (date.max, date.min)
-    flaws = len(one.spikes), sum(outlier.date >= first for outlier in one.outliers)
+    strays = sum(outlier.date >= first for outlier in one.outliers)
+    flaws = len(one.spikes), strays + sum(vote.column in PRICES for vote in one.outvoted)
     coverage = len(one.covered.unexplained) + flaws[0], not one.bars, one.lacks_base
     return *coverage, *flaws, one.candidate.source.priority, -newest.toordinal(), one.name
 

@@ -50,6 +50,16 @@ class FactorSearch:
                 attempts.append(hold.attempt)
         return [attempt.model_copy(update={"purpose": "factors"}) for attempt in attempts]
 
+    @property
+    def doubts_closes(self) -> bool:
+        """Whether the events leave a move unexplained that another upstream's closes could bear out."""
+        choice = self._jobs.choice
+        if not (choice and choice.primary.bars):
+            return False
+        factors = factors_for(choice, self.found, self._jobs.candidates)
+        first = (choice.primary.base or choice.primary.bars[0]).date
+        return factors is not None and any(one.of_closes and one.date > first for one in factors.doubts)
+
     async def advance(self, *, prices_read: bool = False) -> float:
         """Asks the next source if that is due, and returns when to look again."""
         while self._waiting and anyio.current_time() < self._deadline:

@@ -51,6 +51,8 @@ class Round:
                 if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
                     job.call.leave_behind()
             await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
+            if self._settled and await self._call_witnesses():
+                await self._factors.finish(min(self._after_grace(), cutoff), cutoff)
             # Prices that arrive during the wait for factors can open a conflict, which calls for witnesses.
             if self._settled or not was_settled:
                 break
@@ -75,6 +77,27 @@ class Round:
         if last_resorts or crowded_out or not has_complete:
             rest = [*crowded_out, *last_resorts, *self._running(sources)]
             await self._tier(rest, later_tier=False, only_grace=has_complete)
+
+    async def _call_witnesses(self) -> bool:
+        """Ask other upstreams about a move that looks like a fault, and return whether there is one."""
+        jobs, sources = self._jobs, self._jobs.lineup.series
+        until, needed = min(self._after_grace(), self._deadline), False
+        while anyio.current_time() < until and self._factors.doubts_closes:
+            needed, running = True, self._running(sources)
+            waiting = [
+                source
+                for source in sources
+                if source.name not in (*jobs.series, *self._holds)
+                and sum(other.tier == source.tier for other in running) < selection.AT_ONCE
+            ]
+            if waiting:
+                await self._ask_next(waiting, self._deadline)
+                until = min(self._after_grace(), self._deadline)
+            elif running:
+                await jobs.wait(until)
+            else:
+                break
+        return needed
 
     async def _wait_for_calendar(self) -> None:
         """Grace runs from the start of the calendar's read, so a hung one does not slow all who share it."""

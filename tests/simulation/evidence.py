@@ -32,13 +32,29 @@ def upstreams(group):
 
 
 class Evidence:
-    def __init__(self, truth, read):
+    def __init__(self, truth, read, source=None):
         self.truth, self.kind, self.read, self.replies = truth, truth.kind, read, read.replies
+        self.served = next((one for one in read.replies if one.vendor.name == source), None)
         self.claims = cache(self._claims)
 
     @cached_property
     def listed(self):
         return next((one.listed for one in self.replies if one.listed), None)
+
+    def is_final(self, day):
+        return self.kind.bell(day) + timedelta(minutes=30) <= self.read.began
+
+    @cached_property
+    def _foreign(self):
+        """The vendors whose prices do not move as the served ones do. Their events may be another's too."""
+        served = self.served.bars if self.served else self.truth.bars
+
+        def differs(bars):
+            shared = sorted(bars.keys() & served.keys())
+            steps = ((bars[b].close / bars[a].close, served[b].close / served[a].close) for a, b in pairwise(shared))
+            return sum(not near(*step) for step in steps) > max(2, len(shared) / 2)
+
+        return {one.vendor for one in self.replies if differs(one.bars)}
 
     # Days
 
@@ -73,11 +89,20 @@ class Evidence:
         return self._is_disputed(reply, by=2)
 
     def _is_disputed(self, reply, by=1):
+        return upstreams(self._opponents(reply)) >= by
+
+    def _opponents(self, reply):
         def contradicts(other):
             shared = reply.bars.keys() & other.bars.keys()
             return 2 * sum(not near(reply.bars[d].close, other.bars[d].close) for d in shared) > len(shared)
 
-        return upstreams(filter(contradicts, self.replies)) >= by
+        return list(filter(contradicts, self.replies))
+
+    def is_credible(self, reply):
+        """Whether more upstreams have this whole series than contradict it."""
+        closes = [(day, bar.close) for day, bar in reply.bars.items()]
+        same = [one for one in self.replies if [(d, bar.close) for d, bar in one.bars.items()] == closes]
+        return upstreams(same) > upstreams(self._opponents(reply))
 
     # Prices
 
@@ -85,9 +110,14 @@ class Evidence:
         """The replies that bear this value out, and those that have the true one instead."""
         true = self.truth.bars.get(day)
         told = [(one, price) for one in self.holders(day) if (price := getattr(one.bars[day], column))]
+        if column != "close":  # a bar with another close is in dispute as a whole
+            told = [(one, price) for one, price in told if near(one.bars[day].close, self.served.bars.get(day, true).close)]
         allies = [one for one, price in told if near(price, value)]
         rivals = [one for one, price in told if true and near(price, getattr(true, column), 0)]
         return allies, [one for one in rivals if one not in allies]
+
+    def are_witnessed(self, *bars):
+        return all(upstreams(self.sides(bar.date, bar.close)[0]) > 1 for bar in bars)
 
     def why_believed(self, bar, column="close"):
         """The excuse for a wrong price, if neither its own bar nor another vendor shows it."""
@@ -101,12 +131,17 @@ class Evidence:
             # No day spans more than its two limits. Without limits, none spans a factor of three.
             limited = self.kind.limit and not self._may_be_free(self._traded_before(bar.date), bar.date)
             is_stray = abs(log(value / bar.close)) > log(1.25 if limited else 8 if self.kind.limit else 3)
-        return not (rivals or is_stray) and "lone wrong price"
+        # A series that is contradicted on most days is no better on the rest.
+        is_denied = column == "close" and self._is_disputed(self.served) and not self._has_ally(self.served)
+        return not (rivals or is_stray or is_denied) and "lone wrong price"
+
+    def _has_ally(self, reply):
+        others = [one for one in self.replies if one.vendor.upstream != reply.vendor.upstream]
+        return any(one.bars.keys() & reply.bars.keys() for one in others if one not in self._opponents(reply))
 
     def settles_price(self, day, column="close"):
         true = getattr(self.truth.bars[day], column)
         allies = self.sides(day, true, column)[0]
-        # A price that is out tenfold refutes itself.
         others = [
             one
             for one in self.holders(day)
@@ -156,14 +191,14 @@ class Evidence:
             return [Claim("an index has no events", 1.0, False)]
         claims = []
         for vendor, factors in self.read.lists:
-            if factors.start <= before and day <= factors.end:
+            if factors.start <= before and day <= factors.end and vendor not in self._foreign:
                 events = tuple(event for event in factors.events if before < event.date <= day)
                 ratios = [event.ratio for event in events]
                 ratio = prod(ratios) if all(one and one > 0 for one in ratios) else None
                 repeated = any(_alike(e, other) for e in events for other in factors.events if other is not e)
                 claims.append(Claim(vendor.upstream, ratio, factors.by_fund, events, repeated))
         for one in self.replies:
-            if before in one.bars and day in one.bars:
+            if before in one.bars and day in one.bars and one.vendor not in self._foreign:
                 claims += filter(None, [self._by_reference(one, before, day), self._by_nav(one, before, day)])
         return claims
 
@@ -202,15 +237,21 @@ class Evidence:
         measured = [
             Claim(one.vendor.upstream, before.close / one.references[bar.date], True)
             for one in self.holders(bar.date)
-            if one.references.get(bar.date) and not are_true
+            if one.references.get(bar.date) and before != self.truth.bars.get(before.date)
         ]
+        # An event that the served prices show on the session before or after is moved there.
+        for vendor, factors in self.read.lists:
+            days = self.kind.shifted(before.date, -1), self.kind.shifted(bar.date, 1)
+            nearby = (e.ratio for e in factors.events if days[0] < e.date <= days[1] and not before.date < e.date <= bar.date)
+            large = (ratio for ratio in nearby if ratio and ratio > 1.1 and near(bar.close * ratio, before.close, 0.11))
+            measured += [Claim(vendor.upstream, ratio, False) for ratio in large]
         found = {}
         for ratio in {true, 1.0, *(claim.ratio for claim in (*told, *measured))}:
             allies = [claim for claim in (*told, *measured) if near(claim.ratio, ratio, _EXACT)]
             official, vouched = any(one.official for one in allies), upstreams(allies) > 1
             is_right = near(ratio, true)
             if by_prices and not (is_right and are_true) and self.contradicts(before, bar, ratio):
-                witnessed = all(upstreams(self.sides(one.date, one.close)[0]) > 1 for one in (before, bar))
+                witnessed = self.are_witnessed(before, bar)
                 if self.kind.type == "index":
                     vouched = witnessed
                 elif self.breaks_limit(before, bar, ratio):
@@ -228,10 +269,12 @@ class Evidence:
     def _why_applied(self, ratio, allies, sound, told, closes_are_true):
         if not allies:
             # A listed split that the confirmed prices deny is left out, and with it goes a lost payout.
+            if ratio == 1 and not closes_are_true:
+                return "lone wrong price"
             return ratio == 1 and told and not sound and "lone wrong event"
         official = [claim for claim in allies if claim.official]
         if official and not any(claim.official for claim in sound):
-            return "wrong official figure"
+            return (upstreams(sound) < 2 or upstreams(allies) > 1) and "wrong official figure"
         if any(claim.official for claim in sound):
             return upstreams(allies) > upstreams(sound) and official and "same wrong event"
         if upstreams(allies) > 1:
@@ -246,16 +289,18 @@ class Evidence:
         true, claims = self.truth.growth(before.date, bar.date), self.claims(before.date, bar.date)
         sound = [claim for claim in claims if claim.ratio and near(claim.ratio, true, _EXACT)]
         wrong = [claim for claim in claims if claim not in sound]
-        witnessed = all(upstreams(self.sides(one.date, one.close)[0]) > 1 for one in (before, bar))
+        witnessed = self.are_witnessed(before, bar)
         is_odd = abs(log(bar.close * true / before.close)) > 0.11
         if any(claim.official for claim in wrong) or (is_odd and not witnessed):
             return False
         if any(claim.official for claim in sound):
-            return True
+            return true == 1 or self.kind.type == "fund" or upstreams(wrong) < 2
+        # After a long suspension, a price that fits no event does not show that there was none.
+        resumes = len(self._between(before.date, bar.date)) >= _FREE_SESSIONS
         denied = [
             claim
             for claim in wrong
-            if claim.ratio and abs(log(claim.ratio / true)) > 0.3 and self.contradicts(before, bar, claim.ratio)
+            if claim.ratio and (claim.ratio == 1 or not resumes) and abs(log(claim.ratio / true)) > 0.3 and self.contradicts(before, bar, claim.ratio)
         ]
         listed = [claim for claim in sound if claim.upstream != "cumulative NAV"]
         if is_odd or any(claim.repeated for claim in sound):

@@ -5,7 +5,7 @@ from math import sqrt
 from operator import mul
 from statistics import stdev
 
-from .evidence import MINOR, near, upstreams
+from .evidence import MINOR, near
 
 _FROM_BASE = ("period_return", "max_drawdown", "volatility")
 _EXTREMES = {"high": max, "low": min}
@@ -15,18 +15,18 @@ _ROUNDING = {"volatility": 0.004}
 class Figures:
     """Each check yields a promise, what went wrong, and the excuse if there is one."""
 
-    def __init__(self, evidence, request, answer, rows):
+    def __init__(self, evidence, request, answer, rows, today):
         self._evidence, self._truth, self._kind = evidence, evidence.truth, evidence.kind
         self._request, self._answer, self._rows = request, answer, rows
-        self._served = next(one.bars for one in evidence.replies if one.vendor.name == answer.source)
+        self._served = evidence.served.bars
         self._adjusted = answer.adjustment.anchor is not None
         # A day counts once it is due, or anyone has delivered it.
         gaps = [gap for gap in answer.coverage.gaps if gap.reason == "not_published"]
         self._period = [
             day
             for day in self._kind.sessions
-            if request.start <= day <= min(request.end, evidence.read.began.date())
-            and not any(gap.start <= day <= gap.end for gap in gaps)
+            if request.start <= day <= min(request.end, today)
+            and (day in self._served or not any(gap.start <= day <= gap.end for gap in gaps))
         ]
         self._base = max((day for day in self._truth.bars if day < request.start), default=None)
         self._traded = [day for day in self._period if day in self._truth.bars]
@@ -173,7 +173,8 @@ class Figures:
         if as_traded:
             # A step in the prices shows a wrong one only where some source says that there was no such event.
             steps = zip(pairwise(bars), moves, strict=True)
-            shown = [not ratios and evidence.claims(before.date, bar.date) for (before, bar), ratios in steps]
+            unexplained = (ends for ends, ratios in steps if not (ratios or evidence.are_witnessed(*ends)))
+            shown = (evidence.claims(before.date, bar.date) for before, bar in unexplained)
             if excuses and any(shown):
                 return None
             moves = [{1.0: None}] * len(moves)
@@ -204,16 +205,19 @@ class Figures:
                 if not is_plain:
                     return False
         columns = ("close", name) if name in _EXTREMES and self._kind.type != "fund" else ("close",)
-        if not any(
-            all(d in one.bars and getattr(one.bars[d], c) == getattr(truth.bars[d], c) for d in days for c in columns)
+        whole = [
+            one
             for one in evidence.replies
-        ) or not all(evidence.settles_price(day, column) for day in days for column in columns):
+            if all(d in one.bars and getattr(one.bars[d], c) == getattr(truth.bars[d], c) for d in days for c in columns)
+        ]
+        if not all(evidence.settles_price(day, column) for day in days for column in columns):
             return False
+        if not any(evidence.is_credible(one) for one in whole):
+            return False
+        witnessed = evidence.are_witnessed(*(truth.bars[day] for day in days))
         # A true leap that only one upstream has may be a spike.
         around = [day for day in truth.bars if self._kind.shifted(days[0], -5) <= day <= days[-1]]
-        if any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in around) and any(
-            upstreams(evidence.sides(day, truth.bars[day].close)[0]) < 2 for day in days
-        ):
+        if any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in around) and not witnessed:
             return False
         days = self._days(name, truth.bars, self._traded)
         if name == "period_return" and self._base is None:
@@ -224,7 +228,7 @@ class Figures:
         if self._kind.type == "index":
             return True
         if name == "price_change" or (name in _EXTREMES and self._request.adjust == "none"):
-            if all(upstreams(evidence.sides(day, truth.bars[day].close)[0]) > 1 for day in days):
+            if witnessed:
                 return True
             moves = [(a, b) for a, b in moves if evidence.claims(a.date, b.date)]
         return all(evidence.settles_move(*move) for move in moves)

@@ -22,7 +22,7 @@ EXCEPTIONS = {
     "phantom day": "a vendor sent a bar for a day without trade, and no more upstreams credibly denied it",
     "unproven gap": "vendors only skipped days without trade, at an end of what they sent",
 }
-_CONFIRMED, _NOISE = 0.0005, 1e-9
+_CONFIRMED, _NOISE, _LOOKBACK = 0.0005, 1e-9, timedelta(days=30)
 _DUE_AFTER, _BRIEFLY, _DAY, _AVOIDED_FOR = timedelta(hours=3), 300, 86400, 10800
 
 
@@ -38,7 +38,7 @@ class Judgement:
         self._sessions = [day for day in self._kind.sessions if request.start <= day <= last]
         self._traded = [day for day in self._sessions if day in self._truth.bars]
         self._verdict = answer.corroboration and answer.corroboration.verdict
-        self._possible = [Evidence(self._truth, read) for read in self._reads_behind()]
+        self._possible = [Evidence(self._truth, read, answer.source) for read in self._reads_behind()]
         self._evidence = self._possible[-1]
 
         self._insist(ended - began <= DEADLINE + _NOISE, "deadline", f"took {ended - began:.3f} s")
@@ -63,9 +63,11 @@ class Judgement:
         """An answer without rows does not name its read, so it may be any that could have served it."""
         if provenance := self._answer.provenance:
             return [self._world.reads[int(provenance.version)]]
-        since = self._began if self._answer.cache.state == "miss" else 0
-        reads = [read for read in self._world.reads if read.ended is not None and read.ended >= since]
-        return reads or [Read(-1, self._now)]
+        return self._recent_reads() or [Read(-1, self._now)]
+
+    def _recent_reads(self):
+        since = self._began - {"miss": 0, "stale": _BRIEFLY, "hit": _DAY}[self._answer.cache.state] - DEADLINE * (self._answer.cache.state != "miss")
+        return [read for read in self._world.reads if read.ended is not None and read.ended >= since]
 
     def _insist(self, holds, promise, detail, unless=lambda: None):
         if holds:
@@ -95,7 +97,7 @@ class Judgement:
         answer, evidence, verdict = self._answer, self._evidence, self._verdict
         self._insist(set(self._rows) <= set(self._sessions), "close", "a row is outside the range")
         self._insist(verdict != "conflict" or answer.status == "partial", "close", "conflict is unstated")
-        sent = self._sent()
+        sent = evidence.served.bars
         as_sent = all(
             day in sent and (answer.adjustment.anchor or row.close == sent[day].close)
             for day, row in self._rows.items()
@@ -120,7 +122,7 @@ class Judgement:
 
     def _check_other_columns(self):
         """A wrong one is left blank. Where vendors differ and nothing says who is right, the answer says so."""
-        sent, evidence = self._sent(), self._evidence
+        sent, evidence = self._evidence.served.bars, self._evidence
         for day, row in self._rows.items():
             bar, true = sent.get(day), self._truth.bars.get(day)
             if not (bar and true) or bar == true or bar.close != true.close or self._kind.type == "fund":
@@ -136,12 +138,10 @@ class Judgement:
                 def unless(bar=bar, column=column, allies=allies, rivals=rivals):
                     if column != "volume":
                         return evidence.why_believed(bar, column)
-                    return not bar.amount and upstreams(allies) > upstreams(rivals) and "lone wrong price"
+                    is_plain = self._kind.type != "index" and bar.amount and not near(bar.amount, bar.volume * bar.close)
+                    return not is_plain and upstreams(allies) > upstreams(rivals) and "lone wrong price"
 
                 self._insist(in_dispute, "column", f"the {column} of {day} is {value}", unless)
-
-    def _sent(self):
-        return next(one.bars for one in self._evidence.replies if one.vendor.name == self._answer.source)
 
     def _check_days(self):
         answer = self._answer
@@ -167,7 +167,7 @@ class Judgement:
         answer = self._answer
         if self.violations:
             return
-        figures, faults = Figures(self._evidence, self._request, answer, self._rows), []
+        figures, faults = Figures(self._evidence, self._request, answer, self._rows, self._now.date()), []
         if answer.adjustment.anchor:
             self.checked["adjusted rows"] += len(self._rows)
             faults += figures.adjusted_rows()
@@ -218,8 +218,8 @@ class Judgement:
         return is_sound and upstreams(keepers) > (is_odd or has_twins)
 
     def _could_not_be_settled(self):
-        reads = [read for read in self._world.reads if read.ended is not None and read.ended >= self._began]
-        return next(filter(None, (self._left_open(Evidence(self._truth, read)) for read in reads)), None)
+        evidence = (Evidence(self._truth, read) for read in self._recent_reads())
+        return next(filter(None, map(self._left_open, evidence)), None)
 
     def _left_open(self, evidence):
         base = max((day for day in self._truth.bars if day < self._request.start), default=self._request.start)
@@ -233,9 +233,13 @@ class Judgement:
                 for close in {one.bars[day].close for one in holders} - {true.close}:
                     if upstreams(evidence.sides(day, close)[0]) > 1 and not near(close, true.close, 0.002):
                         return "same wrong price"
-        idle = [day for day in self._sessions if day not in self._traded and self._is_due(day, wait=False)]
+        # Between two closes, two healthy upstreams show a suspension by skipping it.
+        first = self._request.start - _LOOKBACK
+        closes = [d for d in self._truth.bars if first <= d <= self._sessions[-1] and evidence.is_final(d)]
+        outer = [day for day in self._sessions if not closes or not closes[0] <= day <= closes[-1]]
+        idle = [d for d in outer if d not in self._traded and (not closes or self._is_due(d, wait=False))]
         unproven = any(not evidence.shows_no_trade(day) and not evidence.holders(day) for day in idle)
-        return unproven and upstreams(evidence.replies) != 1 and "unproven gap"
+        return (unproven or not evidence.replies) and (idle or not closes) and "unproven gap"
 
     def _is_due(self, day, *, wait=True):
         """A reading is reused for five minutes, and a caller may join one that is under way."""

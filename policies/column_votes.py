@@ -1,0 +1,78 @@
+"""How vendors that agree on a day's close vote on the rest of its bar."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from operator import attrgetter
+from typing import NamedTuple
+
+from ..contracts.reading import Candidate
+from ..contracts.series import Bar
+from .corroboration import CONFLICT_ABOVE
+
+PRICES = ("open", "high", "low")
+# Vendors count trades outside the session differently. A wrong unit is out by 10 times or more.
+_SIZES_APART = 2
+_SIZE_ROUNDING = {"volume": 100, "amount": 10_000}
+COLUMNS = (*PRICES, *_SIZE_ROUNDING)
+_COMPARED = attrgetter(*COLUMNS)
+
+
+class Dissent(NamedTuple):
+    date: date
+    column: str
+    served: float
+    witness: str
+    theirs: float
+    outvoted: bool  # more upstreams agree with the witness than with the served value
+
+
+def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidate]) -> list[Dissent]:
+    """Return the objections to these bars. A value stands if more upstreams bear it out than contradict it."""
+    witnesses = [(one, {bar.date: bar for bar in one.series.bars}) for one in others]
+    # Votes are counted only on the few days that could have a dissent.
+    uneven = {
+        bar.date: bar
+        for bar in bars
+        for _, days in witnesses
+        for served, value in zip(_COMPARED(bar), _COMPARED(days.get(bar.date, bar)), strict=True)
+        if served != value and served and value and abs(served - value) > served * CONFLICT_ABOVE
+    }
+    found: list[Dissent] = []
+    for bar in uneven.values():
+        # One that has the close wrong is in a dispute already.
+        voters = [
+            (one, theirs)
+            for one, days in witnesses
+            if (theirs := days.get(bar.date)) and not _apart("close", bar.close, theirs.close, own, one)
+        ]
+        for column in COLUMNS:
+            if getattr(bar, column):
+                votes = [(one, value) for one, theirs in voters if (value := getattr(theirs, column))]
+                found += _against(own, bar, column, votes)
+    return found
+
+
+def _against(
+    own: Candidate, bar: Bar, column: str, votes: Sequence[tuple[Candidate, float]]
+) -> Iterator[Dissent]:
+    served = getattr(bar, column)
+    rivals = [(one, value) for one, value in votes if _apart(column, served, value, own, one)]
+    if not rivals:
+        return
+    allies = _upstreams([own, *(one for one, value in votes if not _apart(column, served, value, own, one))])
+    if allies > _upstreams(one for one, _ in rivals):
+        return
+    for one, value in rivals:
+        camp = _upstreams(other for other, theirs in rivals if not _apart(column, value, theirs, one, other))
+        yield Dissent(bar.date, column, served, one.source.name, value, outvoted=camp > allies)
+
+
+def _apart(column: str, value: float, theirs: float, one: Candidate, other: Candidate) -> bool:
+    if column in _SIZE_ROUNDING:
+        return max(value, theirs) > _SIZES_APART * min(value, theirs) + _SIZE_ROUNDING[column]
+    rounding = 0.5001 * 10.0 ** -min(one.series.decimals, other.series.decimals)
+    return abs(value - theirs) > max(value * CONFLICT_ABOVE, rounding)
+
+
+def _upstreams(group: Iterable[Candidate]) -> int:
+    return len({one.source.upstream for one in group})
