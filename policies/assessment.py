@@ -70,6 +70,14 @@ def _sound_moves(choice: Choice) -> Moves:
     return Moves(bars, choice.evidence.limits({bar.date for bar in bars}))
 
 
+def doubts_closes(factors: Vouched | None, choice: Choice) -> bool:
+    """Tell whether the events leave a move unexplained that another upstream's closes could bear out."""
+    if factors is None or not choice.primary.bars:
+        return False
+    first = (choice.primary.base or choice.primary.bars[0]).date
+    return any(doubt.of_closes and doubt.date > first for doubt in factors.doubts)
+
+
 def covers_all(factors: Vouched, choice: Choice, *, but_last: bool = False) -> bool:
     primary = choice.primary
     bars = [bar for bar in (primary.base, *primary.bars) if bar]

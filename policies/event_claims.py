@@ -113,18 +113,27 @@ class ReferencePrices(EventList):
         # It may have only the reference prices that differ from the last close.
         if own and not own.referenced_from:
             self.span, self.complete = range(0), False
-        self._stale = {at for at in self.span if self._is_stale(at)}
-        self.by_move |= {at: [] for at in self._stale}
+        differing = [at for at, bar in enumerate(moves.bars) if self._own_close(bar) != bar.close]
+        suspect = {move for at in differing for move in (at, at + 1) if move in self.span}
+        self._void = set(filter(self._is_void, suspect))
+        self.by_move |= {at: [] for at in self._void}  # so that another source must cover each
 
-    def _is_stale(self, at: int) -> bool:
-        """A row that repeats the one before it, on a day when the price moved, says nothing of that day."""
-        before, bar = self._moves.bars[at - 1], self._moves.bars[at]
-        own = self._closes.get(bar.date, bar.close)
-        return own != bar.close and own == self._closes.get(before.date) and before.close != bar.close
+    def _own_close(self, bar: Bar) -> float:
+        return self._closes.get(bar.date, bar.close)
+
+    def _is_void(self, at: int) -> bool:
+        """Tell whether its row is a stale copy of the last, or its reference price repeats a wrong close."""
+        before, bar = self._moves.bars[at - 1 : at + 1]
+        first, last = self._own_close(before), self._own_close(bar)
+        if first == last != bar.close and before.close != bar.close:
+            return True
+        return not (
+            at in self.by_move or _near(first, before.close) or self._is_on_another_scale(before, bar)
+        )
 
     def claim(self, at: int) -> Claim | None:
         before, bar = self._moves.bars[at - 1 : at + 1]
-        if at in self._stale or not (at in self.span or at in self.by_move):
+        if at in self._void or not (at in self.span or at in self.by_move):
             return None
         unread = self._moves.limits.unread_between(before.date, bar.date)
         # A suspended day needs no reference price.
@@ -139,7 +148,7 @@ class ReferencePrices(EventList):
 
     def _is_on_another_scale(self, before: Bar, bar: Bar) -> bool:
         """Its own ratio holds if both of its closes differ from the served ones by one factor."""
-        first, last = (self._closes.get(one.date, one.close) for one in (before, bar))
+        first, last = self._own_close(before), self._own_close(bar)
         is_same_move = abs(first * bar.close / before.close - last) <= last * CONFIRMED_WITHIN
         return first != before.close and last != bar.close and is_same_move
 
@@ -165,7 +174,9 @@ class CumulativeNavs:
         self._source, self._unit = candidate.source.name, 10.0**-candidate.series.decimals * 1.01
         own = {bar.date: bar for bar in candidate.series.bars}
         self._bars = [
-            theirs if (theirs := own.get(bar.date)) and _near(theirs.close, bar.close) else Bar(bar.date, bar.close)
+            theirs
+            if (theirs := own.get(bar.date)) and _near(theirs.close, bar.close)
+            else Bar(bar.date, bar.close)
             for bar in moves.bars
         ]
         self._paid = [bar.cumulative_nav and bar.cumulative_nav - bar.close for bar in self._bars]
@@ -234,7 +245,9 @@ def cumulative_navs(ranked: Sequence[Candidate], moves: Moves) -> CumulativeNavs
     def days_shared(one: Candidate) -> int:
         return sum(_near(bar.close, served.get(bar.date, 0)) for bar in one.series.bars if bar.cumulative_nav)
 
-    return CumulativeNavs(max((one for one in ranked if not _is_foreign(one.series, moves)), key=days_shared), moves)
+    return CumulativeNavs(
+        max((one for one in ranked if not _is_foreign(one.series, moves)), key=days_shared), moves
+    )
 
 
 def event_lists(
@@ -273,7 +286,8 @@ def _is_foreign(series: Series, moves: Moves) -> bool:
     shared = [bar for bar in moves.bars if bar.date in own][-_MOVES_COMPARED:]
     tick = 10.0**-series.decimals
     differing = sum(
-        abs(own[before.date] * bar.close / before.close - own[bar.date]) > tick + own[bar.date] * CONFLICT_ABOVE
+        abs(own[before.date] * bar.close / before.close - own[bar.date])
+        > tick + own[bar.date] * CONFLICT_ABOVE
         for before, bar in pairwise(shared)
     )
     return differing > max(2, len(shared) / 2)

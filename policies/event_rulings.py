@@ -15,6 +15,7 @@ from .outliers import Witnesses
 _SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close before or after
 _NEARBY = timedelta(days=14)  # a session or two, across any holiday
 _REGULAR = timedelta(days=10)  # some funds pay every week
+_MISDATED_BY = 3  # sessions, at most
 _ALIKE = 0.1
 
 
@@ -77,10 +78,14 @@ class Weighing:
         heaviest = max(claim.weight for claim in standing)
         upheld = _winner([claim for claim in standing if claim.weight == heaviest]) if heaviest else None
         if upheld is None and (upheld := _winner(standing)) is None:
-            return _disputed(at, day, claims, standing)
+            return self._disputed(at, claims, standing)
         allies = [claim for claim in standing if _agree(claim, upheld)]
         if upheld.events and _is_outvoted(allies, standing):
-            return _disputed(at, day, claims, standing)
+            return self._disputed(at, claims, standing)
+        # A vendor that changes its unit changes its reference price with it.
+        by_reference_alone = len(allies) < len(sized) and all(c.weight is Weight.EXCHANGE for c in allies)
+        if by_reference_alone and moves.looks_like_unit(at) and not self._closes_confirmed(at):
+            return replace(self._disputed(at, claims, sized), of_closes=True)
         firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:
             return _unsized(at, day, claims)
@@ -103,9 +108,15 @@ class Weighing:
             holds = not moves.resumes(at) or moves.looks_like_unit(at, ratio)
             limited = bool(claim.events) and holds and moves.breaches_limit(at, ratio)
             return limited and any(not moves.breaches_limit(at, rival) for rival in rivals)
+        rivals |= {event.ratio or 1 for event in claim.events}  # one of a day's two events may be false
         if claim.weight or _upstreams([other for other in sized if _agree(other, claim)]) > 1:
             rivals = rivals if moves.looks_like_event(at, ratio) else set()
         return any(moves.refutes(at, ratio, rival) for rival in rivals - {ratio})
+
+    def _disputed(self, at: int, claims: Sequence[Claim], rivals: Sequence[Claim]) -> Ruling:
+        doubt = f"Sources disagree on the event of {self._day(at)} ({_sizes(rivals)})."
+        fits_none = all(self._moves.looks_like_event(at, claim.ratio or 1) for claim in rivals)
+        return Ruling(at, claims, doubt=doubt, of_closes=fits_none and not self._closes_confirmed(at))
 
     def _refuted(self, at: int, claims: Sequence[Claim], claim: Claim) -> Ruling:
         """A false split is simply left out. A payout that the price denies may be a smaller one misfiled."""
@@ -164,14 +175,17 @@ class Weighing:
     def _moved(self, listed: Ruling, shown: Ruling) -> tuple[Ruling, Ruling] | None:
         """Move an event that the prices deny on its own day to the day on which they show it."""
         moves = self._moves
-        claim = next((claim for claim in listed.claims if claim.events and claim.ratio and not claim.weight), None)
+        claim = next(
+            (claim for claim in listed.claims if claim.events and claim.ratio and not claim.weight), None
+        )
         if not (claim and claim.ratio and shown.doubt and listed.ratio == 1) or any(
             c.events for c in shown.claims
         ):
             return None
         if not (moves.refutes(listed.at, claim.ratio, 1.0) and moves.refutes(shown.at, 1.0, claim.ratio)):
             return None
-        if not (moves.band(shown.at) or moves.is_ordinary(shown.at, claim.ratio)):
+        fits = moves.band(shown.at) or moves.is_ordinary(shown.at, claim.ratio)
+        if not fits or abs(shown.at - listed.at) > _MISDATED_BY:
             return None
         day = self._day(shown.at)
         moved = replace(claim, events=tuple(replace(event, date=day) for event in claim.events))
@@ -280,10 +294,6 @@ def _is_in_two_forms(events: Sequence[Event]) -> bool:
 
 def _alike(ratio: float, other: float) -> bool:
     return abs(log(ratio / other)) <= _ALIKE * abs(log(ratio))
-
-
-def _disputed(at: int, day: date, claims: Sequence[Claim], standing: Sequence[Claim]) -> Ruling:
-    return Ruling(at, claims, doubt=f"Sources disagree on the event of {day} ({_sizes(standing)}).")
 
 
 def _unsized(at: int, day: date, claims: Sequence[Claim]) -> Ruling:

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 from ..contracts.outcomes import Outcome
 from ..contracts.reading import Reading
-from .assessment import Assessment
+from .assessment import Assessment, doubts_closes
 from .calendar import DAY
 
 BRIEFLY = timedelta(minutes=5)
@@ -26,7 +26,7 @@ def grade(assessment: Assessment) -> Grade:
         said_empty = any(attempt.outcome is Outcome.EMPTY for attempt in reading.attempts)
         has_closes = any(one.series.bars for one in reading.candidates)  # from before the range
         return Grade.EMPTY if said_empty and (has_closes or _all_answered(reading)) else Grade.FAILED
-    if not choice.settled:
+    if not choice.settled or doubts_closes(assessment.factors, choice):
         return Grade.PARTIAL
     if not choice.primary.bars:
         return Grade.EMPTY

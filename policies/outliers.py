@@ -1,7 +1,7 @@
 """Values that their own series makes unbelievable, and that no other upstream bears out."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from math import exp, log
 from operator import attrgetter
@@ -47,6 +47,7 @@ class Witnesses:
 def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
     bars = moves.bars
     spikes = set(_spikes(moves))
+    spikes.update(_navs_in_another_unit(moves, spikes))
     found = [(at, "close") for at in spikes]
     for at in _wide_bars(bars):
         if at not in spikes:
@@ -80,6 +81,18 @@ def _spikes(moves: Moves) -> Iterator[int]:
         is_spike = comes_back and back - away <= _LONGEST_SPIKE
         yield from range(away, back) if is_spike else ()
         position += 2 if is_spike else 1
+
+
+def _navs_in_another_unit(moves: Moves, spikes: Collection[int]) -> range:
+    """A split leaves the cumulative NAV where it was, so a tenfold step that it follows is none."""
+    for at in moves.large if moves.is_nav else ():
+        before, bar = moves.bars[at - 1 : at + 1]
+        if at in spikes or at - 1 in spikes or not (before.cumulative_nav and bar.cumulative_nav):
+            continue
+        follows = (bar.cumulative_nav - before.cumulative_nav) / (bar.close - before.close) > 0.5
+        if follows and moves.looks_like_unit(at):
+            return range(at, len(moves.bars))
+    return range(0)
 
 
 def _is_leap(moves: Moves, at: int) -> bool:

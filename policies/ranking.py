@@ -103,13 +103,18 @@ def _with_wider_dispute(finding: Finding, ranked: Sequence[Ranked], plan: Plan) 
         return finding
     if standings([one.candidate for one in ranked], plan.query)[position].trusted:
         return finding
-    whole = [replace(_testimony(one), closes={b.date: b.close for b in (*one.earlier, *one.bars)}) for one in ranked]
+    whole = [
+        replace(_testimony(one), closes={b.date: b.close for b in (*one.earlier, *one.bars)})
+        for one in ranked
+    ]
     wider = corroborate([whole.pop(position), *whole])
     if wider.primary == finding.primary and wider.report.verdict != "conflict":
         return finding
     witnesses = Witnesses([one.candidate for one in ranked], own.upstream)
     unchecked = {bar.date for bar in (primary.base, *primary.bars) if bar and not witnesses.bear_out(bar)}
-    report = wider.report.model_copy(update={"verdict": "conflict", "days_compared": finding.report.days_compared})
+    report = wider.report.model_copy(
+        update={"verdict": "conflict", "days_compared": finding.report.days_compared}
+    )
     return Finding(finding.primary, report, finding.unsettled | unchecked)
 
 

@@ -9,7 +9,9 @@ from ...contracts.answer import Attempt
 from ...contracts.outcomes import Outcome
 from ...contracts.reading import Source, SourcedFactors
 from ...contracts.series import Series
-from ...policies.assessment import covers_all, factors_for
+from ...policies.adjustment import Vouched
+from ...policies.assessment import covers_all, doubts_closes, factors_for
+from ...policies.ranking import Choice
 from ...policies.selection import AT_ONCE
 from .asking import Hold, Job
 from .jobs import Jobs
@@ -22,6 +24,7 @@ class FactorSearch:
         self._holds: dict[str, Hold] = {}
         self._waiting: list[Source] = []
         self._ask_next_at = 0.0
+        self._last_weighed: tuple[Choice, int, Vouched | None] | None = None
 
     async def prepare(self) -> None:
         for source in self._sources:
@@ -52,13 +55,8 @@ class FactorSearch:
 
     @property
     def doubts_closes(self) -> bool:
-        """Whether the events leave a move unexplained that another upstream's closes could bear out."""
         choice = self._jobs.choice
-        if not (choice and choice.primary.bars):
-            return False
-        factors = factors_for(choice, self.found, self._jobs.candidates)
-        first = (choice.primary.base or choice.primary.bars[0]).date
-        return factors is not None and any(one.of_closes and one.date > first for one in factors.doubts)
+        return choice is not None and doubts_closes(self._weighed(choice), choice)
 
     async def advance(self, *, prices_read: bool = False) -> float:
         """Asks the next source if that is due, and returns when to look again."""
@@ -80,10 +78,11 @@ class FactorSearch:
                 self._ask_next_at = anyio.current_time() + self._grace
         return inf
 
-    async def finish(self, patience_ends: float, cutoff: float) -> None:
+    async def finish(self, patience_ends: float, cutoff: float, *, until_doubt: bool = False) -> None:
         """With none in hand that settle the range, factors that the answer needs may use the whole deadline.
 
         Returns early if late prices unsettle the choice, while there is still time to call witnesses.
+        With `until_doubt`, it does so too if the events in hand put closes in doubt.
         """
         was_settled = self._jobs.choice is not None and self._jobs.choice.settled
         self._lift_disproved_pauses()
@@ -92,7 +91,9 @@ class FactorSearch:
             best = self._best_in_hand(prices_read=True)
             if not any(best is None or self._outranks(source, best) for source in self._pending()):
                 return
-            factors = factors_for(choice, self.found, self._jobs.candidates)
+            if until_doubt and self.doubts_closes:
+                return
+            factors = self._weighed(choice)
             usable = factors and covers_all(factors, choice, but_last=True)
             until = cutoff if self._jobs.plan.needs_factors and not usable else patience_ends
             if anyio.current_time() >= until:
@@ -123,8 +124,19 @@ class FactorSearch:
         found, choice = self.found, self._jobs.choice
         if not (prices_read and choice):
             return found[0].source if found else None
-        factors = factors_for(choice, found, self._jobs.candidates)
+        factors = self._weighed(choice)
         return factors.source if factors and covers_all(factors, choice) else None
+
+    def _weighed(self, choice: Choice) -> Vouched | None:
+        """Return the factors for this choice. They are weighed again only once more has arrived."""
+        found, last = self.found, self._last_weighed
+        if last is None or last[0] is not choice or last[1] != len(found):
+            last = self._last_weighed = (
+                choice,
+                len(found),
+                factors_for(choice, found, self._jobs.candidates),
+            )
+        return last[2]
 
     def _outranks(self, source: Source, other: str) -> bool:
         names = [one.name for one in self._sources]

@@ -1,5 +1,6 @@
 """One round of asking: tiers in order, three at once, under one deadline."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
@@ -50,8 +51,10 @@ class Round:
             for source in jobs.lineup.series:
                 if (job := jobs.series.get(source.name)) and not (job.done or jobs.brings_factors(source)):
                     job.call.leave_behind()
-            await self._factors.finish(min(self._patience_ends, self._after_grace(), cutoff), cutoff)
-            if self._settled and await self._call_witnesses():
+            patience_ends = min(self._patience_ends, self._after_grace(), cutoff)
+            await self._factors.finish(patience_ends, cutoff, until_doubt=was_settled)
+            if was_settled and self._factors.doubts_closes:
+                await self._call_witnesses()
                 await self._factors.finish(min(self._after_grace(), cutoff), cutoff)
             # Prices that arrive during the wait for factors can open a conflict, which calls for witnesses.
             if self._settled or not was_settled:
@@ -78,26 +81,21 @@ class Round:
             rest = [*crowded_out, *last_resorts, *self._running(sources)]
             await self._tier(rest, later_tier=False, only_grace=has_complete)
 
-    async def _call_witnesses(self) -> bool:
-        """Ask other upstreams about a move that looks like a fault, and return whether there is one."""
+    async def _call_witnesses(self) -> None:
+        """A move that looks like a fault may be real, so the remaining sources are asked for its closes."""
         jobs, sources = self._jobs, self._jobs.lineup.series
-        until, needed = min(self._after_grace(), self._deadline), False
+        waiting = [s for s in sources if not (hold := self._holds.get(s.name)) or hold.kind == "avoided"]
+        until = min(self._after_grace(), self._deadline)
         while anyio.current_time() < until and self._factors.doubts_closes:
-            needed, running = True, self._running(sources)
-            waiting = [
-                source
-                for source in sources
-                if source.name not in (*jobs.series, *self._holds)
-                and sum(other.tier == source.tier for other in running) < selection.AT_ONCE
-            ]
-            if waiting:
-                await self._ask_next(waiting, self._deadline)
+            running = self._running(sources)
+            busy = Counter(source.tier for source in running)
+            if free := [s for s in waiting if s.name not in jobs.series and busy[s.tier] < selection.AT_ONCE]:
+                waiting.remove(await self._ask_next(free, self._deadline))
                 until = min(self._after_grace(), self._deadline)
             elif running:
-                await jobs.wait(until)
+                await jobs.wait(min(until, await self._factors.advance(prices_read=True)))
             else:
-                break
-        return needed
+                return
 
     async def _wait_for_calendar(self) -> None:
         """Grace runs from the start of the calendar's read, so a hung one does not slow all who share it."""
@@ -128,18 +126,20 @@ class Round:
                 return
             await jobs.wait(min(cutoff, self._patience_ends, await self._factors.advance()))
 
-    async def _ask_next(self, waiting: list[Source], until: float) -> None:
+    async def _ask_next(self, waiting: list[Source], until: float) -> Source:
+        """Take the next source from `waiting`, ask it unless it is held back, and return it."""
         jobs = self._jobs
         asked = ((source, jobs.series.get(source.name)) for source in jobs.lineup.series)
         in_play = [source.upstream for source, job in asked if job and (job.value or not job.done)]
         source = selection.next_to_ask(waiting, in_play)
         waiting.remove(source)
         if source.name in self._holds and not await jobs.claim_probe(source):
-            return
+            return source
         needed_for_factors = jobs.plan.needs_factors and jobs.brings_factors(source)
         jobs.ask_series(source, self._deadline if needed_for_factors else until)
         if not self._settled:
             self._patience_ends = inf  # a witness called into a conflict gets its own grace
+        return source
 
     @property
     def _settled(self) -> bool:

@@ -21,6 +21,7 @@ class Claim(NamedTuple):
     official: bool  # by the exchange's reference price, or by the fund's own figures
     events: tuple = ()
     repeated: bool = False  # its list has another event of this size within days
+    moved: bool = False  # it is listed for another day
 
 
 def near(value, other, within=MINOR):
@@ -42,7 +43,7 @@ class Evidence:
         return next((one.listed for one in self.replies if one.listed), None)
 
     def is_final(self, day):
-        return self.kind.bell(day) + timedelta(minutes=30) <= self.read.began
+        return self.kind.is_final(day, self.read.began)
 
     @cached_property
     def _foreign(self):
@@ -51,7 +52,10 @@ class Evidence:
 
         def differs(bars):
             shared = sorted(bars.keys() & served.keys())
-            steps = ((bars[b].close / bars[a].close, served[b].close / served[a].close) for a, b in pairwise(shared))
+            steps = (
+                (bars[b].close / bars[a].close, served[b].close / served[a].close)
+                for a, b in pairwise(shared)
+            )
             return sum(not near(*step) for step in steps) > max(2, len(shared) / 2)
 
         return {one.vendor for one in self.replies if differs(one.bars)}
@@ -111,7 +115,11 @@ class Evidence:
         true = self.truth.bars.get(day)
         told = [(one, price) for one in self.holders(day) if (price := getattr(one.bars[day], column))]
         if column != "close":  # a bar with another close is in dispute as a whole
-            told = [(one, price) for one, price in told if near(one.bars[day].close, self.served.bars.get(day, true).close)]
+            told = [
+                (one, price)
+                for one, price in told
+                if near(one.bars[day].close, self.served.bars.get(day, true).close)
+            ]
         allies = [one for one, price in told if near(price, value)]
         rivals = [one for one, price in told if true and near(price, getattr(true, column), 0)]
         return allies, [one for one in rivals if one not in allies]
@@ -126,7 +134,7 @@ class Evidence:
         if upstreams(allies) > 1:
             return upstreams(allies) > upstreams(rivals) and "same wrong price"
         if column == "close":
-            is_stray = bar.high and not bar.low / 1.2 < value < bar.high * 1.2
+            is_stray = not (bar.low or value) / 1.2 < value < (bar.high or value) * 1.2
         else:
             # No day spans more than its two limits. Without limits, none spans a factor of three.
             limited = self.kind.limit and not self._may_be_free(self._traded_before(bar.date), bar.date)
@@ -206,7 +214,9 @@ class Evidence:
         if not reply.references:
             return None
         between = self._between(before, day)
-        if not all(one in reply.bars or one in reply.suspended or self.shows_no_trade(one) for one in between):
+        if not all(
+            one in reply.bars or one in reply.suspended or self.shows_no_trade(one) for one in between
+        ):
             return None
         steps = pairwise(one for one in (before, *between, day) if one in reply.bars)
         ratio = prod(reply.bars[last].close / (reply.references[then] or 1e-9) for last, then in steps)
@@ -214,10 +224,11 @@ class Evidence:
 
     def _by_nav(self, reply, before, day):
         """Until a split, cumulative NAV less unit NAV is the cash paid. After one, it takes the daily return."""
-        first, last = reply.bars[before], reply.bars[day]
-        if not last.cumulative_nav or any(
-            event.split and event.date <= self.kind.shifted(day, 3) for event in self.truth.events
-        ):
+        is_split = any(event.split and event.date <= day for event in self.truth.events)
+        return None if is_split else self._paid(reply.bars[before], reply.bars[day])
+
+    def _paid(self, first, last):
+        if not last.cumulative_nav:
             return None
         cash = last.cumulative_nav - last.close - (first.cumulative_nav - first.close)
         if last.close == first.close or cash < -1e-6:
@@ -239,15 +250,29 @@ class Evidence:
             for one in self.holders(bar.date)
             if one.references.get(bar.date) and before != self.truth.bars.get(before.date)
         ]
-        # An event that the served prices show on the session before or after is moved there.
+        # An event that the served prices show within three sessions of its date is moved there.
         for vendor, factors in self.read.lists:
-            days = self.kind.shifted(before.date, -1), self.kind.shifted(bar.date, 1)
-            nearby = (e.ratio for e in factors.events if days[0] < e.date <= days[1] and not before.date < e.date <= bar.date)
-            large = (ratio for ratio in nearby if ratio and ratio > 1.1 and near(bar.close * ratio, before.close, 0.11))
-            measured += [Claim(vendor.upstream, ratio, False) for ratio in large]
+            days = self.kind.shifted(before.date, -3), self.kind.shifted(bar.date, 3)
+            nearby = (
+                e.ratio
+                for e in factors.events
+                if days[0] < e.date <= days[1] and not before.date < e.date <= bar.date
+            )
+            large = (
+                ratio
+                for ratio in nearby
+                if ratio and ratio > 1.1 and near(bar.close * ratio, before.close, 0.11)
+            )
+            measured += [Claim(vendor.upstream, ratio, False, moved=True) for ratio in large]
+        if not are_true and (paid := self._paid(before, bar)):
+            measured.append(paid)
         found = {}
         for ratio in {true, 1.0, *(claim.ratio for claim in (*told, *measured))}:
-            allies = [claim for claim in (*told, *measured) if near(claim.ratio, ratio, _EXACT)]
+            allies = [
+                claim
+                for claim in (*told, *measured)
+                if near(claim.ratio, ratio, _EXACT if 1 in (ratio, claim.ratio) else MINOR)
+            ]
             official, vouched = any(one.official for one in allies), upstreams(allies) > 1
             is_right = near(ratio, true)
             if by_prices and not (is_right and are_true) and self.contradicts(before, bar, ratio):
@@ -257,9 +282,14 @@ class Evidence:
                 elif self.breaks_limit(before, bar, ratio):
                     vouched = official and witnessed
                 elif self._may_be_free(before.date, bar.date):
-                    vouched = vouched or official or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
+                    vouched = (
+                        vouched or official or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
+                    )
                 if not vouched:
                     continue
+            # A vendor that changes its unit changes its reference price with it.
+            if not 0.15 < ratio / true < 7 and sound and not self.are_witnessed(before, bar):
+                continue
             if is_right:
                 found[ratio] = None
             elif excuse := self._why_applied(ratio, allies, sound, told, are_true):
@@ -279,7 +309,7 @@ class Evidence:
             return upstreams(allies) > upstreams(sound) and official and "same wrong event"
         if upstreams(allies) > 1:
             return upstreams(allies) > upstreams(sound) and "same wrong event"
-        if sound:
+        if any(claim.upstream != allies[0].upstream or not allies[0].moved for claim in sound):
             # Wrong closes can make the true event look false.
             return not closes_are_true and "lone wrong price"
         return not all(claim.repeated for claim in allies) and "lone wrong event"
@@ -300,7 +330,10 @@ class Evidence:
         denied = [
             claim
             for claim in wrong
-            if claim.ratio and (claim.ratio == 1 or not resumes) and abs(log(claim.ratio / true)) > 0.3 and self.contradicts(before, bar, claim.ratio)
+            if claim.ratio
+            and (claim.ratio == 1 or not resumes)
+            and abs(log(claim.ratio / true)) > 0.3
+            and self.contradicts(before, bar, claim.ratio)
         ]
         listed = [claim for claim in sound if claim.upstream != "cumulative NAV"]
         if is_odd or any(claim.repeated for claim in sound):

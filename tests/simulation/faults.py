@@ -106,7 +106,9 @@ def _misfiled(event, truth, conduct):
             return [next_to_it]
         case "resized":
             ratio = 1 + (event.ratio - 1) * (2 if conduct.variant else 0.5)
-            return [Event(event.date, ratio, split=ratio) if event.split else _payout(truth, event.date, ratio)]
+            return [
+                Event(event.date, ratio, split=ratio) if event.split else _payout(truth, event.date, ratio)
+            ]
         case "twice":
             return [event, event if conduct.variant else next_to_it]
         case "two_forms":

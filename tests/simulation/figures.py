@@ -54,7 +54,11 @@ class Figures:
             if wanted and wanted[-1] < self._newest_session():
                 yield "period", f"{name} ends early: {metric.note}", None
             wanted = [day for day in wanted if day < self._newest_session()]
-        is_whole = name in _EXTREMES or name == "max_drawdown" or wanted[:1] + wanted[-1:] == [metric.start, metric.end]
+        is_whole = (
+            name in _EXTREMES
+            or name == "max_drawdown"
+            or wanted[:1] + wanted[-1:] == [metric.start, metric.end]
+        )
         if is_whole and self._matches(name, metric, self._true_value(name, wanted)):
             return
         true = self._true_value(name, wanted)
@@ -63,7 +67,7 @@ class Figures:
     def _newest_session(self):
         evidence = self._evidence
         days = (day for day in self._kind.sessions if day <= evidence.read.began.date())
-        return max(d for d in days if (evidence.read.began - self._kind.bell(d)).total_seconds() >= 1800)
+        return max(d for d in days if evidence.is_final(d))
 
     def _days(self, name, bars, inside):
         earlier = [day for day in bars if day < self._request.start and name in _FROM_BASE]
@@ -148,7 +152,9 @@ class Figures:
         used = [bars[0], bars[-1]] if by_ends else bars
         if name in _EXTREMES:
             bars = used = [self._as_shown(bar, name) for bar in bars]
-            true_days = sorted(wanted, key=lambda day: getattr(truth.bars[day], name) or truth.bars[day].close)
+            true_days = sorted(
+                wanted, key=lambda day: getattr(truth.bars[day], name) or truth.bars[day].close
+            )
             deciding = {metric.date, *(true_days[-1:] if name == "high" else true_days[:1])}
             used = bars if self._adjusted else [bar for bar in bars if bar.date in deciding]
         for bar in used:
@@ -208,7 +214,11 @@ class Figures:
         whole = [
             one
             for one in evidence.replies
-            if all(d in one.bars and getattr(one.bars[d], c) == getattr(truth.bars[d], c) for d in days for c in columns)
+            if all(
+                d in one.bars and getattr(one.bars[d], c) == getattr(truth.bars[d], c)
+                for d in days
+                for c in columns
+            )
         ]
         if not all(evidence.settles_price(day, column) for day in days for column in columns):
             return False
@@ -217,7 +227,10 @@ class Figures:
         witnessed = evidence.are_witnessed(*(truth.bars[day] for day in days))
         # A true leap that only one upstream has may be a spike.
         around = [day for day in truth.bars if self._kind.shifted(days[0], -5) <= day <= days[-1]]
-        if any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in around) and not witnessed:
+        if (
+            any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in around)
+            and not witnessed
+        ):
             return False
         days = self._days(name, truth.bars, self._traded)
         if name == "period_return" and self._base is None:

@@ -48,6 +48,9 @@ class Kind:
     def bell(self, day):
         return datetime.combine(day, time(15 if self.market == "CN" else 16), ZoneInfo(_ZONES[self.market]))
 
+    def is_final(self, day, now):
+        return day < now.date() or self.bell(day) + timedelta(minutes=30) <= now
+
     def shifted(self, day, by):
         return self.sessions[bisect_left(self.sessions, day) + by]
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from crossquote.contracts.series import Bar
 
-from .evidence import Evidence, near, upstreams
+from .evidence import MINOR, Evidence, near, upstreams
 from .figures import Figures
 from .schedule import DEADLINE, STALLS
 from .vendors import PAUSE, Read
@@ -66,7 +66,11 @@ class Judgement:
         return self._recent_reads() or [Read(-1, self._now)]
 
     def _recent_reads(self):
-        since = self._began - {"miss": 0, "stale": _BRIEFLY, "hit": _DAY}[self._answer.cache.state] - DEADLINE * (self._answer.cache.state != "miss")
+        since = (
+            self._began
+            - {"miss": 0, "stale": _BRIEFLY, "hit": _DAY}[self._answer.cache.state]
+            - DEADLINE * (self._answer.cache.state != "miss")
+        )
         return [read for read in self._world.reads if read.ended is not None and read.ended >= since]
 
     def _insist(self, holds, promise, detail, unless=lambda: None):
@@ -112,12 +116,18 @@ class Judgement:
             if answer.status == "partial" and day in answer.doubtful_days:
                 continue
             if true is None:
-                self._insist(False, "close", f"{day} did not trade", lambda d=day: evidence.why_taken_as_traded(d))
+                self._insist(
+                    False, "close", f"{day} did not trade", lambda d=day: evidence.why_taken_as_traded(d)
+                )
                 continue
             detail = f"{day} is {bar.close}, not {true.close}, and {verdict}"
             if verdict == "confirmed" and not near(bar.close, true.close, 2 * _CONFIRMED):
-                alike = [one for one in evidence.holders(day) if near(one.bars[day].close, bar.close, _CONFIRMED)]
-                self._insist(False, "close", detail, lambda alike=alike: upstreams(alike) > 1 and "same wrong price")
+                alike = [
+                    one for one in evidence.holders(day) if near(one.bars[day].close, bar.close, _CONFIRMED)
+                ]
+                self._insist(
+                    False, "close", detail, lambda alike=alike: upstreams(alike) > 1 and "same wrong price"
+                )
             self._insist(near(bar.close, true.close), "close", detail, lambda b=bar: evidence.why_believed(b))
 
     def _check_other_columns(self):
@@ -130,7 +140,9 @@ class Judgement:
             self.checked["wrong columns"] += 1
             for column in ("open", "high", "low", "volume"):
                 value = getattr(bar, column)
-                if getattr(row, column) is None or near(value, getattr(true, column)):
+                # Vendors count trades differently, so only a volume in the wrong unit is wrong.
+                within = 0.6 if column == "volume" else MINOR
+                if getattr(row, column) is None or near(value, getattr(true, column), within):
                     continue
                 allies, rivals = evidence.sides(day, value, column)
                 in_dispute = 0 < upstreams(rivals) <= upstreams(allies) and self._says(f"on the {column} of")
@@ -138,7 +150,11 @@ class Judgement:
                 def unless(bar=bar, column=column, allies=allies, rivals=rivals):
                     if column != "volume":
                         return evidence.why_believed(bar, column)
-                    is_plain = self._kind.type != "index" and bar.amount and not near(bar.amount, bar.volume * bar.close)
+                    is_plain = (
+                        self._kind.type != "index"
+                        and bar.amount
+                        and not near(bar.amount, bar.volume * bar.close)
+                    )
                     return not is_plain and upstreams(allies) > upstreams(rivals) and "lone wrong price"
 
                 self._insist(in_dispute, "column", f"the {column} of {day} is {value}", unless)
@@ -222,7 +238,9 @@ class Judgement:
         return next(filter(None, map(self._left_open, evidence)), None)
 
     def _left_open(self, evidence):
-        base = max((day for day in self._truth.bars if day < self._request.start), default=self._request.start)
+        base = max(
+            (day for day in self._truth.bars if day < self._request.start), default=self._request.start
+        )
         days = [day for day in self._kind.sessions if base <= day <= self._sessions[-1]]
         for day in days:
             holders, true = evidence.holders(day), self._truth.bars.get(day)

@@ -128,7 +128,10 @@ class _Game:
     async def _call(self, engine, caller, alone):
         await asyncio.sleep(caller.delay)
         current_caller.set(identity := object())
-        request, counts = HistoryRequest(code=self._world.truth.kind.symbol, **caller.request), self.report.counts
+        request, counts = (
+            HistoryRequest(code=self._world.truth.kind.symbol, **caller.request),
+            self.report.counts,
+        )
         began, answer = anyio.current_time(), None
         try:
             with anyio.move_on_after(caller.gives_up_after):

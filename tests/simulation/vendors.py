@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 
 import anyio
 from crossquote.contracts.capability import Offer, Pace
@@ -122,11 +122,12 @@ class World:
             provenance=Provenance("simulation", str(read.number), (), "", query.start, query.end, ()),
         )
         references = {day: rows[day][1] for day in traded} if vendor.official and kind.has_references else {}
-        read.days = (query.start, query.end)
+        read.days, is_final = (query.start, query.end), partial(kind.is_final, now=read.began)
         if conduct.content not in ADMITTED_LIES and (traded or suspended or listed):
-            final = {d: bar for d, bar in traded.items() if kind.bell(d) + timedelta(minutes=30) <= read.began}
-            read.replies.append(Reply(vendor, final, references, frozenset(suspended), listed))
-            read.lists += [(vendor, series.factors)] if has_list and (final or suspended or listed) else []
+            final = {day: bar for day, bar in traded.items() if is_final(day)}
+            idle = frozenset(filter(is_final, suspended))
+            read.replies.append(Reply(vendor, final, references, idle, listed))
+            read.lists += [(vendor, series.factors)] if has_list and (final or idle or listed) else []
         if references:
             references |= {bar.date: bar.close for bar in bars if bar.date not in traded}
         return with_references(series, references) if references else series
