@@ -1,7 +1,7 @@
 """A reading, judged for one request: the series chosen and the factors that go with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from ..contracts.reading import Candidate, Reading, SourcedFactors
@@ -11,7 +11,7 @@ from .calendar import Calendar
 from .event_claims import cumulative_navs, event_lists
 from .event_rulings import Weighing
 from .moves import Moves
-from .outliers import Witnesses
+from .outliers import Outlier, Witnesses
 from .planning import Plan
 from .ranking import Choice, choose
 
@@ -38,6 +38,10 @@ def assess(
     reading = known_reading(plan, reading, calendar)
     choice = choice or choose(plan, reading.candidates, calendar, now)
     factors = factors_for(choice, reading.factors, reading.candidates) if choice else None
+    if choice and (strays := _after_change_of_unit(factors, choice)):
+        primary = replace(choice.primary, outliers=[*choice.primary.outliers, *strays])
+        ranked = [primary if one is choice.primary else one for one in choice.ranked]
+        choice = replace(choice, primary=primary, ranked=ranked)
     return Assessment(plan, reading, calendar, choice, factors)
 
 
@@ -72,10 +76,31 @@ def _sound_moves(choice: Choice) -> Moves:
 
 def doubts_closes(factors: Vouched | None, choice: Choice) -> bool:
     """Tell whether the events leave a move unexplained that another upstream's closes could bear out."""
-    if factors is None or not choice.primary.bars:
+    if not choice.primary.bars:
         return False
     first = (choice.primary.base or choice.primary.bars[0]).date
-    return any(doubt.of_closes and doubt.date > first for doubt in factors.doubts)
+    doubted = factors and any(doubt.of_closes and doubt.date > first for doubt in factors.doubts)
+    return bool(doubted or _after_change_of_unit(factors, choice))
+
+
+def _after_change_of_unit(factors: Vouched | None, choice: Choice) -> list[Outlier]:
+    """Return the closes after a tenfold step that no source of events covers, and no witness bears out."""
+    primary = choice.primary
+    if not primary.bars or (factors and covers_all(factors, choice)):
+        return []
+    moves = _sound_moves(choice)
+    witnesses = Witnesses([one.candidate for one in choice.ranked], primary.candidate.source.upstream)
+    for at in moves.large:
+        before, bar = moves.bars[at - 1 : at + 1]
+        is_ruled = factors and (
+            (factors.covers(before.date) and factors.covers(bar.date))
+            or factors.doubt_between(before.date, bar.date)
+            or any(before.date < event.date <= bar.date for event in factors.events)
+        )
+        if bar.date >= primary.bars[0].date and moves.looks_like_unit(at) and not is_ruled:
+            later = (one for one in moves.bars[at:] if not witnesses.bear_out(one))
+            return [Outlier(one.date, "close", one.close) for one in later]
+    return []
 
 
 def covers_all(factors: Vouched, choice: Choice, *, but_last: bool = False) -> bool:

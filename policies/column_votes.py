@@ -27,7 +27,7 @@ class Dissent(NamedTuple):
 
 
 def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidate]) -> list[Dissent]:
-    """Return the objections to these bars. A value stands if more upstreams bear it out than contradict it."""
+    """Return the objections to these bars. A value stands if most upstreams bear it out."""
     witnesses = [(one, {bar.date: bar for bar in one.series.bars}) for one in others]
     # Votes are counted only on the few days that could have a dissent.
     uneven = {

@@ -46,14 +46,20 @@ class Evidence:
         self._calendar = calendar
         self._due = calendar.due_through(plan.basis, now)
         series = [candidate.series for candidate in candidates]
-        self._suspended = {day for one in series for day in one.suspended}
+        declared = {day for one in series for day in one.suspended}
+        # A bar counts until its series is refuted, and a suspension only while its series is trusted.
+        judged = list(zip(candidates, standings(candidates, plan.query), strict=True)) if declared else []
+        trusted = [one for one, standing in judged if standing.trusted]
+        unrefuted = [one for one, standing in judged if not standing.refuted]
+        self._suspended = {day for one in trusted for day in one.series.suspended}
         # One vendor's announcement date also holds for the vendors that give none.
         as_of = plan.request.as_of or date.max
         self.unannounced = {
             bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
         }
         self._traded = {bar.date for one in series for bar in one.bars} - self.unannounced
-        self.outvoted = _outvoted(self._suspended & self._traded, candidates, plan)
+        contested = self._suspended & self._traded
+        self.outvoted = {day for day in contested if _most_call_suspended(day, trusted, unrefuted)}
         self._traded -= self.outvoted
         self._published = [one.published for one in series if one.published]
         self._spans = [
@@ -126,16 +132,6 @@ class Evidence:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
         skipping = {upstream for upstream, first, last in self._spans if first < day < last}
         return can_be_suspended and len(skipping) >= 2 and self._calendar.knows(day)
-
-
-def _outvoted(contested: set[date], candidates: Sequence[Candidate], plan: Plan) -> set[date]:
-    """A bar counts until its series is refuted, and a suspension only while its series is trusted."""
-    if not contested:
-        return set()
-    judged = list(zip(candidates, standings(candidates, plan.query), strict=True))
-    trusted = [one for one, standing in judged if standing.trusted]
-    unrefuted = [one for one, standing in judged if not standing.refuted]
-    return {day for day in contested if _most_call_suspended(day, trusted, unrefuted)}
 
 
 def _most_call_suspended(day: date, trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> bool:

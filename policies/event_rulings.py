@@ -84,7 +84,8 @@ class Weighing:
             return self._disputed(at, claims, standing)
         # A vendor that changes its unit changes its reference price with it.
         by_reference_alone = len(allies) < len(sized) and all(c.weight is Weight.EXCHANGE for c in allies)
-        if by_reference_alone and moves.looks_like_unit(at) and not self._closes_confirmed(at):
+        in_other_unit = any(moves.looks_like_unit(at, claim.ratio or 1) for claim in sized)
+        if by_reference_alone and in_other_unit and not self._closes_confirmed(at):
             return replace(self._disputed(at, claims, sized), of_closes=True)
         firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from .column_votes import COLUMNS, Dissent as Dissent, dissents_from
+from .column_votes import COLUMNS, dissents_from
+from .column_votes import Dissent as Dissent
 from .price_limits import price_limit
 from .ranking import Choice
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
+from itertools import pairwise
 from math import exp, log
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -47,7 +48,7 @@ class Witnesses:
 def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
     bars = moves.bars
     spikes = set(_spikes(moves))
-    spikes.update(_navs_in_another_unit(moves, spikes))
+    spikes.update(_navs_in_another_unit(moves, spikes), _stale_copies(bars))
     found = [(at, "close") for at in spikes]
     for at in _wide_bars(bars):
         if at not in spikes:
@@ -93,6 +94,19 @@ def _navs_in_another_unit(moves: Moves, spikes: Collection[int]) -> range:
         if follows and moves.looks_like_unit(at):
             return range(at, len(moves.bars))
     return range(0)
+
+
+def _stale_copies(bars: Sequence[Bar]) -> Iterator[int]:
+    """Find the bars that repeat the one before them, volume and all, where volumes otherwise differ."""
+    original = 0
+    for at, (before, bar) in enumerate(pairwise(bars), start=1):
+        if bar.volume != before.volume or bar[1:] != before[1:]:
+            original = at
+        elif (
+            bar.high != bar.low
+            and len({one.volume for one in bars[max(0, original - 2) : original + 1]}) == 3
+        ):
+            yield at
 
 
 def _is_leap(moves: Moves, at: int) -> bool:

@@ -73,7 +73,8 @@ class Evidence:
         return self.kind.type == "stock" and upstreams(inner) > 1 and not self.holders(day)
 
     def shows_no_trade(self, day):
-        said = self.deniers(day) or self.skipped_by_two(day) or (self.listed and day < self.listed)
+        declared = any(not self._is_disputed(one) or self.is_credible(one) for one in self.deniers(day))
+        said = declared or self.skipped_by_two(day) or (self.listed and day < self.listed)
         return bool(said) and not self.holders(day)
 
     def why_taken_as_suspended(self, day):
@@ -81,7 +82,8 @@ class Evidence:
         if self.skipped_by_two(day):
             return "same hole"
         sound = [one for one in self.holders(day) if not self._is_outvoted(one)]
-        return upstreams(self.deniers(day)) > upstreams(sound) and "false suspension"
+        deniers = [one for one in self.deniers(day) if not self._is_disputed(one) or self._has_ally(one)]
+        return upstreams(deniers) > upstreams(sound) and "false suspension"
 
     def why_taken_as_traded(self, day):
         """The excuse for a bar on a day that did not trade."""
@@ -141,7 +143,12 @@ class Evidence:
             is_stray = abs(log(value / bar.close)) > log(1.25 if limited else 8 if self.kind.limit else 3)
         # A series that is contradicted on most days is no better on the rest.
         is_denied = column == "close" and self._is_disputed(self.served) and not self._has_ally(self.served)
-        return not (rivals or is_stray or is_denied) and "lone wrong price"
+        return not (rivals or is_stray or is_denied or self._is_copy(bar)) and "lone wrong price"
+
+    def _is_copy(self, bar):
+        """Whether the served bar repeats an earlier one in every column, after days that each differed."""
+        earlier = [one[1:] for one in self.served.bars.values() if one.date < bar.date]
+        return bar.volume and bar.high != bar.low and earlier[-1:] == [bar[1:]] and len(set(earlier)) > 2
 
     def _has_ally(self, reply):
         others = [one for one in self.replies if one.vendor.upstream != reply.vendor.upstream]
@@ -223,7 +230,7 @@ class Evidence:
         return Claim(reply.vendor.upstream, ratio, True)
 
     def _by_nav(self, reply, before, day):
-        """Until a split, cumulative NAV less unit NAV is the cash paid. After one, it takes the daily return."""
+        """Until a split, cumulative NAV less unit NAV is the cash paid."""
         is_split = any(event.split and event.date <= day for event in self.truth.events)
         return None if is_split else self._paid(reply.bars[before], reply.bars[day])
 

@@ -1,7 +1,7 @@
 """Judges an answer's metrics and adjusted rows: each is true, or wrong in a way that its read cannot show."""
 
 from itertools import accumulate, pairwise, product
-from math import sqrt
+from math import log10, sqrt
 from operator import mul
 from statistics import stdev
 
@@ -10,6 +10,10 @@ from .evidence import MINOR, near
 _FROM_BASE = ("period_return", "max_drawdown", "volatility")
 _EXTREMES = {"high": max, "low": min}
 _ROUNDING = {"volatility": 0.004}
+
+
+def _is_tenfold(move):
+    return abs(log10(move)) > 0.9 and abs(log10(move) - round(log10(move))) < 0.05
 
 
 class Figures:
@@ -156,14 +160,13 @@ class Figures:
                 wanted, key=lambda day: getattr(truth.bars[day], name) or truth.bars[day].close
             )
             deciding = {metric.date, *(true_days[-1:] if name == "high" else true_days[:1])}
-            used = bars if self._adjusted else [bar for bar in bars if bar.date in deciding]
+            used = [bar for bar in bars if bar.date in deciding or bar.date not in truth.bars]
         for bar in used:
             column = name if name in _EXTREMES and getattr(bar, name) else "close"
             if bar.date not in truth.bars:
                 excuses.append(evidence.why_taken_as_traded(bar.date))
             elif not near(getattr(bar, column), getattr(truth.bars[bar.date], column)):
-                if name not in _EXTREMES or bar.date in deciding:
-                    excuses.append(evidence.why_believed(bar, column))
+                excuses.append(evidence.why_believed(bar, column))
         if not all(excuses):
             return None
         as_traded = name == "price_change" or (name in _EXTREMES and not self._adjusted)
@@ -177,10 +180,12 @@ class Figures:
             for before, bar in pairwise(bars)
         ]
         if as_traded:
-            # A step in the prices shows a wrong one only where some source says that there was no such event.
+            # A step in the prices shows a wrong one if a source denies it, or if it is a change of unit.
             steps = zip(pairwise(bars), moves, strict=True)
             unexplained = (ends for ends, ratios in steps if not (ratios or evidence.are_witnessed(*ends)))
-            shown = (evidence.claims(before.date, bar.date) for before, bar in unexplained)
+            shown = (
+                evidence.claims(a.date, b.date) or _is_tenfold(b.close / a.close) for a, b in unexplained
+            )
             if excuses and any(shown):
                 return None
             moves = [{1.0: None}] * len(moves)
@@ -200,7 +205,7 @@ class Figures:
         return bar.date in self._truth.bars and near(bar.close, self._truth.bars[bar.date].close, MINOR)
 
     def settles(self, name):
-        """Whether one reply has the true period, and the read leaves none of its prices or events in doubt."""
+        """Whether one reply has the true period, and none of its prices or events is left in doubt."""
         evidence, truth = self._evidence, self._truth
         days = [*filter(None, [self._base]), *self._traded]
         if not self._traded or (self._base is None and evidence.listed is None):

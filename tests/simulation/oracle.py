@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import date, timedelta
+from itertools import pairwise
 
 from crossquote.contracts.series import Bar
 
@@ -10,13 +11,13 @@ from .figures import Figures
 from .schedule import DEADLINE, STALLS
 from .vendors import PAUSE, Read
 
-# What no gateway could know from the read, or could not settle. Each is counted, and nothing else is let pass.
+# What no gateway could know or settle from the read. Each is counted, and nothing else is let pass.
 EXCEPTIONS = {
     "lone wrong price": "one upstream had a believable wrong price, and no vendor delivered the true one",
     "same wrong price": "more upstreams sent the same wrong price than sent the true one",
-    "lone wrong event": "one upstream had an event wrong, within what the prices allow, and none had it right",
+    "lone wrong event": "one upstream had an event wrong, as far as the prices allow, and none had it right",
     "same wrong event": "more upstreams had an event wrong in the same way than had it right",
-    "wrong official figure": "a reference price or a fund's own figure was wrong, and nothing as weighty denied it",
+    "wrong official figure": "a reference price or a fund's own figure was wrong, and not outvoted",
     "same hole": "two upstreams skipped the same inner day, which is how a suspension shows",
     "false suspension": "more upstreams called a traded day suspended than had a credible bar for it",
     "phantom day": "a vendor sent a bar for a day without trade, and no more upstreams credibly denied it",
@@ -131,7 +132,7 @@ class Judgement:
             self._insist(near(bar.close, true.close), "close", detail, lambda b=bar: evidence.why_believed(b))
 
     def _check_other_columns(self):
-        """A wrong one is left blank. Where vendors differ and nothing says who is right, the answer says so."""
+        """A wrong one is left blank. Where nothing says which vendor is right, the answer says so."""
         sent, evidence = self._evidence.served.bars, self._evidence
         for day, row in self._rows.items():
             bar, true = sent.get(day), self._truth.bars.get(day)
@@ -228,7 +229,7 @@ class Judgement:
         sound = self._healthy(_AVOIDED_FOR)
         is_odd = any(abs(truth.bars[day].close / truth.references[day] - 1) > 0.11 for day in self._traded)
         ratios = sorted(event.ratio - 1 for event in truth.events)
-        has_twins = any(near(one, other, 0.15) for one, other in zip(ratios, ratios[1:], strict=False))
+        has_twins = any(near(one, other, 0.15) for one, other in pairwise(ratios))
         others = [one for one in self._vendors.values() if one.official]
         is_sound = all(one in sound and not conduct[one.name].factors for one in (*keepers, *others))
         return is_sound and upstreams(keepers) > (is_odd or has_twins)
