@@ -36,6 +36,12 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
             raise invalid(f"{later.date} {problem}")
     for bar in bars:
         _check_values(bar)
+    # On a few days this is a slip, whose cells are left blank. On most, the columns are mixed up.
+    inverted = [bar for bar in bars if bar.low and bar.high and bar.low > bar.high]
+    if 2 * len(inverted) > len(bars):
+        raise invalid(
+            f"{inverted[0].date} has a low of {inverted[0].low}, above its high of {inverted[0].high}"
+        )
     if query.basis == "unit_nav":
         bars = [_with_possible_announcement(bar, now) for bar in bars]
     suspended = {day for day in series.suspended if query.start <= day <= last}
@@ -128,8 +134,6 @@ def _check_values(bar: Bar) -> None:
     for price in (bar.close, bar.open, bar.high, bar.low):
         if price is not None and not SMALLEST < price < LARGEST:
             raise invalid(f"{bar.date} has the impossible price {price}")
-    if bar.low is not None and bar.high is not None and bar.low > bar.high:
-        raise invalid(f"{bar.date} has a low of {bar.low}, above its high of {bar.high}")
     for size in (bar.volume, bar.amount, bar.cumulative_nav):
         if size is not None and not (size == 0 or SMALLEST < size < LARGEST_SIZE):
             raise invalid(f"{bar.date} has the impossible quantity {size}")

@@ -1,22 +1,17 @@
 """Weighing all the evidence on each move: it can add an event, resize it, refute it or leave it in doubt."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
-from itertools import pairwise
-from math import log, prod
+from datetime import date
 
-from ..contracts.series import Event
 from .corroboration import CONFLICT_ABOVE
 from .event_claims import Claim, CumulativeNavs, EventList, Weight
+from .filed_twice import NEARBY, is_in_two_forms, twins
 from .moves import Moves
 from .outliers import Witnesses
 
 _SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close before or after
-_NEARBY = timedelta(days=14)  # a session or two, across any holiday
-_REGULAR = timedelta(days=10)  # some funds pay every week
 _MISDATED_BY = 3  # sessions, at most
-_ALIKE = 0.1
 
 
 @dataclass(frozen=True)
@@ -85,7 +80,7 @@ class Weighing:
         # A vendor that changes its unit changes its reference price with it.
         by_reference_alone = len(allies) < len(sized) and all(c.weight is Weight.EXCHANGE for c in allies)
         in_other_unit = any(moves.looks_like_unit(at, claim.ratio or 1) for claim in sized)
-        if by_reference_alone and in_other_unit and not self._closes_confirmed(at):
+        if upheld.events and by_reference_alone and in_other_unit and not self._closes_confirmed(at):
             return replace(self._disputed(at, claims, sized), of_closes=True)
         firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:
@@ -94,7 +89,7 @@ class Weighing:
         upheld = next(claim for claim in allies if _apart(claim, upheld) <= upheld.rounding / 2 + 1e-9)
         if moves.looks_like_event(at, upheld.ratio or 1) and not self._is_real(at, upheld, allies):
             return self._unexplained(at, claims)
-        if not firm and _is_in_two_forms(upheld.events):
+        if not firm and is_in_two_forms(upheld.events):
             return Ruling(at, claims, doubt=f"{upheld.source} may list one event of {day} twice.")
         note = None
         if any(not _agree(claim, upheld) for claim in sized):
@@ -167,7 +162,7 @@ class Weighing:
         found = list(rulings)
         for position in range(len(found) - 1):
             first, second = found[position : position + 2]
-            if (first.doubt or second.doubt) and self._day(second.at) - self._day(first.at) <= _NEARBY:
+            if (first.doubt or second.doubt) and self._day(second.at) - self._day(first.at) <= NEARBY:
                 found[position : position + 2] = (
                     self._moved(first, second) or self._moved(second, first) or self._undated(first, second)
                 )
@@ -186,7 +181,10 @@ class Weighing:
         if not (moves.refutes(listed.at, claim.ratio, 1.0) and moves.refutes(shown.at, 1.0, claim.ratio)):
             return None
         fits = moves.band(shown.at) or moves.is_ordinary(shown.at, claim.ratio)
-        if not fits or abs(shown.at - listed.at) > _MISDATED_BY:
+        if (
+            not fits
+            or moves.limits.sessions_between(self._day(listed.at), self._day(shown.at)) >= _MISDATED_BY
+        ):
             return None
         day = self._day(shown.at)
         moved = replace(claim, events=tuple(replace(event, date=day) for event in claim.events))
@@ -207,7 +205,8 @@ class Weighing:
         if not (first.doubt and second.doubt and len(pairs) == len(first.claims) == len(second.claims) > 1):
             return first, second
         one, other = pairs[0]
-        differ = any(not _agree(one, claim) for claim in first.claims)
+        is_one_event = all(bool(a.events) != bool(b.events) for a, b in pairs)
+        differ = is_one_event and any(not _agree(one, claim) for claim in first.claims)
         sound = not any(
             self._moves.looks_like_event(r.at, c.ratio or 1) for r, c in ((first, one), (second, other))
         )
@@ -219,26 +218,26 @@ class Weighing:
 
     def _without_twins(self, rulings: Sequence[Ruling]) -> list[Ruling]:
         """Doubt an event that only one upstream has, if another of its size lies within days."""
-        eventful = [ruling for ruling in rulings if ruling.upheld and ruling.upheld.events]
-        doubts: dict[int, str] = {}
-        for one, other in self._twins(eventful):
-            days = f"{self._day(one.at)} and {self._day(other.at)}"
-            doubt = f"Events of one size are listed on {days}, and may be one event filed twice."
-            doubts |= {ruling.at: doubt for ruling in (one, other) if not ruling.firm}
+        applied = {
+            self._day(one.at): one.upheld.events for one in rulings if one.upheld and one.upheld.events
+        }
+        # The second filing can lie past the last close.
+        last, sources = self._day(-1), {one.upheld.source for one in rulings if one.upheld}
+        lists = (one.factors.events for one in self._lists if one.source in sources)
+        later = {
+            event.date: (event,) for events in lists for event in events if event.date > last and event.ratio
+        }
+        doubts = {
+            day: f"Events of one size are listed on {pair[0]} and {pair[1]}, and may be one event filed twice."
+            for pair in twins(applied | later)
+            for day in pair
+        }
         return [
-            Ruling(one.at, one.claims, doubt=doubts[one.at]) if one.at in doubts else one for one in rulings
+            Ruling(one.at, one.claims, doubt=doubts[day])
+            if (day := self._day(one.at)) in doubts and not one.firm
+            else one
+            for one in rulings
         ]
-
-    def _twins(self, eventful: Sequence[Ruling]) -> Iterator[tuple[Ruling, Ruling]]:
-        days = [self._day(ruling.at) for ruling in eventful]
-        for position, (one, other) in enumerate(pairwise(eventful)):
-            first, second = days[position : position + 2]
-            neighbours = [*days[max(0, position - 1) : position], *days[position + 2 : position + 3]]
-            regular = (second - first).days > 4 and any(
-                first - _REGULAR <= day <= second + _REGULAR for day in neighbours
-            )
-            if second - first <= _NEARBY and not regular and _are_twins(one, other):
-                yield one, other
 
     def _closes_confirmed(self, at: int) -> bool:
         return all(map(self._witnesses.bear_out, self._moves.bars[at - 1 : at + 1]))
@@ -275,26 +274,6 @@ def _agree(one: Claim, other: Claim) -> bool:
 
 def _upstreams(claims: Sequence[Claim]) -> int:
     return len({claim.upstream for claim in claims})
-
-
-def _are_twins(one: Ruling, other: Ruling) -> bool:
-    cash = [sum(event.cash or 0 for event in r.upheld.events) if r.upheld else 0 for r in (one, other)]
-    if all(cash):
-        return abs(cash[0] / cash[1] - 1) <= CONFLICT_ABOVE
-    return _alike(one.ratio, other.ratio)
-
-
-def _is_in_two_forms(events: Sequence[Event]) -> bool:
-    """A spin-off can be filed both as a split and as a payout of the same value."""
-    split = prod(event.split or 1.0 for event in events)
-    ratios = [event.ratio or 1.0 for event in events]
-    return (split != 1 and _alike(split, prod(ratios) / split)) or any(
-        _alike(*pair) for pair in pairwise(ratios)
-    )
-
-
-def _alike(ratio: float, other: float) -> bool:
-    return abs(log(ratio / other)) <= _ALIKE * abs(log(ratio))
 
 
 def _unsized(at: int, day: date, claims: Sequence[Claim]) -> Ruling:

@@ -179,7 +179,8 @@ def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) ->
     factors, last = inputs.factors, bars[-1].date
     if factors is None or last <= factors.end or last < inputs.newest_session or len(bars) <= at_least:
         return bars
-    return bars if factors.doubt_between(bars[0].date, last) else bars[:-1]
+    lacks_more = any(day > bars[-2].date for day in inputs.unexplained)
+    return bars if lacks_more or factors.doubt_between(bars[0].date, last) else bars[:-1]
 
 
 def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> Vouched:

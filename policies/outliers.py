@@ -39,16 +39,22 @@ class Witnesses:
             if at < len(bars) and bars[at].date == day:
                 yield bars[at]
 
-    def bear_out(self, bar: Bar, column: str = "close") -> bool:
+    def bear_out(self, bar: Bar, column: str = "close", within: float = CONFLICT_ABOVE) -> bool:
         value = getattr(bar, column)
-        theirs = (getattr(other, column) for other in self.bars_on(bar.date))
-        return any(other and abs(other - value) <= value * CONFLICT_ABOVE for other in theirs)
+        alike = (
+            one for one in self.bars_on(bar.date) if abs(one.close - bar.close) <= bar.close * CONFLICT_ABOVE
+        )
+        theirs = (getattr(other, column) for other in alike)
+        return any(other and abs(other - value) <= value * within for other in theirs)
 
 
 def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
     bars = moves.bars
     spikes = set(_spikes(moves))
-    spikes.update(_navs_in_another_unit(moves, spikes), _stale_copies(bars))
+    spikes.update(_navs_in_another_unit(moves, spikes))
+    # The true close is often near a stale one, so only the same close bears that out.
+    stale = {at for at in _stale_copies(bars) if not witnesses.bear_out(bars[at], within=0)}
+    spikes |= stale
     found = [(at, "close") for at in spikes]
     for at in _wide_bars(bars):
         if at not in spikes:
@@ -56,7 +62,7 @@ def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
     return [
         Outlier(bars[at].date, column, getattr(bars[at], column))
         for at, column in sorted(found)
-        if not witnesses.bear_out(bars[at], column)
+        if at in stale or not witnesses.bear_out(bars[at], column)
     ]
 
 
@@ -117,18 +123,22 @@ def _is_leap(moves: Moves, at: int) -> bool:
 
 
 def _wide_bars(bars: Sequence[Bar]) -> list[int]:
-    """Only a bar whose prices lie far apart can hold a stray one."""
+    """Only a bar whose prices lie far apart, or in the wrong order, can hold a stray one."""
     return [
         at
         for at, (_, close, open_, high, low, *_) in enumerate(bars)
         if (high and not 0.92 < high / close < 1.08)
         or (low and not 0.92 < low / close < 1.08)
         or (open_ and not 0.92 < open_ / close < 1.08)
+        or (low and high and low > high)
     ]
 
 
 def _stray_columns(moves: Moves, at: int) -> Iterator[str]:
     bar = moves.bars[at]
+    if bar.low and bar.high and bar.low > bar.high:
+        yield from ("high", "low")
+        return
     low, high = bar.low or min(bar.close, bar.open or bar.close), bar.high or max(bar.close, bar.open or 0)
 
     def in_range(price: float) -> bool:

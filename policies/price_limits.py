@@ -55,6 +55,9 @@ class Limits:
     def unread_between(self, before: date, day: date) -> Sequence[date]:
         return self.unread[bisect_right(self.unread, before) : bisect_left(self.unread, day)]
 
+    def sessions_between(self, one: date, other: date) -> int:
+        return _between(self.sessions, min(one, other), max(one, other))
+
     def newly_listed(self, day: date) -> bool:
         if self.listed is None or self.listed < self.sessions[0] or not price_limit(self.instrument, day):
             return False  # the sessions start weeks before any close that is used

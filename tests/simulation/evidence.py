@@ -135,6 +135,8 @@ class Evidence:
         allies, rivals = self.sides(bar.date, value, column)
         if upstreams(allies) > 1:
             return upstreams(allies) > upstreams(rivals) and "same wrong price"
+        if column == "close" and upstreams(rivals) == 1 and self._is_true_spike(bar.date):
+            return "true spike"
         if column == "close":
             is_stray = not (bar.low or value) / 1.2 < value < (bar.high or value) * 1.2
         else:
@@ -144,6 +146,13 @@ class Evidence:
         # A series that is contradicted on most days is no better on the rest.
         is_denied = column == "close" and self._is_disputed(self.served) and not self._has_ally(self.served)
         return not (rivals or is_stray or is_denied or self._is_copy(bar)) and "lone wrong price"
+
+    def _is_true_spike(self, day):
+        bars, references, after = self.truth.bars, self.truth.references, self.kind.shifted(day, 1)
+        if after not in bars:
+            return False
+        away, back = (log(bars[one].close / references[one]) for one in (day, after))
+        return away * back < 0 and min(abs(away), abs(back)) > log(1.4)
 
     def _is_copy(self, bar):
         """Whether the served bar repeats an earlier one in every column, after days that each differed."""
@@ -287,7 +296,7 @@ class Evidence:
                 if self.kind.type == "index":
                     vouched = witnessed
                 elif self.breaks_limit(before, bar, ratio):
-                    vouched = official and witnessed
+                    vouched = official and (witnessed or self._is_repeated(bar))
                 elif self._may_be_free(before.date, bar.date):
                     vouched = (
                         vouched or official or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
@@ -302,6 +311,11 @@ class Evidence:
             elif excuse := self._why_applied(ratio, allies, sound, told, are_true):
                 found[ratio] = excuse
         return found
+
+    def _is_repeated(self, bar):
+        """Whether the next reference price is this close, as the exchange's would be."""
+        later = min((day for day in self.served.bars if day > bar.date), default=None)
+        return any(one.references.get(later) == bar.close for one in self.replies)
 
     def _why_applied(self, ratio, allies, sound, told, closes_are_true):
         if not allies:

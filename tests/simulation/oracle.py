@@ -15,6 +15,7 @@ from .vendors import PAUSE, Read
 EXCEPTIONS = {
     "lone wrong price": "one upstream had a believable wrong price, and no vendor delivered the true one",
     "same wrong price": "more upstreams sent the same wrong price than sent the true one",
+    "true spike": "one upstream alone had a true leap and return, and another had a believable wrong close",
     "lone wrong event": "one upstream had an event wrong, as far as the prices allow, and none had it right",
     "same wrong event": "more upstreams had an event wrong in the same way than had it right",
     "wrong official figure": "a reference price or a fund's own figure was wrong, and not outvoted",
@@ -114,7 +115,7 @@ class Judgement:
             self._insist(upstreams(sources) > 1, "close", "confirmed by its own upstream")
         for day in self._rows.keys() & sent.keys():
             bar, true = sent[day], self._truth.bars.get(day)
-            if answer.status == "partial" and day in answer.doubtful_days:
+            if self._is_named_as_doubtful(day):
                 continue
             if true is None:
                 self._insist(
@@ -137,6 +138,8 @@ class Judgement:
         for day, row in self._rows.items():
             bar, true = sent.get(day), self._truth.bars.get(day)
             if not (bar and true) or bar == true or bar.close != true.close or self._kind.type == "fund":
+                continue
+            if self._is_named_as_doubtful(day):
                 continue
             self.checked["wrong columns"] += 1
             for column in ("open", "high", "low", "volume"):
@@ -265,6 +268,9 @@ class Judgement:
         slack = _BRIEFLY if self._answer.cache.state == "hit" else DEADLINE
         day = self._kind.shifted(day, 2) if self._kind.type == "fund" else day
         return self._kind.bell(day) + _DUE_AFTER + timedelta(seconds=slack * wait) <= self._now
+
+    def _is_named_as_doubtful(self, day):
+        return self._answer.status == "partial" and day in self._answer.doubtful_days
 
     def _says(self, words):
         return any(words in warning for warning in self._answer.warnings)
