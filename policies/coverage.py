@@ -1,5 +1,6 @@
 """Which expected days a series lacks, and why."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -51,7 +52,7 @@ class Evidence:
         judged = list(zip(candidates, standings(candidates, plan.query), strict=True)) if declared else []
         trusted = [one for one, standing in judged if standing.trusted]
         unrefuted = [one for one, standing in judged if not standing.refuted]
-        self._suspended = {day for one in trusted for day in one.series.suspended}
+        self._suspended = _declared_suspended(trusted, unrefuted)
         # One vendor's announcement date also holds for the vendors that give none.
         as_of = plan.request.as_of or date.max
         self.unannounced = {
@@ -132,6 +133,13 @@ class Evidence:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
         skipping = {upstream for upstream, first, last in self._spans if first < day < last}
         return can_be_suspended and len(skipping) >= 2 and self._calendar.knows(day)
+
+
+def _declared_suspended(trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> set[date]:
+    """Return the days that a trusted series declares, or two upstreams that nobody refutes."""
+    words = {(day, one.source.upstream) for one in unrefuted for day in one.series.suspended}
+    seconded = {day for day, upstreams in Counter(day for day, _ in words).items() if upstreams > 1}
+    return seconded.union(*(one.series.suspended for one in trusted))
 
 
 def _most_call_suspended(day: date, trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> bool:

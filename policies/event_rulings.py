@@ -69,7 +69,7 @@ class Weighing:
         sized = [claim for claim in claims if claim.ratio is not None]
         standing = [claim for claim in sized if not self._is_refuted(at, claim, sized)]
         if not standing:
-            return self._refuted(at, claims, sized[0]) if sized else _unsized(at, day, claims)
+            return self._refuted(at, claims, sized[0]) if sized else self._unsized(at, claims)
         heaviest = max(claim.weight for claim in standing)
         upheld = _winner([claim for claim in standing if claim.weight == heaviest]) if heaviest else None
         if upheld is None and (upheld := _winner(standing)) is None:
@@ -84,7 +84,7 @@ class Weighing:
             return replace(self._disputed(at, claims, sized), of_closes=True)
         firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:
-            return _unsized(at, day, claims)
+            return self._unsized(at, claims)
         # A better-ranked source that says the same may know the ex-date and the cash.
         upheld = next(claim for claim in allies if _apart(claim, upheld) <= upheld.rounding / 2 + 1e-9)
         if moves.looks_like_event(at, upheld.ratio or 1) and not self._is_real(at, upheld, allies):
@@ -114,6 +114,13 @@ class Weighing:
         fits_none = all(self._moves.looks_like_event(at, claim.ratio or 1) for claim in rivals)
         return Ruling(at, claims, doubt=doubt, of_closes=fits_none and not self._closes_confirmed(at))
 
+    def _unsized(self, at: int, claims: Sequence[Claim]) -> Ruling:
+        claim = next(claim for claim in claims if claim.ratio is None)
+        cause = next((f": {event.cause}" for event in claim.events if event.cause), "")
+        doubt = f"{claim.source} shows an event on {self._day(at)} whose size is not known{cause}."
+        of_closes = self._moves.looks_like_unit(at) and not self._closes_confirmed(at)
+        return Ruling(at, claims, doubt=doubt, of_closes=of_closes)
+
     def _refuted(self, at: int, claims: Sequence[Claim], claim: Claim) -> Ruling:
         """A false split is simply left out. A payout that the price denies may be a smaller one misfiled."""
         listed = (
@@ -139,7 +146,7 @@ class Weighing:
             return confirmed or not in_other_unit
         past_limit = moves.breaches_limit(at, upheld.ratio or 1) and not moves.resumes(at)
         # Lists can lose the same event, so they do not outweigh a limit that holds.
-        if past_limit and not (confirmed and moves.limits.may_be_new(moves.bars[0].date, self._day(at))):
+        if past_limit and not (confirmed and moves.may_be_new(at)):
             return False
         return _upstreams(allies) > 1 and (confirmed or not in_other_unit)
 
@@ -228,9 +235,9 @@ class Weighing:
             event.date: (event,) for events in lists for event in events if event.date > last and event.ratio
         }
         doubts = {
-            day: f"Events of one size are listed on {pair[0]} and {pair[1]}, and may be one event filed twice."
-            for pair in twins(applied | later)
-            for day in pair
+            day: f"Events of one size are listed on {first} and {second}, and may be one event filed twice."
+            for first, second in twins(applied | later)
+            for day in (first, second)
         }
         return [
             Ruling(one.at, one.claims, doubt=doubts[day])
@@ -274,12 +281,6 @@ def _agree(one: Claim, other: Claim) -> bool:
 
 def _upstreams(claims: Sequence[Claim]) -> int:
     return len({claim.upstream for claim in claims})
-
-
-def _unsized(at: int, day: date, claims: Sequence[Claim]) -> Ruling:
-    claim = next(claim for claim in claims if claim.ratio is None)
-    cause = next((f": {event.cause}" for event in claim.events if event.cause), "")
-    return Ruling(at, claims, doubt=f"{claim.source} shows an event on {day} whose size is not known{cause}.")
 
 
 def _size(claim: Claim) -> str:

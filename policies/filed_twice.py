@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from itertools import pairwise
+from itertools import pairwise, product
 from math import log, prod
 
 from ..contracts.series import Event
@@ -21,7 +21,8 @@ def twins(by_day: Mapping[date, Sequence[Event]]) -> Iterator[tuple[date, date]]
         regular = (second - first).days > 4 and any(
             first - _REGULAR <= day <= second + _REGULAR for day in neighbours
         )
-        if second - first <= NEARBY and not regular and _have_one_size(by_day[first], by_day[second]):
+        alike = any(_have_one_size(*pair) for pair in product(by_day[first], by_day[second]))
+        if second - first <= NEARBY and not regular and alike:
             yield first, second
 
 
@@ -34,11 +35,10 @@ def is_in_two_forms(events: Sequence[Event]) -> bool:
     )
 
 
-def _have_one_size(one: Sequence[Event], other: Sequence[Event]) -> bool:
-    cash = [sum(event.cash or 0 for event in events) for events in (one, other)]
-    if all(cash):
-        return abs(cash[0] / cash[1] - 1) <= CONFLICT_ABOVE
-    return _alike(*(prod(event.ratio or 1.0 for event in events) for events in (one, other)))
+def _have_one_size(one: Event, other: Event) -> bool:
+    if one.cash and other.cash:
+        return abs(one.cash / other.cash - 1) <= CONFLICT_ABOVE
+    return _alike(one.ratio or 1.0, other.ratio or 1.0)
 
 
 def _alike(ratio: float, other: float) -> bool:

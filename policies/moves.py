@@ -49,6 +49,9 @@ class Moves:
     def resumes(self, at: int) -> bool:
         return self.limits.resumes(self.bars[at - 1].date, self.bars[at].date)
 
+    def may_be_new(self, at: int) -> bool:
+        return self.limits.may_be_new(self.bars[0].date, self.bars[at].date)
+
     def breaches_limit(self, at: int, ratio: float = 1.0) -> bool:
         low, high = self.band(at, ratio) or (0, inf)
         return not low <= self.bars[at].close <= high
@@ -81,8 +84,10 @@ class Moves:
         """Tell whether the prices plainly contradict an event of `ratio`, and fit one of `rival`."""
         if self.looks_like_event(at, rival):
             return False
-        if ratio != 1 and self.resumes(at) and abs(self.size(at, ratio)) < _FIVEFOLD:
-            return False  # a price can resume anywhere, even where it would be without the event
+        # A price can resume anywhere, even where it would be without the event. So can a new listing move.
+        is_free = (ratio != 1 and self.resumes(at)) or (self.band(at) and self.may_be_new(at))
+        if is_free and abs(self.size(at, ratio)) < _FIVEFOLD:
+            return False
         if self.looks_like_event(at, ratio):
             return True
         apart = log(ratio / rival)

@@ -23,7 +23,7 @@ FLAWED = {
     "zero close": (with_bar(0.0), {}, "impossible price"),
     "close not a number": (with_bar(nan), {}, "impossible price"),
     "endless high": (with_bar(high=inf), {}, "impossible price"),
-    "low above high": (with_bar(low=102.0), {}, "above its high"),
+    "lows and highs swapped": ([b._replace(low=b.high, high=b.low) for b in bars()], {}, "above its high"),
     "negative volume": (with_bar(volume=-1), {}, "impossible quantity"),
     "amount not a number": (with_bar(amount=nan), {}, "impossible quantity"),
 }

@@ -87,8 +87,10 @@ class Evidence:
 
     def why_taken_as_traded(self, day):
         """The excuse for a bar on a day that did not trade."""
-        sound = [one for one in self.deniers(day) if not self._is_disputed(one)]
-        return upstreams(sound) <= upstreams(self.holders(day)) and "phantom day"
+        credible = [one for one in self.replies if self.is_credible(one)]
+        deniers = [one for one in self.deniers(day) if one in credible]
+        holders = [one for one in self.holders(day) if set(credible).isdisjoint(self._opponents(one))]
+        return upstreams(deniers) <= upstreams(holders) and "phantom day"
 
     def _is_outvoted(self, reply):
         """Upstreams that are wrong alike, or one that shares only a few days, can discredit a true series."""
@@ -107,6 +109,8 @@ class Evidence:
     def is_credible(self, reply):
         """Whether more upstreams have this whole series than contradict it."""
         closes = [(day, bar.close) for day, bar in reply.bars.items()]
+        if len(closes) < 5:  # so few can agree by chance
+            return not self._opponents(reply)
         same = [one for one in self.replies if [(d, bar.close) for d, bar in one.bars.items()] == closes]
         return upstreams(same) > upstreams(self._opponents(reply))
 
@@ -135,7 +139,7 @@ class Evidence:
         allies, rivals = self.sides(bar.date, value, column)
         if upstreams(allies) > 1:
             return upstreams(allies) > upstreams(rivals) and "same wrong price"
-        if column == "close" and upstreams(rivals) == 1 and self._is_true_spike(bar.date):
+        if upstreams(rivals) == 1 and self._is_true_spike(bar.date, column):
             return "true spike"
         if column == "close":
             is_stray = not (bar.low or value) / 1.2 < value < (bar.high or value) * 1.2
@@ -145,18 +149,23 @@ class Evidence:
             is_stray = abs(log(value / bar.close)) > log(1.25 if limited else 8 if self.kind.limit else 3)
         # A series that is contradicted on most days is no better on the rest.
         is_denied = column == "close" and self._is_disputed(self.served) and not self._has_ally(self.served)
-        return not (rivals or is_stray or is_denied or self._is_copy(bar)) and "lone wrong price"
+        return (
+            not (rivals or is_stray or is_denied or self.is_copy(self.served, bar.date))
+            and "lone wrong price"
+        )
 
-    def _is_true_spike(self, day):
+    def _is_true_spike(self, day, column):
         bars, references, after = self.truth.bars, self.truth.references, self.kind.shifted(day, 1)
+        if column != "close":
+            return abs(log(getattr(bars[day], column) / bars[day].close)) > log(1.2)
         if after not in bars:
             return False
         away, back = (log(bars[one].close / references[one]) for one in (day, after))
         return away * back < 0 and min(abs(away), abs(back)) > log(1.4)
 
-    def _is_copy(self, bar):
-        """Whether the served bar repeats an earlier one in every column, after days that each differed."""
-        earlier = [one[1:] for one in self.served.bars.values() if one.date < bar.date]
+    def is_copy(self, reply, day):
+        """Whether its bar repeats the one before in every column, after days that each differed."""
+        bar, earlier = reply.bars[day], [one[1:] for one in reply.bars.values() if one.date < day]
         return bar.volume and bar.high != bar.low and earlier[-1:] == [bar[1:]] and len(set(earlier)) > 2
 
     def _has_ally(self, reply):
@@ -165,7 +174,7 @@ class Evidence:
 
     def settles_price(self, day, column="close"):
         true = getattr(self.truth.bars[day], column)
-        allies = self.sides(day, true, column)[0]
+        allies = [one for one in self.sides(day, true, column)[0] if not self.is_copy(one, day)]
         others = [
             one
             for one in self.holders(day)
@@ -228,6 +237,8 @@ class Evidence:
 
     def _by_reference(self, reply, before, day):
         if not reply.references:
+            return None
+        if self.is_copy(reply, day) and reply is not self.served:
             return None
         between = self._between(before, day)
         if not all(

@@ -15,7 +15,7 @@ from .vendors import PAUSE, Read
 EXCEPTIONS = {
     "lone wrong price": "one upstream had a believable wrong price, and no vendor delivered the true one",
     "same wrong price": "more upstreams sent the same wrong price than sent the true one",
-    "true spike": "one upstream alone had a true leap and return, and another had a believable wrong close",
+    "true spike": "one upstream alone had a true spike, and another had a believable wrong price",
     "lone wrong event": "one upstream had an event wrong, as far as the prices allow, and none had it right",
     "same wrong event": "more upstreams had an event wrong in the same way than had it right",
     "wrong official figure": "a reference price or a fund's own figure was wrong, and not outvoted",

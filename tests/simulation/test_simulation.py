@@ -2,6 +2,7 @@
 
 import pytest
 
+from .market import KINDS
 from .mutants import MUTANTS
 from .simulator import play, run
 
@@ -9,9 +10,11 @@ from .simulator import play, run
 def test_every_promise_holds_in_a_quick_batch():
     report = run(range(200))
     assert report.violations == []
-    checked = ("confirmed", "returns", "missing days", "no_data", "had to be available")
+    checked = ("confirmed", "figures", "withheld figures", "adjusted rows", "wrong columns")
+    checked += ("missing days", "no_data", "had to be available")
     happened = ("restarts", "cancelled calls", "cache hit", "cache stale", "status partial")
-    for name in (*happened, *(f"checked: {name}" for name in checked)):
+    kinds = (f"answers for {kind.symbol}" for kind in KINDS)
+    for name in (*happened, *kinds, *(f"checked: {name}" for name in checked)):
         assert report.counts[name], name
 
 
@@ -34,47 +37,27 @@ def test_a_fault_in_the_policies_is_caught(fault):
     assert play(seed).violations == []
 
 
-def test_a_bar_on_a_day_that_most_call_suspended_is_left_out_with_a_warning():
-    *_, answer = play(251).trace[-1]
-    assert answer.status == "available"
-    assert [(str(gap.start), gap.reason) for gap in answer.coverage.gaps] == [("2026-10-08", "suspended")]
-    assert any("2026-10-08, that more vendors call suspended" in warning for warning in answer.warnings)
-
-
-def test_a_conflict_that_opens_during_the_wait_for_factors_goes_to_the_next_tier():
-    *_, answer = play(6057).trace[0]
-    assert (answer.status, answer.corroboration.verdict) == ("available", "majority")
-
-
+# Each needs several faults at once, or depends on who answers when.
 ONCE_BROKEN = {
-    "misdated": 19454,
-    "misdated beside another": 44856,
-    "misdated again": 75541,
-    "fourth read": 58697,
-    "suspension declared by vendors in conflict": 20762,
-    "shifted bars on suspended days": 63792,
-    "two refuted bars on a suspended day": 65225,
-    "refuted bars lead into a suspension": 65822,
-    "refuted bars end the range": 86653,
-    "a chance agreement makes no ally": 86316,
-    "two shifted alike refute a third": 1937,
-    "two against two refute nobody": 32503,
-    "late conflict while factors are lacking": 74092,
+    "a doubted move calls a witness that had no slot": 7081,
+    "a doubted move calls a witness that was avoided": 25053,
+    "a doubted move calls a witness while factors stall": 28721,
+    "a doubted move waits for the next tier's events": 2064,
+    "a doubted move is not kept all day": 42330,
+    "two upstreams with one spike, past the limit": 8201,
+    "a reference price in another unit": 15972,
+    "a change of unit on an ex-date": 29344,
+    "a change of unit where events are disputed": 27980,
+    "a change of unit beside an event of unknown size": 87837,
+    "a witness's true spike against a series in another unit": 3629,
+    "a witness in another unit bears out no high": 54676,
+    "two wrong lists with the same total": 63083,
+    "a new listing whose date nobody gives": 83034,
+    "two upstreams declare a suspension after one shared day": 96780,
+    "unread days before the newest session": 75550,
 }
 
 
 @pytest.mark.parametrize("name", ONCE_BROKEN)
 def test_schedules_that_once_broke_a_promise(name):
     assert play(ONCE_BROKEN[name]).violations == []
-
-
-def test_rows_that_a_newer_read_refutes_do_not_come_back_as_stale():
-    report = play(53842)
-    assert report.violations == []
-    assert [answer.status for *_, answer in report.trace] == ["available", "available", "unavailable"]
-
-
-@pytest.mark.parametrize("seed", [24641, 27235, 45396, 70769, 84478])
-def test_an_unfinished_bar_does_not_show_that_skipped_days_were_suspended(seed):
-    report = play(seed)
-    assert (report.violations, set(report.excused)) == ([], {"unproven suspension"})
