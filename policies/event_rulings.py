@@ -247,7 +247,7 @@ class Weighing:
         ]
 
     def _closes_confirmed(self, at: int) -> bool:
-        return all(map(self._witnesses.bear_out, self._moves.bars[at - 1 : at + 1]))
+        return self._witnesses.bear_out_move(*self._moves.bars[at - 1 : at + 1])
 
     def _day(self, at: int) -> date:
         return self._moves.bars[at].date

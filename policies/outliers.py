@@ -34,18 +34,28 @@ class Witnesses:
         self._series = [one.series.bars for one in candidates if one.source.upstream != upstream]
 
     def bars_on(self, day: date) -> Iterator[Bar]:
-        for bars in self._series:
-            at = bisect_left(bars, day, key=_DATE)
-            if at < len(bars) and bars[at].date == day:
-                yield bars[at]
+        return filter(None, (_bar_on(bars, day) for bars in self._series))
+
+    def bear_out_move(self, before: Bar, bar: Bar) -> bool:
+        """Tell whether one witness has both closes. Two that have one each did not see the move."""
+        return any(
+            all(_has_close(_bar_on(bars, one.date), one) for one in (before, bar)) for bars in self._series
+        )
 
     def bear_out(self, bar: Bar, column: str = "close", within: float = CONFLICT_ABOVE) -> bool:
         value = getattr(bar, column)
-        alike = (
-            one for one in self.bars_on(bar.date) if abs(one.close - bar.close) <= bar.close * CONFLICT_ABOVE
-        )
+        alike = (one for one in self.bars_on(bar.date) if _has_close(one, bar))
         theirs = (getattr(other, column) for other in alike)
         return any(other and abs(other - value) <= value * within for other in theirs)
+
+
+def _bar_on(bars: Sequence[Bar], day: date) -> Bar | None:
+    at = bisect_left(bars, day, key=_DATE)
+    return bars[at] if at < len(bars) and bars[at].date == day else None
+
+
+def _has_close(theirs: Bar | None, bar: Bar) -> bool:
+    return theirs is not None and abs(theirs.close - bar.close) <= bar.close * CONFLICT_ABOVE
 
 
 def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:

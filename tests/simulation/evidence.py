@@ -131,7 +131,8 @@ class Evidence:
         return allies, [one for one in rivals if one not in allies]
 
     def are_witnessed(self, *bars):
-        return all(upstreams(self.sides(bar.date, bar.close)[0]) > 1 for bar in bars)
+        """Whether two upstreams each have all of these closes."""
+        return upstreams(set.intersection(*(set(self.sides(bar.date, bar.close)[0]) for bar in bars))) > 1
 
     def why_believed(self, bar, column="close"):
         """The excuse for a wrong price, if neither its own bar nor another vendor shows it."""
@@ -307,7 +308,9 @@ class Evidence:
                 if self.kind.type == "index":
                     vouched = witnessed
                 elif self.breaks_limit(before, bar, ratio):
-                    vouched = official and (witnessed or self._is_repeated(bar))
+                    # A reference price cannot be what puts the close past the limit.
+                    vouched = official and self.breaks_limit(before, bar, 1)
+                    vouched = vouched and (witnessed or self._is_repeated(bar))
                 elif self._may_be_free(before.date, bar.date):
                     vouched = (
                         vouched or official or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
@@ -353,6 +356,12 @@ class Evidence:
         wrong = [claim for claim in claims if claim not in sound]
         witnessed = self.are_witnessed(before, bar)
         is_odd = abs(log(bar.close * true / before.close)) > 0.11
+        if not is_odd:  # a reference price that the daily limit refutes is junk, and has no say
+            wrong = [
+                c
+                for c in wrong
+                if not (c.official and abs(c.ratio - 1) > MINOR and self.breaks_limit(before, bar, c.ratio))
+            ]
         if any(claim.official for claim in wrong) or (is_odd and not witnessed):
             return False
         if any(claim.official for claim in sound):

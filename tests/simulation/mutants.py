@@ -77,13 +77,13 @@ MUTANTS = {
         "availability", 501, "selection.tier_budget", "seconds_left * TIER_SHARE", "seconds_left"
     ),
     "a bar outweighs any majority": Mutant(
-        "availability", 0, "coverage._most_call_suspended", "len(deny) > len(claim)", "False"
+        "availability", 214, "coverage._most_call_suspended", "len(deny) > len(claim)", "False"
     ),
     "a refuted series still votes on days": Mutant(
-        "availability", 0, "coverage.Evidence.__init__", " if not standing.refuted", ""
+        "availability", 21818, "coverage.Evidence.__init__", " if not standing.refuted", ""
     ),
     "any series may declare a suspension": Mutant(
-        "gap", 0, "coverage.Evidence.__init__", " if standing.trusted", ""
+        "gap", 17509, "coverage.Evidence.__init__", " if standing.trusted", ""
     ),
     "the last tier overruns": Mutant("deadline", 60, "selection.tier_budget", "else seconds_left", "else 30"),
     "four are asked at once": Mutant("three", 3, "selection.free_slots", "AT_ONCE", "4"),
@@ -91,7 +91,7 @@ MUTANTS = {
         "cache", 24, "freshness.reusable_until", "min(BRIEFLY, reuse_for)", "reuse_for"
     ),
     "a doubted move is kept all day": Mutant(
-        "cache", 0, "freshness.grade", " or doubts_closes(assessment.factors, choice)", ""
+        "cache", 42330, "freshness.grade", " or doubts_closes(assessment.factors, choice)", ""
     ),
     "events take effect a day late": Mutant(
         "figure", 19, "adjustment.Vouched.multipliers", "bisect_right", "bisect_left"
@@ -124,10 +124,10 @@ MUTANTS = {
         "withheld", 165, "event_claims.ReferencePrices.claim", "Weight.EXCHANGE", "Weight.LISTED"
     ),
     "a junk reference price is believed": Mutant(
-        "withheld", 0, "event_rulings.Weighing._is_refuted", "return limited and", "return False and"
+        "withheld", 8584, "event_rulings.Weighing._is_refuted", "return limited and", "return False and"
     ),
     "two upstreams cannot outvote a reference price": Mutant(
-        "figure", 0, "event_rulings._is_outvoted", "return any(", "return False and any("
+        "figure", 8080, "event_rulings._is_outvoted", "return any(", "return False and any("
     ),
     "cumulative NAV is ignored": Mutant(
         "figure", 1499, "event_claims.cumulative_navs", "if not moves.is_nav", "if True"
@@ -158,7 +158,7 @@ MUTANTS = {
         "column", 626, "checks._with_trusted_units", "volume=None, amount=None", ""
     ),
     "a change of unit needs a source of events": Mutant(
-        "figure", 0, "assessment._after_change_of_unit", "in moves.large", "in ()"
+        "figure", 36189, "assessment._after_change_of_unit", "in moves.large", "in ()"
     ),
     "a dispute ends with the shared days": Mutant(
         "close", 1220, "ranking._with_wider_dispute", "len(ranked) == 1", "True"

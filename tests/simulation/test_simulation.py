@@ -51,6 +51,7 @@ ONCE_BROKEN = {
     "a change of unit beside an event of unknown size": 87837,
     "a witness's true spike against a series in another unit": 3629,
     "a witness in another unit bears out no high": 54676,
+    "two witnesses that each have one end of a move": 89651,
     "two wrong lists with the same total": 63083,
     "a new listing whose date nobody gives": 83034,
     "two upstreams declare a suspension after one shared day": 96780,
