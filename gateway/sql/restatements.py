@@ -9,6 +9,7 @@ from ...contracts.errors import RequestError
 Node = dict[str, Any]
 
 _OTHER_VIEWS = ("navs", "fundamentals_versions")  # that have a column `announced`
+_PLACE = 3  # of `announced` among the view's columns
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _REFUSAL = (
     "`fundamentals` holds only each report's latest version, so a condition on `announced` would lose the "
@@ -25,7 +26,9 @@ def check_announced(statements: list[Node], last_restated: str) -> None:
         return
     others = {(one["alias"] or _name(one)).lower() for one in tables if _name(one) in _OTHER_VIEWS}
     others -= {(one["alias"] or _name(one)).lower() for one in tables if _name(one) not in _OTHER_VIEWS}
-    names = {"announced"}
+    # An alias such as `f(a, b, c, d)` renames columns by their place.
+    aliases = (one["column_name_alias"] for one in tables if _name(one) == "fundamentals")
+    names = {"announced", *(own[_PLACE].lower() for own in aliases if len(own) > _PLACE)}
 
     def is_announced(expression: Any) -> bool:
         columns = ([part.lower() for part in node.get("column_names", ())] for node in _nodes(expression))
@@ -38,7 +41,12 @@ def check_announced(statements: list[Node], last_restated: str) -> None:
     for node in nodes:
         joins_on_it = names.intersection(name.lower() for name in node.get("using_columns", ()))
         compares_it = str(node.get("type")).startswith("COMPARE_") and is_announced(node)
-        if joins_on_it or (compares_it and not _keeps_all_restated(node, last_restated)):
+        operands = [node["child"], node["subquery"]["node"].get("select_list")] if _is_in(node) else []
+        if (
+            joins_on_it
+            or is_announced(operands)
+            or (compares_it and not _keeps_all_restated(node, last_restated))
+        ):
             raise RequestError(_REFUSAL)
 
 
@@ -50,6 +58,11 @@ def _keeps_all_restated(comparison: Node, last_restated: str) -> bool:
     limit = limit["child"] if limit["type"] == "OPERATOR_CAST" else limit
     day = str(limit.get("literal", {}).get("text"))
     return _DAY.fullmatch(day) is not None and day >= last_restated
+
+
+def _is_in(node: Node) -> bool:
+    """Whether it is `IN`, `ANY` or `ALL` with a subquery."""
+    return node.get("subquery_type") == "ANY"
 
 
 def _name(table: Node) -> str:

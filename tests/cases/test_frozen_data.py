@@ -8,15 +8,13 @@ import time
 from datetime import date
 
 import pytest
-from click.testing import CliRunner
 from crossquote.gateway import Gateway, StrictError
-from crossquote.gateway.cli.app import main
 from crossquote.gateway.sandboxed import Fault
 from crossquote.sandbox import MADE_UP_KEYS
 from support import first_release
 from support.command import CROSSQUOTE, crossquote
 from support.fixed import bars, day, fixed, warned
-from support.frozen import frozen
+from support.frozen import frozen, snapshot
 from support.hosted import call_tool
 from support.loopback import loopback_settings, write_settings
 
@@ -239,14 +237,6 @@ def test_a_killed_snapshot_keeps_only_what_it_can_go_on_from(place, vendors, hom
     assert "snapshot delete" in killed("000300.SH", "161725.OF")
     assert crossquote("snapshot", "delete", place / "a").returncode == 0
     assert list(place.iterdir()) == []
-
-
-def snapshot(*words, status=0):
-    result = CliRunner().invoke(
-        main, ["snapshot", *map(str, words), "--format", "json"], catch_exceptions=False
-    )
-    assert result.exit_code == status, result.output
-    return json.loads(result.stdout)
 
 
 def replay(name, *days, **fields):

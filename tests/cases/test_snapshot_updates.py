@@ -1,27 +1,18 @@
 """An update must give what a snapshot created at once gives. The data is made up."""
 
-import json
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import date
 
 import pytest
-from click.testing import CliRunner
 from crossquote.gateway import Gateway, PanelWarning
-from crossquote.gateway.cli.app import main
 from crossquote.gateway.sandboxed import Fault
 from crossquote.sandbox import MADE_UP_KEYS, Event
 from support import first_release
+from support.frozen import snapshot
 from support.loopback import loopback_settings, write_settings
 
 STOCK = "600519.SH"
-
-
-def snapshot(*words, status=0):
-    words = ["snapshot", *map(str, words), "--format", "json"]
-    result = CliRunner().invoke(main, words, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return json.loads(result.stdout)
 
 
 def replay(name, *days, code=STOCK, **fields):

@@ -56,6 +56,9 @@ def restating(tmp_path_factory):
         "WITH r AS (SELECT announced AS known, value FROM fundamentals) FROM r WHERE known < '2023-06-01'",
         "FROM bars b ASOF JOIN fundamentals f ON b.symbol = f.symbol AND b.date >= f.announced",
         "FROM (SELECT DATE '2023-06-01' AS announced) ASOF JOIN fundamentals USING (announced)",
+        "FROM fundamentals WHERE announced IN (SELECT date FROM bars)",
+        "FROM bars WHERE date IN (SELECT announced FROM fundamentals)",
+        "FROM fundamentals f(a, b, c, known) WHERE known < '2023-06-01'",
     ],
 )
 def test_choosing_by_announcement_never_loses_a_report_that_is_restated_later(restating, query):

@@ -1,9 +1,12 @@
 """Snapshots of made-up series."""
 
+import json
 from datetime import UTC, datetime
 
+from click.testing import CliRunner
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.series import Series
+from crossquote.gateway.cli.app import main
 from crossquote.gateway.snapshots.writer import write_snapshot
 from crossquote.policies.identity import resolve
 
@@ -22,3 +25,11 @@ def frozen(folder, *vendors_rows, symbol="600519.SH", factors=NO_EVENTS, **serie
     read_at = datetime(2024, 12, 1, tzinfo=UTC)
     reading = Reading(START, END, read_at, candidates, (SourcedFactors("a", factors),))
     return write_snapshot(folder, START, END, [(resolve(symbol, basis, None, None), reading)])
+
+
+def snapshot(*words, status=0):
+    """Runs `crossquote snapshot` in the test's own process, and gives its report."""
+    words = ["snapshot", *map(str, words), "--format", "json"]
+    result = CliRunner().invoke(main, words, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout)
