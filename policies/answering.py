@@ -151,7 +151,10 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
     dissents = other_columns.dissents(choice)
     inputs = _inputs(assessment, choice, shown, dissents)
     events = [e for e in factors.events if plan.start <= e.date <= plan.last_day] if factors else []
-    unadjusted = len(primary.bars) - len(shown) if covered.unexplained != primary.covered.unexplained else 0
+    # A close that is not yet due may wait for its factor, but not be dropped for a doubt in silence.
+    doubted = factors and factors.doubt_between(shown[-1].date, primary.bars[-1].date)
+    cut_short = doubted or covered.unexplained != primary.covered.unexplained
+    unadjusted = len(primary.bars) - len(shown) if cut_short else 0
     why, next_step = wording.shortfall(assessment, choice, unadjusted)
     sound = why is None
     doubts = [*wording.doubts(assessment, choice), *other_columns.warnings(dissents, primary.name)]

@@ -230,7 +230,7 @@ def _about_outliers(choice: Choice) -> Iterator[str]:
     ]:
         day, column, value = strays[0]
         yield (
-            f"{len(strays)} price(s) lie further from their day's close than can be believed, and are left "
+            f"{len(strays)} price(s) do not fit their day's close or the other vendors' bars, and are left "
             f"blank. The first is {primary.name}'s {column} of {value:.10g} on {day}."
         )
 

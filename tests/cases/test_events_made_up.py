@@ -57,6 +57,16 @@ def test_a_move_like_a_split_needs_two_sources_of_events(read, size):
     assert total(read(fixed("a", rows), fixed("b", rows))) == pytest.approx(size - 1, abs=1e-6)
 
 
+def test_adjusted_rows_that_end_at_a_doubt_on_the_newest_day_are_partial(read, clock):
+    clock.set("2024-09-30T16:00+08:00")
+    answer = read(fixed("a", stepping(0.5, "CN", day("2024-09-30"))), code="600519.SH", adjust="forward")
+    assert (answer.status, str(answer.actual_end), "cannot be adjusted" in answer.reason) == (
+        "partial",
+        "2024-09-27",
+        True,
+    )
+
+
 def test_two_routes_to_one_upstream_do_not_vouch_twice(read):
     assert total(read(fixed("a", stepping(0.5)), fixed("b", stepping(0.5), upstream="a"))) is None
 
