@@ -62,7 +62,8 @@ class Weighing:
     def _rule(self, at: int, claims: Sequence[Claim]) -> Ruling:
         moves, day = self._moves, self._day(at)
         if moves.limits.instrument.type == "index":
-            is_sound = not moves.looks_like_event(at) or self._closes_confirmed(at)
+            is_suspect = moves.looks_like_event(at) or moves.ends_in_a_leap(at)
+            is_sound = not is_suspect or self._closes_confirmed(at)
             return Ruling(at, claims) if is_sound else self._unexplained(at, claims)
         if not claims:
             return Ruling(at, claims, doubt=f"No source covers the splits and distributions of {day}.")
@@ -88,6 +89,8 @@ class Weighing:
         # A better-ranked source that says the same may know the ex-date and the cash.
         upheld = next(claim for claim in allies if _apart(claim, upheld) <= upheld.rounding / 2 + 1e-9)
         if moves.looks_like_event(at, upheld.ratio or 1) and not self._is_real(at, upheld, allies):
+            return self._unexplained(at, claims)
+        if moves.ends_in_a_leap(at, upheld.ratio or 1) and not self._closes_confirmed(at):
             return self._unexplained(at, claims)
         if not firm and is_in_two_forms(upheld.events):
             return Ruling(at, claims, doubt=f"{upheld.source} may list one event of {day} twice.")

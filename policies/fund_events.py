@@ -8,7 +8,7 @@ from math import log
 from ..contracts.series import Bar, Event, Factors
 
 # A smaller split cannot be told from an ordinary day's move, so its ex-date cannot be found.
-_VISIBLE_SPLIT = log(1.25)
+_VISIBLE_SPLIT = log(1.05)
 
 
 def on_exchange(factors: Factors, bars: Sequence[Bar]) -> Factors:
@@ -33,9 +33,10 @@ def _split(event: Event, split: float, bars: Sequence[Bar], index: int) -> Event
     """The NAV shows a split on its record day, and the exchange on that day or on the next that trades."""
     nearby = [at for at in (index, index + 1) if 0 < at < len(bars)]
     if abs(log(split)) >= _VISIBLE_SPLIT and not event.cash:
-        for at in nearby:
-            if abs(log(bars[at].close * split / bars[at - 1].close)) < abs(log(split)) / 2:
-                return replace(event, date=bars[at].date)
+        left = {at: abs(log(bars[at].close * split / bars[at - 1].close)) for at in nearby}
+        fitting = [at for at in nearby if left[at] < abs(log(split)) / 2]
+        if len(fitting) == 1:
+            return replace(event, date=bars[fitting[0]].date)
         if index == 0:
             return event
     return replace(event, date=bars[min(nearby, default=0)].date, ratio=None)

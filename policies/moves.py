@@ -16,6 +16,9 @@ _ORDINARY = log(1.12)
 _NAV_JUMP = log(1.25)
 # Real gaps of these sizes are common, so one counts only near such a ratio and on a day of ordinary trade.
 _SMALL_SPLITS = {5 / 4: 0.02, 4 / 3: 0.02, 3 / 2: 0.05, 5 / 3: 0.06, 2 / 3: 0.03}
+_ONE_CENT = 0.0101  # a penny stock moves by such a ratio in a tick or two
+_LEAP = {"index": log(1.15), "fund": log(1.15), "etf": log(1.4), "stock": log(1.4)}
+TIMES_TYPICAL = 8
 _SURGE = 3  # times the usual turnover
 _PLAIN_EVENT = {"market_price": 0.05, "unit_nav": 0.12}  # a smaller one can hide in a day's move
 
@@ -72,6 +75,22 @@ class Moves:
             return False
         return abs(gap) >= _TWO_FOR_ONE or (abs(log(ratio)) < _TWO_FOR_ONE and self._is_small_split(at, gap))
 
+    def least_leap(self, at: int) -> float:
+        """Return the smallest move that may be a spike, where there is no limit."""
+        is_new = self.limits.newly_listed(self.bars[at].date)
+        return max(
+            _FIVEFOLD if is_new else _LEAP[self.limits.instrument.type], TIMES_TYPICAL * self.typical(at)
+        )
+
+    def ends_in_a_leap(self, at: int, ratio: float = 1.0) -> bool:
+        """Tell whether the last bar leaps away as a whole. No later one can show it to be a spike."""
+        if at < len(self.bars) - 1 or self.is_nav or self.band(at) or self.resumes(at):
+            return False
+        leap = min(abs(self.size(at, ratio)), abs(self._gap(at, ratio)))
+        return leap >= self.least_leap(at) and (
+            self.limits.instrument.type == "index" or not self._surges(at)
+        )
+
     def is_ordinary(self, at: int, ratio: float) -> bool:
         """Tell whether this ratio leaves no more than a usual day's move."""
         return abs(self.size(at, ratio)) <= max(_ORDINARY, 3 * self.typical(at))
@@ -104,6 +123,9 @@ class Moves:
         near = any(abs(gap + log(split)) <= slack for split, slack in _SMALL_SPLITS.items())
         if not near or self.limits.instrument.type == "index" or abs(gap) < 4 * self.typical(at):
             return False
+        return abs(self.bars[at].close - self.bars[at - 1].close) > _ONE_CENT and not self._surges(at)
+
+    def _surges(self, at: int) -> bool:
         bar, earlier = self.bars[at], self.bars[max(0, at - _NEIGHBOURS) : at]
         usual = [one.close * one.volume for one in earlier if one.volume]
-        return not (usual and bar.volume and bar.close * bar.volume >= _SURGE * median_low(usual))
+        return bool(usual and bar.volume and bar.close * bar.volume >= _SURGE * median_low(usual))

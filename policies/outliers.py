@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
 from .corroboration import CONFLICT_ABOVE
-from .moves import Moves
+from .moves import TIMES_TYPICAL, Moves
 
 _LONGEST_SPIKE = 5  # sessions; a longer one shows as two steps, which are judged as events are
-_TIMES_TYPICAL = 8
-_SPIKE = {"index": log(1.15), "fund": log(1.15), "etf": log(1.4), "stock": log(1.4)}
 _WICK = {"index": log(1.15), "fund": log(1.15), "etf": log(1.25), "stock": log(1.25)}
 _OUTSIDE_RANGE = 1.1  # a closing auction can end a little outside the day's reported range
 _DATE = attrgetter("date")
@@ -126,10 +124,7 @@ def _stale_copies(bars: Sequence[Bar]) -> Iterator[int]:
 
 
 def _is_leap(moves: Moves, at: int) -> bool:
-    if moves.band(at):
-        return moves.breaches_limit(at)
-    floor = log(5) if moves.limits.newly_listed(moves.bars[at].date) else _SPIKE[moves.limits.instrument.type]
-    return abs(moves.size(at)) >= max(floor, _TIMES_TYPICAL * moves.typical(at))
+    return moves.breaches_limit(at) if moves.band(at) else abs(moves.size(at)) >= moves.least_leap(at)
 
 
 def _wide_bars(bars: Sequence[Bar]) -> list[int]:
@@ -172,9 +167,11 @@ def _reach(moves: Moves, at: int) -> tuple[float, float]:
         # An event may have lowered the reference price, so only the close bounds the low.
         width = band[1] / max(band[0], limits.tick)
         return bar.close / width, bar.close * width if moves.breaches_limit(at) else band[1]
-    wick = exp(max(_WICK[limits.instrument.type], _TIMES_TYPICAL * moves.typical(at)))
+    wick = exp(max(_WICK[limits.instrument.type], TIMES_TYPICAL * moves.typical(at)))
     # A day that moved far has its open at one end, between the last close and its own.
     ends = [bar.close, moves.bars[at - 1].close] if at else [bar.close]
     if bar.open and min(ends) / wick <= bar.open <= max(ends) * wick:
-        return min(bar.close, bar.open) / wick, max(bar.close, bar.open) * wick
+        low, high = sorted((bar.close, bar.open))
+        wick *= min(high / low, 2)  # a wild day also overshoots far
+        return low / wick, high * wick
     return min(ends) / wick, max(ends) * wick

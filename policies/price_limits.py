@@ -42,7 +42,8 @@ class Limits:
 
     @property
     def tick(self) -> float:
-        return 0.001 if self.instrument.type == "etf" else 0.01
+        # Shanghai's B shares, which trade in dollars, have the finer tick of funds.
+        return 0.001 if self.instrument.type == "etf" or self.instrument.currency == "USD" else 0.01
 
     def band(self, before: date, day: date, reference: float) -> tuple[float, float] | None:
         """Return the lowest and highest price that `day` allows, or None where it has no limit."""
@@ -59,7 +60,7 @@ class Limits:
         return _between(self.sessions, min(one, other), max(one, other))
 
     def newly_listed(self, day: date) -> bool:
-        if self.listed is None or self.listed < self.sessions[0] or not price_limit(self.instrument, day):
+        if self.listed is None or self.listed < self.sessions[0] or self.instrument.exchange == "OF":
             return False  # the sessions start weeks before any close that is used
         return bisect_left(self.sessions, day) - bisect_left(self.sessions, self.listed) < _FREE_SESSIONS
 

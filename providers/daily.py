@@ -26,7 +26,8 @@ def no_rows() -> VendorFailure:
 
 
 def tick_decimals(instrument: Instrument) -> int:
-    return 3 if instrument.type == "etf" or instrument.market == "HK" else 2
+    is_shanghai_b_share = (instrument.exchange, instrument.currency) == ("SH", "USD")
+    return 3 if instrument.type == "etf" or instrument.market == "HK" or is_shanghai_b_share else 2
 
 
 def with_references(series: Series, previous_closes: Mapping[date, float | None]) -> Series:

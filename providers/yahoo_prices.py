@@ -15,17 +15,20 @@ from typing import NamedTuple
 from ..contracts.instrument import Instrument
 from ..contracts.outcomes import invalid
 from ..contracts.series import Bar
+from .daily import tick_decimals
 
 Row = tuple[date, float | None, float | None, float | None, float, float | None]  # as in `YahooReply`
 
 _FLOAT32_STEP = 2.0**-23
 _SIX_DECIMALS = 0.5e-6
-_VISIBLE_ON_ITS_DAY = log(1.19)  # a smaller split cannot be told from an ordinary move
+_VISIBLE_ON_ITS_DAY = log(1.19)  # a smaller split cannot be told from an ordinary move by size alone
 _VISIBLE_ON_ANY_DAY = log(1.45)
+_UNMISTAKABLE = log(5)  # the day of so large a split often has a wild move of its own
 _PARTLY_APPLIED_FOR = timedelta(days=400)  # further back, a real crash is the likelier cause
+_EARLY_BY = 3  # sessions, at most
 _SURGE = 3  # times the usual turnover
 _TWINS_WITHIN = timedelta(days=14)
-_CENTS = log(100)
+_UNITS = {power: power * log(10) for power in (2, -2, 3, -3)}
 _FEWEST_OFF_TICK = 3
 _FEWEST_ON_TICK = 5
 
@@ -37,12 +40,28 @@ class Traded(NamedTuple):
     refused_through: date | None  # the last day that is left out
 
 
+def redated(rows: Sequence[Row], splits: Mapping[date, float]) -> dict[date, float]:
+    """Move a split that is listed a little early to the day on which the prices leap by it."""
+
+    def true_day(day: date, size: float) -> date:
+        first = bisect_left(rows, (day,))
+        nearby = range(max(1, first), min(len(rows), first + _EARLY_BY + 1))
+        at = next((at for at in nearby if _leaps_by(rows, at, -size)), first)
+        if at == first or abs(size) < _VISIBLE_ON_ANY_DAY or _surges(rows, at):
+            return day
+        return (
+            day if any(0 < abs((other - day).days) <= _TWINS_WITHIN.days for other in splits) else rows[at][0]
+        )
+
+    return {true_day(day, log(split)): split for day, split in splits.items()}
+
+
 def as_traded(
     rows: Sequence[Row], splits: Mapping[date, float], instrument: Instrument, *, has_volume: bool
 ) -> Traded:
     scales, notes = [1.0] * len(rows), []
-    for day, split in sorted(splits.items()):
-        times = _times_applied(rows, day, split)
+    for day, split in sorted(splits.items(), reverse=True):
+        times = _times_applied(rows, scales, day, splits)
         scales[: len(times)] = [scale * split**n for scale, n in zip(scales, times, strict=False)]
         if any(n != 1 for n in times):
             notes.append(f"Yahoo applied its split of {day} wrongly, which the prices as traded allow for.")
@@ -80,27 +99,47 @@ def _bar(row: Row, scale: float, has_volume: bool) -> Bar:
     )
 
 
-def _times_applied(rows: Sequence[Row], day: date, split: float) -> list[int]:
-    """Return how often Yahoo divided each earlier row by this split. A change shows as a leap of its size."""
-    count, size = bisect_left(rows, (day,)), log(split)
+def _times_applied(
+    rows: Sequence[Row], scales: Sequence[float], day: date, splits: Mapping[date, float]
+) -> list[int]:
+    """Return how often Yahoo divided each earlier row by the day's split. `scales` has the later ones.
+
+    A change shows as a leap of the split's size.
+    """
+    count, size = bisect_left(rows, (day,)), log(splits[day])
     times = [1] * count
-    if abs(size) < _VISIBLE_ON_ITS_DAY or not 0 < count < len(rows):
+    if not 0 < count < len(rows):
         return times
-    applied = 0 if _leaps_by(rows, count, -size) else 2 if _leaps_by(rows, count, size) else 1
+    if abs(size) < _VISIBLE_ON_ITS_DAY:
+        is_unapplied = _leaps_by(rows, count, -size) and _is_in_cents(rows, scales, count)
+        return [0] * count if is_unapplied else times
+    roughly = abs(size) >= _UNMISTAKABLE
+    applied = (
+        0 if _leaps_by(rows, count, -size, roughly=roughly) else 2 if _leaps_by(rows, count, size) else 1
+    )
+    # A leap on the day of another split is that one's.
+    stop = max((bisect_left(rows, (other,)) for other in splits if other < day), default=0)
     for at in reversed(range(count)):
         times[at] = applied
-        if at and abs(size) >= _VISIBLE_ON_ANY_DAY and day - rows[at][0] <= _PARTLY_APPLIED_FOR:
+        if at > stop and abs(size) >= _VISIBLE_ON_ANY_DAY and day - rows[at][0] <= _PARTLY_APPLIED_FOR:
             change = -1 if applied else 1
             applied += change if _leaps_by(rows, at, change * size) and not _surges(rows, at) else 0
     return times
 
 
-def _leaps_by(rows: Sequence[Row], at: int, size: float) -> bool:
+def _is_in_cents(rows: Sequence[Row], scales: Sequence[float], count: int) -> bool:
+    """Tell whether the last closes before a split are whole cents, as divided ones would not be."""
+    closes = {unrounded(rows[at][4], scales[at]) for at in range(max(0, count - 10), count)}
+    return len(closes) >= _FEWEST_OFF_TICK and all(round(close, 2) == close for close in closes)
+
+
+def _leaps_by(rows: Sequence[Row], at: int, size: float, *, roughly: bool = False) -> bool:
     before, (_, open_, _, _, close, _) = rows[at - 1][4], rows[at]
     if before <= 0 or close <= 0:
         return False
     gap, move = (log(price / before) - size for price in (open_ if open_ and open_ > 0 else close, close))
-    return min(abs(gap), abs(move)) < min(abs(size) / 4, 0.7) and max(abs(gap), abs(move)) < abs(size) / 2
+    is_near = roughly or min(abs(gap), abs(move)) < min(abs(size) / 4, 0.7)
+    return is_near and max(abs(gap), abs(move)) < abs(size) / 2
 
 
 def _surges(rows: Sequence[Row], at: int) -> bool:
@@ -110,13 +149,13 @@ def _surges(rows: Sequence[Row], at: int) -> bool:
 
 
 def _in_another_unit(rows: Sequence[Row], scales: Sequence[float], splits: Collection[date]) -> set[int]:
-    """Find the days that are a hundred times the latest ones, or a hundredth, with no split to explain it."""
+    """Find the days that are 100 or 1,000 times above or below the latest ones, with no split as cause."""
     levels = [0]
     for at, (before, row) in enumerate(pairwise(rows), start=1):
         step = 0
         leaps = not 0.5 * before[4] < row[4] < 2 * before[4] and scales[at] == scales[at - 1]
         if leaps and not any(before[0] < day <= row[0] for day in splits):
-            step = _leaps_by(rows, at, _CENTS) - _leaps_by(rows, at, -_CENTS)
+            step = next((power for power, size in _UNITS.items() if _leaps_by(rows, at, size)), 0)
         levels.append(levels[-1] + step)
     current = median_low(levels[-5:])
     return {at for at, level in enumerate(levels[: len(rows)]) if level != current}
@@ -134,7 +173,7 @@ def _before_twin_splits(bars: Sequence[Bar], splits: Mapping[date, float]) -> in
 
 def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
     """Count the first bars, up to where prices return to the exchange's tick."""
-    finest = {"US": 4, "HK": 3, "CN": 3 if instrument.type == "etf" else 2}[instrument.market]
+    finest = 4 if instrument.market == "US" else tick_decimals(instrument)
 
     def is_on_tick(price: float, decimals: int) -> bool:
         # US prices were fractions of a dollar until 2001.

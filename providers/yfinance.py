@@ -21,7 +21,7 @@ from ..contracts.text import one_line
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks
-from .yahoo_prices import Traded, as_traded, unrounded
+from .yahoo_prices import Traded, as_traded, redated, unrounded
 
 _HOST = "query2.finance.yahoo.com"
 _EXCHANGES = ("US", "HK", "SH", "SZ")
@@ -146,7 +146,6 @@ def _series(reply: YahooReply, instrument: Instrument, today: date, first: date,
     dated = (
         (_day(split.date, market), split.numerator / split.denominator) for split in events.splits.values()
     )
-    splits = {day: ratio for day, ratio in dated if day <= today}
     # Outside the US, an index's volume is in no stated unit.
     has_volume = instrument.type != "index" or market == "US"
     rows = [
@@ -154,6 +153,7 @@ def _series(reply: YahooReply, instrument: Instrument, today: date, first: date,
         for day, open_, high, low, close, volume in reply.rows
         if close is not None
     ]
+    splits = redated(rows, {day: ratio for day, ratio in dated if day <= today})
     traded = as_traded(rows, splits, instrument, has_volume=has_volume)
     bars, notes = traded.bars, traded.notes
     if traded.refused_through and traded.refused_through >= first:

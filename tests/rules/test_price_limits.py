@@ -100,5 +100,5 @@ def test_an_etfs_split_falls_on_the_day_that_its_price_shows_it(read, in_nav):
 
 
 def test_no_return_crosses_a_split_too_small_to_find(read):
-    answer = read(from_nav(stepping(1 / 1.05), Event(date(2024, 9, 13), 1.05, split=1.05)), code="513100.SH")
+    answer = read(from_nav(stepping(1 / 1.03), Event(date(2024, 9, 13), 1.03, split=1.03)), code="513100.SH")
     assert answer.metrics["period_return"].value is None
