@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .shared import EXIT_STATUS, NO_ANSWER, Command, format_option, gateway_options, with_engine
+from .shared import (
+    EXIT_STATUS,
+    NO_ANSWER,
+    Command,
+    format_option,
+    gateway_options,
+    strict_option,
+    with_engine,
+)
 
 if TYPE_CHECKING:
     from ...contracts.quotes import QuotesAnswer
@@ -34,14 +42,20 @@ def _quote_options(command: Command) -> Command:
 
 @click.command()
 @format_option
+@strict_option
 @_quote_options
 def quote(output: str, **fields: object) -> None:
     """Latest quotes of up to 100 stocks, indices or ETFs."""
+    from ...contracts.errors import StrictError
     from ..display.spreadsheets import as_csv
     from ..quotes.latest import Quotes
     from .output import write_notices, write_text
 
-    answer = with_engine(lambda engine: engine.part(Quotes).latest(**fields))
+    try:
+        answer = with_engine(lambda engine: engine.part(Quotes).latest(**fields))
+    except StrictError as refusal:
+        write_notices([f"Error: {refusal}"])
+        sys.exit(EXIT_STATUS.get(refusal.answer.status, NO_ANSWER))
     write_notices(answer.warnings)
     if output == "json":
         write_text(answer.model_dump_json() + "\n")

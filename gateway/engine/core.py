@@ -125,7 +125,7 @@ class Engine:
         """Every row. Raises `RequestError`; whatever vendors do ends in an answer, unless it is strict."""
         held, naming = await self._by_code(basis, self._under_ceiling(request))
         if self.snapshot is None:
-            answer = await self._from_vendors(basis, held)
+            answer = await self.from_vendors(basis, held)
         else:
             from ..snapshots.replay import replayed
 
@@ -148,7 +148,7 @@ class Engine:
         if not self.live:
             raise RequestError("This needs live vendors. Start without `snapshot` and `as_of`.")
 
-    async def _from_vendors(self, basis: Basis, request: HistoryRequest) -> Answer:
+    async def from_vendors(self, basis: Basis, request: HistoryRequest) -> Answer:
         began, now = anyio.current_time(), self.configuration.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self.calendars.known(instrument.market)

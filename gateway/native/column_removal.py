@@ -59,6 +59,10 @@ def without_labelled_rows(rows: list[Any], names: Collection[str]) -> list[Any]:
         starts_with_name = all(len(row) == 2 for row in rows) or _starts_with_names(rows)
         if starts_with_name and not is_header:
             return [row for row in rows if not _is_named(row[0], names)]
+        labels = [row[0] for row in rows if len(row) == 2]
+        are_words = all(isinstance(label, str) and not re.search(r"\d", label) for label in labels)
+        if len(labels) == len(rows) > 1 and are_words and _is_named(labels[0], names):
+            return [_UNCLEAR]  # pairs of a name and a value look just like two columns under a header
         if len(rows) > 1 and all(isinstance(cell, str) for cell in rows[0]):
             unwanted = {at for at, cell in enumerate(rows[0]) if cell in names}
             rows = [_without(row, unwanted) for row in rows] if unwanted else rows

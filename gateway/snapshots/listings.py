@@ -27,7 +27,7 @@ async def is_before_listing(engine: "Engine", request: HistoryRequest, unread: A
     # One vendor's register can settle it within the same days. Otherwise the first values must be seen.
     for end in (last, None) if unread.as_of else (None,):
         days = {"start": unread.requested_start, "end": end, "as_of": None}
-        later = await engine._from_vendors(unread.basis, request.model_copy(update=days | {"adjust": "none"}))
+        later = await engine.from_vendors(unread.basis, request.model_copy(update=days | {"adjust": "none"}))
         reasons = {gap.reason for gap in later.coverage.gaps if gap.start <= last}
         if reasons == {"not_listed"} and (later.actual_start or date.max) > last:
             return True

@@ -8,6 +8,7 @@ from ...contracts.series import Event
 from ...policies.adjustment import Vouched
 from ...policies.as_of import end_of
 from ...policies.assessment import Assessment, assess, factors_for
+from ...policies.outliers import LONGEST_SPIKE
 from ...policies.planning import Plan, make_plan
 from ...policies.ranking import Choice, Ranked, corroborated
 from .freezing import request_for
@@ -49,6 +50,16 @@ def _frozen_factors(snapshot: Snapshot, plan: Plan, primary: Ranked, found: Vouc
     frozen = Vouched(
         "", start or date.max, min(end or date.min, days[-1]), [e for e in events if e.date <= days[-1]]
     )
+    # The tables step over a spike, but a range that ends on it cannot see its way back.
+    spikes = [
+        doubt
+        for doubt in (found.doubts if found else ())
+        if doubt.of_closes
+        and doubt.date >= days[-LONGEST_SPIKE:][0]
+        and not any(doubt.since < event.date <= doubt.date for event in events)
+    ]
+    if spikes:
+        frozen = replace(frozen, end=min(frozen.end, spikes[0].since), doubts=spikes)
     # The table of factors ends at the first doubt. The events go on, and settle a range that lies past it.
     frozen_days = filter(frozen.covers, days)
     reaches = found and all(found.covers(day) or day in found.undated for day in frozen_days)

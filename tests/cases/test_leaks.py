@@ -312,6 +312,10 @@ TABLES = {
     ),
     "a first row of names": ({"t": [["account", "n"], ["A1", 1]]}, {"t": [["n"], [1]]}),
     "pairs": ({"t": [["n", 1], ["account", "A1"]]}, {"t": [["n", 1]]}),
+    "pairs or a header": (
+        {"t": [["account", "alice"], ["n", 1]]},
+        {"t": ["[withheld: a table with a field to redact, which may be stored by row or by column]"]},
+    ),
     "names and values": (
         {"t": [{"item": "account", "value": "A1"}, {"item": "n", "value": 1}]},
         {"t": [{"item": "n", "value": 1}]},

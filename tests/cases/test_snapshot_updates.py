@@ -144,3 +144,16 @@ def test_sql_and_panels_agree_with_history_around_a_day_in_doubt(enable, vendors
     closes = {str(when.date()): close for when, close in history.to_pandas()["close"].items()}
     assert dict(table.rows.data) == {str(when.date()): close for when, close in panel.items()} == closes
     assert table.status == history.status == ("available" if as_of == "2024-03-04" else "partial")
+
+
+@pytest.mark.parametrize("limit", ["end", "as_of"])
+def test_a_replay_that_ends_on_a_spike_withholds_its_figures(enable, vendors, limit):
+    enable("baostock")
+    listing, day = vendors.market.listing(STOCK), date(2024, 3, 5)
+    spike = {"open": 880.0, "high": 890.0, "low": 870.0, "close": 885.0}
+    bars = [bar._replace(**spike) if bar.date == day else bar for bar in listing.bars]
+    vendors.market.add(replace(listing, bars=bars))
+    words = ["--start", "2024-02-01", "--end", "2024-03-28", "--allow-partial"]
+    snapshot("create", "a", STOCK, *words, status=3)
+    answer = replay("a", **{limit: day})
+    assert (answer.status, answer.metrics["period_return"].value) == ("partial", None)

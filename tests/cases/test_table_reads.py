@@ -173,10 +173,15 @@ def test_a_strict_query_over_an_incomplete_snapshot_raises(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "words", [["dataset", "valuation", "600519.SH"], ["fundamentals", "600519.SH", "--as-of", "2024-06-01"]]
+    "words",
+    [
+        ["dataset", "valuation", "600519.SH"],
+        ["fundamentals", "600519.SH", "--as-of", "2024-06-01"],
+        ["quote", "600519.SH"],
+    ],
 )
 def test_a_strict_command_prints_no_table(vendors, home, words):
-    write_settings(home / "config.toml", loopback_settings(vendors, ["tushare"]))
+    write_settings(home / "config.toml", loopback_settings(vendors, ["tushare", "tencent"]))
     garble_replies(vendors)
     run = crossquote(*words, "--strict", "--format", "json")
     assert (run.returncode, run.stdout, "Strict read" in run.stderr) == (4, "", True)
@@ -190,6 +195,7 @@ def test_a_strict_command_prints_no_table(vendors, home, words):
         ("get_fundamentals", {"code": "600519", "statement": "income", "as_of": "2024-06-01"}, True),
         ("get_fundamentals", {"code": "600519", "as_of": "2024-06-01", "strict": True}, False),
         ("get_quotes", {"codes": ["600519.SH"]}, True),
+        ("get_quotes", {"codes": ["600519.SH"], "strict": True}, False),
     ],
 )
 def test_a_strict_tool_call_is_refused(vendors, clock, tool, arguments, whole_server):

@@ -21,8 +21,9 @@ _GUIDE = (
 
 
 async def _quotes(call: Invocation) -> Reply:
+    strict = call.switch("strict", False)
     fields = {"codes": None} | call.take("codes", "market", "type", "provider")
-    answer = await call.engine.part(Quotes).latest(**fields)
+    answer = await call.engine.part(Quotes).latest(**fields, strict=strict)
     return Reply(
         compact(answer.warnings, [f"status: {answer.status}"], answer.table(*_COLUMNS)),
         answer.model_dump(mode="json"),
