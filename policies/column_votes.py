@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from operator import attrgetter
 from typing import NamedTuple
 
 from ..contracts.reading import Candidate
@@ -14,7 +13,6 @@ PRICES = ("open", "high", "low")
 _SIZES_APART = 2
 _SIZE_ROUNDING = {"volume": 100, "amount": 10_000}
 COLUMNS = (*PRICES, *_SIZE_ROUNDING)
-_COMPARED = attrgetter(*COLUMNS)
 
 
 class Dissent(NamedTuple):
@@ -34,8 +32,7 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
         bar.date: bar
         for bar in bars
         for _, days in witnesses
-        for served, value in zip(_COMPARED(bar), _COMPARED(days.get(bar.date, bar)), strict=True)
-        if served != value and served and value and abs(served - value) > served * CONFLICT_ABOVE
+        if (theirs := days.get(bar.date)) and _is_uneven(bar, theirs)
     }
     found: list[Dissent] = []
     for bar in uneven.values():
@@ -50,6 +47,21 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
                 votes = [(one, value) for one, theirs in voters if (value := getattr(theirs, column))]
                 found += _against(own, bar, column, votes)
     return found
+
+
+def _is_uneven(bar: Bar, theirs: Bar) -> bool:
+    """This runs for every pair of bars, and nearly all have the same prices."""
+    if bar.open != theirs.open or bar.high != theirs.high or bar.low != theirs.low:
+        prices = ((bar.open, theirs.open), (bar.high, theirs.high), (bar.low, theirs.low))
+        if any(own and other and abs(own - other) > own * CONFLICT_ABOVE for own, other in prices):
+            return True
+    volumes = (
+        bar.volume and theirs.volume and not 1 / _SIZES_APART < bar.volume / theirs.volume < _SIZES_APART
+    )
+    amounts = (
+        bar.amount and theirs.amount and not 1 / _SIZES_APART < bar.amount / theirs.amount < _SIZES_APART
+    )
+    return bool(volumes or amounts)
 
 
 def _against(

@@ -13,7 +13,7 @@ from ..contracts.series import Bar
 from .corroboration import CONFLICT_ABOVE
 from .moves import TIMES_TYPICAL, Moves
 
-_LONGEST_SPIKE = 5  # sessions; a longer one shows as two steps, which are judged as events are
+LONGEST_SPIKE = 5  # sessions; a longer one shows as two steps, which are judged as events are
 _WICK = {"index": log(1.15), "fund": log(1.15), "etf": log(1.25), "stock": log(1.25)}
 _OUTSIDE_RANGE = 1.1  # a closing auction can end a little outside the day's reported range
 _DATE = attrgetter("date")
@@ -93,7 +93,7 @@ def _spikes(moves: Moves) -> Iterator[int]:
         away, back = leaps[position : position + 2]
         there, again = moves.size(away), moves.size(back)
         comes_back = there * again < 0 and abs(there + again) < abs(there) / 3
-        is_spike = comes_back and back - away <= _LONGEST_SPIKE
+        is_spike = comes_back and back - away <= LONGEST_SPIKE
         yield from range(away, back) if is_spike else ()
         position += 2 if is_spike else 1
 

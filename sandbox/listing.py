@@ -4,7 +4,10 @@ import datetime as dt
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from .exchanges import exchange_of
+
 Kind = Literal["stock", "index", "etf", "fund", "money_fund"]
+_B_SHARES = {("SH", "90"): "USD", ("SZ", "20"): "HKD"}
 
 
 class Bar(NamedTuple):
@@ -63,7 +66,11 @@ class Listing:
             return 4
         if self.kind == "index" or self.suffix == "US":
             return 2
-        return 3 if self.kind == "etf" or self.suffix == "HK" else 2
+        return 3 if self.kind == "etf" or self.suffix == "HK" or self.currency == "USD" else 2
+
+    @property
+    def currency(self) -> str:
+        return _B_SHARES.get((self.suffix, self.code[:2]), exchange_of(self.symbol).currency)
 
     def is_listed_by(self, day: dt.date) -> bool:
         return self.listed is None or self.listed <= day

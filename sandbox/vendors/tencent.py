@@ -140,7 +140,7 @@ def _quote(listing: Listing, now: datetime, faults: Sequence[Fault] = ()) -> lis
         if kind == "GP" and listing.suffix != "BJ":
             kind = "GP-A-CYB" if listing.code.startswith("30") else "GP-A"
         venue = {"SH": "1", "SZ": "51", "BJ": "62"}[listing.suffix]
-        cells = {0: venue, 2: listing.code, 61: kind, 82: exchange.currency}
+        cells = {0: venue, 2: listing.code, 61: kind, 82: listing.currency}
     cells[1] = listing.name
     if quote := quoted(listing, now, faults):
         bar = quote.bar

@@ -31,7 +31,6 @@ _VENUES = {
     "HK": ("HKG", "HKSE"),
     "US": ("NMS", "NasdaqGS"),
 }
-_B_SHARES = {("SH", "90"): "USD", ("SZ", "20"): "HKD"}
 _TYPES = {"stock": "EQUITY", "index": "INDEX", "etf": "ETF"}
 _FLOAT32 = struct.Struct("f")
 _YEAR_2100 = 4102444800
@@ -168,7 +167,7 @@ def _meta(listing: Listing, latest: Row | None, now: datetime, range_name: str) 
     opens, closes = _opening(exchange, day), exchange.timestamp(day, exchange.closes)
     extended = listing.suffix == "US"
     return {
-        "currency": _B_SHARES.get((listing.suffix, listing.code[:2]), exchange.currency),
+        "currency": listing.currency,
         "symbol": _spelling(listing),
         "exchangeName": _VENUES[listing.suffix][0],
         "fullExchangeName": _VENUES[listing.suffix][1],

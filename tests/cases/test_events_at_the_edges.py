@@ -118,14 +118,10 @@ def test_a_small_split_of_a_mainland_etf_counts(connect, vendors, split):
     assert figure(answer) == pytest.approx(true, abs=1e-4)
 
 
-class InTenthsOfACent(Listing):
-    decimals = 3
-
-
 @pytest.mark.parametrize("provider", ["baostock", "yfinance"])
 def test_a_b_shares_payout_of_under_half_a_cent_counts(connect, vendors, provider):
     rows = walk(0.152, {EX: 0.98}, market="CN", decimals=3)
-    vendors.market.add(InTenthsOfACent("900991.SH", "stock", "Made up", rows, [Event(EX, 0.003)]))
+    vendors.market.add(Listing("900991.SH", "stock", "Made up", rows, [Event(EX, 0.003)]))
     answer = connect(provider).price_history("900991.SH", *SEPTEMBER)
     assert (closes(answer), [event.date for event in answer.events]) == (in_month(rows, 9), [EX])
     before = in_month(rows, 9)["2024-09-11"]
