@@ -72,6 +72,10 @@ def _change(tree, kind, value, chance):
     action = chance.choices(["set", "drop", "add", "reverse"], weights=[14, 3, 2, 1])[0]
     # Cells that are known by position alone cannot always show that they have moved.
     moves_cells = isinstance(parent, list) and not isinstance(parent[0], list | dict)
+    if value == {} and isinstance(parent[key], dict):
+        kind = "loss"  # an object that is emptied is well formed
+    elif value == "0" and parent[key] == "1":
+        kind = "other"  # a flag's other value
     for one, at in cells:
         if action == "set":
             one[at] = value

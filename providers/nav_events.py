@@ -95,11 +95,12 @@ class _Day:
 
 
 _IN_DOUBT = Range(0, 0)
+_SMALLEST_NAV = 1e-9
 
 
 def find_events(rows: Sequence[NavRow]) -> list[Finding]:
     """Return every event of a NAV history, which is given oldest first."""
-    rows = [row for row in rows if row.bar.close > 0]
+    rows = [row for row in rows if row.bar.close > _SMALLEST_NAV]
     if not rows:
         return []
     found = list(_walk(rows))

@@ -79,7 +79,7 @@ def by_daily_return(before: Point, percent: float | None) -> Range | None:
 
 
 def by_cumulative_nav(before: Point, point: Point, slope: Range) -> Range | None:
-    if before.cumulative is None or point.cumulative is None:
+    if before.cumulative is None or point.cumulative is None or slope.low <= 0:
         return None
     rise, rounding = (
         point.cumulative - before.cumulative,

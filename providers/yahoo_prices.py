@@ -19,6 +19,7 @@ from .daily import tick_decimals
 
 Row = tuple[date, float | None, float | None, float | None, float, float | None]  # as in `YahooReply`
 
+_SMALLEST, _LARGEST = 1e-12, 1e18  # restated, a price can lie far from any that traded
 _FLOAT32_STEP = 2.0**-23
 _SIX_DECIMALS = 0.5e-6
 _VISIBLE_ON_ITS_DAY = log(1.19)  # a smaller split cannot be told from an ordinary move by size alone
@@ -56,6 +57,26 @@ def redated(rows: Sequence[Row], splits: Mapping[date, float]) -> dict[date, flo
     return {true_day(day, log(split)): split for day, split in splits.items()}
 
 
+def possible_rows(
+    rows: Sequence[tuple[date, float | None, float | None, float | None, float | None, float | None]],
+    last: date,
+) -> list[Row]:
+    """Return the rows that have a close. An impossible one refuses the reply, unless it is after `last`."""
+    if any(later[0] < earlier[0] for earlier, later in pairwise(rows)):
+        raise invalid("the days are out of order")
+    kept: list[Row] = []
+    for day, open_, high, low, close, volume in rows:
+        if close is None:
+            continue
+        # The latest bar can carry zeros for all but its close.
+        prices = (close, *filter(None, (open_, high, low)))
+        if (wrong := next((price for price in prices if not _SMALLEST < price < _LARGEST), None)) is None:
+            kept.append((day, open_, high, low, close, volume))
+        elif day <= last:
+            raise invalid(f"{day} has the impossible price {wrong}")
+    return kept
+
+
 def as_traded(
     rows: Sequence[Row], splits: Mapping[date, float], instrument: Instrument, *, has_volume: bool
 ) -> Traded:
@@ -90,7 +111,6 @@ def unrounded(price: float, scale: float = 1.0) -> float:
 
 def _bar(row: Row, scale: float, has_volume: bool) -> Bar:
     day, open_, high, low, close, volume = row
-    # The latest bar can carry zeros for all but its close.
     open_, high, low = (unrounded(price, scale) if price else None for price in (open_, high, low))
     # The library turns an unknown volume into 0.
     known = has_volume and volume is not None and abs(volume) < 1e18 and (volume != 0 or high == low)
@@ -135,9 +155,7 @@ def _is_in_cents(rows: Sequence[Row], scales: Sequence[float], count: int) -> bo
 
 def _leaps_by(rows: Sequence[Row], at: int, size: float, *, roughly: bool = False) -> bool:
     before, (_, open_, _, _, close, _) = rows[at - 1][4], rows[at]
-    if before <= 0 or close <= 0:
-        return False
-    gap, move = (log(price / before) - size for price in (open_ if open_ and open_ > 0 else close, close))
+    gap, move = (log(price / before) - size for price in (open_ or close, close))
     is_near = roughly or min(abs(gap), abs(move)) < min(abs(size) / 4, 0.7)
     return is_near and max(abs(gap), abs(move)) < abs(size) / 2
 

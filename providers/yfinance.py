@@ -21,7 +21,7 @@ from ..contracts.text import one_line
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks
-from .yahoo_prices import Traded, as_traded, redated, unrounded
+from .yahoo_prices import Traded, as_traded, possible_rows, redated, unrounded
 
 _HOST = "query2.finance.yahoo.com"
 _EXCHANGES = ("US", "HK", "SH", "SZ")
@@ -148,11 +148,7 @@ def _series(reply: YahooReply, instrument: Instrument, today: date, first: date,
     )
     # Outside the US, an index's volume is in no stated unit.
     has_volume = instrument.type != "index" or market == "US"
-    rows = [
-        (day, open_, high, low, close, volume)
-        for day, open_, high, low, close, volume in reply.rows
-        if close is not None
-    ]
+    rows = possible_rows(reply.rows, last)
     splits = redated(rows, {day: ratio for day, ratio in dated if day <= today})
     traded = as_traded(rows, splits, instrument, has_volume=has_volume)
     bars, notes = traded.bars, traded.notes

@@ -143,6 +143,8 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
             )
             chart = json.loads(traffic.chart)["chart"]["result"][0]
             rows = [(stamp.date(), *values) for stamp, *values in frame[_COLUMNS].astype(float).itertuples()]
+            # Events come from the reply itself: the frame moves some to other days and drops their currency.
+            return YahooReply(meta=chart.get("meta"), events=chart.get("events") or {}, rows=rows)
         except VendorFailure:
             raise
         except Exception as error:
@@ -152,8 +154,6 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
             if isinstance(error, YFDataException):
                 raise VendorFailure(Outcome.VENDOR_ERROR, str(error)) from None
             raise invalid(f"the library could not read the reply ({type(error).__name__})") from None
-        # Events come from the reply itself: the frame moves some to other days and drops their currency.
-        return YahooReply(meta=chart.get("meta"), events=chart.get("events") or {}, rows=rows)
 
     return read
 

@@ -245,6 +245,15 @@ def test_days_that_yahoo_restated_beyond_repair_are_not_served(connect, vendors,
     assert gateway.price_history("SOME", "2024-11-01", "2024-11-29").status == "available"
 
 
+@pytest.mark.parametrize("price", [5e-324, 1e300, -1.0])
+def test_an_impossible_price_from_yahoo_refuses_only_the_ranges_that_reach_it(connect, vendors, price):
+    rows = [one._replace(close=price) if one.date == day("2024-10-15") else one for one in wandering()]
+    vendors.replay("yfinance", yahoo_chart("SOME", rows, splits=[(EX, 4)]))
+    gateway = connect("yfinance")
+    assert gateway.price_history("SOME", *SEPTEMBER).status == "available"
+    assert gateway.price_history("SOME", "2024-10-01", "2024-10-31").attempts[0].outcome == "invalid_result"
+
+
 def test_a_dividend_in_another_currency_is_named_as_the_cause(connect, vendors):
     rows = restated(wandering(), DIVISORS["applied"])
     vendors.replay(
