@@ -182,7 +182,7 @@ def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     day = time.date()
     bar = next((bar for bar in series.bars if bar.date == day), Bar(day, latest.price))
     # Not `chartPreviousClose`, which is the close before the range.
-    before = [close for row_day, _, _, _, close, _ in reply.rows if row_day < day]
+    before = [close for row_day, _, _, _, close, _ in reply.rows if today - _QUOTE_SPAN <= row_day < day]
     previous = unrounded(before[-1]) if before and before[-1] else None
     if bar.volume == 0 and instrument.type != "index":  # a filler for a day without trades
         return Tick(time, previous_close=previous, name=series.name, currency=series.currency)
