@@ -16,7 +16,6 @@ from ...policies.adjustment import Vouched
 from ...policies.assessment import Assessment
 from ...policies.calendar import DAY
 from ...policies.checks import is_real_day
-from ...policies.outliers import without_outliers
 from .identity import Row
 from .layout import TABLES
 from .snapshot import reading_codec
@@ -73,7 +72,9 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
             for bar in choice.primary.candidate.series.bars
             if query.start <= bar.date <= query.end and is_real_day(bar.date, query, assessment.calendar)
         ]
-        bars = list(without_outliers(bars, choice.primary.outliers))
+        # Panels and SQL read these rows directly, so each cell that an answer leaves blank is blank here.
+        screened = {bar.date: bar for bar in (*choice.primary.earlier, *choice.primary.bars)}
+        bars = [screened.get(bar.date, bar) for bar in bars]
         if plan.basis == "unit_nav":
             tables["navs"] = [
                 (symbol, b.date, *_floats(b.close, b.cumulative_nav), b.announced) for b in bars

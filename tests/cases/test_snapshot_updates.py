@@ -9,7 +9,8 @@ from crossquote.gateway import Gateway, PanelWarning
 from crossquote.gateway.sandboxed import Fault
 from crossquote.sandbox import MADE_UP_KEYS, Event
 from support import first_release
-from support.frozen import snapshot
+from support.fixed import bar, bars, row_on
+from support.frozen import frozen, snapshot
 from support.loopback import loopback_settings, write_settings
 
 STOCK = "600519.SH"
@@ -157,3 +158,12 @@ def test_a_replay_that_ends_on_a_spike_withholds_its_figures(enable, vendors, li
     snapshot("create", "a", STOCK, *words, status=3)
     answer = replay("a", **{limit: day})
     assert (answer.status, answer.metrics["period_return"].value) == ("partial", None)
+
+
+def test_a_volume_that_most_vendors_contradict_is_blank_in_every_view_of_a_snapshot(tmp_path):
+    wrong = bars(on={"2024-09-12": bar("2024-09-12", 100.0, volume=100_000, amount=None)})
+    with Gateway(snapshot=frozen(tmp_path / "one", wrong, bars(), bars()).folder) as gateway:
+        replayed = row_on(gateway.price_history("600519.SH"), "2024-09-12")["volume"]
+        panel = gateway.panel(["600519.SH"], field="volume")["600519.SH"]
+        queried = gateway.sql("SELECT volume FROM bars WHERE date = '2024-09-12'").rows.data
+    assert (replayed, queried, panel.isna().sum(), panel.max()) == (None, [[None]], 1, 1000)
