@@ -46,16 +46,11 @@ def _quote_options(command: Command) -> Command:
 @_quote_options
 def quote(output: str, **fields: object) -> None:
     """Latest quotes of up to 100 stocks, indices or ETFs."""
-    from ...contracts.errors import StrictError
     from ..display.spreadsheets import as_csv
     from ..quotes.latest import Quotes
     from .output import write_notices, write_text
 
-    try:
-        answer = with_engine(lambda engine: engine.part(Quotes).latest(**fields))
-    except StrictError as refusal:
-        write_notices([f"Error: {refusal}"])
-        sys.exit(EXIT_STATUS.get(refusal.answer.status, NO_ANSWER))
+    answer = with_engine(lambda engine: engine.part(Quotes).latest(**fields))
     write_notices(answer.warnings)
     if output == "json":
         write_text(answer.model_dump_json() + "\n")
