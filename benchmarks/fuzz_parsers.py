@@ -10,7 +10,7 @@ from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.snapshots.freezing import basis_of
 from crossquote.gateway.snapshots.snapshot import reading_codec
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
-from crossquote.policies import answering, quoting
+from crossquote.policies import answering, quotes
 from crossquote.policies.assessment import assess
 from crossquote.policies.checks import checked, checked_factors
 from crossquote.policies.planning import make_plan
@@ -82,10 +82,10 @@ async def _quote(instrument, provider):
     tick = (await provider.quotes([instrument], CALL))[instrument.symbol]
     if isinstance(tick, Exception):
         raise tick
-    if not quoting.is_possible(tick):
+    if not quotes.is_possible(tick):
         raise invalid("impossible")
     calendar = packaged_calendar(instrument.market)
-    quote = quoting.compose(
+    quote = quotes.compose(
         instrument.code, instrument, {provider.name: tick}, {provider.name: provider.upstream}, calendar, NOW
     )
     quote.model_dump_json()

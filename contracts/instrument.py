@@ -28,6 +28,11 @@ def seconds_to_midnight(market: Market, now: datetime) -> float:
     return datetime.combine(tomorrow, time(), market_zone(market)).timestamp() - now.timestamp()
 
 
+def basis_of_symbol(symbol: str) -> Basis:
+    """Return whether a resolved symbol stands for a fund's NAV or for a price."""
+    return "unit_nav" if symbol.endswith(".OF") else "market_price"
+
+
 class Instrument(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -45,3 +50,7 @@ class Instrument(BaseModel):
     def exchange(self) -> str:
         """SH, SZ, BJ, HK or US; CSI for an index that no exchange lists; OF for a fund's NAV."""
         return self.symbol.rpartition(".")[2]
+
+    @property
+    def basis(self) -> Basis:
+        return basis_of_symbol(self.symbol)

@@ -9,7 +9,8 @@ from ..contracts.comparison import MAX_COMPARED, Comparison
 from ..contracts.errors import RequestError, unknown_name
 from ..contracts.request import HistoryRequest, listed
 from ..contracts.text import one_line
-from ..policies import comparing, wording
+from ..policies import comparison as rules
+from ..policies import messages
 from .engine import Engine
 from .search.directory import Directory
 
@@ -32,7 +33,7 @@ async def compare(
     if unknown := next((name for name in fields if name not in FIELDS), None):
         raise RequestError(unknown_name("argument", unknown, ("codes", "start", "end", "cache", "as_of")))
     given = listed_codes(codes)
-    common = {**fields, "adjust": "backward", "metrics": comparing.METRICS}
+    common = {**fields, "adjust": "backward", "metrics": rules.METRICS}
     checked = HistoryRequest.parse({"code": "any", **common})
     if checked.start and checked.end and checked.start > checked.end:
         raise RequestError(f"The start, {checked.start}, is after the end, {checked.end}. Swap them.")
@@ -60,10 +61,10 @@ async def compare(
         naming += [taken_as] if taken_as else []
         key = index if isinstance(result, str) else result.instrument.symbol
         unique.setdefault(key, (one_line(str(code), 40), result))
-    comparison = comparing.compare(
+    comparison = rules.compare(
         list(unique.values()), "snapshot" if engine.snapshot else engine.configuration.origin
     )
-    limits = (wording.NAV_LAG, engine.as_of and wording.ceiling(engine.as_of))
+    limits = (messages.NAV_LAG, engine.as_of and messages.ceiling(engine.as_of))
     held = [warning for one in comparison.histories for warning in one.warnings if warning in limits]
     warnings = list(dict.fromkeys([*naming, *comparison.warnings, *held]))
     return comparison.model_copy(update={"warnings": warnings})

@@ -27,7 +27,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Vouched:
+class ValidFactors:
     """Factors cut down to days on which they can be relied."""
 
     source: str
@@ -59,7 +59,7 @@ class Vouched:
 
 def vouched(
     rulings: Sequence[Ruling], lists: Sequence[EventList], bars: Sequence[Bar], first_shown: date
-) -> Vouched | None:
+) -> ValidFactors | None:
     """Return the factors of the first stretch of shown days that has no doubt and no hole in it."""
     days = [bar.date for bar in bars]
     first = min(bisect_left(days, first_shown), len(days) - 1)
@@ -76,11 +76,13 @@ def vouched(
     }
     events = sorted((event for one in inside for event in _events(one, days[one.at])), key=lambda e: e.date)
     notes = {days[ruling.at]: ruling.note for ruling in inside if ruling.note}
-    whole = Vouched(_main_source(rulings, lists), start, end, events, (), undated, notes)
+    whole = ValidFactors(_main_source(rulings, lists), start, end, events, (), undated, notes)
     return cut_at_doubts(whole, inside, days, days[first])
 
 
-def cut_at_doubts(factors: Vouched, rulings: Sequence[Ruling], days: Sequence[date], first: date) -> Vouched:
+def cut_at_doubts(
+    factors: ValidFactors, rulings: Sequence[Ruling], days: Sequence[date], first: date
+) -> ValidFactors:
     doubts = [Doubt(days[one.at - 1], days[one.at], one.doubt, one.of_closes) for one in rulings if one.doubt]
     start = max([factors.start, *(doubt.date for doubt in doubts if doubt.date <= first)])
     end = min([factors.end, *(doubt.since for doubt in doubts if doubt.date > max(first, start))])
@@ -124,7 +126,7 @@ def _main_source(rulings: Sequence[Ruling], lists: Sequence[EventList]) -> str:
     return max(lists, key=merit).source
 
 
-def adjusted(bars: Sequence[Bar], factors: Vouched, anchor: date) -> list[Bar]:
+def adjusted(bars: Sequence[Bar], factors: ValidFactors, anchor: date) -> list[Bar]:
     """Prices scaled so that the anchor day's are as traded. Volume and amount stay as traded."""
     at_anchor, *multipliers = factors.multipliers([anchor, *(bar.date for bar in bars)])
     return [_scaled(bar, multiplier / at_anchor) for bar, multiplier in zip(bars, multipliers, strict=True)]

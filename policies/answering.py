@@ -19,7 +19,7 @@ from ..contracts.answer import (
 from ..contracts.instrument import Basis, Instrument
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bar
-from . import metrics, other_columns, wording
+from . import messages, metrics, other_columns
 from .adjustment import adjusted
 from .assessment import Assessment
 from .calendar import DAY
@@ -60,9 +60,9 @@ def compose(assessment: Assessment, origin: Origin) -> Answer:
     if choice and choice.primary.bars:
         answer = _with_rows(assessment, choice, origin)
     elif choice and choice.primary.complete:
-        reason = wording.no_values(choice, assessment.plan)
+        reason = messages.no_values(choice, assessment.plan)
         answer = without_rows(
-            assessment.plan, origin, "no_data", reason, wording.when_to_ask(assessment, choice)
+            assessment.plan, origin, "no_data", reason, messages.when_to_ask(assessment, choice)
         )
         evidence = {"instrument": _instrument(assessment.plan, choice), "source": choice.primary.name}
         answer = answer.model_copy(update=evidence | {"coverage": _coverage(choice, choice.primary.covered)})
@@ -83,8 +83,8 @@ def as_hit(answer: Answer, age: timedelta) -> Answer:
 
 
 def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
-    cause = wording.causes([*failed.attempts, *failed.supporting_attempts])
-    reason = f"These rows were read {wording.age(age)} ago and could not be refreshed. "
+    cause = messages.causes([*failed.attempts, *failed.supporting_attempts])
+    reason = f"These rows were read {messages.age(age)} ago and could not be refreshed. "
     reason += f"{cause}." if cause else failed.reason or ""
     return old.model_copy(
         update={
@@ -101,8 +101,8 @@ def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
 
 def _standing_warnings(plan: Plan, origin: Origin) -> list[str]:
     applies = {
-        wording.SANDBOX: origin == "sandbox",
-        wording.NAV_LAG: plan.basis == "unit_nav" and plan.request.as_of is not None,
+        messages.SANDBOX: origin == "sandbox",
+        messages.NAV_LAG: plan.basis == "unit_nav" and plan.request.as_of is not None,
     }
     return [warning for warning, holds in applies.items() if holds]
 
@@ -115,7 +115,7 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
     is_explained = plan.basis == "unit_nav" and explained and outcomes == {Outcome.UNSUPPORTED, Outcome.EMPTY}
     if outcomes == {Outcome.UNSUPPORTED} or is_explained:
         attempts = tuple(explained) if is_explained else attempts
-        reason = f"No provider serves this. {wording.causes(attempts)}."
+        reason = f"No provider serves this. {messages.causes(attempts)}."
         # Only what an account may not read is put on hold.
         step = (
             "Get the permission from the vendor, or enable another provider."
@@ -124,10 +124,10 @@ def _unread(assessment: Assessment, origin: Origin) -> Answer:
         )
         return without_rows(plan, origin, "unsupported", reason, step)
     reason = f"Could not read {plan.instrument.symbol}, which proves nothing about the data. "
-    reason += f"{wording.causes(attempts) or 'No source has rows for this range'}."
-    step, choice = wording.next_step(attempts), assessment.choice
-    if choice and (first := wording.unproven_start(choice, choice.primary.covered)):
-        reason, step = f"{reason} {wording.nothing_before(first)}", wording.step_before(first, attempts)
+    reason += f"{messages.causes(attempts) or 'No source has rows for this range'}."
+    step, choice = messages.next_step(attempts), assessment.choice
+    if choice and (first := messages.unproven_start(choice, choice.primary.covered)):
+        reason, step = f"{reason} {messages.nothing_before(first)}", messages.step_before(first, attempts)
     return without_rows(plan, origin, "unavailable", reason, step)
 
 
@@ -141,8 +141,8 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
     if plan.request.adjust != "none" and plan.has_events:
         shown = [bar for bar in primary.bars if factors and factors.covers(bar.date)]
         if factors is None or not shown:
-            reason = f"The rows cannot be adjusted. {wording.why_not_adjusted(assessment, choice)}"
-            return without_rows(plan, origin, "unavailable", reason, wording.AS_TRADED)
+            reason = f"The rows cannot be adjusted. {messages.why_not_adjusted(assessment, choice)}"
+            return without_rows(plan, origin, "unavailable", reason, messages.AS_TRADED)
         anchor = shown[-1 if plan.request.adjust == "forward" else 0].date
         shown = adjusted(shown, factors, anchor)
         covered = choice.evidence.cover(bar.date for bar in shown)
@@ -155,9 +155,9 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
     doubted = factors and factors.doubt_between(shown[-1].date, primary.bars[-1].date)
     cut_short = doubted or covered.unexplained != primary.covered.unexplained
     unadjusted = len(primary.bars) - len(shown) if cut_short else 0
-    why, next_step = wording.shortfall(assessment, choice, unadjusted)
+    why, next_step = messages.shortfall(assessment, choice, unadjusted)
     sound = why is None
-    doubts = [*wording.doubts(assessment, choice), *other_columns.warnings(dissents, primary.name)]
+    doubts = [*messages.doubts(assessment, choice), *other_columns.warnings(dissents, primary.name)]
     return Answer(
         status="available" if sound else "partial",
         reason=why,
@@ -205,14 +205,14 @@ def _inputs(
         base=primary.base,
         resumed_from=resumed_from,
         starts_in_range=listed is not None and listed >= plan.start,
-        why_no_base=wording.no_base(choice, plan),
+        why_no_base=messages.no_base(choice, plan),
         factors=assessment.factors,
-        why_no_factors=wording.no_factors(assessment),
+        why_no_factors=messages.no_factors(assessment),
         newest_session=calendar.session_before(calendar.final_through(assessment.reading.read_at) + DAY),
         kind="total" if plan.has_events or reinvests else "price",
         sessions=[*calendar.possible_sessions(since, plan.start - DAY), *primary.covered.expected],
         unexplained=primary.covered.unexplained,
-        doubtful=wording.doubtful_closes(choice),
+        doubtful=messages.doubtful_closes(choice),
         unsure_extremes=other_columns.unsure_extremes(choice, dissents),
     )
 

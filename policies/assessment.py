@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from ..contracts.reading import Candidate, Reading, SourcedFactors
-from .adjustment import Vouched, cut_at_doubts, vouched
+from .adjustment import ValidFactors, cut_at_doubts, vouched
 from .as_of import known_reading
 from .calendar import Calendar
 from .event_claims import cumulative_navs, event_lists
@@ -22,7 +22,7 @@ class Assessment:
     reading: Reading
     calendar: Calendar
     choice: Choice | None
-    factors: Vouched | None
+    factors: ValidFactors | None
 
     @property
     def factors_cover_all(self) -> bool:
@@ -47,10 +47,10 @@ def assess(
 
 def factors_for(
     choice: Choice, offered: Sequence[SourcedFactors], candidates: Sequence[Candidate]
-) -> Vouched | None:
+) -> ValidFactors | None:
     """Weigh every source's events against each other and against the chosen prices."""
     primary, instrument = choice.primary, choice.evidence.instrument
-    no_events = Vouched("", date.min, date.max, ())
+    no_events = ValidFactors("", date.min, date.max, ())
     if not primary.bars:
         return no_events if instrument.type == "index" else None
     moves, source = _sound_moves(choice), primary.candidate.source
@@ -74,7 +74,7 @@ def _sound_moves(choice: Choice) -> Moves:
     return Moves(bars, choice.evidence.limits({bar.date for bar in bars}))
 
 
-def doubts_closes(factors: Vouched | None, choice: Choice) -> bool:
+def doubts_closes(factors: ValidFactors | None, choice: Choice) -> bool:
     """Tell whether the events leave a move unexplained that another upstream's closes could bear out."""
     if not choice.primary.bars:
         return False
@@ -83,7 +83,7 @@ def doubts_closes(factors: Vouched | None, choice: Choice) -> bool:
     return bool(doubted or _after_change_of_unit(factors, choice))
 
 
-def _after_change_of_unit(factors: Vouched | None, choice: Choice) -> list[Outlier]:
+def _after_change_of_unit(factors: ValidFactors | None, choice: Choice) -> list[Outlier]:
     """Return the closes after a tenfold step that no source of events covers, and no witness bears out."""
     primary = choice.primary
     if not primary.bars or (factors and covers_all(factors, choice)):
@@ -103,7 +103,7 @@ def _after_change_of_unit(factors: Vouched | None, choice: Choice) -> list[Outli
     return []
 
 
-def covers_all(factors: Vouched, choice: Choice, *, but_last: bool = False) -> bool:
+def covers_all(factors: ValidFactors, choice: Choice, *, but_last: bool = False) -> bool:
     primary = choice.primary
     bars = [bar for bar in (primary.base, *primary.bars) if bar]
     last = bars[-2] if but_last and len(bars) > 1 and not factors.doubts else bars[-1]

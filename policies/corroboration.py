@@ -13,7 +13,7 @@ _FLOAT_NOISE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class Testimony:
+class Closes:
     """One provider's closes on the days that the answer uses."""
 
     provider: str
@@ -29,7 +29,7 @@ class Finding:
     unsettled: frozenset[date] = frozenset()
 
 
-def corroborate(ranked: Sequence[Testimony]) -> Finding:
+def corroborate(ranked: Sequence[Closes]) -> Finding:
     """The best-ranked series is primary, unless a majority outvotes it."""
     best = ranked[0]
     differences = _differences(best, ranked)
@@ -48,26 +48,26 @@ def corroborate(ranked: Sequence[Testimony]) -> Finding:
     return Finding(best.provider, _report("conflict", best, ranked, differences), unsettled)
 
 
-def days_in_conflict(one: Testimony, other: Testimony) -> tuple[int, int]:
+def days_in_conflict(one: Closes, other: Closes) -> tuple[int, int]:
     """How many, and out of how many that they share."""
     differences = _differences(one, [other])
     return len(_above(CONFLICT_ABOVE, differences)), len(differences)
 
 
-def holds_against(served: Testimony, everyone: Sequence[Testimony]) -> bool:
+def holds_against(served: Closes, everyone: Sequence[Closes]) -> bool:
     """Whether a majority bears it out on each day that anyone disputes."""
     disputed = _above(CONFLICT_ABOVE, _differences(served, everyone))
     return all(_has_majority(served, everyone, day) for day in disputed)
 
 
-def _difference(one: Testimony, other: Testimony, day: date) -> float:
+def _difference(one: Closes, other: Closes, day: date) -> float:
     first, second = one.closes[day], other.closes[day]
     distance = abs(first - second)
     rounding = 0.5 * 10.0 ** -min(one.decimals, other.decimals)
     return 0.0 if distance <= rounding + first * _FLOAT_NOISE else distance / first
 
 
-def _differences(primary: Testimony, everyone: Sequence[Testimony]) -> dict[date, float]:
+def _differences(primary: Closes, everyone: Sequence[Closes]) -> dict[date, float]:
     """The worst difference on each day that anyone shares with the primary."""
     worst: dict[date, float] = {}
     for other in everyone:
@@ -84,7 +84,7 @@ def _above(limit: float, differences: Mapping[date, float]) -> set[date]:
     return {day for day, difference in differences.items() if difference > limit + _FLOAT_NOISE}
 
 
-def _witnesses(primary: Testimony, everyone: Sequence[Testimony]) -> list[Testimony]:
+def _witnesses(primary: Closes, everyone: Sequence[Closes]) -> list[Closes]:
     return [
         other
         for other in everyone
@@ -92,7 +92,7 @@ def _witnesses(primary: Testimony, everyone: Sequence[Testimony]) -> list[Testim
     ]
 
 
-def _agreement(primary: Testimony, everyone: Sequence[Testimony], worst: float) -> Verdict:
+def _agreement(primary: Closes, everyone: Sequence[Closes], worst: float) -> Verdict:
     witnesses = _witnesses(primary, everyone)
     if not witnesses:
         return "single_source"
@@ -103,15 +103,15 @@ def _agreement(primary: Testimony, everyone: Sequence[Testimony], worst: float) 
     return "partly_checked"
 
 
-def _has_majority(contender: Testimony, everyone: Sequence[Testimony], day: date) -> bool:
+def _has_majority(contender: Closes, everyone: Sequence[Closes], day: date) -> bool:
     if day not in contender.closes:
         return False
     voters = [one for one in everyone if day in one.closes]
 
-    def agreeing(one: Testimony, among: Collection[Testimony]) -> list[Testimony]:
+    def agreeing(one: Closes, among: Collection[Closes]) -> list[Closes]:
         return [other for other in among if _difference(one, other, day) <= CONFLICT_ABOVE + _FLOAT_NOISE]
 
-    def upstreams(group: Collection[Testimony]) -> int:
+    def upstreams(group: Collection[Closes]) -> int:
         return len({one.upstream for one in group})
 
     allies = agreeing(contender, voters)
@@ -121,7 +121,7 @@ def _has_majority(contender: Testimony, everyone: Sequence[Testimony], day: date
 
 
 def _report(
-    verdict: Verdict, primary: Testimony, everyone: Sequence[Testimony], differences: Mapping[date, float]
+    verdict: Verdict, primary: Closes, everyone: Sequence[Closes], differences: Mapping[date, float]
 ) -> Corroboration:
     witnesses = _witnesses(primary, everyone)
     limit = CONFLICT_ABOVE if verdict in ("conflict", "majority") else CONFIRMED_WITHIN

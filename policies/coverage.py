@@ -9,9 +9,9 @@ from itertools import groupby
 from ..contracts.answer import Gap, GapReason
 from ..contracts.reading import Candidate
 from .calendar import Calendar
-from .credibility import standings
 from .planning import Plan
 from .price_limits import Limits
+from .quorum import standings
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ..contracts.answer import Metric
 from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
-from .adjustment import Vouched
+from .adjustment import ValidFactors
 from .other_columns import Unsure
 
 SESSIONS_A_YEAR = 252
@@ -33,7 +33,7 @@ class Inputs:
     resumed_from: Bar | None  # stands for the base after a long suspension: the exchange's reference price
     starts_in_range: bool  # the instrument has no earlier value
     why_no_base: str
-    factors: Vouched | None
+    factors: ValidFactors | None
     why_no_factors: str
     newest_session: date
     kind: Literal["total", "price"]
@@ -183,7 +183,7 @@ def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) ->
     return bars if lacks_more or factors.doubt_between(bars[0].date, last) else bars[:-1]
 
 
-def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> Vouched:
+def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> ValidFactors:
     factors, first, last = inputs.factors, bars[0].date, bars[-1].date
     if factors is None:
         raise _Withheld(inputs.why_no_factors)

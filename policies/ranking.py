@@ -13,12 +13,12 @@ from .as_of import end_of, known_candidates
 from .calendar import Calendar
 from .checks import is_real_day
 from .column_votes import PRICES, Dissent, dissents_from
-from .corroboration import Finding, Testimony, corroborate, days_in_conflict
+from .corroboration import Closes, Finding, corroborate, days_in_conflict
 from .coverage import Covered, Evidence
-from .credibility import standings
 from .moves import Moves
 from .outliers import Outlier, Witnesses, find_outliers, without_outliers
 from .planning import Plan
+from .quorum import standings
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def corroborated(ranked: Sequence[Ranked]) -> Finding:
     """A spike in a witness that otherwise agrees is refuted, so it disputes nothing."""
     best = _testimony(ranked[0])
 
-    def heard(witness: Ranked) -> Testimony:
+    def heard(witness: Ranked) -> Closes:
         rest = _testimony(witness, leaving_out=witness.spikes)
         return _testimony(witness) if witness.spikes and days_in_conflict(best, rest)[0] else rest
 
@@ -173,6 +173,6 @@ def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, int, int, str]:
     return *coverage, *flaws, one.candidate.source.priority, -newest.toordinal(), one.name
 
 
-def _testimony(one: Ranked, leaving_out: Collection[date] = ()) -> Testimony:
+def _testimony(one: Ranked, leaving_out: Collection[date] = ()) -> Closes:
     closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar and bar.date not in leaving_out}
-    return Testimony(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)
+    return Closes(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)

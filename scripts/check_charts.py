@@ -17,7 +17,7 @@ from crossquote.contracts.answer import Rows
 from crossquote.gateway import Gateway
 from crossquote.gateway.charts import Chart, comparison_chart, history_chart, page, table_chart, write_chart
 from crossquote.gateway.sandboxed import Fault, stand_ins
-from crossquote.policies.wording import SANDBOX
+from crossquote.policies.messages import SANDBOX
 
 MARKUP = '</script><!--<img id="injected" src="x" onerror="console.error(1)">茅台'
 SETTINGS = {"routing": {"grace": 15, "providers": ["csindex", "baostock", "eastmoney", "tencent", "tushare"]}}

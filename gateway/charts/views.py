@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ...contracts.answer import Answer, Cell, Metric, Rows
 from ...contracts.comparison import Compared, Comparison
-from ...policies.wording import span
+from ...policies.messages import span
 from ..display import summary
 from .thinning import thinned
 

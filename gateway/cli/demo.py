@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Table
 
 from ...contracts.answer import Answer
-from ...policies.wording import SANDBOX
+from ...policies.messages import SANDBOX
 from ..display import summary
 from ..library.gateways import Gateway
 from ..sandboxed import Fault, Sandbox, stand_ins

@@ -171,9 +171,9 @@ def verify(name: str, output: str) -> None:
 @_common
 def diff(a: str, b: str, limit: int, output: str) -> None:
     """Revisions by symbol, date and field, on the symbols and days that both hold."""
-    from ..snapshots import comparing
+    from ..snapshots.diff import diff as differences
 
-    report = comparing.diff(_open(a), _open(b), limit)
+    report = differences(_open(a), _open(b), limit)
     lines = [
         f"{name}: {report[side]['id'][:12]}, {report[side]['start']} to {report[side]['end']}"
         + (f"; alone holds {', '.join(only)}" if (only := report[f"only_in_{side}"]) else "")

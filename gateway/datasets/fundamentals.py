@@ -11,7 +11,7 @@ from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import Instrument, market_today
 from ...contracts.request import code_text, listed_words
 from ...contracts.table import TableAnswer
-from ...policies import wording
+from ...policies import messages
 from ...policies.identity import taken_as
 from ...policies.statement_versions import quarter_ends
 from ...policies.strictness import insist_on_table
@@ -63,7 +63,7 @@ class Fundamentals:
         if cache not in CACHE_MODES:
             raise RequestError(unknown_name("cache mode", cache, CACHE_MODES))
         day, snapshot = min(asked, engine.as_of or asked, self._today()), engine.snapshot
-        notes = [wording.ceiling(day)] if day == engine.as_of and day < asked else []
+        notes = [messages.ceiling(day)] if day == engine.as_of and day < asked else []
         last = _day("end", end)
         first = _day("start", start) or _usual_start(min(last or day, day))
         if last and not quarter_ends(first, last):

@@ -12,7 +12,7 @@ from ...contracts.errors import RequestError, unknown_name
 from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...contracts.table import TableAnswer
-from ...policies import wording
+from ...policies import messages
 from ...policies.strictness import insist_on_table
 from ..engine import Engine
 from .arguments import Arguments, checked, day_of, field_names, serves, vendor_params, with_defaults
@@ -67,7 +67,7 @@ class Datasets:
             )
         given, warnings = await checked(engine, dataset, arguments, download=cache != "only" and not ceiling)
         if engine.snapshot is None and engine.configuration.origin == "sandbox":
-            warnings = [wording.SANDBOX, *warnings]
+            warnings = [messages.SANDBOX, *warnings]
         blank = TableAnswer(
             status="unavailable",
             name=dataset.name,
@@ -103,7 +103,7 @@ class Datasets:
         rows = frozen_dataset(snapshot, dataset.name, entry.given)
         source = next((one for one in dataset.sources if one.provider == entry.source), dataset.sources[0])
         if snapshot.made_up:
-            blank = _with(blank, warnings=[wording.MADE_UP_SNAPSHOT, *blank.warnings])
+            blank = _with(blank, warnings=[messages.MADE_UP_SNAPSHOT, *blank.warnings])
         blank = _with(blank, origin="snapshot", snapshot_id=snapshot.id, arguments=entry.arguments)
         return _composed(dataset, source, given, TableRead(rows.columns, rows.data), blank)
 

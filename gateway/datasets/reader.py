@@ -19,7 +19,7 @@ from ..engine import Engine
 from ..engine.handover import Handover
 from ..engine.roster import Member
 from ..engine.shared_reads import SharedReads
-from ..stores.store import Records
+from ..storage.store import Records
 
 CACHE_MODES = ("auto", "refresh", "only")
 _BRIEF_REUSE = 300.0

@@ -7,7 +7,7 @@ from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
 from ...contracts.comparison import Compared, Comparison
 from ...contracts.table import TableAnswer
 from ...contracts.text import one_line
-from ...policies.wording import span
+from ...policies.messages import span
 
 _LISTED = 5
 

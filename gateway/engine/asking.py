@@ -14,7 +14,7 @@ from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
 from ...policies.avoidance import is_avoided_after
 from ..configuration import Clock
-from ..stores.health import Health
+from ..storage.health import Health
 from .activity import Activity
 from .pacer import HeldBack, PacedCall, Pacer, moment, refusal_text, server_of
 from .roster import Member

@@ -12,7 +12,7 @@ from ...contracts.series import CalendarSpan
 from ...policies.calendar import DAY, Calendar
 from ..configuration import Clock
 from ..packaged_calendars import packaged_calendar
-from ..stores.store import Records, Store
+from ..storage.store import Records, Store
 from .asking import Asker, Job
 from .roster import Member, Roster
 

@@ -18,7 +18,7 @@ from ...contracts.errors import CrossquoteError, RequestError
 from ...contracts.instrument import Basis, InstrumentType, Market
 from ...contracts.reading import Reading
 from ...contracts.request import HistoryRequest
-from ...policies import answering, wording
+from ...policies import answering, messages
 from ...policies.assessment import Assessment, assess
 from ...policies.calendar import Calendar
 from ...policies.freshness import Grade, grade
@@ -32,9 +32,9 @@ from ...providers.quoting import Quoter
 from ..configuration import Configuration
 from ..search.directory import Directory, Identified
 from ..search.name_index import NameIndex
-from ..stores.health import Health
-from ..stores.readings import Readings
-from ..stores.stores import Stores
+from ..storage.health import Health
+from ..storage.readings import Readings
+from ..storage.stores import Stores
 from .activity import Activity
 from .asking import Asker
 from .calendars import Calendars
@@ -133,7 +133,7 @@ class Engine:
         if naming:
             answer = answer.model_copy(update={"warnings": [*naming, *answer.warnings]})
         if self.as_of and held.as_of == self.as_of:
-            answer = answer.model_copy(update={"warnings": [*answer.warnings, wording.ceiling(self.as_of)]})
+            answer = answer.model_copy(update={"warnings": [*answer.warnings, messages.ceiling(self.as_of)]})
         self.activity.answered(answer)
         if self.strict or request.strict:
             insist(answer)
@@ -162,10 +162,10 @@ class Engine:
                 )
             return self._no_rows(plan, "unsupported", not_served(instrument), step)
         if not plan.may_have_values(calendar):
-            return self._no_rows(plan, "no_data", wording.nothing_to_read(plan), "Ask for other dates.")
+            return self._no_rows(plan, "no_data", messages.nothing_to_read(plan), "Ask for other dates.")
         if not lineup.series:
             step = self.roster.how_to_serve(plan.query, request.provider)
-            return self._no_rows(plan, "unsupported", wording.nobody_serves(plan), step)
+            return self._no_rows(plan, "unsupported", messages.nobody_serves(plan), step)
         answer = await self._answer(plan, lineup, calendar, now, began)
         if answer.status in ("partial", "unavailable"):
             deadline = max(began + self.configuration.settings.routing.deadline, anyio.current_time())
@@ -187,7 +187,7 @@ class Engine:
         lineup = self.roster.lineup(plan.query, request.provider)
         if not lineup.series:
             step = self.roster.how_to_serve(plan.query, request.provider)
-            raise RequestError(f"{wording.nobody_serves(plan)} {step}")
+            raise RequestError(f"{messages.nobody_serves(plan)} {step}")
         jobs = await self._jobs(plan, lineup, calendar, now)
         reading = await PatientRound(jobs, self.configuration.settings.routing, began).run()
         return assess(plan, reading, jobs.calendar, now)

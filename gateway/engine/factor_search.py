@@ -9,7 +9,7 @@ from ...contracts.answer import Attempt
 from ...contracts.outcomes import Outcome
 from ...contracts.reading import Source, SourcedFactors
 from ...contracts.series import Series
-from ...policies.adjustment import Vouched
+from ...policies.adjustment import ValidFactors
 from ...policies.assessment import covers_all, doubts_closes, factors_for
 from ...policies.ranking import Choice
 from ...policies.selection import AT_ONCE
@@ -24,7 +24,7 @@ class FactorSearch:
         self._holds: dict[str, Hold] = {}
         self._waiting: list[Source] = []
         self._ask_next_at = 0.0
-        self._last_weighed: tuple[Choice, int, Vouched | None] | None = None
+        self._last_weighed: tuple[Choice, int, ValidFactors | None] | None = None
 
     async def prepare(self) -> None:
         for source in self._sources:
@@ -127,7 +127,7 @@ class FactorSearch:
         factors = self._weighed(choice)
         return factors.source if factors and covers_all(factors, choice) else None
 
-    def _weighed(self, choice: Choice) -> Vouched | None:
+    def _weighed(self, choice: Choice) -> ValidFactors | None:
         """Return the factors for this choice. They are weighed again only once more has arrived."""
         found, last = self.found, self._last_weighed
         if last is None or last[0] is not choice or last[1] != len(found):

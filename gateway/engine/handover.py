@@ -12,7 +12,7 @@ import anyio
 from pydantic import TypeAdapter, ValidationError
 
 from ...bridges.call import Release
-from ..stores.store import Store
+from ..storage.store import Store
 
 _POLL_SECONDS = 0.025
 _WANTED = b"wanted"

@@ -7,12 +7,12 @@ from typing import Any, get_args
 
 from ...contracts.capability import Offer
 from ...contracts.instrument import Market
-from ...policies import wording
+from ...policies import messages
 from ...policies.avoidance import HostHealth
 from ...providers.quoting import Quoter
 from ..configuration import Configuration
-from ..stores.health import Health
-from ..stores.store import Store
+from ..storage.health import Health
+from ..storage.store import Store
 from .calendars import Calendars
 from .pacer import moment, server_of
 from .roster import Member, Roster
@@ -36,7 +36,7 @@ async def overview(
     }
     return {
         "origin": configuration.origin,
-        "warnings": [wording.SANDBOX] if configuration.origin == "sandbox" else [],
+        "warnings": [messages.SANDBOX] if configuration.origin == "sandbox" else [],
         "providers": [_provider(member) | await _pause_of(member, health) for member in roster],
         "pauses": [{"host": host, **pause} for host, pause in pauses.items()],
         "avoided": [

@@ -12,9 +12,9 @@ from ...bridges.call import Release
 from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
 from ..configuration import Clock
-from ..stores.health import Health
-from ..stores.store import Store
-from ..stores.turns import Turns
+from ..storage.health import Health
+from ..storage.store import Store
+from ..storage.usage import UsageCounter
 from .roster import Member
 
 _POLL_SECONDS = 0.02
@@ -121,7 +121,7 @@ class Pacer:
 
     def __init__(self, store: Store, health: Health) -> None:
         self._store, self._health = store, health
-        self._turns = Turns(store, "1/pace/")
+        self._turns = UsageCounter(store, "1/pace/")
         self._queues: dict[str, _Queue] = {}
 
     @asynccontextmanager

@@ -12,7 +12,7 @@ from ...contracts.instrument import Basis
 from ...contracts.outcomes import Outcome
 from ...contracts.reading import Source
 from ...contracts.request import HistoryRequest
-from ...policies import wording
+from ...policies import messages
 from ...policies.identity import resolve
 from ...policies.planning import Plan, make_plan
 from ...policies.ranking import verdicts_with
@@ -97,7 +97,7 @@ def _finding(jobs: Jobs, source: Source) -> dict[str, Any]:
     attempt = jobs.graded(source)
     finding: dict[str, Any] = read | {"outcome": attempt.outcome.value, "ms": attempt.ms}
     if attempt.outcome is not Outcome.OK:
-        finding |= {"detail": attempt.detail, "remedy": wording.next_step([attempt])}
+        finding |= {"detail": attempt.detail, "remedy": messages.next_step([attempt])}
     if choice and job.value:
         finding["agreement"] = verdicts_with(source.name, choice)
     return finding

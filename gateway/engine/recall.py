@@ -12,10 +12,10 @@ from ...contracts.reading import Reading
 from ...policies import answering
 from ...policies.assessment import assess
 from ...policies.calendar import Calendar
-from ...policies.credibility import standings, still_stands
 from ...policies.freshness import Grade, grade, reusable_until
 from ...policies.planning import Plan
-from ..stores.readings import Entry, Readings
+from ...policies.quorum import standings, still_stands
+from ..storage.readings import Entry, Readings
 
 _OLD_READINGS_TRIED = 4
 _NEWER_READINGS_HEARD = 8  # each may have to be loaded before a hit

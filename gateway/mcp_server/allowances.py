@@ -14,8 +14,8 @@ from mcp.server.context import CallNext, HandlerResult
 from ...contracts.capability import Pace
 from ...contracts.errors import RequestError
 from ..settings import Client
-from ..stores.store import Store
-from ..stores.turns import Turns
+from ..storage.store import Store
+from ..storage.usage import UsageCounter
 from .calls import CLIENT, note_status
 from .load import BUSY
 from .tools.tool import OwnTool
@@ -35,7 +35,7 @@ class Allowances:
     def __init__(self, clients: Mapping[str, Client], store: Store) -> None:
         self._accounts = {name: _Account(name, limits) for name, limits in clients.items()}
         self._store = store
-        self._turns = Turns(store, "1/client/")
+        self._turns = UsageCounter(store, "1/client/")
 
     async def limit_calls(
         self, own_tools: Mapping[str, OwnTool], ctx: ServerRequestContext[Any], call_next: CallNext

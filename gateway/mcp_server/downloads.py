@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from ...contracts.answer import Rows
 from ..display.spreadsheets import as_csv
 from ..engine import Engine
-from ..stores.tables import TableError, Tables, column_types
+from ..storage.linked_tables import TableError, Tables, column_types
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}

@@ -6,7 +6,7 @@ import anyio
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from ..stores.stores import Stores
+from ..storage.stores import Stores
 
 NOTICE_SECONDS = 3.0
 _WATCHED_SECONDS = 60

@@ -19,7 +19,7 @@ from mcp_types import (
 
 from ...contracts.errors import CrossquoteError, quoted
 from ..engine import Engine
-from ..stores.tables import PREFIX, Tables, column_types
+from ..storage.linked_tables import PREFIX, Tables, column_types
 from .tools.tool import INLINE_ROWS, Invocation
 
 CHART_URI = "ui://crossquote/chart"

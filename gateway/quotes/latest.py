@@ -10,7 +10,8 @@ from ...contracts.outcomes import Outcome
 from ...contracts.quotes import Quote, QuotesAnswer
 from ...contracts.request import HistoryRequest, listed_codes
 from ...contracts.text import one_line
-from ...policies import quoting, wording
+from ...policies import messages
+from ...policies import quotes as rules
 from ...policies.identity import not_served, resolve
 from ...policies.strictness import insist_on_quotes
 from ...providers.quoting import Quoter
@@ -68,10 +69,10 @@ class Quotes:
         calendars = {market: await engine.calendars.current(market, grace) for market in markets}
         read = QuoteRound(
             engine,
-            lambda one, tick: bool(tick.mark) or not quoting.is_stale(tick, calendars[one.market], clock()),
+            lambda one, tick: bool(tick.mark) or not rules.is_stale(tick, calendars[one.market], clock()),
         )
         await read.run(lineups)
-        quotes, warnings = [], [wording.SANDBOX] if engine.configuration.origin == "sandbox" else []
+        quotes, warnings = [], [messages.SANDBOX] if engine.configuration.origin == "sandbox" else []
         upstreams = {member.name: member.provider.upstream for member in self._members}
         for code, one in found.items():
             if isinstance(one, RequestError):
@@ -79,7 +80,7 @@ class Quotes:
                 continue
             members, ticks = able[instruments[one.symbol]], read.ticks[one.symbol]
             if ranked := {member.name: ticks[member.name] for member in members if member.name in ticks}:
-                quotes.append(quoting.compose(code, one, ranked, upstreams, calendars[one.market], clock()))
+                quotes.append(rules.compose(code, one, ranked, upstreams, calendars[one.market], clock()))
             else:
                 quotes.append(_unread(code, one, members, read.failures[one.symbol]))
         answer = QuotesAnswer(
@@ -120,7 +121,7 @@ class Quotes:
         outcome = finding | {"outcome": attempt.outcome.value, "ms": attempt.ms}
         if attempt.outcome is Outcome.OK:
             return outcome | {"agreement": {}}
-        return outcome | {"detail": attempt.detail, "remedy": wording.next_step([attempt])}
+        return outcome | {"detail": attempt.detail, "remedy": messages.next_step([attempt])}
 
     def _able(self, instrument: Instrument, pinned: str | None) -> list[Member]:
         able = (
@@ -150,7 +151,7 @@ def _unread(
         reason = f"No provider in use has quotes for it. {step}"
         return Quote(code=code, symbol=instrument.symbol, state="unsupported", reason=reason)
     causes = "; ".join(f"{name}: {one.outcome}, {one.detail}" for name, one in sorted(failures.items()))
-    step = wording.next_step(list(failures.values()))
+    step = messages.next_step(list(failures.values()))
     reason = f"No quote could be read, which proves nothing about the symbol ({causes}). {step}"
     return Quote(code=code, symbol=instrument.symbol, state="unavailable", reason=reason)
 

@@ -13,7 +13,7 @@ from ...contracts.answer import Attempt
 from ...contracts.instrument import Instrument
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ...contracts.quotes import Tick
-from ...policies.quoting import is_possible
+from ...policies.quotes import is_possible
 from ...providers.quoting import Quoter, Ticks
 from ..engine import Engine
 from ..engine.asking import Job

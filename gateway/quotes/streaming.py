@@ -5,7 +5,7 @@ from itertools import count
 
 from ...contracts.errors import RequestError
 from ...contracts.quotes import QuotesAnswer
-from ...policies.quoting import MIN_INTERVAL, next_wait
+from ...policies.quotes import MIN_INTERVAL, next_wait
 
 # Not the time: vendors' stamps run on while nothing trades.
 _VALUES = {"state", "session", "last", "previous_close", "open", "high", "low", "volume", "amount"}

@@ -13,7 +13,7 @@ from ...bridges.call import Call
 from ...contracts.answer import Attempt
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ...contracts.search import Entry, ListState
-from ...policies import wording
+from ...policies import messages
 from ...policies.matching import folded
 from ...providers.listing import Lister, SlowLister
 from .slow_download import SlowDownload
@@ -108,7 +108,7 @@ class NameList:
         check = {"symbol": "list of names", "outcome": attempt.outcome.value, "ms": attempt.ms}
         if attempt.outcome is Outcome.OK:
             return check
-        return check | {"detail": attempt.detail, "remedy": wording.next_step([attempt])}
+        return check | {"detail": attempt.detail, "remedy": messages.next_step([attempt])}
 
     def _is_younger(self, seconds: float) -> bool:
         return bool(self.entries) and 0 <= self._now - self.read_at < seconds

@@ -11,8 +11,8 @@ from ...contracts.answer import Answer, Attempt, Gap
 from ...contracts.instrument import Basis, Instrument, Market
 from ...contracts.request import HistoryRequest
 from ...contracts.series import Bar
-from ...policies import answering, wording
-from ...policies.adjustment import Vouched
+from ...policies import answering, messages
+from ...policies.adjustment import ValidFactors
 from ...policies.assessment import Assessment
 from ...policies.calendar import DAY
 from ...policies.checks import is_real_day
@@ -111,10 +111,10 @@ def _floats(*values: float | None) -> list[Any]:
 def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> SymbolReport:
     status, reason = answer.status, answer.reason
     if status == "available" and assessment.choice and not assessment.factors_cover_all:
-        why = wording.why_not_adjusted(assessment, assessment.choice)
+        why = messages.why_not_adjusted(assessment, assessment.choice)
         status, reason = "partial", f"Some rows cannot be adjusted. {why}"
     elif not assessment.reading.attempts and not assessment.reading.candidates:
-        status, reason = "unsupported", f"{wording.nobody_serves(assessment.plan)} See `crossquote doctor`."
+        status, reason = "unsupported", f"{messages.nobody_serves(assessment.plan)} See `crossquote doctor`."
     failed = {name: one.outcome.value for name, one in failures(assessment).items() if name in ahead}
     return SymbolReport(
         symbol=assessment.plan.instrument.symbol,
@@ -130,7 +130,7 @@ def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> Sym
     )
 
 
-def _factor_rows(symbol: str, factors: Vouched, bars: Sequence[Bar]) -> list[Row]:
+def _factor_rows(symbol: str, factors: ValidFactors, bars: Sequence[Bar]) -> list[Row]:
     """Cut to the bars and starting at 1, so that they do not show how far the source's own table reaches."""
     first, last = max(factors.start, bars[0].date), min(factors.end, bars[-1].date)
     if first > last:

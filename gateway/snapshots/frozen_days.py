@@ -6,7 +6,7 @@ from datetime import date
 
 from ...contracts.reading import Candidate, Reading, SourcedFactors
 from ...contracts.series import Bar
-from ...policies.adjustment import Vouched
+from ...policies.adjustment import ValidFactors
 from ...policies.assessment import Assessment, assess
 from ...policies.corroboration import CONFLICT_ABOVE
 from ...policies.planning import Plan
@@ -133,7 +133,9 @@ class FrozenDays:
                 candidates[one.source.name] = replace(before, series=longer)
         return tuple(candidates.values())
 
-    def _joined_factors(self, old: Vouched | None, new: Vouched | None, shared: list[date]) -> Vouched | None:
+    def _joined_factors(
+        self, old: ValidFactors | None, new: ValidFactors | None, shared: list[date]
+    ) -> ValidFactors | None:
         if old is None or new is None or not (old.covers(self._last) and new.covers(self._last)):
             return None
         days = [day for day in shared if old.covers(day) and new.covers(day)]

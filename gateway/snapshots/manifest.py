@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...contracts.errors import CrossquoteError
 from ...contracts.instrument import Market
 from ...policies.calendar import Calendar
-from ...policies.wording import span
+from ...policies.messages import span
 from .layout import FORMAT_VERSION, MANIFEST
 
 KIND = "crossquote-snapshot"

@@ -18,7 +18,7 @@ from ...contracts.answer import Answer
 from ...contracts.errors import PanelWarning, RequestError, StrictError, unknown_name
 from ...contracts.instrument import Basis, Instrument
 from ...contracts.request import Frequency, HistoryRequest, code_text, listed
-from ...policies import wording
+from ...policies import messages
 from ...policies.resampling import period_of
 from ..packaged_calendars import packaged_calendar
 from .freezing import basis_of
@@ -189,7 +189,7 @@ async def _read(engine: "Engine", instrument: Instrument, field: str, request: H
 def _problem(answer: Answer) -> str | None:
     if answer.status in ("available", "no_data"):
         return None
-    labels = (wording.SANDBOX, wording.MADE_UP_SNAPSHOT)
+    labels = (messages.SANDBOX, messages.MADE_UP_SNAPSHOT)
     said = (answer.reason, *(warning for warning in answer.warnings if warning not in labels))
     return " ".join(dict.fromkeys(filter(None, said)))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from ...contracts.series import Event
-from ...policies.adjustment import Vouched
+from ...policies.adjustment import ValidFactors
 from ...policies.as_of import end_of
 from ...policies.assessment import Assessment, assess, factors_for
 from ...policies.outliers import LONGEST_SPIKE
@@ -41,13 +41,15 @@ def _led_by(source: str, choice: Choice) -> Choice | None:
     return replace(choice, primary=own, ranked=ranked, finding=finding)
 
 
-def _frozen_factors(snapshot: Snapshot, plan: Plan, primary: Ranked, found: Vouched | None) -> Vouched | None:
+def _frozen_factors(
+    snapshot: Snapshot, plan: Plan, primary: Ranked, found: ValidFactors | None
+) -> ValidFactors | None:
     """`found` if it says of these days what the snapshot's tables say, and otherwise the tables."""
     symbol, days = plan.instrument.symbol, [bar.date for bar in (primary.base, *primary.bars) if bar]
     [(start, end)] = snapshot.rows("factors", symbol, 'min(start), max("end")')
     rows = snapshot.rows("events", symbol, "date, ratio, cash, split")
     events = [Event(day, ratio=ratio, cash=cash, split=split) for day, ratio, cash, split in rows]
-    frozen = Vouched(
+    frozen = ValidFactors(
         "", start or date.max, min(end or date.min, days[-1]), [e for e in events if e.date <= days[-1]]
     )
     # The tables step over a spike, but a range that ends on it cannot see its way back.
@@ -70,7 +72,7 @@ def _frozen_factors(snapshot: Snapshot, plan: Plan, primary: Ranked, found: Vouc
     return replace(frozen, source=_factor_source(snapshot, plan), undated=found.undated if found else {})
 
 
-def _events_of(factors: Vouched, days: list[date]) -> list[tuple[int, float | None]]:
+def _events_of(factors: ValidFactors, days: list[date]) -> list[tuple[int, float | None]]:
     """Return each event with the close that it precedes. Its date may be anywhere in a suspension."""
     events = (one for one in factors.events if days[0] < one.date <= days[-1])
     return [(bisect_left(days, one.date), one.ratio) for one in events]

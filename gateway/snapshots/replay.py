@@ -7,7 +7,7 @@ from ...contracts.answer import Answer
 from ...contracts.errors import RequestError
 from ...contracts.instrument import Basis
 from ...contracts.request import HistoryRequest
-from ...policies import answering, wording
+from ...policies import answering, messages
 from ...policies.as_of import end_of
 from ...policies.assessment import assess
 from ...policies.identity import resolve
@@ -34,7 +34,7 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
         assessment = pinned(snapshot, assess(plan, reading, calendar, reading.read_at))
         answer = answering.compose(assessment, "snapshot")
     else:
-        reason = wording.nothing_to_read(plan)
+        reason = messages.nothing_to_read(plan)
         answer = answering.without_rows(plan, "snapshot", "no_data", reason, "Ask for other dates.")
     answer, sources = _with_borrowed(snapshot, answer)
     if request.provider and sources - {request.provider}:
@@ -83,7 +83,7 @@ def snapshot_overview(snapshot: Snapshot, as_of: date | None) -> dict[str, Any]:
 
 
 def _warnings(snapshot: Snapshot) -> list[str]:
-    return [wording.MADE_UP_SNAPSHOT] if snapshot.made_up else []
+    return [messages.MADE_UP_SNAPSHOT] if snapshot.made_up else []
 
 
 def _within(snapshot: Snapshot, request: HistoryRequest) -> HistoryRequest:

@@ -7,7 +7,7 @@ from typing import Any
 import duckdb
 
 from ...contracts.errors import RequestError, quoted
-from .quoting import text_in_sql
+from .escaping import text_in_sql
 from .restatements import check_announced
 
 _READING = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}

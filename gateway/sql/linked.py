@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from datetime import date
 
 from ...contracts.answer import Cell, Rows
-from ..stores.tables import column_types
-from .quoting import name_in_sql, text_in_sql
+from ..storage.linked_tables import column_types
+from .escaping import name_in_sql, text_in_sql
 
 _TYPES = {"date": "DATE", "integer": "BIGINT", "number": "DOUBLE", "text": "VARCHAR"}
 

@@ -11,10 +11,10 @@ from ...contracts.answer import Rows
 from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError, quoted
 from ...contracts.table import TableAnswer
-from ...policies import wording
+from ...policies import messages
 from ...policies.strictness import insist_on_table
 from ..snapshots.snapshot import Snapshot, is_path
-from ..stores.tables import PREFIX, Caveats, Tables
+from ..storage.linked_tables import PREFIX, Caveats, Tables
 from . import limits
 from .linked import table_of
 from .process import run_apart
@@ -98,9 +98,9 @@ class Sql:
         engine, count = self._engine, len(result["data"])
         warnings = views.warnings() if views else []
         if snapshot and snapshot.made_up:
-            warnings.insert(0, wording.MADE_UP_SNAPSHOT)
+            warnings.insert(0, messages.MADE_UP_SNAPSHOT)
         elif engine.configuration.origin == "sandbox" and (linked or not snapshot):
-            warnings.insert(0, wording.SANDBOX)
+            warnings.insert(0, messages.SANDBOX)
         reason = step = None
         if result["cut"]:
             reason = f"The result was cut at its size limit: it has more rows than these {count:,}."
@@ -118,7 +118,7 @@ class Sql:
         if linked:
             warnings.append(_LINKED)
         if day and day == engine.as_of:
-            warnings.append(wording.ceiling(day))
+            warnings.append(messages.ceiling(day))
         return TableAnswer(
             status="partial" if reason else "available",
             reason=reason,

@@ -5,14 +5,14 @@ from datetime import date
 
 from ...contracts.answer import Cell, Rows
 from ...contracts.errors import RequestError
-from ...policies import wording
+from ...policies import messages
 from ...policies.as_of import end_of
 from ..snapshots.database import connect, literal
 from ..snapshots.freezing import basis_of, request_for
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
+from .escaping import text_in_sql
 from .linked import table_of
-from .quoting import text_in_sql
 
 STATEMENT_VIEWS = ("fundamentals", "fundamentals_versions")
 VIEWS = ("bars", "bars_adjusted", "navs", "instruments", *STATEMENT_VIEWS)
@@ -75,7 +75,7 @@ class Views:
         if self._as_of and self._dated and self._as_of < snapshot.start:
             found.append(f"The snapshot's prices and NAVs begin on {snapshot.start}, after as_of.")
         if self._as_of and "navs" in self._wanted:
-            found.append(wording.NAV_LAG)
+            found.append(messages.NAV_LAG)
         if self._wanted.intersection(STATEMENT_VIEWS):
             found.append(_RESTATED)
         if "fundamentals_versions" in self._wanted:

@@ -9,7 +9,7 @@ from crossquote.gateway.configuration import configure
 from crossquote.gateway.datasets.fundamentals import Fundamentals
 from crossquote.gateway.datasets.querying import Datasets
 from crossquote.gateway.engine import Engine
-from crossquote.gateway.snapshots import comparing, exporting, managing
+from crossquote.gateway.snapshots import diff, exporting, managing
 from crossquote.gateway.snapshots.creating import create
 from crossquote.gateway.snapshots.extras import Extras
 from crossquote.gateway.sql import Sql
@@ -98,8 +98,8 @@ async def test_a_snapshot_keeps_every_version(running, tmp_path):
         bare = (await freeze(engine, tmp_path / "c", date(2023, 6, 1))).snapshot
     assert [managing.problems(one) for one in (early, late, bare)] == [[], [], []]
     assert (bare.has("fundamentals"), bare.id == early.id) == (False, False)
-    assert comparing.diff(early, late, 10)["revisions"] == []
-    assert comparing.diff(early, bare, 10)["tables_only_in_a"] == ["income"]
+    assert diff.diff(early, late, 10)["revisions"] == []
+    assert diff.diff(early, bare, 10)["tables_only_in_a"] == ["income"]
     exporting.export(early, tmp_path / "out", "csv")
     exported = (tmp_path / "out" / "fundamentals.csv").read_text()
     assert ("37400000000" in exported, "29920000000" in exported) == (True, False)
@@ -121,7 +121,7 @@ async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
         extras = Extras.parse([], ["shibor", "market_day", "pmi", "gdp"])
         snapshot = (await freeze(engine, tmp_path / "a", end, extras=extras)).snapshot
         later = (await freeze(engine, tmp_path / "b", date(2023, 10, 9), base=snapshot)).snapshot
-    assert comparing.diff(snapshot, later, 10)["revisions"] == []
+    assert diff.diff(snapshot, later, 10)["revisions"] == []
     span = {"start": str(snapshot.start), "end": str(end)}
     assert [one.arguments for one in snapshot.manifest.datasets] == [
         span,
@@ -146,7 +146,7 @@ async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendor
         vendors.replay("tushare", json.dumps(body).encode(), only="cn_cpi")
         b = (await freeze(engine, tmp_path / "b", date(2023, 6, 1), base=a)).snapshot
     assert (managing.problems(a), a.id == b.id) == ([], False)
-    [revision] = comparing.diff(a, b, 10)["revisions"]
+    [revision] = diff.diff(a, b, 10)["revisions"]
     assert [list(revision[side].values()) for side in "ab"] == [live.rows.data[0], revised[0]]
     async with running(snapshot=a) as engine:
         assert (await engine.part(Datasets).query("cpi", months)).rows == live.rows

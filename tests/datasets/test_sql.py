@@ -14,7 +14,7 @@ from crossquote.gateway.snapshots.writer import building
 from crossquote.gateway.sql import Sql, limits
 from crossquote.gateway.sql.guard import check
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.stores.tables import Caveats, Tables
+from crossquote.gateway.storage.linked_tables import Caveats, Tables
 from support.command import CROSSQUOTE, crossquote
 from support.fixed import bars, day, factors, navs
 from support.frozen import END, START, frozen

@@ -6,7 +6,7 @@ from statistics import correlation
 import pytest
 from crossquote.gateway import RequestError
 from crossquote.gateway.charts import comparison_chart
-from crossquote.policies.wording import NAV_LAG
+from crossquote.policies.messages import NAV_LAG
 from crossquote.sandbox import Fault
 from support.bench import closes
 from support.command import crossquote

@@ -11,7 +11,7 @@ from crossquote.contracts.answer import Rows
 from crossquote.gateway.mcp_server import build_server
 from crossquote.gateway.mcp_server.downloads import download
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.stores import tables
+from crossquote.gateway.storage import linked_tables
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from mcp.client.extension import advertise
 from starlette.routing import Route, Router
@@ -98,9 +98,9 @@ async def test_downloads_have_types_keep_text_inert_and_make_room(host, monkeypa
     def table(*cells):
         return Rows(columns=["note", "value"], data=[[cell, -1.5] for cell in cells], total=len(cells))
 
-    monkeypatch.setattr(tables, "MAX_TABLES", 1)
+    monkeypatch.setattr(linked_tables, "MAX_TABLES", 1)
     async with host() as client:
-        kept = client.engine.part(tables.Tables)
+        kept = client.engine.part(linked_tables.Tables)
         old, new = [
             (await kept.keep(rows)).rpartition("/")[2] for rows in (table("a"), table("=1+1", "茅台"))
         ]

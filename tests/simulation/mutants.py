@@ -60,7 +60,7 @@ MUTANTS = {
         "gap", 55, "coverage.Evidence._reason", "max(self._due, newest_held)", "newest_held"
     ),
     "an answer with lost days is available": Mutant(
-        "gap", 86, "wording.shortfall", "if lost else None", "if False else None"
+        "gap", 86, "messages.shortfall", "if lost else None", "if False else None"
     ),
     "a failure is no data": Mutant("no_data", 58, "answering._unread", '"unavailable"', '"no_data"'),
     "a conflict counts as settled": Mutant(
@@ -94,7 +94,7 @@ MUTANTS = {
         "cache", 42330, "freshness.grade", " or doubts_closes(assessment.factors, choice)", ""
     ),
     "events take effect a day late": Mutant(
-        "figure", 19, "adjustment.Vouched.multipliers", "bisect_right", "bisect_left"
+        "figure", 19, "adjustment.ValidFactors.multipliers", "bisect_right", "bisect_left"
     ),
     "rows are adjusted the wrong way": Mutant(
         "adjusted", 34, "adjustment.adjusted", "multiplier / at_anchor", "at_anchor / multiplier"

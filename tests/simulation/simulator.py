@@ -12,7 +12,7 @@ import anyio
 from crossquote.contracts.request import HistoryRequest
 from crossquote.gateway.configuration import configure
 from crossquote.gateway.engine import core
-from crossquote.gateway.stores import store, stores
+from crossquote.gateway.storage import store, stores
 
 from .machine import MemoryStore, Stuck, VirtualLoop
 from .oracle import Judgement

@@ -8,7 +8,7 @@ from crossquote.contracts.answer import Rows
 from crossquote.contracts.errors import CrossquoteError, SettingsError
 from crossquote.gateway import Gateway
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.stores.tables import TableError, Tables
+from crossquote.gateway.storage.linked_tables import TableError, Tables
 from support.loopback import loopback_settings
 from support.redis_server import free_port
 from support.scripted import (
@@ -273,7 +273,7 @@ def test_a_wrong_address_names_the_setting(url):
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "crossquote.gateway.stores.redis_link", raising=False)
+    monkeypatch.delitem(sys.modules, "crossquote.gateway.storage.redis_link", raising=False)
     with (
         pytest.raises(SettingsError, match="`redis` extra"),
         Gateway({"state": {"url": "redis://127.0.0.1:1"}}) as gateway,

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 from crossquote.contracts.answer import Rows
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.stores.tables import TableError, Tables
+from crossquote.gateway.storage.linked_tables import TableError, Tables
 
 pytestmark = pytest.mark.anyio
 

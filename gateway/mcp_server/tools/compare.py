@@ -8,7 +8,7 @@ from typing import Any
 from ....contracts.comparison import MAX_COMPARED, Comparison
 from ...comparing import compare, listed_codes
 from ...display import summary
-from ...stores.tables import Caveats
+from ...storage.linked_tables import Caveats
 from .history import RANGE, to_enable
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, text, texts

@@ -8,7 +8,7 @@ from ....contracts.instrument import Basis, Market
 from ....contracts.request import Adjust, CacheMode, Frequency, HistoryRequest, MetricName
 from ...display import summary
 from ...engine import Engine
-from ...stores.tables import Caveats
+from ...storage.linked_tables import Caveats
 from .text import compact
 from .tool import PAGING, Invocation, OwnTool, Reply, choice, text
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ....contracts.table import TableAnswer
 from ...display import summary
-from ...stores.tables import Caveats
+from ...storage.linked_tables import Caveats
 from .text import compact
 from .tool import Paging, Reply
 

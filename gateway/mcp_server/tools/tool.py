@@ -7,7 +7,7 @@ from typing import Any, get_args
 from ....contracts.answer import Rows
 from ....contracts.errors import RequestError, quoted, unknown_name
 from ...engine import Engine
-from ...stores.tables import Caveats, Tables
+from ...storage.linked_tables import Caveats, Tables
 
 MAX_ROWS = 2000
 INLINE_ROWS = 200

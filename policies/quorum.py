@@ -6,7 +6,7 @@ from itertools import combinations
 
 from ..contracts.reading import Candidate
 from ..contracts.request import Query
-from .corroboration import Testimony, days_in_conflict, holds_against
+from .corroboration import Closes, days_in_conflict, holds_against
 
 # A shifted series is near the true one on some days by chance, so allies must agree on many, and nearly all.
 _ALLIES_SHARE_DAYS = 5
@@ -24,7 +24,7 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
     """One for each candidate, by its closes on the query's days."""
     everyone = [_testimony(candidate, query) for candidate in candidates]
     allies = {one: [one] for one in everyone}
-    rivals: dict[Testimony, list[Testimony]] = {one: [] for one in everyone}
+    rivals: dict[Closes, list[Closes]] = {one: [] for one in everyone}
     for one, other in combinations(everyone, 2):
         conflicts, shared = days_in_conflict(one, other)
         allied = shared >= _ALLIES_SHARE_DAYS and conflicts <= shared * _ALLIES_CONFLICT_AT_MOST
@@ -33,7 +33,7 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
             side[one].append(other)
             side[other].append(one)
 
-    def strongest_opposition(one: Testimony) -> int:
+    def strongest_opposition(one: Closes) -> int:
         """Its rivals count together unless they contradict each other."""
         camps = ([other for other in rivals[one] if other not in rivals[rival]] for rival in rivals[one])
         return max(map(_upstreams, camps), default=0)
@@ -52,11 +52,11 @@ def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candid
     return holds_against(served, list(latest.values()))
 
 
-def _upstreams(group: Collection[Testimony]) -> int:
+def _upstreams(group: Collection[Closes]) -> int:
     return len({one.upstream for one in group})
 
 
-def _testimony(candidate: Candidate, query: Query) -> Testimony:
+def _testimony(candidate: Candidate, query: Query) -> Closes:
     source, series = candidate.source, candidate.series
     closes = {bar.date: bar.close for bar in series.bars if query.start <= bar.date <= query.end}
-    return Testimony(source.name, source.upstream, closes, series.decimals)
+    return Closes(source.name, source.upstream, closes, series.decimals)

@@ -8,7 +8,7 @@ from math import fsum, sqrt
 from ..contracts.answer import Answer, Cell, Origin, Rows
 from ..contracts.comparison import Compared, Comparison, Correlation
 from ..contracts.request import ADJUSTED_METRICS
-from . import wording
+from . import messages
 
 METRICS = ADJUSTED_METRICS
 _FEWEST_SHARED_DAYS = 4
@@ -32,7 +32,7 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
     rows = _rebased(values)
     undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
-    made_up = any(wording.MADE_UP_SNAPSHOT in answer.warnings for answer in answers)
+    made_up = any(messages.MADE_UP_SNAPSHOT in answer.warnings for answer in answers)
     return Comparison(
         status="available" if sound else "partial" if answers else "unavailable",
         origin=origin,
@@ -40,7 +40,7 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
         instruments=instruments,
         correlation=correlation,
         warnings=[
-            *([wording.SANDBOX] if origin == "sandbox" else [wording.MADE_UP_SNAPSHOT] if made_up else []),
+            *([messages.SANDBOX] if origin == "sandbox" else [messages.MADE_UP_SNAPSHOT] if made_up else []),
             *_about_each(instruments, disputed),
             *_about_all(answers, instruments),
             *([f"Not rebased, for want of a sound first value: {_named(undrawn)}."] if undrawn else []),

@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any
 
 from ...policies.planning import LOOKBACK
-from .comparing_tables import Revision, dataset_revisions, factor_revisions, held, statement_revisions
 from .database import connect, literal
+from .diff_tables import Revision, dataset_revisions, factor_revisions, held, statement_revisions
 from .layout import TABLES
 from .snapshot import Snapshot
 

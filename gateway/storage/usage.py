@@ -5,7 +5,7 @@ from ...policies.pacing import Usage, take_turn
 from .store import Records, Store
 
 
-class Turns:
+class UsageCounter:
     def __init__(self, store: Store, prefix: str) -> None:
         self._store = store
         self._usage = Records(store, prefix, Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
