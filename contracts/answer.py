@@ -83,6 +83,8 @@ class Metric(_Sparse):
     date: dt.date | None = None
     reason: str | None = None
     note: str | None = None
+    # No such figure exists, as with a return from before the listing. No better read would give one.
+    undefined: bool = Field(default=False, exclude=True, repr=False)
 
 
 class Dispute(Part):
