@@ -21,7 +21,11 @@ _ONE_SIDE = "A range on one side of that day has its figures."
 
 
 class _Withheld(Exception):
-    pass
+    """A figure cannot be given. It is `undefined` if it does not exist, so that no better read could help."""
+
+    def __init__(self, reason: str, *, undefined: bool = False) -> None:
+        super().__init__(reason)
+        self.undefined = undefined
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Inputs:
     unexplained: Sequence[date]
     doubtful: Mapping[date, str]  # closes, each with the reason
     unsure_extremes: Sequence[Unsure]
+    base_lost: bool = False  # there should be a close before the range, but it could not be read
 
 
 def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
@@ -48,14 +53,14 @@ def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
     for name in names:
         try:
             metrics[name] = _METRICS[name](inputs)
-        except _Withheld as reason:
-            metrics[name] = Metric(value=None, reason=str(reason))
+        except _Withheld as withheld:
+            metrics[name] = Metric(value=None, reason=str(withheld), undefined=withheld.undefined)
     return metrics
 
 
 def _period_return(inputs: Inputs) -> Metric:
     if inputs.base is None and inputs.resumed_from is None:
-        raise _Withheld(inputs.why_no_base)
+        raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
     _all_read(day for day in inputs.unexplained if day > inputs.traded[-1].date)
     return _return(inputs, *_adjusted_closes(inputs, from_base=True, at_least=2))
 
@@ -102,7 +107,7 @@ def _path(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str |
     """From the close before the range, like `period_return`: the first day's move is part of the period."""
     _all_read(inputs.unexplained)
     if not (inputs.base or inputs.resumed_from or inputs.starts_in_range):
-        raise _Withheld(inputs.why_no_base)
+        raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
     days, values, note = _adjusted_closes(inputs, from_base=True, at_least=at_least)
     _sound(inputs, days)
     first_day = f"Starts at the first close, on {days[0]}." if inputs.starts_in_range else None
@@ -144,7 +149,7 @@ def _price_change(inputs: Inputs) -> Metric:
     first, last = inputs.traded[0], inputs.traded[-1]
     _ends_read(inputs)
     if first is last:
-        raise _Withheld("It needs at least 2 closes.")
+        raise _Withheld("It needs at least 2 closes.", undefined=True)
     _closes_believed(inputs, (first.date, last.date))
     note = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
     value = round(last.close / first.close - 1, _DECIMALS)
@@ -160,7 +165,7 @@ def _adjusted_closes(
     bars = _with_newest_left_out(inputs, bars, at_least - bool(resumed))
     factors = _comparable(inputs, bars)
     if len(bars) + bool(resumed) < at_least:
-        raise _Withheld(f"It needs at least {at_least} closes.")
+        raise _Withheld(f"It needs at least {at_least} closes.", undefined=True)
     days = [bar.date for bar in bars]
     scales = factors.multipliers(days)
     values = [bar.close * scale for bar, scale in zip(bars, scales, strict=True)]
