@@ -24,7 +24,7 @@ import httpx
 
 SUITE = "@modelcontextprotocol/conformance@0.2.0-alpha.12"
 SCORED = {"2025-11-25": 30, "2026-07-28": 37}
-FIXTURE = Path(__file__).parents[1] / "tests" / "native" / "fixture_server.py"
+FIXTURE = Path(__file__).parents[1] / "tests" / "support" / "conformance_server.py"
 START_SECONDS = 60
 
 

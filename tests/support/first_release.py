@@ -8,7 +8,7 @@ import json
 from hashlib import sha256
 from pathlib import Path
 
-FOLDER = Path(__file__).parents[1] / "cases" / "release_0_1_0"
+FOLDER = Path(__file__).parents[1] / "first_release" / "release_0_1_0"
 SNAPSHOT = FOLDER / "snapshot"
 SYMBOLS = ["600519.SH", "301999.SZ", "510300.SH", "161725.OF", "000300.SH", "AAPL.US", "00700.HK"]
 QUESTIONS = {

@@ -9,8 +9,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from native.fixture_content import PROMPTS, RESOURCES, TEMPLATE, form, read_resource
-from native.fixture_tools import TOOLS
+from support.conformance_content import PROMPTS, RESOURCES, TEMPLATE, form, read_resource
+from support.conformance_tools import TOOLS
 from support.raw_server import RawServer, RpcError
 from support.raw_transports import HttpListener, serve_stdio
 

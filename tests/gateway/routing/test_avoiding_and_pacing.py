@@ -196,7 +196,7 @@ def test_another_process_uses_up_the_same_burst(gateway, state_settings):
         f"with Gateway({{'state': {state_settings}}}, clock=Clock(), providers=providers(vendor)) as gw:\n"
         "    assert gw.price_history(INDEX, *SEPTEMBER).status == 'available'"
     )
-    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     subprocess.run([sys.executable, "-P", "-c", program], env=environment, check=True, timeout=60)
     gw = gateway(Vendor("a", min_interval=600, burst=2))

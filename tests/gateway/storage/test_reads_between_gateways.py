@@ -67,7 +67,7 @@ def test_a_killed_readers_lock_and_turn_pass_on(gateway, state_settings):
         f"Gateway({{'state': {state_settings}}}, clock=Clock(), providers=providers(vendor))"
         ".price_history(INDEX, *SEPTEMBER)"
     )
-    paths = [str(Path(__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
+    paths = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     with subprocess.Popen(
         [sys.executable, "-P", "-c", program], env=environment, stdout=subprocess.PIPE

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 
-from native.fixture_content import (
+from support.conformance_content import (
     IMAGE,
     answers,
     elicitation,

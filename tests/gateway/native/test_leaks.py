@@ -37,7 +37,7 @@ def call(host, name, **arguments):
 def echoing_command(*arguments):
     """A server that repeats its command on stderr, and its calls' arguments in their results."""
     program = (
-        f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); import support.mounted as m; "
+        f"import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r}); import support.mounted as m; "
         f"print('started with', sys.argv[1:], file=sys.stderr); m.main({HANDSHAKE!r})"
     )
     return [sys.executable, "-c", program, *arguments]

@@ -1,0 +1,1 @@
+from support.read_fixture import read  # noqa: F401
