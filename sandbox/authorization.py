@@ -41,6 +41,12 @@ class AuthorizationServer:
             if refresh_tokens_too:
                 self._refresh_tokens.clear()
 
+    def restore(self, client_id: str, resource: str, access_token: str, refresh_token: str) -> None:
+        """Honour tokens that an earlier run of this server issued."""
+        with self._lock:
+            self._access_tokens.add(access_token)
+            self._refresh_tokens[refresh_token] = {"client_id": client_id, "resource": resource}
+
     def accepts(self, access_token: str) -> bool:
         with self._lock:
             if access_token and access_token not in self._access_tokens:

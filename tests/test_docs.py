@@ -1,37 +1,33 @@
-"""Every example in the docs runs, against the stand-in vendors."""
+"""Every example in the docs runs, against the stand-in vendors. So does every example of release 0.1.0."""
 
+import json
+import os
 import re
-import shlex
 import subprocess
 import sys
+import time
+from contextlib import contextmanager
 from itertools import chain
-from pathlib import Path
+from secrets import token_urlsafe
+from urllib.parse import urlsplit
 
+import httpx
 import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import stand_ins
-from support.command import crossquote
-from support.loopback import loopback_settings, write_settings
+from support import first_release
+from support.command import CROSSQUOTE, crossquote
+from support.examples import PAGES, ROOT, blocks, command_lines, commands, first_line
+from support.loopback import loopback_settings, without_redis, write_settings
+from support.replicas import HEADERS
 
-ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-
-
-def blocks(language, pages=PAGES):
-    texts = (page.read_text(encoding="utf-8") for page in pages)
-    found = (
-        block for text in texts for block in re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
-    )
-    return list(dict.fromkeys(found))
-
-
-def commands(block):
-    lines = (shlex.split(line, comments=True) for line in block.splitlines())
-    return [words[1:] for words in lines if words[:1] == ["crossquote"]]
-
-
-def first_line(block):
-    return block.partition("\n")[0][:60]
+SHELL = [block for block in blocks("sh|console") if commands(block)]
+SERVERS = [block for block in SHELL if commands(block)[0][:2] == ["serve", "--http"]]
+# The examples take these snapshots for granted.
+SNAPSHOTS = {
+    "prices": ["snapshot", "create", "prices", "600519.SH", "--start", "2024-01-01", "--end", "2024-09-30"],
+    **{words[2]: words for words in chain(*map(commands, SHELL)) if words[:2] == ["snapshot", "create"]},
+}
 
 
 @pytest.fixture
@@ -42,18 +38,61 @@ def vendors_by_default(home):
         yield
 
 
-@pytest.mark.parametrize("block", [block for block in blocks("sh") if commands(block)], ids=first_line)
+def create_snapshots_for(block, folder):
+    for name in re.findall(r'snapshot[ =]"?(\w+)', block):
+        if name in SNAPSHOTS and f"snapshot create {name}" not in block:
+            assert crossquote(*SNAPSHOTS[name], cwd=folder).returncode == 0
+
+
+@pytest.mark.parametrize("block", [block for block in SHELL if block not in SERVERS], ids=first_line)
 def test_commands(block, vendors_by_default, tmp_path):
+    create_snapshots_for(block, tmp_path)
     for arguments in commands(block):
         result = crossquote(*arguments, cwd=tmp_path)
         assert result.returncode == 0, (arguments, result.stderr)
 
 
+@contextmanager
+def http_server(arguments, log, env):
+    """Yields the server's address. Its port is a free one, since the default may be in use."""
+    with (
+        log.open("wb") as stderr,
+        subprocess.Popen([*CROSSQUOTE, *arguments, "--port", "0"], stderr=stderr, env=env) as server,
+    ):
+        try:
+            while not (found := re.search(r"http://\S+?/mcp", log.read_text(encoding="utf-8"))):
+                assert server.poll() is None, log.read_text(encoding="utf-8")
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{urlsplit(found[0]).port}"
+        finally:
+            server.terminate()
+
+
+@pytest.mark.parametrize("block", SERVERS, ids=first_line)
+def test_servers_answer_and_log_as_shown(block, vendors_by_default, tmp_path):
+    (arguments,), log = commands(block), tmp_path / "log"
+    token = token_urlsafe() if "export CROSSQUOTE_TOKEN=" in block else None
+    headers = HEADERS | ({"Authorization": f"Bearer {token}"} if token else {})
+    read = {"code": "000300.SH", "start": "2024-09-01", "end": "2024-09-30"}
+    call = {"method": "tools/call", "params": {"name": "get_price_history", "arguments": read}}
+    with http_server(arguments, log, os.environ | ({"CROSSQUOTE_TOKEN": token} if token else {})) as url:
+        assert httpx.get(f"{url}/readyz").text.strip() == "ok"
+        reply = httpx.post(
+            f"{url}/mcp", json={"jsonrpc": "2.0", "id": 1, **call}, headers=headers, timeout=90
+        )
+        assert '"status":"available"' in reply.text
+        while '"tool_call"' not in log.read_text(encoding="utf-8"):
+            assert httpx.get(f"{url}/healthz").is_success  # a thread of its own writes the log
+    (logged,) = (json.loads(line) for line in log.read_bytes().splitlines() if b'"tool_call"' in line)
+    for shown in (json.loads(line) for line in blocks("json") if '"tool_call"' in line):
+        assert shown.keys() <= logged.keys()
+        same = ("level", "event", "tool", "symbol", "status", "verdict", "cache")
+        assert [logged[key] for key in same] == [shown[key] for key in same]
+
+
 @pytest.mark.parametrize("block", blocks("python"), ids=first_line)
 def test_python(block, vendors_by_default, tmp_path):
-    for arguments in chain(*map(commands, blocks("sh", [ROOT / "docs" / "backtests.md"]))):
-        if arguments[:2] == ["snapshot", "create"] and f'snapshot="{arguments[2]}"' in block:
-            assert crossquote(*arguments, cwd=tmp_path).returncode == 0
+    create_snapshots_for(block, tmp_path)
     result = subprocess.run([sys.executable, "-c", block], cwd=tmp_path, capture_output=True, timeout=120)
     assert result.returncode == 0, result.stderr.decode(errors="replace")
 
@@ -62,9 +101,29 @@ def test_python(block, vendors_by_default, tmp_path):
     "block", [block for block in blocks("toml") if "[project" not in block], ids=first_line
 )
 def test_settings(block, tmp_path):
-    (tmp_path / "config.toml").write_text(block, encoding="utf-8")
-    with Gateway(tmp_path / "config.toml") as gateway:
-        assert gateway.describe()["providers"]
+    with without_redis(block) as text:
+        (tmp_path / "config.toml").write_text(text, encoding="utf-8")
+        with Gateway(tmp_path / "config.toml") as gateway:
+            assert gateway.describe()["providers"]
+
+
+def test_the_scripts_of_the_examples_exist_with_their_options():
+    """They are not run here: they download packages, need Node or take minutes."""
+    lines = chain(*map(command_lines, blocks("sh|console")))
+    scripts = [
+        words[1:] for words in lines if re.match(r"(python|node) (scripts|benchmarks)/", " ".join(words))
+    ]
+    assert scripts
+    for script, *arguments in scripts:
+        source = (ROOT / script).read_text(encoding="utf-8")
+        assert [word for word in arguments if word.startswith("--") and f'"{word}"' not in source] == []
+
+
+def test_no_command_of_the_first_release_is_passed_over_by_accident():
+    needs_a_registry, needs_containers = {"pip", "npm"}, {"docker", "curl", "secret()", "(umask"}
+    lines = chain(*map(command_lines, blocks("sh|console", [first_release.EXAMPLES])))
+    others = {words[0] for words in lines} - {"crossquote", "export", "python", "node"}
+    assert others == needs_a_registry | needs_containers
 
 
 def test_both_readmes_have_the_same_examples():

@@ -1,21 +1,29 @@
 """The worked example of the docs, installed as a distribution with an entry point."""
 
 import json
-import re
 import threading
 import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
+from support import first_release
 from support.command import crossquote
+from support.examples import ROOT, blocks
 from support.loopback import loopback_settings, write_settings
 
-PAGE = (Path(__file__).parents[2] / "docs" / "adding-a-provider.md").read_text(encoding="utf-8")
+
+def example_on(page):
+    """The plug-in's module, and the entry point that registers it."""
+    module = next(block for block in blocks("python", [page]) if block.startswith("# house_prices.py"))
+    return module, next(block for block in blocks("toml", [page]) if "entry-points" in block)
 
 
-def install(folder, module):
-    entries = tomllib.loads(re.search(r"```toml\n(.*?)```", PAGE, re.S)[1])["project"]["entry-points"]
+TODAY = example_on(ROOT / "docs" / "adding-a-provider.md")
+EXAMPLES = {example_on(first_release.EXAMPLES): "0.1.0", TODAY: "today"}  # one entry while they are equal
+
+
+def install(folder, module, project):
+    entries = tomllib.loads(project)["project"]["entry-points"]
     info = folder / "house_prices-1.0.dist-info"
     info.mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: house-prices\nVersion: 1.0\n")
@@ -23,7 +31,7 @@ def install(folder, module):
     (info / "entry_points.txt").write_text(
         f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in points.items())
     )
-    (folder / "house_prices.py").write_text(module)
+    (folder / "house_prices.py").write_text(module, encoding="utf-8")
     return {"PYTHONPATH": str(folder)}
 
 
@@ -43,8 +51,9 @@ def house_url(vendors):
         server.shutdown()
 
 
-def test_the_example_becomes_a_witness(vendors, house_url, home, tmp_path):
-    env = install(tmp_path / "site", re.search(r"```python\n(.*?)```", PAGE, re.S)[1])
+@pytest.mark.parametrize("example", EXAMPLES, ids=EXAMPLES.get)
+def test_the_example_becomes_a_witness(example, vendors, house_url, home, tmp_path):
+    env = install(tmp_path / "site", *example)
     settings = loopback_settings(vendors, ("tencent", "house"))
     settings["providers"]["house"] = {"base_url": house_url}
     write_settings(home / "config.toml", settings)
@@ -54,6 +63,8 @@ def test_the_example_becomes_a_witness(vendors, house_url, home, tmp_path):
 
 
 def test_a_broken_plug_in_is_named(tmp_path):
-    result = crossquote("doctor", "--offline", env=install(tmp_path / "site", "import absent_library"))
+    result = crossquote(
+        "doctor", "--offline", env=install(tmp_path / "site", "import absent_library", TODAY[1])
+    )
     assert result.returncode == 2
     assert "plug-in 'house'" in result.stderr

@@ -1,7 +1,8 @@
-"""A snapshot that release 0.1.0 wrote, and the answers that it gave from it. The numbers are made up.
+"""Files that release 0.1.0 wrote or showed. Their numbers and tokens are made up.
 
-It was taken from the sandbox's keyless vendors, from 2023-03-01 to 2024-06-28, with `--fundamentals
-indicators --dataset money_supply`. Never write it or answers.json again with a later release.
+The snapshot was taken from the sandbox's keyless vendors, from 2023-03-01 to 2024-06-28, with `--fundamentals
+indicators --dataset money_supply`, and answers.json holds the answers that the release gave from it.
+Never write any of these files again with a later release.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parents[1] / "first_release" / "release_0_1_0"
 SNAPSHOT = FOLDER / "snapshot"
+EXAMPLES = FOLDER / "examples.md"
 SYMBOLS = ["600519.SH", "301999.SZ", "510300.SH", "161725.OF", "000300.SH", "AAPL.US", "00700.HK"]
 QUESTIONS = {
     "as traded": {},

@@ -1,6 +1,8 @@
 """Settings that point every provider at its stand-in, for a gateway with a home that lasts."""
 
 import json
+import socket
+from contextlib import contextmanager
 
 
 def loopback_settings(vendors, only=None, *, routing=None, cache=None, **providers):
@@ -22,3 +24,11 @@ def write_settings(file, settings):
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return file
+
+
+@contextmanager
+def without_redis(settings_text):
+    """Yields the text with Redis's usual port replaced by an idle one, to spare a developer's own server."""
+    with socket.socket() as idle:
+        idle.bind(("127.0.0.1", 0))
+        yield settings_text.replace("127.0.0.1:6379", f"127.0.0.1:{idle.getsockname()[1]}")
