@@ -180,7 +180,13 @@ def test_columns_are_read_by_name_and_a_strange_unit_is_unknown(bench):
 
 
 def test_a_server_that_ignores_the_request_for_traded_prices_is_caught(bench, monkeypatch):
-    monkeypatch.setattr("crossquote.providers.wind._AS_TRADED", {"period": "10"})
+    server = bench.vendors.stand_in("wind")
+    usual = server.call_tool
+    monkeypatch.setattr(
+        server,
+        "call_tool",
+        lambda tool, arguments, request: usual(tool, arguments | {"aftype": "0"}, request),
+    )
     answer = bench.read("wind", bench.fresh("600{}.SH"))
     assert (outcome(answer), "adjusted" in answer.attempts[0].detail) == ("invalid_result", True)
 

@@ -141,7 +141,7 @@ class Vendor(Script):
 
             async def series(self, query, call):
                 await vendor.play(call)
-                return vendor._series(query)
+                return vendor.series_for(query)
 
             async def factors(self, query, call):
                 await vendor.factors.play(call)
@@ -156,7 +156,7 @@ class Vendor(Script):
 
         return Scripted
 
-    def _series(self, query):
+    def series_for(self, query):
         days = (day for day in sessions(query.start, query.end) if day not in self.skips)
         fields = {
             "symbol": query.instrument.symbol,

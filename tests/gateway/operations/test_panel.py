@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -10,14 +9,14 @@ import pandas
 import pytest
 from crossquote.gateway import Gateway, PanelWarning, RequestError, StrictError
 from crossquote.gateway.sandboxed import stand_ins
-from crossquote.gateway.snapshots.freezing import basis_of, request_for
 from crossquote.gateway.snapshots.panel_scan import rounded
-from crossquote.gateway.snapshots.symbol_files import resolve_symbol
-from crossquote.gateway.snapshots.writer import write_snapshot
 from hypothesis import example, given
 from hypothesis import strategies as st
 from support.clock import Clock
-from support.loopback import loopback_settings
+from support.command import crossquote
+from support.fixed import bars, factors
+from support.frozen import frozen as frozen_series
+from support.loopback import loopback_settings, write_settings
 
 START, END = date(2023, 3, 1), date(2024, 9, 30)
 # With a suspension, a split and dividends; listed late; an index; a NAV.
@@ -26,24 +25,25 @@ NO_FACTORS = "00700.HK"
 
 
 @pytest.fixture(scope="module")
-def live(tmp_path_factory):
-    clock = Clock()
-    with stand_ins(clock) as vendors:
-        settings = loopback_settings(vendors, ("baostock", "tencent", "eastmoney"))
-        with Gateway(settings, home=tmp_path_factory.mktemp("live"), clock=clock) as gateway:
-            yield gateway
+def settings():
+    with stand_ins(Clock()) as vendors:
+        yield loopback_settings(vendors, ("baostock", "tencent", "eastmoney"))
 
 
 @pytest.fixture(scope="module")
-def frozen(live, tmp_path_factory):
-    def reading(one):
-        return live._run(
-            lambda engine: engine.assessment(basis_of(one), request_for(one, START, END))
-        ).reading
+def live(settings, tmp_path_factory):
+    with Gateway(settings, home=tmp_path_factory.mktemp("live"), clock=Clock()) as gateway:
+        yield gateway
 
+
+@pytest.fixture(scope="module")
+def frozen(settings, tmp_path_factory):
     home = tmp_path_factory.mktemp("frozen")
-    instruments = map(resolve_symbol, [*SYMBOLS, NO_FACTORS])
-    write_snapshot(home / "held", START, END, ((one, reading(one)) for one in instruments))
+    write_settings(home / "config.toml", settings)
+    days = ["--start", START, "--end", END]
+    create = ["snapshot", "create", home / "held", *SYMBOLS, NO_FACTORS, *days, "--allow-partial"]
+    result = crossquote(*create, env={"CROSSQUOTE_HOME": str(home), "NO_PROXY": "127.0.0.1"})
+    assert result.returncode == 3, result.stderr
     with Gateway(home=home, snapshot=home / "held") as gateway:
         yield gateway
 
@@ -143,13 +143,9 @@ def test_a_strict_panel_raises(frozen):
     assert raised.value.answer.instrument.symbol == NO_FACTORS
 
 
-def test_days_past_the_known_factors_are_empty_and_said(live, tmp_path):
-    one, known = resolve_symbol("600519"), date(2024, 9, 25)
-    reading = live._run(
-        lambda engine: engine.assessment("market_price", request_for(one, START, END))
-    ).reading
-    cut = tuple(replace(found, factors=replace(found.factors, end=known)) for found in reading.factors)
-    write_snapshot(tmp_path / "cut", START, END, [(one, replace(reading, factors=cut))])
+def test_days_past_the_known_factors_are_empty_and_said(tmp_path):
+    known = date(2024, 9, 25)
+    frozen_series(tmp_path / "cut", bars(), factors=factors(end=known))
     with (
         Gateway(snapshot=tmp_path / "cut") as gateway,
         pytest.warns(PanelWarning, match="known only.*2024-09-25"),
