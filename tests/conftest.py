@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -23,6 +24,18 @@ settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # What the imports made stays, so later collections need not search it.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def leaks_show_in_their_own_file():
+    """An unclosed file or socket warns only when it is collected, which could be in any later test."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture(autouse=True)
