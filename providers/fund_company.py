@@ -20,7 +20,7 @@ from .parsing import check_codes
 MAX_PAGES = 200
 
 _SHANGHAI, _SHENZHEN = "(?:SH|SS|XSHG)", "(?:SZ|XSHE)"
-# With an exchange, only its range for funds: 000001.SZ is a bank, not the fund 000001.
+# A code with an exchange must lie in its range for funds: 000001.SZ is a bank, not the fund 000001.
 _SPELLINGS = [
     re.compile(rf"(?:{place}[.:]?)?({digits})(?:\.{place})?")
     for place, digits in (("OF", "[0-9]{6}"), (_SHANGHAI, "5[0-9]{5}"), (_SHENZHEN, "1[568][0-9]{4}"))
@@ -68,7 +68,7 @@ class FundCompany(Provider):
 
     @abstractmethod
     async def page(self, query: Query, number: int) -> Page:
-        """Pages count from 1, and run from the newest NAV backwards."""
+        """Read one page. Pages count from 1, and run from the newest NAV backwards."""
 
     async def series(self, query: Query, call: Call) -> Series:
         bars: list[Bar] = []

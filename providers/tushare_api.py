@@ -52,13 +52,11 @@ class TushareClient:
         self._toolkit, self._url = toolkit, url
 
     async def rows(self, api: Api, params: Mapping[str, str], call: Call, fields: str = "") -> list[Row]:
-        """Every page, by column name and in the vendor's order. Without `fields`, the API's usual columns."""
+        """Read every row, in the vendor's order. Without `fields`, rows have the API's usual columns."""
         rows: list[Row] = []
         previous = None
         for _ in range(MAX_PAGES):
-            page = await self._page(
-                api, {**params, "limit": api.page_rows, "offset": len(rows)}, fields, call
-            )
+            page = await self._page(api, params, len(rows), fields, call)
             if {len(page.fields), *map(len, page.items)} != {len(set(page.fields))}:
                 raise invalid(f"the rows of {api.name} do not match its columns")
             if page.items == previous:
@@ -73,12 +71,11 @@ class TushareClient:
         raise invalid(f"{api.name} runs past the limit of {MAX_PAGES} pages")
 
     async def table(self, api: Api, params: Mapping[str, str], call: Call, fields: str) -> VendorTable:
-        """Like `rows`, but odd rows are kept, and so are the pages read when the rest cannot be reached."""
+        """Read a table. Unlike `rows`, this keeps odd rows, and the first pages if the rest are missing."""
         rows: list[Row] = []
         previous = None
         for _ in range(MAX_PAGES):
-            paged = {**params, "limit": api.page_rows, "offset": len(rows)}
-            page = await self._page(api, paged, fields, call)
+            page = await self._page(api, params, len(rows), fields, call)
             if page.items == previous or (page.has_more and not page.items):
                 break
             rows += (_named(page.fields, item) for item in page.items)
@@ -87,13 +84,14 @@ class TushareClient:
             previous = page.items
         return table_of(rows, cut=True)
 
-    async def _page(self, api: Api, params: Mapping[str, object], fields: str, call: Call) -> _Page:
+    async def _page(self, api: Api, params: Mapping[str, str], offset: int, fields: str, call: Call) -> _Page:
+        paged = {**params, "limit": api.page_rows, "offset": offset}
         secrets = self._toolkit.secrets
         token = secrets.get(TOKEN) or ""
         # Limits and permissions belong to one account and API, so another token is not held back by them.
         account = sha256(token.encode()).hexdigest()[:4]
         async with call.turn(replace(PACE, host=f"{PACE.host}/{api.name}#{account}")):
-            request = {"api_name": api.name, "token": token, "params": params, "fields": fields}
+            request = {"api_name": api.name, "token": token, "params": paged, "fields": fields}
             reply = await self._toolkit.http.post_json(self._url, request)
         envelope = parse(_Envelope, reply.ok())
         if envelope.code:
@@ -129,7 +127,7 @@ def _failure(api: Api, code: int, message: str, now: datetime) -> VendorFailure:
 
 
 def _window(message: str, now: datetime) -> float:
-    """Seconds until the limit that the message names has certainly passed."""
+    """Return the seconds until the limit that the message names has certainly passed."""
     if re.search("[每/][天日]", message):
         return seconds_to_midnight("CN", now)
     return 3600 if "小时" in message else 60

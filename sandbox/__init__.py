@@ -5,6 +5,6 @@ from .keys import MADE_UP_KEYS
 from .listing import Bar, Event, Listing
 from .market import Market
 from .sandbox import Sandbox
-from .seen import Seen
+from .stand_in import Seen
 
 __all__ = ["MADE_UP_KEYS", "Bar", "Event", "Fault", "Listing", "Market", "Sandbox", "Seen"]

@@ -1,13 +1,12 @@
 """An OAuth authorization server for public clients, whose user agrees at once. Its tokens are made up."""
 
-import json
 import threading
 from base64 import urlsafe_b64encode
 from collections import Counter
 from collections.abc import Mapping
 from hashlib import sha256
 from secrets import token_hex
-from urllib.parse import parse_qsl, urlencode
+from urllib.parse import urlencode
 
 from .http_stand_in import TEXT, Request, Response, json_response
 
@@ -17,7 +16,7 @@ _LONGEST_HOLD = 60
 
 
 class AuthorizationServer:
-    """Shares the port of the server at `resource_path`. Its endpoints lie under `prefix`."""
+    """This server shares the port of the MCP server at `resource_path`. Its endpoints lie under `prefix`."""
 
     def __init__(self, prefix: str, resource_path: str) -> None:
         self._prefix, self._resource_path = prefix, resource_path
@@ -57,17 +56,16 @@ class AuthorizationServer:
         return path.startswith(("/.well-known/", f"{self._prefix}/"))
 
     def answer(self, request: Request, origin: str) -> Response:
-        form = dict(parse_qsl(request.body.decode()))
         with self._lock:
             match request.method, request.path.removeprefix(f"{self._prefix}/"):
                 case "POST", "register":
-                    return self._register(json.loads(request.body))
+                    return self._register(request.json)
                 case "GET", "authorize":
                     return self._authorize(request.query)
                 case "POST", "revoke":
-                    return self._revoke(form)
+                    return self._revoke(request.form)
                 case "POST", "token":
-                    reply = self._token(form, origin + self._resource_path)
+                    reply = self._token(request.form, origin + self._resource_path)
                 case _:
                     return self._metadata(request.path, origin)
         self.may_reply.wait(_LONGEST_HOLD)
@@ -151,5 +149,5 @@ def _proves(form: Mapping[str, str], grant: Mapping[str, str]) -> bool:
 
 
 def _refusal(code: str, description: str) -> Response:
-    """Nested, as WeStock's are, unlike the standard's."""
+    """The error is nested in another, as WeStock's are and the standard's are not."""
     return json_response({"error": {"error": code, "error_description": description}}, 400)

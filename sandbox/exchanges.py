@@ -16,7 +16,7 @@ class Exchange(NamedTuple):
         return now.astimezone(self.zone).date()
 
     def last_day_past(self, hour: time, now: datetime) -> date:
-        """The latest calendar day on which the local clock has reached `hour`."""
+        """Return the latest calendar day on which the local clock has reached `hour`."""
         local = now.astimezone(self.zone)
         return local.date() - timedelta(days=local.time() < hour)
 

@@ -28,7 +28,7 @@ CONTENT_FAULTS = ROW_FAULTS | {"empty", "wrong_instrument"}
 
 @dataclass(frozen=True)
 class Fault:
-    """Hits the requests for `symbol`, of the operation `only`, the next `times` times; None means any."""
+    """A fault hits the next `times` requests for `symbol` and the operation `only`. None means any."""
 
     kind: FaultKind
     symbol: str | None = None
@@ -69,13 +69,5 @@ def distort(rows: list[Row], faults: Iterable[Fault]) -> list[Row]:
 
 
 def _scaled(row: Row, factor: float) -> Row:
-    bar = row.bar
-    return row._replace(
-        bar=bar._replace(
-            open=bar.open and bar.open * factor,
-            high=bar.high and bar.high * factor,
-            low=bar.low and bar.low * factor,
-            close=bar.close * factor,
-            amount=bar.amount and bar.amount * factor,
-        )
-    )
+    bar = row.bar.repriced(lambda price: price * factor)
+    return row._replace(bar=bar._replace(amount=bar.amount and bar.amount * factor))

@@ -4,15 +4,16 @@ import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from email.message import Message
 from http.client import responses
 from http.server import BaseHTTPRequestHandler
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from .faults import Fault
+from .listing import Listing
 from .port import Connection
-from .seen import Headers, Seen
-from .stand_in import StandIn
+from .stand_in import Seen, StandIn
 
 JSON = "application/json;charset=utf-8"
 TEXT = "text/plain;charset=utf-8"
@@ -22,9 +23,28 @@ HTML = "text/html;charset=utf-8"
 class Request(NamedTuple):
     path: str
     query: Mapping[str, str]
-    headers: Headers
+    headers: Message
     method: str = "GET"
     body: bytes = b""
+    # These are filled in once the stand-in has identified the request.
+    operation: str = "other"
+    symbol: str | None = None
+    faults: Sequence[Fault] = ()
+    listing: Listing | None = None  # the one to answer with, which a fault can make another symbol's
+
+    @property
+    def json(self) -> dict[str, Any]:
+        """The body's JSON object, which is empty if the body is anything else."""
+        try:
+            body = json.loads(self.body)
+        except ValueError:
+            return {}
+        return body if isinstance(body, dict) else {}
+
+    @property
+    def form(self) -> dict[str, str]:
+        is_form = self.headers.get_content_type() == "application/x-www-form-urlencoded"
+        return dict(parse_qsl(self.body.decode(errors="replace"))) if is_form else {}
 
 
 @dataclass(frozen=True)
@@ -63,11 +83,14 @@ class HttpStandIn(StandIn):
 
     @abstractmethod
     def identify(self, request: Request) -> tuple[str, str | None]:
-        """The operation ("other" for a path that the vendor does not serve) and the symbol."""
+        """Return the operation ("other" for a path that the vendor does not serve) and the symbol."""
 
     @abstractmethod
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        """Raises ValueError for a parameter that cannot be read."""
+    def answer(self, request: Request) -> Response:
+        """Answer an operation of the vendor's, or raise ValueError for a parameter that cannot be read."""
+
+    def answer_other(self, request: Request) -> Response:
+        return html_page(404, "404 Not Found")
 
     def serve(self, connection: Connection) -> None:
         _Handler(connection, self)
@@ -85,14 +108,18 @@ class HttpStandIn(StandIn):
         head, separator, body = wire.partition(b"\r\n\r\n")
         return head + separator + body[: len(body) // 2] if body else head
 
-    def handle(self, connection: Connection, method: str, target: str, headers: Headers, body: bytes) -> bool:
+    def handle(self, connection: Connection, method: str, target: str, headers: Message, body: bytes) -> bool:
         path, _, query = target.partition("?")
         request = Request(unquote(path), dict(parse_qsl(query)), headers, method, body)
         seen = Seen(*self.identify(request), target, headers)
 
         def answer(faults: Sequence[Fault]) -> Response:
+            listing = self.look_up(seen.symbol, faults, self.clock())
+            known = request._replace(
+                operation=seen.operation, symbol=seen.symbol, faults=faults, listing=listing
+            )
             try:
-                return self.answer(request, seen, faults)
+                return self.answer_other(known) if seen.operation == "other" else self.answer(known)
             except ValueError:
                 return html_page(400, "400 Bad Request")
 
@@ -110,9 +137,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "")
         body = self.rfile.read(int(length) if length.isdecimal() else 0)
-        if not self._stand_in.handle(
-            self._connection, self.command, self.path, Headers(self.headers.items()), body
-        ):
+        if not self._stand_in.handle(self._connection, self.command, self.path, self.headers, body):
             self.close_connection = True
 
     do_POST = do_DELETE = do_GET

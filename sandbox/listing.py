@@ -1,6 +1,7 @@
 """An instrument and its true history, before any vendor's quirks."""
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -21,10 +22,19 @@ class Bar(NamedTuple):
     volume: float | None
     amount: float | None
 
+    @property
+    def prices(self) -> dict[str, float | None]:
+        return {"open": self.open, "high": self.high, "low": self.low, "close": self.close}
+
+    def repriced(self, change: Callable[[float], float]) -> "Bar":
+        """Return the bar with `change` applied to each price that it has."""
+        open_, high, low = (price and change(price) for price in (self.open, self.high, self.low))
+        return self._replace(open=open_, high=high, low=low, close=change(self.close))
+
 
 @dataclass(frozen=True)
 class Event:
-    """On the ex-date: `cash` per share held before it, and `split` new shares per old one."""
+    """On its ex-date, an event pays `cash` per share held before, and makes each share `split` shares."""
 
     date: dt.date
     cash: float = 0.0
@@ -71,6 +81,11 @@ class Listing:
     @property
     def currency(self) -> str:
         return _B_SHARES.get((self.suffix, self.code[:2]), exchange_of(self.symbol).currency)
+
+    def in_lots(self, shares: float | None) -> int:
+        """Count a volume as Tencent does: in lots of 100 on the mainland, except on STAR, else in shares."""
+        is_star = self.suffix == "SH" and self.code.startswith(("688", "689"))
+        return round((shares or 0) / (100 if self.suffix in ("SH", "SZ", "BJ") and not is_star else 1))
 
     def is_listed_by(self, day: dt.date) -> bool:
         return self.listed is None or self.listed <= day

@@ -32,14 +32,14 @@ _PAYOUT_YIELD = 0.02
 
 
 def kind_of(symbol: str) -> Kind | None:
-    """None for a symbol that is ill-formed, or set aside as unknown."""
+    """Return None for a symbol that is ill-formed, or set aside as unknown."""
     if _UNKNOWN.fullmatch(symbol):
         return None
     return next((kind for kind, pattern in _KINDS if re.fullmatch(pattern, symbol)), None)
 
 
 def neighbour_of(symbol: str) -> str:
-    """Another symbol on the same exchange, such as a confused vendor might answer with."""
+    """Return another symbol on the same exchange, such as a confused vendor might answer with."""
     code, _, suffix = symbol.rpartition(".")
     if code[-1].isdigit():
         return f"{code[:-1]}{'2' if code[-1] == '1' else '1'}.{suffix}"
@@ -47,7 +47,7 @@ def neighbour_of(symbol: str) -> str:
 
 
 def etf_behind(symbol: str) -> str | None:
-    """The traded symbol of a fund that is an ETF."""
+    """Return a fund's traded symbol, if the fund is an ETF."""
     match = re.fullmatch(r"(5\d{5}|159\d{3})\.OF", symbol)
     return match and f"{match[1]}.{'SH' if symbol.startswith('5') else 'SZ'}"
 
@@ -82,7 +82,7 @@ def make_up(symbol: str, sessions: Sequence[date], seed: int) -> Listing | None:
 
 
 def _first_on_or_after(target: date, days: list[date]) -> list[date]:
-    """Empty if the history does not span the target: an ex-date needs a close before it."""
+    """Return that day, or nothing if the history does not span it: an ex-date needs a close before it."""
     index = bisect_left(days, target)
     return days[index : index + 1] if index else []
 
@@ -118,7 +118,7 @@ def _typical_price(listing: Listing) -> float:
 def _walk(
     listing: Listing, days: list[date], payouts: set[date], splits: dict[date, float], rng: Random
 ) -> None:
-    """Fills in the bars and events. Prices are counted in whole ticks until they are stored."""
+    """Fill in the bars and events. Prices are counted in whole ticks until they are stored."""
     draw, kind = rng.random, listing.kind
     per_unit = 10**listing.decimals
     swing = _DAILY_SWING[kind]
@@ -140,7 +140,7 @@ def _walk(
             listing.bars.append(Bar(day, None, None, None, close / per_unit, None, None))
             continue
         if following in splits:
-            # Halves onto a tick, so factors from the exchange's reference price and from the ratio agree.
+            # An even close halves onto a tick, so the reference price and the ratio give the same factor.
             close += close % 2
         opening = round(reference * (1 + swing * 0.3 * (draw() - 0.5)))
         top, bottom = (opening, close) if opening > close else (close, opening)

@@ -1,4 +1,4 @@
-"""The one truth that every stand-in reports on."""
+"""The made-up market that every stand-in reports on."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -17,15 +17,15 @@ class Market:
         self._listings: dict[str, Listing | None] = {}
 
     def listing(self, symbol: str) -> Listing | None:
-        """The whole history whatever the clock, or None for an unknown symbol."""
+        """Return the whole history whatever the clock, or None for an unknown symbol."""
         if symbol not in self._listings:
             sessions = self.sessions.get(exchange_of(symbol).market, [])
             etf = self.listing(traded) if (traded := etf_behind(symbol)) else None
             made = navs_of(etf, symbol) if etf else make_up(symbol, sessions, self.seed)
-            # setdefault, so that threads which race here end up with the same object
+            # Threads that race here must end up with the same object.
             self._listings.setdefault(symbol, made)
         return self._listings[symbol]
 
     def add(self, listing: Listing) -> None:
-        """Serves this listing in place of the made-up one."""
+        """Serve this listing in place of the made-up one."""
         self._listings[listing.symbol] = listing

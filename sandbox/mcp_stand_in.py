@@ -1,17 +1,14 @@
 """The MCP side of a stand-in: protocol 2025-03-26 alone, written by hand and as loosely as vendors do."""
 
-import json
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, ClassVar
 from uuid import uuid4
 
-from .faults import Fault
 from .http_stand_in import JSON, HttpStandIn, Request, Response, compact_json, html_page, json_response
 from .keys import MADE_UP_KEYS
 from .market import Market
-from .seen import Seen
 
 SSE = "text/event-stream"
 _OPERATIONS = {"initialize": "initialize", "tools/list": "list_tools"}
@@ -38,19 +35,17 @@ class McpStandIn(HttpStandIn):
 
     @abstractmethod
     def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
-        """As the sandbox spells it."""
+        """Return the symbol that a call asks for, as the sandbox spells it."""
 
     @abstractmethod
-    def call_tool(
-        self, tool: str, arguments: Mapping[str, Any], seen: Seen, faults: Sequence[Fault]
-    ) -> dict[str, Any]:
-        """The result, usually a `text_result`."""
+    def call_tool(self, tool: str, arguments: Mapping[str, Any], request: Request) -> dict[str, Any]:
+        """Return the tool's result, which is usually a `text_result`."""
 
     def accepts(self, token: str) -> bool:
         return token == MADE_UP_KEYS[self.key_variable]
 
-    def refusal(self, request: Request, seen: Seen) -> Response | None:
-        """The answer to a token that is not accepted, or None to let the request through."""
+    def refusal(self, request: Request) -> Response | None:
+        """Return the answer to a token that is not accepted, or None to let the request through."""
         return Response(b'{"error":"invalid_token"}', JSON, 401, {"WWW-Authenticate": "Bearer"})
 
     def expire_sessions(self) -> None:
@@ -61,48 +56,46 @@ class McpStandIn(HttpStandIn):
         self.tool_calls.clear()
 
     def identify(self, request: Request) -> tuple[str, str | None]:
-        message = _message(request)
+        message = request.json
         if request.path not in self.tools or "method" not in message:
             return "other", None
         if message["method"] == "tools/call":
             return self.data_operations[0], self.symbol_of(*_tool_call(message))
         return _OPERATIONS.get(message["method"], "other") if "id" in message else "notification", None
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+    def answer_other(self, request: Request) -> Response:
+        """An unknown method needs a token and a session like any other, and gets a JSON-RPC error."""
+        return self.answer(request)
+
+    def answer(self, request: Request) -> Response:
         if request.path not in self.tools:
             return html_page(404, "404 Not Found")
         if request.method != "POST":
             return html_page(405, "405 Method Not Allowed")
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-        if not self.accepts(token) and (refusal := self.refusal(request, seen)):
+        if not self.accepts(token) and (refusal := self.refusal(request)):
             return refusal
         session = request.headers.get("Mcp-Session-Id")
         if session is not None and session not in self._sessions:
             return html_page(404, "Session not found")
-        if seen.operation == "notification":
+        if request.operation == "notification":
             return Response(b"", JSON, 202)
-        if seen.operation == "initialize":
+        if request.operation == "initialize":
             return self._initialize(request)
-        if seen.operation == "list_tools":
-            return self.reply(
-                request,
-                {
-                    "tools": [
-                        {"name": name, "inputSchema": {"type": "object"}} for name in self.tools[request.path]
-                    ]
-                },
-            )
-        tool, arguments = _tool_call(_message(request))
+        if request.operation == "list_tools":
+            tools = [{"name": name, "inputSchema": {"type": "object"}} for name in self.tools[request.path]]
+            return self.reply(request, {"tools": tools})
+        tool, arguments = _tool_call(request.json)
         if tool not in self.tools[request.path]:
             error = {"code": -32601, "message": "Method not found"}
             return json_response({"jsonrpc": "2.0", "id": None, "error": error})
         self.tool_calls.append((tool, arguments))
-        return self.reply(request, self.call_tool(tool, arguments, seen, faults))
+        return self.reply(request, self.call_tool(tool, arguments, request))
 
     def reply(
         self, request: Request, result: Mapping[str, Any], headers: Mapping[str, str] | None = None
     ) -> Response:
-        body = compact_json({"jsonrpc": "2.0", "id": _message(request).get("id"), "result": result})
+        body = compact_json({"jsonrpc": "2.0", "id": request.json.get("id"), "result": result})
         if self.uses_sse:
             return Response(f"event: message\r\ndata: {body}\r\n\r\n".encode(), SSE, 200, headers or {})
         return Response(body.encode(), JSON, 200, headers or {})
@@ -113,14 +106,6 @@ class McpStandIn(HttpStandIn):
         server = {"name": f"made-up {type(self).__name__}", "version": "1"}
         result = {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": server}
         return self.reply(request, result, headers)
-
-
-def _message(request: Request) -> dict[str, Any]:
-    try:
-        message = json.loads(request.body)
-    except ValueError:
-        return {}
-    return message if isinstance(message, dict) else {}
 
 
 def _tool_call(message: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:

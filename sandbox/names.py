@@ -1,6 +1,6 @@
 """What the stand-ins list: a few real names, so that a search can be tried, and some made-up ones."""
 
-# Symbol, name and initials.
+# Each stock has a symbol, a name and initials.
 STOCKS = (
     ("600519.SH", "贵州茅台", "gzmt"),
     ("600036.SH", "招商银行", "zsyh"),
@@ -12,7 +12,7 @@ STOCKS = (
     ("600998.SH", "虚构退市", "xgts"),
 )
 INDICES = (("000001.SH", "上证综合指数"), ("000300.SH", "沪深300指数"))
-# Code, initials, name, kind and pinyin.
+# Each fund has a code, initials, a name, a kind and pinyin.
 FUNDS = (
     ("000001", "HXCZHH", "华夏成长混合", "混合型", "HUAXIACHENGZHANGHUNHE"),
     ("161725", "ZSZZBJZS", "招商中证白酒指数", "股票指数", "ZHAOSHANGZHONGZHENGBAIJIUZHISHU"),

@@ -24,7 +24,7 @@ class Connection:
             self.socket.shutdown(socket.SHUT_RDWR)
 
     def is_open(self) -> bool:
-        """Asks the kernel: the serving thread may be held, or not yet have seen the client leave."""
+        """Ask the kernel, because the serving thread may be held, or not yet have seen the client leave."""
         try:
             with self.socket.dup() as probe:
                 probe.setblocking(False)

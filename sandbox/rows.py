@@ -44,7 +44,7 @@ def rows_between(listing: Listing, start: date, end: date, *, fillers: bool = Fa
 
 
 def live_rows(listing: Listing, start: date, end: date, now: datetime, *, fillers: bool = False) -> list[Row]:
-    """As `rows_between`, up to `now`: during trading hours the last row is today's unfinished bar."""
+    """Return the rows that exist at `now`. During trading hours the last is today's unfinished bar."""
     exchange = exchange_of(listing.symbol)
     rows = rows_between(
         listing, start, min(end, exchange.last_day_past(exchange.opens, now)), fillers=fillers
@@ -68,7 +68,7 @@ def percent_change(row: Row) -> float | None:
 
 
 def _unfinished(bar: Bar, decimals: int) -> Bar:
-    # 1% off the final close, so that mistaking it for one cannot pass as rounding.
+    # The price is 1% off the final close, so that mistaking it for that cannot pass as rounding.
     price = round(bar.close * 0.99, decimals)
     return bar._replace(
         low=bar.low and min(bar.low, price),

@@ -6,8 +6,7 @@ from typing import Self
 
 from .faults import Fault
 from .market import Market
-from .seen import Seen
-from .stand_in import Rewrite, StandIn
+from .stand_in import Rewrite, Seen, StandIn
 from .vendors.baostock import BaoStock
 from .vendors.cninfo import Cninfo
 from .vendors.csindex import CSIndex
@@ -22,14 +21,10 @@ from .vendors.wind import Wind
 from .vendors.yahoo import Yahoo
 
 
-def _now() -> datetime:
-    return datetime.now(UTC)
-
-
 class Sandbox:
-    """One loopback port per vendor, each showing what exists of `market` at `clock()`."""
+    """A sandbox serves each vendor on a loopback port, showing what exists of `market` at `clock()`."""
 
-    def __init__(self, market: Market, *, clock: Callable[[], datetime] = _now) -> None:
+    def __init__(self, market: Market, *, clock: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
         self.market = market
         self.base_urls: dict[str, str] = {}  # filled while running
         self._baostock = BaoStock(market, clock)
@@ -67,7 +62,7 @@ class Sandbox:
         self.base_urls = {}
 
     def set_fault(self, vendor: str, *faults: Fault) -> None:
-        """Replaces the vendor's faults; none clears them. A request suffers every fault that matches it."""
+        """Replace the vendor's faults; none clears them. A request suffers every fault that matches it."""
         self._require_running()
         self.stand_in(vendor).set_faults(faults)
 
@@ -80,15 +75,15 @@ class Sandbox:
         headers: Mapping[str, str] | None = None,
         only: str | None = None,
     ) -> None:
-        """Answers data requests, or the operation `only`, with these bytes: for BaoStock, a whole frame."""
+        """Answer data requests, or the operation `only`, with these bytes. BaoStock needs a whole frame."""
         self.stand_in(vendor).replay(body, status, headers or {}, only)
 
     def rewrite(self, vendor: str, change: Rewrite | None) -> None:
-        """Passes every reply through `change`, those of a login or handshake too."""
+        """Pass every reply through `change`, those of a login or handshake too."""
         self.stand_in(vendor).rewrite = change
 
     def reset(self) -> None:
-        """Clears faults, replays, rewrites, the request log and the counts, and releases held handlers."""
+        """Clear faults, replays, rewrites, the request log and the counts, and release held handlers."""
         self._require_running()
         for stand_in in self._stand_ins.values():
             stand_in.reset()
@@ -97,19 +92,19 @@ class Sandbox:
         return self.stand_in(vendor).requests()
 
     def peak_connections(self, vendor: str) -> int:
-        """The most connections open at once since the last reset."""
+        """Return the most connections that were open at once since the last reset."""
         return self.stand_in(vendor).port.peak
 
     def connections(self, vendor: str) -> int:
-        """The connections accepted since the last reset."""
+        """Return the number of connections accepted since the last reset."""
         return self.stand_in(vendor).port.accepted
 
     def drop_logins(self) -> None:
-        """BaoStock answers "not logged in" until the next login."""
+        """Make BaoStock answer "not logged in" until the next login."""
         self._baostock.drop_logins()
 
     def drop_connections(self, vendor: str) -> None:
-        """Closes the vendor's idle connections cleanly."""
+        """Close the vendor's idle connections cleanly."""
         self.stand_in(vendor).port.hang_up(busy_too=False)
 
     def stand_in(self, vendor: str) -> StandIn:

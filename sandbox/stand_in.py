@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import ClassVar, Protocol
+from email.message import Message
+from typing import ClassVar, NamedTuple, Protocol
 
 from .exchanges import exchange_of
 from .faults import Fault, has
@@ -14,17 +15,25 @@ from .listing import Listing
 from .made_up import neighbour_of
 from .market import Market
 from .port import HOST, Connection, Port
-from .seen import Seen
+
+
+class Seen(NamedTuple):
+    """A stand-in's record of one request."""
+
+    operation: str
+    symbol: str | None  # as the sandbox spells it
+    target: str  # path and query; for BaoStock the body, with "|" between its fields
+    headers: Message
 
 
 class Reply(Protocol):
     def encode(self) -> bytes: ...
 
     def garbled(self) -> "Reply":
-        """The same envelope, intact, around a body that cannot be parsed."""
+        """Return the same envelope, intact, around a body that cannot be parsed."""
 
 
-# From the true reply to what goes on the wire, piece by piece and perhaps without end.
+# A rewrite turns the true reply into what goes on the wire, piece by piece and perhaps without end.
 Rewrite = Callable[[Reply], Iterable[bytes]]
 
 
@@ -47,7 +56,7 @@ class StandIn(ABC):
 
     @abstractmethod
     def serve(self, connection: Connection) -> None:
-        """Reads requests until the connection ends, passing each to `respond`."""
+        """Read requests until the connection ends, passing each to `respond`."""
 
     @abstractmethod
     def blocked_reply(self) -> Reply: ...
@@ -100,14 +109,14 @@ class StandIn(ABC):
         return operation == fault.only if fault.only else operation in self.data_operations
 
     def look_up(self, symbol: str | None, faults: Sequence[Fault], now: datetime) -> Listing | None:
-        """The listing to answer with, unless it is unknown or not listed yet."""
+        """Return the listing to answer with, or None if it is unknown or not listed yet."""
         listing = self.market.listing(symbol) if symbol else None
         if listing and has(faults, "wrong_instrument"):
             listing = self.market.listing(neighbour_of(listing.symbol))
         return listing if listing and listing.is_listed_by(exchange_of(listing.symbol).today(now)) else None
 
     def respond(self, connection: Connection, seen: Seen, answer: Callable[[Sequence[Fault]], Reply]) -> bool:
-        """Sends `answer`, or what the faults make of it. Returns whether the connection may go on."""
+        """Send `answer`, or what the faults make of it. Return whether the connection may go on."""
         connection.busy = True
         with self._lock:
             self._seen.append(seen)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
+from email.message import Message
 from functools import partial
 from weakref import WeakSet
 
@@ -15,10 +16,9 @@ from ..market import Market
 from ..names import INDICES, STOCKS
 from ..port import Connection
 from ..rows import Row, percent_change, rows_between
-from ..seen import Headers, Seen
-from ..stand_in import StandIn
+from ..stand_in import Seen, StandIn
 from . import datasets, statements
-from .baostock_frames import SEPARATOR, Frame, decode_request, error_frame
+from .baostock_frames import SEPARATOR, Frame, baostock_code, decode_request, error_frame
 from .made_up_tables import Asked, BaostockTable
 
 _BARS_LOADED_AT = time(17, 30)
@@ -45,13 +45,9 @@ def _decimal(value: float | None, places: int) -> str:
     return "" if value is None else f"{value:.{places}f}"
 
 
-def _code(listing: Listing) -> str:
-    return f"{listing.suffix.lower()}.{listing.code}"
-
-
 _BAR_FIELDS: dict[str, Callable[[Listing, Row], str]] = {
     "date": lambda _, row: row.bar.date.isoformat(),
-    "code": lambda listing, _: _code(listing),
+    "code": lambda listing, _: baostock_code(listing.symbol),
     "open": lambda _, row: _decimal(row.bar.open, 4),
     "high": lambda _, row: _decimal(row.bar.high, 4),
     "low": lambda _, row: _decimal(row.bar.low, 4),
@@ -148,7 +144,7 @@ def _identify(request: Frame) -> Seen:
     if operation == "basic" and not any(fields[4:]):
         operation = "names"
     code = _CODE.fullmatch(fields[4]) if len(fields) > 4 else None
-    return Seen(operation, f"{code[2]}.{code[1].upper()}" if code else None, "|".join(fields), Headers())
+    return Seen(operation, f"{code[2]}.{code[1].upper()}" if code else None, "|".join(fields), Message())
 
 
 def _success(request: Frame, *fields: str) -> Frame:
@@ -193,7 +189,7 @@ def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequen
         last = min(date.fromisoformat(end), CHINA.last_day_past(_BARS_LOADED_AT, now))
         rows = distort(rows_between(listing, first, last, fillers=True), faults)[_page_of(request)]
         records = [[_BAR_FIELDS[name](listing, row) for name in names] for row in rows]
-        code = _code(listing)
+        code = baostock_code(listing.symbol)
     return _records_reply(request, records, code, fields, start, end, frequency, adjustflag)
 
 
@@ -202,7 +198,7 @@ def _factors(request: Frame, listing: Listing | None, now: datetime, faults: Seq
     first, last = date.fromisoformat(start), date.fromisoformat(end)
     records = []
     if listing and listing.kind == "stock":
-        code = _code(listing)
+        code = baostock_code(listing.symbol)
         rows = rows_between(listing, date.min, CHINA.last_day_past(_FACTORS_LOADED_AT, now), fillers=True)
         steps = rows[:1] + [row for row in rows if row.events]
         backward, latest = {}, 1.0
@@ -222,7 +218,7 @@ def _basic(request: Frame, listing: Listing | None, now: datetime, faults: Seque
     code, name = request.fields[4:]
     records = []
     if listing and not has(faults, "empty"):
-        code = _code(listing)
+        code = baostock_code(listing.symbol)
         out_date, status = (
             (str(listing.delisted), "0") if listing.is_delisted_by(CHINA.today(now)) else ("", "1")
         )
@@ -236,7 +232,7 @@ def _names(request: Frame) -> Frame:
     records = []
     for kind, listed in (("stock", STOCKS), ("index", INDICES)):
         for symbol, name, *_ in listed:
-            code, out = f"{symbol[7:].lower()}.{symbol[:6]}", str(DELISTED.get(symbol, ""))
+            code, out = baostock_code(symbol), str(DELISTED.get(symbol, ""))
             records.append([code, name, "2010-01-04", out, _SECURITY_TYPES[kind], "0" if out else "1"])
     return _records_reply(request, records[_page_of(request)], "", "", _BASIC_FIELDS)
 

@@ -1,4 +1,4 @@
-"""BaoStock's framing."""
+"""BaoStock's framing, and its spelling of codes."""
 
 import zlib
 from typing import NamedTuple
@@ -26,18 +26,22 @@ class Frame(NamedTuple):
         return message + f"{SEPARATOR}{zlib.crc32(message)}".encode() + (b"\n" if compressed else b"") + _END
 
     def garbled(self) -> "Frame":
-        # Ends inside the records, or else right after the status, before any field that a client needs.
+        # The cut is inside the records, or else right after the status, before any field a client needs.
         return self._replace(body=self.body[: max(9, self.body.rfind('"'))] + "<<garbled")
 
 
 def decode_request(line: bytes) -> Frame | None:
-    """None unless the line is a whole request with the right length and CRC."""
+    """Return None unless the line is a whole request with the right length and CRC."""
     message, _, checksum = line.rstrip(b"\n").rpartition(SEPARATOR.encode())
     text = message.decode(errors="replace")
     header, body = text[:_HEADER_SIZE].split(SEPARATOR), text[_HEADER_SIZE:]
     if header[2:] != [f"{len(body):010d}"] or checksum != str(zlib.crc32(message)).encode():
         return None
     return Frame(header[1], body)
+
+
+def baostock_code(symbol: str) -> str:
+    return f"{symbol[7:].lower()}.{symbol[:6]}"
 
 
 def error_frame(code: str, text: str) -> Frame:

@@ -1,15 +1,13 @@
 """CSIndex's daily index history."""
 
-from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 
 from ..exchanges import CHINA
-from ..faults import Fault, distort
-from ..http_stand_in import HttpStandIn, Request, Response, compact_json, html_page
+from ..faults import distort
+from ..http_stand_in import HttpStandIn, Request, Response, compact_json
 from ..listing import Listing
 from ..rows import Row, percent_change, rows_between
-from ..seen import Seen
 
 _YI = 1e8  # 亿, the unit of tradingValue
 
@@ -23,19 +21,14 @@ class CSIndex(HttpStandIn):
         code = request.query.get("indexCode", "")
         return "history", f"{code}.{ {'000': 'SH', '399': 'SZ'}.get(code[:3], 'CSI') }"
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation != "history":
-            return html_page(404, "404 Not Found")
-        now = self.clock()
+    def answer(self, request: Request) -> Response:
+        listing, published = request.listing, CHINA.last_day_past(CHINA.closes, self.clock())
         start = date.fromisoformat(request.query.get("startDate", ""))
-        end = min(
-            date.fromisoformat(request.query.get("endDate", "")), CHINA.last_day_past(CHINA.closes, now)
-        )
-        listing = self.look_up(seen.symbol, faults, now)
+        end = min(date.fromisoformat(request.query.get("endDate", "")), published)
         records = []
         if listing and listing.kind == "index" and listing.suffix != "SZ":
             true_rows = rows_between(listing, start, end)
-            rows = distort(true_rows, faults)
+            rows = distort(true_rows, request.faults)
             if rows and true_rows[0].bar.date != start:
                 # The vendor invents a row for startDate, with the values of the next day that it has.
                 rows = [rows[0]._replace(bar=rows[0].bar._replace(date=start)), *rows]
@@ -52,13 +45,10 @@ def _identity(listing: Listing) -> str:
 
 
 def _record(row: Row, identity: str) -> str:
-    """Written by hand, because the json module cannot spell numbers as Java does."""
+    """The record is written by hand, because the json module cannot spell numbers as Java does."""
     bar = row.bar
     numbers = {
-        "open": bar.open,
-        "high": bar.high,
-        "low": bar.low,
-        "close": bar.close,
+        **bar.prices,
         "change": row.reference and bar.close - row.reference,
         "changePct": percent_change(row),
         "tradingVol": bar.volume,

@@ -9,6 +9,7 @@ from ..exchanges import CHINA
 from ..listing import Listing
 from ..names import STOCKS
 from ..rows import Row, rows_between
+from .baostock_frames import baostock_code
 from .made_up_tables import Asked, BaostockTable, Record, TushareTable
 
 _LOADED_AT = time(17)
@@ -70,7 +71,7 @@ def _money_flow(row: Row) -> Record:
 def minute_bars(
     listing: Listing | None, first: date, last: date, minutes: int
 ) -> Iterator[tuple[datetime, Record]]:
-    """A straight line from each day's open to its close."""
+    """Yield bars that run in a straight line from each day's open to its close."""
     count = 240 // minutes
     for row in rows_between(listing, first, last) if listing else ():
         bar = row.bar
@@ -132,11 +133,8 @@ def _fixed(record: Record) -> TushareTable:
 def _members(asked: Asked) -> list[Record]:
     records: list[Record] = []
     for symbol, name, _ in STOCKS:
-        industry, prefixed = (
-            "801780.SI" if "银行" in name else "801120.SI",
-            f"{symbol[7:].lower()}.{symbol[:6]}",
-        )
-        record = {"ts_code": symbol, "code": prefixed, "l1_code": industry}
+        industry = "801780.SI" if "银行" in name else "801120.SI"
+        record = {"ts_code": symbol, "code": baostock_code(symbol), "l1_code": industry}
         if all(asked.params.get(key) in (value, None, "") for key, value in record.items()):
             label = _INDUSTRIES[industry]
             names = {"name": name, "code_name": name, "l1_name": label, "industry": label}
@@ -189,7 +187,7 @@ def _holdings(asked: Asked) -> list[Record]:
 
 
 def _months(asked: Asked) -> list[date]:
-    """Newest first. A month's figures come out some ten days after its end."""
+    """List the months with figures, newest first. These come out some ten days after a month's end."""
     newest = CHINA.today(asked.now) - timedelta(days=40)
     months = (date(year, month, 1) for year in range(newest.year, 2009, -1) for month in range(12, 0, -1))
     return [month for month in months if month <= newest]

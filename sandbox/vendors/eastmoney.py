@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 
 from ..exchanges import CHINA
-from ..faults import Fault
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
 from ..listing import Event, Listing
 from ..names import FUNDS
 from ..rows import Row
-from ..seen import Seen
 from .fund_navs import Nav, published_navs
 
 _SCRIPT = re.compile(r"/pingzhongdata/(\w+)\.js")
@@ -29,19 +27,19 @@ class Eastmoney(HttpStandIn):
             return "table", f"{request.query.get('fundCode', '')}.OF"
         return "names" if request.path == "/js/fundcode_search.js" else "other", None
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation == "other":
-            return html_page(200 if request.path == _NOT_FOUND else 404, "No such page")
-        if seen.operation == "names":
+    def answer_other(self, request: Request) -> Response:
+        return html_page(200 if request.path == _NOT_FOUND else 404, "No such page")
+
+    def answer(self, request: Request) -> Response:
+        if request.operation == "names":
             return Response(f"\ufeffvar r = {compact_json(FUNDS)};".encode(), "application/javascript")
-        now = self.clock()
-        listing = self.look_up(seen.symbol, faults, now)
-        if seen.operation == "table":
-            return _table(request, listing, now, faults)
+        listing, now = request.listing, self.clock()
+        if request.operation == "table":
+            return _table(request, now)
         if not listing:
-            # Relative, unlike the vendor's, so that a client which follows it stays on loopback.
+            # This redirect is relative, unlike the vendor's, so a client that follows it stays on loopback.
             return Response(b"", HTML, 302, {"Location": _NOT_FOUND})
-        return _script(listing, published_navs(listing, faults, now)[::-1], now)
+        return _script(listing, published_navs(listing, request.faults, now)[::-1], now)
 
 
 def _script(listing: Listing, navs: list[Nav], now: datetime) -> Response:
@@ -84,14 +82,14 @@ def _daily_return(row: Row) -> float | None:
     return (worth / row.previous_close - 1) * 100 if row.previous_close else None
 
 
-def _table(request: Request, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Response:
+def _table(request: Request, now: datetime) -> Response:
     if "eastmoney.com" not in request.headers.get("Referer", ""):
         return _table_page("", -999, 0, 0, 0)
-    query = request.query
+    query, listing = request.query, request.listing
     page, size = int(query.get("pageIndex", 1)), int(query.get("pageSize", 20))
     start = date.fromisoformat(query["startDate"]) if "startDate" in query else date.min
     end = date.fromisoformat(query["endDate"]) if "endDate" in query else date.max
-    navs = published_navs(listing, faults, now, start, end)
+    navs = published_navs(listing, request.faults, now, start, end)
     records = [_record(listing, *nav) for nav in navs[(page - 1) * size : page * size] if listing]
     data = {"LSJZList": records, "FundType": "001", "SYType": None, "isNewType": False, "Feature": ""}
     return _table_page(data, 0, len(navs), size, page)

@@ -24,7 +24,7 @@ def published_navs(
     start: date = date.min,
     end: date = date.max,
 ) -> list[Nav]:
-    """Newest first."""
+    """Return the NAVs that are public at `now`, newest first."""
     if listing is None:
         return []
     rows = rows_between(listing, start, min(end, CHINA.last_day_past(_PUBLISHED_AT, now)))

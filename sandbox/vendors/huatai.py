@@ -1,13 +1,10 @@
 """Huatai-PineBridge's NAV table. No reply is recorded: it is made up from other clients' descriptions."""
 
-from collections.abc import Sequence
 from datetime import date
 from math import ceil
 
-from ..faults import Fault
-from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
+from ..http_stand_in import HttpStandIn, Request, Response, json_response
 from ..rows import percent_change
-from ..seen import Seen
 from .fund_navs import published_navs
 
 
@@ -20,14 +17,11 @@ class Huatai(HttpStandIn):
             return "other", None
         return "table", f"{request.query.get('fundcode', '')}.OF"
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation == "other":
-            return html_page(404, "404 Not Found")
+    def answer(self, request: Request) -> Response:
         start, end = (date.fromisoformat(request.query.get(name, "")) for name in ("from", "to"))
         page, size = map(int, request.query.get("pages", "").split("-"))
-        size, now = max(1, min(size, self.most_rows)), self.clock()
-        listing = self.look_up(seen.symbol, faults, now)
-        rows = published_navs(listing, faults, now, start, end)
+        size, listing = max(1, min(size, self.most_rows)), request.listing
+        rows = published_navs(listing, request.faults, self.clock(), start, end)
         records = [
             {
                 "date": str(row.bar.date),

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from ..faults import Fault
-from ..http_stand_in import TEXT, HttpStandIn, Request, Response, html_page
-from ..seen import Seen
+from ..http_stand_in import TEXT, HttpStandIn, Request, Response
 from .quoted import quoted, symbol_of
 
 _PATH = "/list="
@@ -21,13 +20,11 @@ class Sina(HttpStandIn):
     def blocked_reply(self) -> Response:
         return Response(b"Kinsoku jikou desu!", TEXT, 403)
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation != "quote":
-            return html_page(404, "404 Not Found")
+    def answer(self, request: Request) -> Response:
         if "finance.sina.com.cn" not in request.headers.get("referer", ""):
             return self.blocked_reply()
         keys = request.path.removeprefix(_PATH).split(",")
-        lines = "".join(f'var hq_str_{key}="{self._line(key, faults)}";\n' for key in keys)
+        lines = "".join(f'var hq_str_{key}="{self._line(key, request.faults)}";\n' for key in keys)
         return Response(lines.encode("gb18030"), "text/plain; charset=GB18030")
 
     def _line(self, key: str, faults: Sequence[Fault]) -> str:

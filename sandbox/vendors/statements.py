@@ -12,7 +12,7 @@ from .made_up_tables import Asked, BaostockTable, Record, TushareTable
 RESTATES, RESTATED_PERIOD, RESTATED_ON = "000858.SZ", date(2022, 12, 31), date(2023, 9, 15)
 
 _SHARES = 1e9
-# Each figure as a multiple of the revenue: of the year to date, or for a balance, of the whole year.
+# Each figure is a multiple of the revenue: of the year to date, or for a balance, of the whole year.
 _INCOME = {
     "total_revenue": 1,
     "revenue": 1,
@@ -42,7 +42,7 @@ _DATED = "ts_code ann_date f_ann_date end_date report_type comp_type end_type up
 
 
 def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
-    """Newest first: the period, its first announcement and revenue, and whether it is restated by now."""
+    """Yield each period, newest first, with its first announcement, its revenue and if it is restated."""
     listing, today = asked.listing, CHINA.today(asked.now)
     if not listing or listing.kind != "stock" or listing.suffix not in ("SH", "SZ", "BJ"):
         return
@@ -103,7 +103,7 @@ def _indicators(asked: Asked) -> list[Record]:
 
 
 def _profit(asked: Asked) -> list[Record]:
-    """Only the newest figures, under the first announcement's date."""
+    """BaoStock gives only the newest figures, under the first announcement's date."""
     return [
         {
             "code": asked.params["code"],

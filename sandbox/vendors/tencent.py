@@ -9,7 +9,6 @@ from ..faults import Fault, distort, has
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..listing import Event, Listing
 from ..rows import Row, live_rows
-from ..seen import Seen
 from .quoted import quoted, symbol_of
 
 _QUOTE_PATH = "/q="
@@ -41,26 +40,23 @@ class Tencent(HttpStandIn):
     def blocked_reply(self) -> Response:
         return html_page(501, '<a href="https://waf.tencent.com/501page.html">501</a>')
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
+    def answer(self, request: Request) -> Response:
         if request.path in self.blocked_paths:
             return self.blocked_reply()
-        if seen.operation == "quote":
-            return self._quotes(request.path.removeprefix(_QUOTE_PATH).split(","), faults)
-        if seen.operation != "history":
-            return html_page(404, "404 Not Found")
+        if request.operation == "quote":
+            return self._quotes(request.path.removeprefix(_QUOTE_PATH).split(","), request.faults)
         try:
             key, start, end, count = _parse(request.query.get("param", ""))
         except ValueError:
             return json_response({"code": 0, "msg": "param error", "data": []})
-        now = self.clock()
-        listing = self.look_up(seen.symbol, faults, now)
+        listing, now = request.listing, self.clock()
         days: list[list[object]] = []
         quotes: dict[str, list[str]] = {}  # the reply for an unknown symbol is not recorded: made up
         if listing:
-            # Under the key that was asked for even when the instrument is wrong: only the quote tells.
+            # A wrong instrument still comes under the key that was asked for: only the quote shows it.
             quotes[key] = _quote(listing, now)
-            venue = _venue(listing) if has(faults, "wrong_instrument") else key.rpartition(".")[2]
-            if listing.suffix == "US" and seen.symbol == f"{key[2:]}.US":
+            venue = _venue(listing) if has(request.faults, "wrong_instrument") else key.rpartition(".")[2]
+            if listing.suffix == "US" and request.symbol == f"{key[2:]}.US":
                 history = live_rows(listing, _JUNK_ROW_FROM, date.max, now)
                 rows = history[:1] + history[1:][-1:]
             elif listing.suffix == "BJ" or (listing.suffix == "US" and venue != _venue(listing)):
@@ -68,7 +64,7 @@ class Tencent(HttpStandIn):
             else:
                 rows = live_rows(listing, start, end, now)[-count:]
             cells = _cells_with_amount if request.path in _WITH_AMOUNTS else _cells
-            days = [cells(listing, row) for row in distort(rows, faults)]
+            days = [cells(listing, row) for row in distort(rows, request.faults)]
         quotes["market"] = [f"{now.astimezone(CHINA.zone):%Y-%m-%d %H:%M:%S}"]
         series = {"day": days, "qt": quotes, "prec": "", "version": "16"}
         return json_response({"code": 0, "msg": "", "data": {key: series}})
@@ -92,23 +88,17 @@ def _parse(param: str) -> tuple[str, date, date, int]:
 
 
 def _venue(listing: Listing) -> str:
-    """A US symbol's exchange suffix, by a made-up rule that yields all three."""
+    """Choose a US symbol's exchange suffix, by a made-up rule that yields all three."""
     if listing.code == "SPY":
         return "AM"
     return "N" if listing.kind == "stock" and len(listing.code.partition(".")[0]) <= 3 else "OQ"
-
-
-def _volume(listing: Listing, shares: float | None) -> int:
-    is_star = listing.suffix == "SH" and listing.code.startswith(("688", "689"))
-    in_lots = listing.suffix in ("SH", "SZ", "BJ") and not is_star
-    return round((shares or 0) / (100 if in_lots else 1))
 
 
 def _cells(listing: Listing, row: Row) -> list[object]:
     bar = row.bar
     prices = (bar.open or bar.close, bar.close, bar.high or bar.close, bar.low or bar.close)
     cells: list[object] = [bar.date.isoformat()]
-    cells += [f"{number:.3f}" for number in (*prices, _volume(listing, bar.volume))]
+    cells += [f"{number:.3f}" for number in (*prices, listing.in_lots(bar.volume))]
     return cells + [_event_note(event) for event in row.events[:1]]
 
 
@@ -126,7 +116,7 @@ def _event_note(event: Event) -> dict[str, str]:
 
 
 def _quote(listing: Listing, now: datetime, faults: Sequence[Fault] = ()) -> list[str]:
-    """Today's quote, laid out as recorded for each market. Cells that no client reads are left blank."""
+    """Lay out today's quote as recorded for each market. Cells that no client reads are left blank."""
     exchange = exchange_of(listing.symbol)
     kind = {"index": "ZS", "etf": "ETF"}.get(listing.kind, "GP")
     if listing.suffix == "US":
@@ -146,7 +136,7 @@ def _quote(listing: Listing, now: datetime, faults: Sequence[Fault] = ()) -> lis
         bar = quote.bar
         prices = {3: bar.close, 4: quote.previous_close, 5: bar.open, 33: bar.high, 34: bar.low}
         cells |= {index: f"{price or 0:.{listing.decimals}f}" for index, price in prices.items()}
-        cells[6] = cells[36] = str(_volume(listing, bar.volume))
+        cells[6] = cells[36] = str(listing.in_lots(bar.volume))
         cells[30], amount = quote.time.strftime(stamp), bar.amount or 0
         if exchange is CHINA:
             cells |= {35: f"{cells[3]}/{cells[6]}/{amount:.0f}", 37: f"{amount / 1e4:.0f}", 40: quote.mark}

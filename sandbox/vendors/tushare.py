@@ -1,6 +1,5 @@
 """Tushare Pro: one address for all APIs, errors inside HTTP 200, newest rows first, and caps on rows."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,14 +8,13 @@ from typing import Any
 
 from ..exchanges import CHINA, exchange_of
 from ..faults import Fault, distort, has
-from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
+from ..http_stand_in import HttpStandIn, Request, Response, json_response
 from ..keys import MADE_UP_KEYS
 from ..listing import Listing
 from ..made_up import DELISTED
 from ..market import Market
 from ..names import STOCKS
 from ..rows import Row, percent_change, rows_between
-from ..seen import Seen
 from . import datasets, statements
 from .fund_navs import published_navs
 from .made_up_tables import Asked, Record
@@ -24,7 +22,7 @@ from .made_up_tables import Asked, Record
 _Record = dict[str, object]
 
 _BAR = "open high low close pre_close change pct_chg vol amount"
-# Each API's cap on rows, what it serves, and its usual columns after the code.
+# Each API has a cap on rows, the kinds that it serves, and its usual columns after the code.
 _APIS = {
     "daily": (6000, "CN stock", f"trade_date {_BAR}"),
     "index_daily": (8000, "CN index", "trade_date close open high low pre_close change pct_chg vol amount"),
@@ -39,7 +37,7 @@ _APIS = {
     "trade_cal": (6000, "", "cal_date is_open"),
 }
 _TABLES = datasets.TUSHARE_TABLES | statements.TUSHARE_TABLES
-# Indices that others know as 000922.SH and so on.
+# Tushare files these indices under .CSI, while others know them as 000922.SH and so on.
 _FILED_UNDER_CSI = ("000922", "000985")
 _FACTORS_LOADED_AT = time(9, 20)
 _BARS_LOADED_AT = time(16)
@@ -85,10 +83,8 @@ class Tushare(HttpStandIn):
             return api, f"{code[:6]}.OF"
         return api, f"{code}.US" if api.startswith("us_") else code or None
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        api, body = seen.operation, _body(request)
-        if api == "other":
-            return html_page(404, "404 Not Found")
+    def answer(self, request: Request) -> Response:
+        api, body = request.operation, _body(request)
         if body.get("token") not in self.tokens:
             return _error(40101, "您的token不对，请确认。")
         if api in self.forbidden:
@@ -98,16 +94,14 @@ class Tushare(HttpStandIn):
         params = body.get("params", {})
         records: Sequence[Record]
         if table := _TABLES.get(api):
-            cap, columns = (
-                table.cap,
-                f"{table.columns} {table.on_request if body.get('fields') else ''}".split(),
-            )
-            asked = Asked(params, self.look_up(seen.symbol, faults, self.clock()), self.market, self.clock())
-            records = [] if has(faults, "empty") else table.records(asked)
+            cap = table.cap
+            columns = f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
+            asked = Asked(params, request.listing, self.market, self.clock())
+            records = [] if has(request.faults, "empty") else table.records(asked)
         else:
             cap, _, usual = _APIS[api]
             columns = ["exchange" if api == "trade_cal" else "ts_code", *usual.split()]
-            records = self._records(api, seen.symbol, params, faults)
+            records = self._records(api, request.symbol, params, request.faults)
         if body.get("fields"):
             columns = [column for column in columns if column in body["fields"].split(",")]
         offset = int(params.get("offset", 0))
@@ -160,11 +154,8 @@ class Tushare(HttpStandIn):
 
 
 def _body(request: Request) -> dict[str, Any]:
-    try:
-        body = json.loads(request.body)
-    except ValueError:
-        return {}
-    return body if isinstance(body, dict) and isinstance(body.get("params", {}), dict) else {}
+    body = request.json
+    return body if isinstance(body.get("params", {}), dict) else {}
 
 
 def _error(code: int, message: str) -> Response:
@@ -182,10 +173,7 @@ def _bar(row: Row, *, in_lots: bool) -> _Record:
     bar, percent = row.bar, round(percent_change(row) or 0, 4)
     return {
         "trade_date": f"{bar.date:%Y%m%d}",
-        "open": bar.open,
-        "high": bar.high,
-        "low": bar.low,
-        "close": bar.close,
+        **bar.prices,
         "pre_close": row.reference,
         "change": row.reference and round(bar.close - row.reference, 4),
         "pct_chg": percent,
@@ -196,7 +184,7 @@ def _bar(row: Row, *, in_lots: bool) -> _Record:
 
 
 def _factor_on(listing: Listing) -> Callable[[date], float]:
-    """The backward factor, which starts from 1."""
+    """Return a function that gives a day's backward factor, which starts from 1."""
     steps, factor = [(date.min, 1.0)], 1.0
     for event in sorted(listing.events, key=lambda event: event.date):
         for row in rows_between(listing, event.date, event.date, fillers=True):
@@ -207,7 +195,7 @@ def _factor_on(listing: Listing) -> Callable[[date], float]:
 
 
 def _factors(listing: Listing, rows: list[Row], newest: date) -> list[_Record]:
-    """Backward with three decimals on the mainland; elsewhere forward with four."""
+    """Mainland factors are backward, with three decimals. Others are forward, with four."""
     factor = _factor_on(listing)
     base, decimals = (1.0, 3) if exchange_of(listing.symbol) is CHINA else (factor(newest), 4)
     return [

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
+from email.message import Message
 from typing import Any, ClassVar
 
 from ..authorization import AuthorizationServer
-from ..faults import Fault, distort
+from ..faults import distort
 from ..http_stand_in import Request, Response, compact_json
 from ..listing import Bar, Event, Listing
 from ..market import Market
 from ..mcp_stand_in import McpStandIn, text_result
 from ..rows import live_rows
-from ..seen import Headers, Seen
 
 _ROOT = "/cgi/cgi-bin/openai/mcp"
 _MAX_ROWS = 250
@@ -30,7 +30,7 @@ class Westock(McpStandIn):
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
         super().__init__(market, clock)
         self.authorization = AuthorizationServer(f"{_ROOT}/oauth", f"{_ROOT}/mcp")
-        # The values of `fq` that give adjusted prices, None for its absence. The real ones are unproven.
+        # These values of `fq` give adjusted prices; None is its absence. The real ones are unproven.
         self.adjusts_for: set[str | None] = {"qfq"}
 
     def accepts(self, token: str) -> bool:
@@ -41,28 +41,25 @@ class Westock(McpStandIn):
             ("authorization", None) if self.authorization.serves(request.path) else super().identify(request)
         )
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation == "authorization":
+    def answer(self, request: Request) -> Response:
+        if request.operation == "authorization":
             return self.authorization.answer(request, self.base_url)
-        return super().answer(request, seen, faults)
+        return super().answer(request)
 
     def blocked_reply(self) -> Response:
-        return self.reply(Request("", {}, Headers()), text_result(_THROTTLED))
+        return self.reply(Request("", {}, Message()), text_result(_THROTTLED))
 
     def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
         match = _SPELLING.fullmatch(str(arguments.get("code")))
         return _US_INDICES.get(match[0], f"{match[2]}.{match[1].upper()}") if match else None
 
-    def call_tool(
-        self, tool: str, arguments: Mapping[str, Any], seen: Seen, faults: Sequence[Fault]
-    ) -> dict[str, Any]:
+    def call_tool(self, tool: str, arguments: Mapping[str, Any], request: Request) -> dict[str, Any]:
         try:
             start, end, limit = _parse(arguments)
         except ValueError:
             return text_result("参数错误")  # a bare sentence, whose wording is made up
-        now = self.clock()
-        listing = self.look_up(seen.symbol, faults, now)
-        rows = distort(live_rows(listing, start, end, now)[-limit:], faults) if listing else []
+        listing, now = request.listing, self.clock()
+        rows = distort(live_rows(listing, start, end, now)[-limit:], request.faults) if listing else []
         if not (listing and rows):
             return text_result(compact_json({"ok": False, "message": "K线数据为空"}))
         bars = [row.bar for row in rows]
@@ -93,19 +90,13 @@ def _forward_adjusted(bar: Bar, events: Sequence[Event]) -> Bar:
                 price = event.reference_price(price)
         return price
 
-    return bar._replace(
-        open=bar.open and adjusted(bar.open),
-        high=bar.high and adjusted(bar.high),
-        low=bar.low and adjusted(bar.low),
-        close=adjusted(bar.close),
-    )
+    return bar.repriced(adjusted)
 
 
-def _shares_per_unit(listing: Listing, *, newest: bool) -> int:
+def _volume(listing: Listing, bar: Bar, *, newest: bool) -> int:
     if listing.symbol == "000300.SH" and not newest:
-        return 10_000
-    is_star = listing.suffix == "SH" and listing.code.startswith(("688", "689"))
-    return 1 if is_star or listing.suffix in ("HK", "US") else 100  # Beijing's and the US's are made up
+        return round((bar.volume or 0) / 10_000)
+    return listing.in_lots(bar.volume)  # the units of Beijing and the US are made up
 
 
 def _node(listing: Listing, bar: Bar, *, newest: bool) -> dict[str, object]:
@@ -114,7 +105,7 @@ def _node(listing: Listing, bar: Bar, *, newest: bool) -> dict[str, object]:
     return {
         "date": bar.date.isoformat(),
         **{name: round(price or bar.close, listing.decimals) for name, price in prices.items()},
-        "volume": round((bar.volume or 0) / _shares_per_unit(listing, newest=newest)),
+        "volume": _volume(listing, bar, newest=newest),
         "amount": amount if listing.suffix in ("HK", "US") else round(amount, -4),
         "exchange": "0.50",  # the turnover rate in percent
     }

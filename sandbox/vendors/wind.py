@@ -1,17 +1,16 @@
 """Wind's three K-line servers: no sessions, errors with HTTP 200, forward-adjusted unless told otherwise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date, datetime, time
 from math import prod
 from typing import Any, ClassVar
 
 from ..exchanges import exchange_of
-from ..faults import Fault, distort
+from ..faults import distort
 from ..http_stand_in import Request, Response, compact_json
 from ..listing import Listing
 from ..mcp_stand_in import McpStandIn, text_result
 from ..rows import Row, live_rows
-from ..seen import Seen
 
 _COLUMNS = ("TIME", "OPEN", "MATCH", "HIGH", "LOW", "TURNOVER", "VOLUME", "CHANGEHANDRATE", "AVPRICE")
 _TOOLS = {"stock": "get_stock_kline", "index": "get_index_kline", "etf": "get_fund_kline"}
@@ -23,12 +22,10 @@ class Wind(McpStandIn):
         f"/vserver_{kind}_data/mcp/": (f"get_{kind}_kline",) for kind in ("stock", "index", "fund")
     }
 
-    def refusal(self, request: Request, seen: Seen) -> Response | None:
-        return (
-            self.reply(request, text_result("认证失败", is_error=True))
-            if seen.operation == "history"
-            else None
-        )
+    def refusal(self, request: Request) -> Response | None:
+        if request.operation != "history":
+            return None
+        return self.reply(request, text_result("认证失败", is_error=True))
 
     def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
         code, _, suffix = str(arguments.get("windcode")).rpartition(".")
@@ -38,20 +35,18 @@ class Wind(McpStandIn):
             return f"{code:0>5}.HK"
         return f"{code}.{suffix}" if suffix in ("SH", "SZ", "BJ") else None
 
-    def call_tool(
-        self, tool: str, arguments: Mapping[str, Any], seen: Seen, faults: Sequence[Fault]
-    ) -> dict[str, Any]:
+    def call_tool(self, tool: str, arguments: Mapping[str, Any], request: Request) -> dict[str, Any]:
         # The vendor does serve other periods and backward adjustment. The wording of this refusal is made up.
         adjustment = arguments.get("aftype", "0")
         if arguments.get("period", "10") != "10" or adjustment not in ("0", "2"):
             return text_result("参数错误", is_error=True)
         now, code = self.clock(), arguments.get("windcode")
-        asked, listing = self.look_up(seen.symbol, (), now), self.look_up(seen.symbol, faults, now)
+        asked, listing = self.look_up(request.symbol, (), now), request.listing
         if not (asked and listing) or code != _windcode(asked) or _TOOLS.get(asked.kind) != tool:
             return text_result(f"未识别到有效的金融标的:{code}", is_error=True)
         start, end = (date.fromisoformat(arguments.get(name, "")) for name in ("begin_date", "end_date"))
-        rows = distort(live_rows(listing, start, end, now, fillers=arguments.get("issusp") != "0"), faults)
-        if not rows:
+        true_rows = live_rows(listing, start, end, now, fillers=arguments.get("issusp") != "0")
+        if not (rows := distort(true_rows, request.faults)):
             return text_result("没找到数据")
         later = live_rows(listing, start, date.max, now) if adjustment == "0" else []
         ratios = {

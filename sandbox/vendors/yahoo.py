@@ -2,17 +2,15 @@
 
 import re
 import struct
-from collections.abc import Mapping, Sequence
 from datetime import date, datetime, timedelta
 from fractions import Fraction
 from math import prod
 
 from ..exchanges import Exchange, exchange_of
-from ..faults import Fault, distort
+from ..faults import distort
 from ..http_stand_in import TEXT, HttpStandIn, Request, Response, html_page, json_response
 from ..listing import Event, Listing
 from ..rows import Row, latest_row, live_rows, rows_between
-from ..seen import Seen
 
 _CHART = "/v8/finance/chart/"
 _SESSION_PATHS = {
@@ -48,22 +46,22 @@ class Yahoo(HttpStandIn):
     def blocked_reply(self) -> Response:
         return Response(b"Edge: Too Many Requests", TEXT, 429)
 
-    def answer(self, request: Request, seen: Seen, faults: Sequence[Fault]) -> Response:
-        if seen.operation == "chart":
-            return self._chart(seen.symbol, request.query, faults)
+    def answer(self, request: Request) -> Response:
+        if request.operation == "chart":
+            return self._chart(request)
         # None of the replies below is recorded: they are made up, from what yfinance reads of them.
-        if seen.operation == "cookie":
+        if request.operation == "cookie":
             return Response(b"", TEXT, 404, {"Set-Cookie": "A3=made-up; Path=/"})
-        if seen.operation == "crumb":
+        if request.operation == "crumb":
             return Response(b"MadeUpCrumb", TEXT)
-        if seen.operation == "consent":
-            return html_page(200, "Nothing to consent to")
+        return html_page(200, "Nothing to consent to")
+
+    def answer_other(self, request: Request) -> Response:
         return json_response({"finance": {"result": None, "error": {"code": "Not Found"}}}, 404)
 
-    def _chart(self, symbol: str | None, query: Mapping[str, str], faults: Sequence[Fault]) -> Response:
-        now = self.clock()
-        listing = self.look_up(symbol, faults, now)
-        exchange = exchange_of(symbol or "")
+    def _chart(self, request: Request) -> Response:
+        listing, query, now = request.listing, request.query, self.clock()
+        exchange = exchange_of(request.symbol or "")
         if not listing or listing.suffix == "BJ" or listing.is_delisted_by(exchange.today(now)):
             return _chart_error(404, "Not Found", "No data found, symbol may be delisted")
         latest = latest_row(listing, now)
@@ -83,7 +81,7 @@ class Yahoo(HttpStandIn):
             rows = live_rows(listing, start, end, now, fillers=True)
         restatement = _Restatement(listing, exchange.last_day_past(exchange.opens, now))
         result: dict[str, object] = {"meta": _meta(listing, latest, now, query.get("range", ""))}
-        if rows := distort(rows, faults):
+        if rows := distort(rows, request.faults):
             result["timestamp"] = [_opening(exchange, row.bar.date) for row in rows]
             listed = [event for event in restatement.events if start <= event.date <= end]
             if events := _events(exchange, listed, restatement, query.get("events", "")):
@@ -138,7 +136,7 @@ def _opening(exchange: Exchange, day: date) -> int:
 
 
 def _last_day_opened_before(exchange: Exchange, timestamp: int) -> date:
-    # Not fromtimestamp: yfinance asks for 99 years back, and Windows refuses times before 1970.
+    # yfinance asks for 99 years back, and on Windows `fromtimestamp` refuses times before 1970.
     epoch = datetime.fromisoformat("1970-01-01T00:00Z")
     moment = epoch + timedelta(seconds=max(-_YEAR_2100, min(timestamp, _YEAR_2100)) - 1)
     return exchange.last_day_past(exchange.opens, moment)
