@@ -22,29 +22,29 @@ class Call(Protocol):
 
     @property
     def late(self) -> bool:
-        """Whether the read goes on in the background, with nobody waiting for its answer."""
+        """Tell whether the read goes on in the background, with nobody waiting for its answer."""
 
     def turn(self, pace: Pace | None = None) -> AbstractAsyncContextManager[None]:
-        """Surrounds each request, which waits here for the provider's pace or for that of another host."""
+        """Wrap each request in this. It waits for the provider's rate limit, or for that of `pace`."""
 
     def queued(self) -> AbstractContextManager[None]:
-        """Surrounds any other wait that is ours and not the vendor's, so that it is never a `timeout`."""
+        """Wrap any other wait of our own in this, so that it never counts as the vendor's `timeout`."""
 
     def give_way(self) -> None:
-        """Ends this read soon if it is late, because it holds up another."""
+        """End this read soon if it is late, because it holds up another."""
 
 
 class Locks(Protocol):
     @property
     def cut_off(self) -> bool:
-        """Whether the other replicas are out of reach, so that a lock binds none of them."""
+        """Tell whether the other replicas are out of reach, so that a lock binds none of them."""
 
     @property
     def locks_are_private(self) -> bool:
-        """Whether the last lock could not be written down, so that it binds no other process."""
+        """Tell whether the last lock could not be stored, so that it binds no other process."""
 
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
-        """A lock among all processes that share their state, or None while another holds it.
+        """Take a lock among all processes that share their state, or return None while another holds it.
 
-        A `fleeting` name is one of endless many, so nothing of it may stay behind.
+        Set `fleeting` if there is no end to such names, so that the lock leaves nothing behind.
         """

@@ -8,5 +8,5 @@ import httpx2
 
 @cache
 def trusted_certificates(use_environment: bool) -> SSLContext:
-    """Loading them stops the event loop for tens of milliseconds, too long to repeat for each connection."""
+    """Load the certificates once, because that stops the event loop for tens of milliseconds."""
     return httpx2.create_ssl_context(trust_env=use_environment)

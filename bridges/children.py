@@ -1,8 +1,10 @@
-"""Starting one of our fixed programs in a process that sees no key."""
+"""Starting child processes."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
+from typing import Any
 
 import anyio
 from anyio.abc import Process
@@ -18,14 +20,23 @@ _INHERITED = frozenset(
 
 
 async def start_program(module: str) -> Process:
-    """With pipes to its stdin and stdout. It is not cancelled, which would leave the process to nobody."""
+    """Start one of our fixed programs in a process that sees no key."""
     environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
     environment |= {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"}
     # -P: a file in the working folder must not stand in for a library.
-    command = [sys.executable, "-P", "-m", module]
-    with anyio.CancelScope(shield=True):
+    return await open_process(
+        [sys.executable, "-P", "-m", module], stderr=subprocess.DEVNULL, env=environment
+    )
+
+
+async def open_process(command: Sequence[str], **options: Any) -> Process:
+    """Start a command with pipes to its stdin and stdout, on any event loop."""
+    with anyio.CancelScope(shield=True):  # a cancellation would leave the process without an owner
         try:
-            process = await anyio.open_process(command, stderr=subprocess.DEVNULL, env=environment)
+            process = await anyio.open_process(command, **options)
         except NotImplementedError:
-            process = ThreadedProcess.start(command, stderr=subprocess.DEVNULL, env=environment)
+            pipe = subprocess.PIPE
+            process = ThreadedProcess(
+                subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, **options)
+            )
     return process

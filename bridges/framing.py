@@ -1,4 +1,4 @@
-"""Lines and server-sent events, within the byte budget."""
+"""Splitting a stream into lines or server-sent events, within the limit on a reply's size."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ _EDGE = 200
 
 
 class Oversize(bytes):
-    """The start or the end of something too large to keep: enough to find its id."""
+    """Holds the start or the end of a message that is too large to keep, which is enough to find its id."""
 
 
 class Lines:
@@ -41,7 +41,7 @@ class Events:
         self._name, self._data, self._size = b"message", list[bytes](), 0
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Each event's name and data."""
+        """Yield the name and data of each event that this chunk completes."""
         for line in self._lines.feed(chunk):
             if isinstance(line, Oversize):
                 yield b"message", Oversize(line.removeprefix(b"data:"))

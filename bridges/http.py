@@ -11,6 +11,7 @@ from .secrets import Secrets
 from .wire import (
     CONNECT_SECONDS,
     MAX_REPLY_BYTES,
+    REFUSALS,
     UNASKED_ENCODING,
     UNUSABLE_PROXY,
     USER_AGENT,
@@ -28,13 +29,13 @@ _HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     body: bytes
     retry_after: str | None = None
 
-    def ok(self, refusals: Collection[int] = (403, 429)) -> bytes:
-        """The body of a success. Any other status raises its outcome."""
+    def ok(self, refusals: Collection[int] = REFUSALS) -> bytes:
+        """Return the body of a success, or raise the outcome of any other status."""
         check_status(self.status, self.retry_after, refusals=refusals)
         return self.body
 
@@ -47,21 +48,21 @@ class Http:
 
     async def get(
         self, url: str, params: Mapping[str, str] | None = None, headers: Mapping[str, str] | None = None
-    ) -> Reply:
+    ) -> HttpReply:
         return await self._send("GET", url, params=params, headers=headers)
 
-    async def post_json(self, url: str, body: Mapping[str, object]) -> Reply:
+    async def post_json(self, url: str, body: Mapping[str, object]) -> HttpReply:
         return await self._send("POST", url, json=body)
 
-    async def post_form(self, url: str, form: Mapping[str, str]) -> Reply:
+    async def post_form(self, url: str, form: Mapping[str, str]) -> HttpReply:
         return await self._send("POST", url, data=form)
 
-    async def _send(self, method: str, url: str, **content: Any) -> Reply:
+    async def _send(self, method: str, url: str, **content: Any) -> HttpReply:
         import httpx  # not at the top: an answer from the cache should not pay for it
 
         try:
             async with self._client().stream(method, url, **content) as response:
-                return Reply(
+                return HttpReply(
                     response.status_code,
                     self._secrets.scrub_bytes(await _capped(response)),
                     response.headers.get("Retry-After"),

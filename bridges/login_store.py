@@ -18,7 +18,7 @@ _LOCK_SECONDS = 10
 
 
 class LoginStore:
-    """The SDK's `OAuthStore`. Its lock on a refresh is part of the value, so one process wins it.
+    """Implements the SDK's `OAuthStore`. The SDK's lock on a refresh is in the value, so one process wins it.
 
     The SDK's own file store is a database, which could not tell without the SDK whether a login exists.
     """
@@ -30,22 +30,22 @@ class LoginStore:
     async def get(self, key: StoreKey, /) -> str | None:
         if key.kind != "tokens":
             return await self._unfinished.get(key)
-        return self._noted(await anyio.to_thread.run_sync(self._get))
+        return self._register_secrets(await anyio.to_thread.run_sync(self._get))
 
     async def compare_and_set(
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
         if key.kind != "tokens":
             return await self._unfinished.compare_and_set(key, expected, value, ttl)
-        return await anyio.to_thread.run_sync(self._swap, expected, self._noted(value))
+        return await anyio.to_thread.run_sync(self._swap, expected, self._register_secrets(value))
 
     def erase(self) -> None:
-        """Also a file that cannot be read as a login."""
+        """Delete the file, even if it cannot be read as a login."""
         with self._locked():
             self._file.unlink(missing_ok=True)
             self._file.with_suffix(".new").unlink(missing_ok=True)
 
-    def _noted(self, value: str | None) -> str | None:
+    def _register_secrets(self, value: str | None) -> str | None:
         with suppress(ValidationError):
             if value and (tokens := StoredTokens.model_validate_json(value).tokens):
                 client_secret = tokens.client.client_secret if tokens.client else None

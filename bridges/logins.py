@@ -1,11 +1,11 @@
 """OAuth logins to MCP servers. The SDK is slow to import, so only what needs it loads it."""
 
 import re
-from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .known_server import KnownServer
 from .secrets import Secrets
 
 if TYPE_CHECKING:
@@ -14,19 +14,8 @@ if TYPE_CHECKING:
     from .oauth import Login
 
 
-@dataclass(frozen=True)
-class KnownServer:
-    """What a server needs and may not publish. The endpoints serve only where discovery fails."""
-
-    registration_endpoint: str
-    authorization_endpoint: str
-    token_endpoint: str
-    scopes: tuple[str, ...]
-    repeats_redirect_in: str | None = None  # a second parameter that must hold the redirect address
-
-
 class Logins:
-    """A login belongs to a name and an address together, so its token never goes to another address."""
+    """Stores logins. Each belongs to a name and an address, so its token never goes to another address."""
 
     def __init__(self, folder: Path, secrets: Secrets, *, use_proxy: bool) -> None:
         self._folder, self._secrets, self._use_proxy = folder, secrets, use_proxy
@@ -36,14 +25,14 @@ class Logins:
         self._known[url] = server
 
     def has(self, name: str, url: str) -> bool:
-        """Whether the user has logged in to this server. Quick, and imports nothing."""
+        """Tell whether the user has logged in to this server, without loading the SDK."""
         try:
             return self._file(name, url).is_file()
         except OSError:
             return False
 
     def auth(self, name: str, url: str) -> "httpx2.Auth":
-        """Adds and refreshes the token. It never opens a browser, but raises the SDK's `OAuthError`."""
+        """Return what adds and refreshes the token. It never opens a browser, but raises `OAuthError`."""
         return self.login(name, url).auth
 
     def login(self, name: str, url: str) -> "Login":

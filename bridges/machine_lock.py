@@ -10,10 +10,10 @@ from platformdirs import user_runtime_dir
 
 
 def try_machine_lock(name: str) -> Callable[[], None] | None:
-    """Returns what releases the lock, or None while it is taken. Raises `OSError` if it cannot lock."""
+    """Return what releases the lock, or None while it is taken. Raise `OSError` if it cannot be locked."""
     import filelock  # not at the top: an answer from the cache takes no lock
 
-    # Not by TMPDIR, which an MCP host does not pass on. On Windows this is the user's usual temporary folder.
+    # TMPDIR is ignored, because an MCP host does not pass it on. On Windows this is the temporary folder.
     folder = user_runtime_dir() if sys.platform == "win32" else "/tmp"
     file = Path(folder, f"crossquote-{sha256(name.encode()).hexdigest()[:24]}.lock")
     lock = filelock.FileLock(file, mode=0o666, thread_local=False, blocking=False, fallback_to_soft=False)

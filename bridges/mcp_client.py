@@ -1,84 +1,58 @@
-"""A vendor's MCP server, as a provider uses it."""
+"""How a provider calls a vendor's MCP tools. The MCP SDK is not loaded until the first call."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import anyio
 import anyio.to_thread
 
-from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from ..contracts.outcomes import invalid
 from .call import Call, Spawn
 from .secrets import Secrets
 
 if TYPE_CHECKING:
     import httpx2
 
-    from .mcp_connection import Connection
+    from .mcp_vendor import VendorConnection
 
 
 @dataclass(frozen=True)
 class ToolReply:
-    text: str  # of all text blocks
+    text: str  # all text blocks, joined
     is_error: bool
     raw: dict[str, Any]
 
 
-class SessionExpired(VendorFailure):
-    """The server turned the request away unread, so sending it again costs nothing."""
-
-    def __init__(self) -> None:
-        super().__init__(Outcome.VENDOR_ERROR, "the server does not keep the session that it opened")
-
-
+@dataclass(eq=False)
 class McpServer:
-    """One connection, opened by the first call and shared by all. `auth` is asked for each new one."""
+    """A vendor's MCP server. `auth` is called for each new session."""
 
-    def __init__(
-        self,
-        url: str,
-        *,
-        spawn: Spawn,
-        secrets: Secrets,
-        use_proxy: bool,
-        auth: Callable[[], "httpx2.Auth | None"],
-    ) -> None:
-        self._url, self._spawn, self._secrets = url, spawn, secrets
-        self._use_proxy, self._auth = use_proxy, auth
-        self._sdk_loaded = False
-        self._opening = anyio.Lock()
-        self._connection: Connection | None = None
+    url: str
+    spawn: Spawn
+    secrets: Secrets
+    use_proxy: bool
+    auth: Callable[[], "httpx2.Auth | None"]
+    _connection: "VendorConnection | None" = field(default=None, init=False)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any], call: Call) -> ToolReply:
-        """Takes one turn of `call`, so the caller must not hold one. Raises `VendorFailure`."""
-        if not self._sdk_loaded:
-            # It takes most of a second, which neither other reads nor an answer from the cache should pay.
+        """Call a tool, or raise `VendorFailure`. This takes a turn, so the caller must not hold one."""
+        if self._connection is None:
+            # The SDK takes most of a second to load, which other reads should not wait for.
             with call.queued():
-                await anyio.to_thread.run_sync(
-                    import_module, ".mcp_connection", __package__, abandon_on_cancel=True
+                module = await anyio.to_thread.run_sync(
+                    import_module, ".mcp_vendor", __package__, abandon_on_cancel=True
                 )
-            self._sdk_loaded = True
+            self._connection = self._connection or module.VendorConnection(
+                self.url, self.spawn, self.secrets, self.auth, self.use_proxy
+            )
         async with call.turn():
-            try:
-                result = await (await self._connected()).call_tool(name, arguments)
-            except SessionExpired:
-                result = await (await self._connected()).call_tool(name, arguments)
-        return ToolReply(self._secrets.scrub(_text_of(result)), result.get("isError") is True, result)
+            result = await self._connection.request("tools/call", {"name": name, "arguments": {**arguments}})
+        return ToolReply(self.secrets.scrub(_text_of(result)), result.get("isError") is True, result)
 
     async def aclose(self) -> None:
         if self._connection is not None:
             await self._connection.aclose()
-
-    async def _connected(self) -> "Connection":
-        from .mcp_connection import Connection
-
-        async with self._opening:
-            if self._connection is None or self._connection.retired:
-                connection = Connection(self._url, self._secrets, self._auth(), use_proxy=self._use_proxy)
-                await connection.open(self._spawn)
-                self._connection = connection
-            return self._connection
 
 
 def _text_of(result: Mapping[str, Any]) -> str:
@@ -90,7 +64,7 @@ def _text_of(result: Mapping[str, Any]) -> str:
 
 
 def bearer(token: str) -> "httpx2.Auth":
-    """For use inside `auth`, by when the SDK has been loaded."""
+    """Authenticate with a fixed token. Call this only inside `auth`, by when the SDK has been loaded."""
     from mcp.client.oauth import BearerAuth
 
     return BearerAuth(token)

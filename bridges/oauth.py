@@ -24,8 +24,8 @@ from mcp.client.oauth import (
 )
 
 from .certificates import trusted_certificates
+from .known_server import KnownServer
 from .login_store import LoginStore
-from .logins import KnownServer
 from .wire import UNUSABLE_PROXY
 
 # No deadline cuts a refresh short, because its reply may hold the only refresh token that still works.
@@ -35,7 +35,7 @@ _PASTED_REDIRECT = "http://127.0.0.1:53917/{issuer_hash}/callback"
 
 
 class Login:
-    """Its methods raise the SDK's `OAuthError`."""
+    """One user's login to one server. Its methods raise the SDK's `OAuthError`."""
 
     def __init__(
         self, name: str, url: str, store: LoginStore, known: KnownServer | None, *, use_proxy: bool
@@ -64,7 +64,7 @@ class Login:
         await authorize_in_browser(self.auth, timeout=seconds)
 
     async def start_by_hand(self) -> str:
-        """The address for the user to open, on any machine."""
+        """Return the address for the user to open, on any machine."""
         request = await self.auth.start_authorization(session_id=self._session, redirect_uri=_PASTED_REDIRECT)
         return request.url
 
@@ -72,7 +72,7 @@ class Login:
         await self.auth.finish_authorization(redirect, session_id=self._session)
 
     async def end(self) -> bool:
-        """Forgets the tokens. Returns whether the server revoked them too."""
+        """Delete the tokens, and return whether the server revoked them too."""
         try:
             return await self.auth.delete_tokens()
         finally:
@@ -86,6 +86,8 @@ class Login:
 
 
 class _Steps(OAuthSteps):
+    """Adapts the SDK's OAuth steps to servers that publish no metadata or send errors of their own form."""
+
     def __init__(self, known: KnownServer | None) -> None:
         self._known = known
 
@@ -142,7 +144,7 @@ class _Steps(OAuthSteps):
 
 @contextmanager
 def _nested_errors_read() -> Iterator[None]:
-    """Some servers wrap the standard error in another. Unread, a dead refresh token is sent for ever."""
+    """Unwrap an OAuth error that is nested in another, or a dead refresh token would be sent for ever."""
     try:
         yield
     except OAuthError as error:

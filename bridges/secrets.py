@@ -12,20 +12,20 @@ HIDDEN = "[secret]"
 # A filter holds for one logger, and not for those below it.
 _LOGGERS = (
     *(f"httpcore{n}.{part}" for n in ("", "2") for part in ("connection", "http11", "proxy", "socks")),
-    *("httpx", "httpx2", "mcp.client.sse", "mcp.client.streamable_http", "crossquote"),
+    *("httpx", "httpx2", "crossquote"),
 )
 
 _in_use: list["Secrets"] = []
 
 
 def is_distinctive(secret: str) -> bool:
-    """Whether it can be replaced wherever it stands. A shorter one could be a word, or part of a price."""
+    """Tell whether a secret can be replaced anywhere. A shorter one could be a word, or part of a price."""
     mixed = re.search(r"\d", secret) and re.search(r"[A-Za-z]", secret)
     return len(secret) >= (6 if mixed else 8)
 
 
 def scrub_everywhere(text: str) -> str:
-    """Takes out the secrets of every running gateway, for a log that all of a process's loggers share."""
+    """Remove the secrets of every running gateway, for a log that all of a process's loggers share."""
     for secrets in _in_use:
         text = secrets.scrub(text)
     return text
@@ -44,12 +44,12 @@ class Secrets:
         self._spellings: list[str] = []
 
     def get(self, variable: str) -> str | None:
-        """Without the spaces and quotes that pasting and `set NAME="…"` leave around it."""
+        """Read a variable, without the spaces and quotes that pasting or `set NAME="…"` leave around it."""
         value = self._environment.get(variable, "").strip().strip("\"'")
         return self.add(value) if value else None
 
     def problem(self, variable: str) -> str | None:
-        """What the user must do before the variable can be used."""
+        """Say what the user must do before the variable can be used, if anything."""
         if (value := self.get(variable)) is None:
             return f"set {variable}"
         if not (value.isascii() and value.isprintable()):
@@ -57,7 +57,7 @@ class Secrets:
         return None
 
     def add(self, secret: str) -> str:
-        """Registers a secret that came another way, as from a login."""
+        """Register a secret, such as a login's token, so that all its spellings are scrubbed."""
         if is_distinctive(secret) and secret not in self._spellings:
             in_url = {spell(secret, safe="", errors="replace") for spell in (quote, quote_plus)}
             in_json = _in_json({secret})
@@ -73,7 +73,7 @@ class Secrets:
 
     @contextmanager
     def kept_out_of_logs(self) -> Iterator[None]:
-        """HTTP libraries log addresses and headers, in which a key can stand."""
+        """Scrub the logs of the HTTP libraries, whose addresses and headers can hold a key."""
 
         def scrub(record: logging.LogRecord) -> bool:
             record.msg, record.args = self.scrub(record.getMessage()), None

@@ -11,7 +11,7 @@ from .call import Call, Locks, Release, Spawn
 from .machine_lock import try_machine_lock
 
 _POLL_SECONDS = 0.05
-# Each handover costs a login, and too many logins stall the service.
+# Each change of holder costs a login, and too many logins stall the service.
 _SHORTEST_HOLD = 1.0
 _URGENT_AFTER = 0.5
 _IDLE_SECONDS = 300.0
@@ -23,28 +23,32 @@ _NO_LOCK = (
 
 
 class SoleConnection:
-    """A process that waits holds a second lock. The holder sees that, and hangs up between calls.
+    """Passes the connection from process to process by means of three locks.
 
-    If the wait goes on, it takes a third, and the holder cuts short a read that nobody waits for.
+    One process holds the `connection` lock. Another that needs it takes the `waiting` lock, on which the
+    holder disconnects between calls. If the wait goes on, it also takes the `urgent` lock, on which the
+    holder cuts short a read that nobody waits for.
     """
 
-    def __init__(self, name: str, locks: Locks, spawn: Spawn, hang_up: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, name: str, locks: Locks, spawn: Spawn, disconnect: Callable[[], Awaitable[None]]
+    ) -> None:
         self._connection_lock, self._waiting_lock = f"{name}.connection", f"{name}.waiting"
         self._urgent_lock = f"{name}.urgent"
-        self._locks, self._spawn, self._hang_up = locks, spawn, hang_up
+        self._locks, self._spawn, self._disconnect = locks, spawn, disconnect
         self._in_use = anyio.Lock()
         self._release: Release | None = None
         self._last_used = 0.0
         self._use = anyio.CancelScope()
         self._user: Call | None = None
-        self._stop_urging: Release | None = None
+        self._release_urgent: Release | None = None
 
     @asynccontextmanager
     async def held(self, call: Call) -> AsyncIterator[None]:
         with call.queued():
             await self._in_use.acquire()
         try:
-            self._insist_on_locks()
+            self._refuse_if_cut_off()
             if self._release is None:
                 with call.queued():
                     await self._take(call)
@@ -60,19 +64,19 @@ class SoleConnection:
     async def aclose(self) -> None:
         if release := self._release:
             with anyio.CancelScope(shield=True):
-                await self._hang_up()
+                await self._disconnect()
                 self._release = None
                 await release()
 
     async def _take(self, call: Call) -> None:
-        stop_waiting = None
+        release_waiting = None
         try:
-            stop_waiting = await self._lock(self._waiting_lock, call)
+            release_waiting = await self._lock(self._waiting_lock, call)
             self._release = await self._lock(self._connection_lock, call)
             for watch in (self._give_way_when_asked, self._hurry_when_asked, self._stop_when_cut_off):
                 self._spawn(partial(watch, self._release))
         finally:
-            releases, self._stop_urging = (stop_waiting, self._stop_urging), None
+            releases, self._release_urgent = (release_waiting, self._release_urgent), None
             with anyio.CancelScope(shield=True):
                 for release in filter(None, releases):
                     await release()
@@ -81,9 +85,9 @@ class SoleConnection:
         urgent_from = anyio.current_time() + _URGENT_AFTER
         while (release := await self._try_lock(name)) is None:
             # Two downloads in the background must not keep cutting each other short.
-            if not (self._stop_urging or call.late) and anyio.current_time() > urgent_from:
-                self._stop_urging = await self._try_lock(self._urgent_lock)
-            self._insist_on_locks()
+            if not (self._release_urgent or call.late) and anyio.current_time() > urgent_from:
+                self._release_urgent = await self._try_lock(self._urgent_lock)
+            self._refuse_if_cut_off()
             await anyio.sleep(_POLL_SECONDS)
         if self._locks.cut_off:
             await release()
@@ -91,7 +95,7 @@ class SoleConnection:
         return release
 
     async def _try_lock(self, name: str) -> Release | None:
-        """Takes the store's lock and the machine's: a ban falls on an address, which all homes here share."""
+        """Take the store's lock and the machine's, since a ban falls on an address that all homes share."""
         if (release_shared := await self._locks.try_lock(name)) is None:
             return None
         try:
@@ -112,12 +116,12 @@ class SoleConnection:
 
         return release
 
-    def _insist_on_locks(self) -> None:
+    def _refuse_if_cut_off(self) -> None:
         if self._locks.cut_off:
             raise VendorFailure(Outcome.RATE_LIMITED, _CUT_OFF)
 
     async def _stop_when_cut_off(self, held: Release) -> None:
-        """Its lease is running out, and another replica may then connect."""
+        """Disconnect when the store is lost, because the lock expires and another replica may connect."""
         while self._release is held:
             if self._locks.cut_off:
                 self._use.cancel()

@@ -3,10 +3,10 @@
 import asyncio
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future
 from signal import Signals
-from typing import IO, Any, Self
+from typing import IO, Any
 
 import anyio
 from anyio.abc import ByteStream, Process
@@ -20,12 +20,6 @@ class ThreadedProcess(Process):
     def __init__(self, popen: subprocess.Popen[bytes]) -> None:
         self._popen = popen
         self._pipes = [_Pipe(pipe) if pipe else None for pipe in (popen.stdin, popen.stdout, popen.stderr)]
-
-    @classmethod
-    def start(cls, command: Sequence[str], **options: Any) -> Self:
-        return cls(
-            subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
-        )
 
     @property
     def stdin(self) -> ByteStream | None:
@@ -68,7 +62,7 @@ class ThreadedProcess(Process):
 
 
 class _Pipe(ByteStream):
-    """One direction only. A read that is cancelled goes on in its thread, and the next one gets its bytes."""
+    """Carries bytes one way. A cancelled read goes on in its thread, and the next read gets its bytes."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

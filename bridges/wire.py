@@ -10,6 +10,7 @@ MAX_REPLY_BYTES = 16 * 1024 * 1024
 # Parsed, a value takes a hundred times its bytes. That history holds under 200,000.
 MAX_REPLY_VALUES = 1_000_000
 CONNECT_SECONDS = 4.0
+REFUSALS = (403, 429)
 REFUSAL_PAUSE = 300.0
 USER_AGENT = "Mozilla/5.0 (compatible; crossquote)"
 UNASKED_ENCODING = "the reply has an encoding that was not asked for"
@@ -17,7 +18,7 @@ UNUSABLE_PROXY = "HTTPS_PROXY, HTTP_PROXY, ALL_PROXY, NO_PROXY or SSL_CERT_FILE 
 
 
 def rebased(url: str, base_url: str | None) -> str:
-    """`base_url` replaces scheme, host and port. The path stays."""
+    """Give `url` the scheme, host and port of `base_url`. The path stays."""
     if base_url is None:
         return url
     base = urlsplit(base_url)
@@ -25,7 +26,7 @@ def rebased(url: str, base_url: str | None) -> str:
 
 
 def proxy_for(url: str) -> str | None:
-    """The user's proxy for this address, from the environment or the system's settings."""
+    """Return the user's proxy for this address, from the environment or the system's settings."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
@@ -37,7 +38,7 @@ def too_large() -> VendorFailure:
 
 
 def count_values(piece: bytes | bytearray, before: int = 0) -> int:
-    """Adds a piece of a reply to its count, going by JSON's punctuation. Raises past the limit."""
+    """Add a piece of a reply to its count of values, going by JSON's punctuation. Raise past the limit."""
     values = before + sum(map(piece.count, (b",", b"[", b"{")))
     if values > MAX_REPLY_VALUES:
         raise too_many_values()
@@ -53,35 +54,49 @@ def unreachable(address: str, cause: str) -> VendorFailure:
 
 
 def transport_cause(error: Exception) -> str:
-    """In our own words: the library's can hold the proxy's address, and with it a password.
+    """Describe a network error in our own words, since the library's can hold the proxy's password.
 
-    Goes by the names of the error's classes, which httpx and httpx2 share although their types differ.
+    This goes by the names of the error's classes, which httpx and httpx2 share although their types differ.
     """
     kinds = {kind.__name__ for kind in type(error).__mro__}
     if "ConnectTimeout" in kinds:
         return f"no connection within {CONNECT_SECONDS:g} s"
     if "ConnectError" in kinds:
-        return "certificate not trusted" if "CERTIFICATE" in str(error) else "could not connect"
+        return "certificate not trusted" if _failed_verification(error) else "could not connect"
     return "the proxy could not connect" if "ProxyError" in kinds else "the connection broke"
+
+
+def _failed_verification(error: BaseException | None) -> bool:
+    from ssl import SSLCertVerificationError  # not at the top: an answer from the cache does not load it
+
+    while error is not None and not isinstance(error, SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def check_status(
     status: int,
     retry_after: str | None = None,
     *,
-    refusals: Collection[int] = (403, 429),
+    refusals: Collection[int] = REFUSALS,
     pause: float = REFUSAL_PAUSE,
 ) -> None:
-    if status == 200:
-        return
+    """Raise the outcome of any status but 200. A status among `refusals` also pauses the host."""
+    if status != 200:
+        raise status_failure(status, retry_after, refusals, pause)
+
+
+def status_failure(
+    status: int, retry_after: str | None, refusals: Collection[int] = REFUSALS, pause: float = REFUSAL_PAUSE
+) -> VendorFailure:
     if status in refusals:
         if retry_after and retry_after.isdecimal() and len(retry_after) < 10:
             pause = max(float(retry_after), 1.0)
-        raise VendorFailure(Outcome.RATE_LIMITED, f"refused this client with HTTP {status}", pause_for=pause)
+        return VendorFailure(Outcome.RATE_LIMITED, f"refused this client with HTTP {status}", pause_for=pause)
     if status == 401:
-        raise VendorFailure(Outcome.AUTH_FAILED, "HTTP 401")
+        return VendorFailure(Outcome.AUTH_FAILED, "HTTP 401")
     if status == 407:
-        raise VendorFailure(Outcome.UNREACHABLE, "the proxy asks for a user name and password (HTTP 407)")
+        return VendorFailure(Outcome.UNREACHABLE, "the proxy asks for a user name and password (HTTP 407)")
     if 300 <= status < 400:
-        raise invalid(f"redirected with HTTP {status}, which is not followed")
-    raise VendorFailure(Outcome.VENDOR_ERROR, f"HTTP {status}")
+        return invalid(f"redirected with HTTP {status}, which is not followed")
+    return VendorFailure(Outcome.VENDOR_ERROR, f"HTTP {status}")

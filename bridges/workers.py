@@ -79,14 +79,14 @@ class _Worker:
         self._requests = process.stdin
         self._replies = BufferedByteReceiveStream(process.stdout)
         self._started_at = anyio.current_time()
-        self._in_step = True
+        self._in_sync = True
         self.ready = False
 
     @property
     def usable(self) -> bool:
-        """One that was left in mid-request would give its late reply to the next."""
+        """Tell whether it can be reused. One left in mid-request would give its late reply to the next."""
         stuck = not self.ready and anyio.current_time() - self._started_at > _START_SECONDS
-        return self._in_step and not stuck and self._process.returncode is None
+        return self._in_sync and not stuck and self._process.returncode is None
 
     async def wait_until_ready(self) -> None:
         # Whatever was printed before the program took its pipe comes first.
@@ -95,24 +95,24 @@ class _Worker:
 
     async def exchange(self, request: BaseModel) -> Envelope:
         await self.wait_until_ready()
-        self._in_step = False
+        self._in_sync = False
         with suppress(*_PIPE_ERRORS):  # a dead worker shows in the read that follows
             await self._requests.send(request.model_dump_json().encode() + b"\n")
         try:
             reply = Envelope.model_validate_json(await self._line())
         except ValidationError:  # a frame carries parts of the vendor's reply, however deeply they nest
             raise invalid("its library's result could not be read") from None
-        self._in_step = reply.defect is None
+        self._in_sync = reply.defect is None
         return reply
 
     async def _line(self) -> bytes:
         try:
             return await self._replies.receive_until(b"\n", 2 * MAX_REPLY_BYTES)
         except anyio.DelimiterNotFound:
-            self._in_step = False
+            self._in_sync = False
             raise too_large() from None
         except _PIPE_ERRORS:
-            self._in_step = False
+            self._in_sync = False
             raise VendorFailure(Outcome.VENDOR_ERROR, "its library's process ended", transient=True) from None
 
     async def kill(self) -> None:

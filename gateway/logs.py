@@ -26,7 +26,7 @@ _events = logging.getLogger("crossquote.events")
 
 @dataclass(frozen=True)
 class Cause:
-    """The request for which work is done. A task inherits it from the one that starts it."""
+    """Names the request for which work is done. A task inherits it from the one that starts it."""
 
     request_id: str | None = None
     client: str | None = None
@@ -56,13 +56,13 @@ def log_event(level: int, event: str, **fields: object) -> None:
 
 
 def announce(event: str, **fields: object) -> None:
-    """Logged whatever the level."""
+    """Log an event whatever the level."""
     _events.handle(_record(logging.INFO, event, fields))
 
 
 @contextmanager
 def to_stderr(log_format: str, level: str) -> Iterator[None]:
-    """Other packages stay at warnings: below those they log addresses and whole messages."""
+    """Send the log to stderr. Other packages stay at warnings, below which they log whole messages."""
     root, threshold = logging.getLogger(), logging.getLevelNamesMapping()[level.upper()]
     levels = {
         root: max(threshold, logging.WARNING),
@@ -95,7 +95,7 @@ def _record(level: int, event: str, fields: dict[str, object]) -> logging.LogRec
 
 
 def _withhold_quotations(record: logging.LogRecord) -> bool:
-    """The SDK's exceptions quote the message that it could not take."""
+    """Strip the messages from a trace that could quote a request, as the SDK's exceptions do."""
     error = record.exc_info and record.exc_info[1]
     if error and (CAUSE.get().confidential or record.name != _ours.name):
         record.exc_info, record.exc_text = None, _frames(traceback.TracebackException.from_exception(error))
@@ -103,7 +103,7 @@ def _withhold_quotations(record: logging.LogRecord) -> bool:
 
 
 def _frames(error: traceback.TracebackException) -> str:
-    """A trace with the types of its exceptions, but not their messages."""
+    """Format a trace with the types of its exceptions, but not their messages."""
     earlier = filter(None, [error.__cause__ or error.__context__, *(error.exceptions or ())])
     stack = "".join(error.stack.format())
     kind = next(line for line in error.format_exception_only() if line[0] != " ").split(":")[0].strip()
@@ -137,7 +137,7 @@ class _JsonLines(logging.Formatter):
 
 
 class _TextLines(logging.Formatter):
-    """Only an entry's first line starts at the margin, so no text can pass for another entry."""
+    """Starts only an entry's first line at the margin, so that no text can pass for another entry."""
 
     def format(self, record: logging.LogRecord) -> str:
         entry = _entry(record)

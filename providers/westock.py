@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from ..bridges.call import Call
-from ..bridges.logins import KnownServer
+from ..bridges.known_server import KnownServer
 from ..bridges.mcp_client import McpServer, bearer
 from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, Market
@@ -105,7 +105,11 @@ class Westock(Provider):
         await self._server.aclose()
 
     async def _proven_fq(self, market: Market, call: Call) -> str | None:
-        """A small dividend leaves no trace in the rows, so the way of asking is tried on large ones."""
+        """Return a value of `fq` that is known to give prices as traded.
+
+        A small dividend leaves no trace in the rows, so the values are tried on a stock that has paid large
+        ones.
+        """
         with call.queued():
             await self._trials[market].acquire()  # reads that start together share one trial
         try:

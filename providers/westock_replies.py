@@ -41,24 +41,24 @@ class _Error(Shape):
 
 
 class _Data(Shape):
-    """`nodes` for one code, which is not echoed; the rest for a batch."""
+    """Has `nodes` in a reply for one code, which is not echoed, and the other fields for a batch."""
 
     nodes: ListOf[Node] | None = None
     data: ListOf[_Member] | None = None
     errors: ListOf[_Error] = []
 
 
-class _Reply(Shape):
+class _KLineReply(Shape):
     ok: bool
     message: str | None = None
     data: _Data | None = None
 
 
 def parse_series(text: str, code: str) -> dict[str, list[Node]]:
-    """Every series in the reply, oldest first. That of `code` is among them, if only without rows."""
+    """Return every series in the reply, oldest row first. That of `code` is among them, even if empty."""
     if not text.lstrip().startswith(("{", "[")):
         return _without_rows(text, code)
-    reply = parse(_Reply, text.encode(errors="replace"))
+    reply = parse(_KLineReply, text.encode(errors="replace"))
     if not reply.ok:
         return _without_rows(reply.message or "failed without a message", code)
     data = reply.data or _Data()
@@ -91,14 +91,17 @@ def bar_of(node: Node, code: str) -> Bar:
 
 
 def _shares_per_volume_unit(code: str) -> int | None:
-    """None where no recording shows the unit. For an index it can change within one series."""
+    """Return None where no recording shows the unit. For an index it can change within one series."""
     if _INDEX.fullmatch(code) or code.startswith(("bj", "us")):
         return None
     return 1 if code.startswith(("hk", "sh68")) else 100
 
 
 def shows_adjustment(code: str, nodes: list[Node]) -> bool:
-    """Stricter than `check_amounts`, since this vendor gives no average price to show a small payout."""
+    """Tell whether amount over volume shows these prices to be adjusted.
+
+    This is stricter than `check_amounts`, since the vendor gives no average price to show a small payout.
+    """
     if (shares := _shares_per_volume_unit(code)) is None:
         return False
     rounding = 1 if code.startswith("hk") else _MAINLAND_AMOUNT_STEP

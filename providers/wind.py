@@ -39,7 +39,16 @@ class Wind(Provider):
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
-        self._servers: dict[str, McpServer] = {}
+        self._servers = {
+            kind: McpServer(
+                self.address(_URL.format(kind)),
+                spawn=toolkit.spawn,
+                secrets=toolkit.secrets,
+                use_proxy=toolkit.use_proxy,
+                auth=lambda: bearer(toolkit.secrets.get(KEY) or ""),
+            )
+            for kind in _SERVERS.values()
+        }
         self._unknown_codes: TTLCache[str, bool] = TTLCache(maxsize=20_000, ttl=86400)
 
     def missing_setup(self) -> str | None:
@@ -62,23 +71,15 @@ class Wind(Provider):
             await server.aclose()
 
     async def _kline(self, code: str, query: Query, call: Call) -> KLine:
-        kind, secrets = _SERVERS[query.instrument.type], self.toolkit.secrets
-        if kind not in self._servers:
-            self._servers[kind] = McpServer(
-                self.address(_URL.format(kind)),
-                spawn=self.toolkit.spawn,
-                secrets=secrets,
-                use_proxy=self.toolkit.use_proxy,
-                auth=lambda: bearer(secrets.get(KEY) or ""),
-            )
+        kind = _SERVERS[query.instrument.type]
         days = {"begin_date": str(max(query.start, FIRST_DAY)), "end_date": str(query.end)}
         arguments = {"windcode": code, **days, **_AS_TRADED}
         reply = await self._servers[kind].call_tool(f"get_{kind}_kline", arguments, call)
-        return read_kline(reply, call.now, secrets)
+        return read_kline(reply, call.now, self.toolkit.secrets)
 
 
 def _codes(instrument: Instrument) -> tuple[str, ...]:
-    """The spellings to try. Wind matches loosely, so none is sent whose form is not known."""
+    """Return the spellings to try. Wind matches loosely, so none is sent whose form is not known."""
     code = instrument.code
     if instrument.market == "CN":
         return (instrument.symbol,)

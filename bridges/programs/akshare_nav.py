@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from hashlib import sha256
+from io import BytesIO
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -24,7 +25,8 @@ _DATE, _NAV, _PERCENT = "净值日期", "单位净值", "日增长率"
 
 
 def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Callable[..., Any]:
-    """Replaces the `send` of requests' adapter. The library runs what it downloads, so vet that first."""
+    """Wrap the `send` of requests' adapter. The library runs what it downloads, so that is checked first."""
+    from requests import Response
     from requests.exceptions import InvalidSchema, RequestException
 
     def bounded_send(_: Any, request: Any, **options: Any) -> Any:
@@ -57,8 +59,9 @@ def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Ca
         if _reported_code(bytes(body)) is None:
             raise invalid("the reply is not a fund's data")
         scripts.append(bytes(body))
-        response._content, response.encoding = scripts[-1], "utf-8-sig"
-        return response
+        checked = Response()
+        checked.status_code, checked.raw, checked.encoding = 200, BytesIO(body), "utf-8-sig"
+        return checked
 
     return bounded_send
 
@@ -76,6 +79,7 @@ def _load() -> Callable[[AkshareRequest], AkshareReply]:
 
     def read(request: AkshareRequest) -> AkshareReply:
         scripts: list[bytes] = []
+        # The library takes no session, so its requests can only be reached by patching the adapter's class.
         HTTPAdapter.send = _bounded(send, request.route, scripts)  # type: ignore[method-assign]
         try:
             frame = akshare.fund_open_fund_info_em(symbol=request.code, indicator="单位净值走势")

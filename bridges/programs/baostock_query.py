@@ -39,7 +39,7 @@ class _LoggedOut(Exception):
     pass
 
 
-class _Line:
+class _GuardedSocket:
     """Stands in for the library's socket. The library swallows errors, so the first is kept here."""
 
     def __init__(self, host: str, port: int) -> None:
@@ -84,9 +84,10 @@ class _Session:
         from baostock.util import socketutil
 
         self._library, self._context = baostock, context
-        self._line: _Line | None = None
-        # They cost a second round trip, and seldom change.
+        self._connection: _GuardedSocket | None = None
+        # A stock's name and listing dates cost a second round trip, and seldom change.
         self._basics: TTLCache[str, dict[str, str]] = TTLCache(maxsize=20_000, ttl=3600)
+        # The library has no public way to set its address or any limit, or to report a failed exchange.
         self._send_msg = socketutil.send_msg
         socketutil.send_msg = self._exchange
         socketutil.SocketUtil.connect = lambda *_: None  # `_log_in` connects, with a time limit
@@ -115,7 +116,7 @@ class _Session:
         return reply
 
     def _read_basics(self, request: BaostockRequest) -> dict[str, str]:
-        """The name and listing dates, which are not worth losing the bars for."""
+        """Read the name and listing dates. A failure is passed over, so that the bars are not lost."""
         briefly = request.model_copy(update={"seconds": min(request.seconds / 4, _BASICS_SECONDS)})
         try:
             rows = self._query(briefly, partial(self._library.query_stock_basic, request.code))
@@ -129,7 +130,7 @@ class _Session:
         return basics
 
     def _names_page(self, number: int) -> Any:
-        """Ask for one page. The library reaches a later one only through all those before it."""
+        """Ask for one page by patching the request: the public way reads all the pages before it."""
         from baostock.util import stringutil
 
         organize = stringutil.organize_msg_body
@@ -148,10 +149,10 @@ class _Session:
     ) -> _Rows:
         for _ in range(2):  # the server drops logins unpredictably
             try:
-                if self._line is None:
+                if self._connection is None:
                     self._log_in(request)
-                assert self._line
-                self._line.socket.settimeout(request.seconds)
+                assert self._connection
+                self._connection.socket.settimeout(request.seconds)
                 return read(ask()) if read else _all_rows(ask(), request.code)
             except Exception as error:
                 # A reply may still be on its way, and would answer the next query.
@@ -163,27 +164,27 @@ class _Session:
         raise VendorFailure(Outcome.VENDOR_ERROR, "the server keeps dropping the login")
 
     def _log_in(self, request: BaostockRequest) -> None:
-        self._line = self._context.default_socket = _Line(request.host, request.port)
-        self._line.socket.settimeout(request.seconds)
+        self._connection = self._context.default_socket = _GuardedSocket(request.host, request.port)
+        self._connection.socket.settimeout(request.seconds)
         _check(self._library.login())
 
     def _log_out(self, seconds: float) -> None:
-        if self._line:
-            self._line.socket.settimeout(seconds)
+        if self._connection:
+            self._connection.socket.settimeout(seconds)
             with suppress(Exception):  # a courtesy; closing is what frees the connection
                 self._library.logout()
             self._disconnect()
 
     def _disconnect(self) -> None:
-        if self._line:
-            self._line.socket.close()
-        self._line = None
+        if self._connection:
+            self._connection.socket.close()
+        self._connection = None
 
     def _exchange(self, message: str) -> str:
-        """Raises where the library returns None, which on a later page would pass for the end of the rows."""
+        """Raise where the library returns None, which on a later page would pass for the end of the rows."""
         reply: str | None = self._send_msg(message)
         if reply is None or not reply.strip():
-            raise (self._line and self._line.failure) or invalid("the reply could not be decoded")
+            raise (self._connection and self._connection.failure) or invalid("the reply could not be decoded")
         count_values(reply.encode())
         return reply
 

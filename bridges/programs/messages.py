@@ -14,7 +14,7 @@ class _Message(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
-class Failure(_Message):
+class WorkerFailure(_Message):
     outcome: Outcome
     detail: str
     transient: bool
@@ -23,12 +23,12 @@ class Failure(_Message):
 
 class Envelope(_Message):
     result: Any = None
-    failure: Failure | None = None
+    failure: WorkerFailure | None = None
     defect: str | None = None
 
 
 class Route(_Message):
-    """The proxy travels here and not in the environment, because it may hold a password."""
+    """Says how to reach a vendor. The proxy is kept out of the environment, since it may hold a password."""
 
     base_url: str | None
     proxy: str | None
@@ -45,14 +45,14 @@ class BaostockRequest(_Message):
     end: date = date.min
     api: str = ""
     params: dict[str, Annotated[str, Field(pattern=r"^[A-Za-z0-9.,-]{0,400}$")]] = {}
-    page: int = 1  # of the names
+    page: int = 1  # which page of the list of names
     seconds: float = 1.0
 
 
 class BaostockReply(_Message):
     rows: list[dict[str, str]] = []
     basics: dict[str, str] = {}
-    has_more: bool = False  # pages of names
+    has_more: bool = False  # whether another page of names follows
 
 
 class YahooRequest(_Message):

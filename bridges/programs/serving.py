@@ -11,13 +11,13 @@ from typing import BinaryIO, TypeVar
 from pydantic import BaseModel
 
 from ...contracts.outcomes import VendorFailure, invalid
-from .messages import READY, Envelope, Failure
+from .messages import READY, Envelope, WorkerFailure
 
 _Request = TypeVar("_Request", bound=BaseModel)
 
 
 def serve(request_type: type[_Request], load: Callable[[], Callable[[_Request], object]]) -> None:
-    """`load` imports the vendor's library, once nothing that it prints can reach the pipe."""
+    """Answer requests until the parent ends. `load` imports the library once no print can reach the pipe."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     pipe_in, pipe_out = _take_pipes()
     requests: SimpleQueue[bytes] = SimpleQueue()
@@ -43,7 +43,7 @@ def _answer(handle: Callable[[_Request], object], request: _Request) -> bytes:
     try:
         return _encoded(handle(request))
     except VendorFailure as error:
-        failure = Failure(
+        failure = WorkerFailure(
             outcome=error.outcome, detail=error.detail, transient=error.transient, pause_for=error.pause_for
         )
         return Envelope(failure=failure).model_dump_json().encode()

@@ -28,8 +28,8 @@ _REFUSAL_PAUSE = 900.0
 _COLUMNS = ["Open", "High", "Low", "Close", "Volume"]
 
 
-class _Traffic:
-    """Sees every request that the library makes: keeps it on Yahoo's hosts, and keeps the chart's reply."""
+class RequestGuard:
+    """Keeps every request of the library on Yahoo's hosts and within limits, and keeps the chart's reply."""
 
     def __init__(self, route: Route) -> None:
         self.route = route
@@ -110,7 +110,7 @@ class _Traffic:
 
 
 def _without_events(chart: bytes) -> bytes:
-    """Events are read from the reply itself. The library fails on some, such as a gain with a currency."""
+    """Hide the events from the library, which fails on some, such as a gain with a currency."""
     return chart.replace(b'"events"', b'"unread"')
 
 
@@ -122,34 +122,35 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
     from yfinance.exceptions import YFDataException, YFPricesMissingError
 
     class WatchedSession(Session):  # type: ignore[type-arg]
-        traffic: _Traffic
+        guard: RequestGuard
 
         def request(self, method: str, url: str, **options: Any) -> Any:  # type: ignore[override]
-            return self.traffic.request(super().request, method, url, options)
+            return self.guard.request(super().request, method, url, options)
 
     yfinance.config.debug.hide_exceptions = False
     session = WatchedSession(impersonate="chrome")
 
     def read(request: YahooRequest) -> YahooReply:
-        if not hasattr(session, "traffic"):
+        if not hasattr(session, "guard"):
             yfinance.set_tz_cache_location(request.state_dir)
-        traffic = session.traffic = _Traffic(request.route)
-        YfData.cache_get.cache_clear()  # it would keep errors and old adjustments for ever
-        with suppress(Exception):  # failing that, the library spends a request on the zone
+        guard = session.guard = RequestGuard(request.route)
+        # Neither cache has a public switch. The first would keep errors and old adjustments for ever.
+        YfData.cache_get.cache_clear()
+        with suppress(Exception):  # without this entry, the library spends a request on the time zone
             get_tz_cache().store(request.ticker, request.zone)
         try:
             frame = yfinance.Ticker(request.ticker, session=session).history(
                 start=str(request.start), end=str(request.end), auto_adjust=False, actions=False
             )
-            chart = json.loads(traffic.chart)["chart"]["result"][0]
+            chart = json.loads(guard.chart)["chart"]["result"][0]
             rows = [(stamp.date(), *values) for stamp, *values in frame[_COLUMNS].astype(float).itertuples()]
             # Events come from the reply itself: the frame moves some to other days and drops their currency.
             return YahooReply(meta=chart.get("meta"), events=chart.get("events") or {}, rows=rows)
         except VendorFailure:
             raise
         except Exception as error:
-            check_status(traffic.status, refusals=(401,), pause=_REFUSAL_PAUSE)
-            if isinstance(error, YFPricesMissingError) and b'"chart"' in traffic.chart:
+            check_status(guard.status, refusals=(401,), pause=_REFUSAL_PAUSE)
+            if isinstance(error, YFPricesMissingError) and b'"chart"' in guard.chart:
                 raise VendorFailure(Outcome.EMPTY, "has no rows for this symbol and range") from None
             if isinstance(error, YFDataException):
                 raise VendorFailure(Outcome.VENDOR_ERROR, str(error)) from None

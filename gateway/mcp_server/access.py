@@ -20,7 +20,7 @@ _ORIGIN = re.compile(rf"[a-z][a-z0-9+.-]*://{_AUTHORITY.pattern}")
 
 
 def read_tokens(secrets: Secrets, clients: Collection[str]) -> dict[str, str]:
-    """Each client's token, by the client's name. The client `default` needs no table in the settings."""
+    """Return each client's token by its name. The client `default` needs no table in the settings."""
     owners: dict[str, str] = {}
     for client in dict.fromkeys([_DEFAULT, *clients]):
         variable = _variable(client)
@@ -41,7 +41,7 @@ def read_tokens(secrets: Secrets, clients: Collection[str]) -> dict[str, str]:
 
 
 def refuse_stray_tokens(environment: Mapping[str, str]) -> None:
-    """For a server with no token: removing the last client's table must not open it to everyone."""
+    """Refuse a token without a client, so that removing the last table does not open the server to all."""
     for variable, value in environment.items():
         if variable.startswith(f"{TOKEN_VARIABLE}_") and value.strip():
             client = variable.removeprefix(f"{TOKEN_VARIABLE}_").lower()
@@ -76,7 +76,7 @@ class Access:
         }
 
     def client_of(self, authorization: str) -> str | None:
-        """The name of the client that this header proves, or None."""
+        """Return the name of the client whose token this header holds, or None."""
         if not self._digests:
             return "anonymous"
         scheme, _, token = authorization.partition(" ")
@@ -85,7 +85,7 @@ class Access:
         return matches[0] if matches and scheme.lower() == "bearer" else None
 
     def admits_host(self, host: str, local_address: str) -> bool:
-        """`local_address` is where the connection arrived: on 0.0.0.0, one of the machine's own."""
+        """Check a Host header. `local_address` is the machine's address at which the connection arrived."""
         if not (parts := _AUTHORITY.fullmatch(host.lower())):
             return False
         name = parts[1] or parts[2]
@@ -102,7 +102,7 @@ class Access:
 
 
 def _digest(token: str) -> bytes:
-    """Digests have one length, so that the time of a comparison does not give away the token's."""
+    """Hash a token, so that the time of a comparison does not give away its length."""
     return hashlib.sha256(token.encode()).digest()
 
 

@@ -1,4 +1,4 @@
-"""What is outside the guard, and so sees its refusals too: each HTTP request's id, and how it ended."""
+"""The outermost layer of the HTTP server, which gives each request an id and logs each refusal."""
 
 import logging
 import re
@@ -39,7 +39,7 @@ class HttpApp:
             await self._guard(scope, receive, stamped)
 
     def _refused(self, scope: Scope, status: int) -> None:
-        """The route stands for the path, which can hold a secret."""
+        """Count and log a refusal. The route is logged in place of the path, which can hold a secret."""
         routes = (one for one in self.router.routes if isinstance(one, Route))
         route = next((one.path for one in routes if one.matches(scope)[0] is not Match.NONE), None)
         self._count_refusal(status)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, Self, cast
 
-from mcp.shared._stream_protocols import WriteStream
 from mcp.shared.message import SessionMessage
 from mcp_types import JSONRPCMessage
 
@@ -11,7 +10,7 @@ from ...bridges.long_numbers import restored
 
 
 class _Exact:
-    """Stands in for a message, of which the SDK's stdio transport asks only its JSON."""
+    """Stands in for a message. The SDK's stdio transport only asks for its JSON, and has no hook for that."""
 
     def __init__(self, message: JSONRPCMessage) -> None:
         self._message = message
@@ -21,7 +20,9 @@ class _Exact:
 
 
 class ExactWriter:
-    def __init__(self, writer: WriteStream[SessionMessage]) -> None:
+    """Wraps the SDK's write stream, whose type is not public."""
+
+    def __init__(self, writer: Any) -> None:
         self._writer = writer
 
     async def send(self, item: SessionMessage) -> None:

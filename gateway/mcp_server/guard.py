@@ -72,10 +72,6 @@ class Guard:
         if slots.full:
             raise _Refusal(503, slots.refusal, {"Retry-After": "1"})
         started = ended = False
-        unread: list[Message] = []
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
 
         async def watched(message: Message) -> None:
             nonlocal started, ended
@@ -84,12 +80,22 @@ class Guard:
             ended = message["type"] == "http.response.body" and not message.get("more_body")
 
         with slots.held() as held:
-            unread.append({"type": "http.request", "body": await _body(Request(scope, receive))})
-            await self.router(scope, replay, watched)
+            body = await _body(Request(scope, receive))
+            await self.router(scope, replaying(body, receive), watched)
         if held.cancel_called and not started:
             raise _Refusal(503, "Crossquote is shutting down.")
         if held.cancel_called and not ended:
             await send({"type": "http.response.body"})
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """Let the next layer receive a body that has been read already."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 async def _body(request: Request) -> bytes:

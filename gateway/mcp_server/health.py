@@ -1,4 +1,4 @@
-"""Whether this replica is alive, and whether to send it work. Anyone may ask, so the reply is one word."""
+"""The liveness and readiness checks. Anyone may ask, so the reply is one word."""
 
 from math import inf
 
@@ -22,12 +22,12 @@ class HealthChecks:
         return PlainTextResponse("degraded\n" if self._stores.report()["state"] == "cut_off" else "ok\n")
 
     async def ready(self, request: Request) -> Response:
-        """Also while cut off: all replicas lose the store together, and each still answers."""
+        """Report ready even without the store: all replicas lose it together, and each still answers."""
         self._last_asked = anyio.current_time()
         return PlainTextResponse("draining\n", 503) if self._draining else await self.alive(request)
 
     async def give_notice(self) -> None:
-        """Where something watches readiness, it has time to send work elsewhere before the port closes."""
+        """Report not ready, and give a load balancer time to send work elsewhere before the port closes."""
         self._draining = True
         if anyio.current_time() - self._last_asked < _WATCHED_SECONDS:
             await anyio.sleep(NOTICE_SECONDS)

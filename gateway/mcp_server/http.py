@@ -26,7 +26,7 @@ HEADER_SECONDS = 30
 async def serve_http(
     options: Options, host: str, port: int, announce: Callable[[str], None], stop: anyio.Event
 ) -> None:
-    """Serves until `stop` is set. `announce` is given the server's address, once it can be reached."""
+    """Serve until `stop` is set. `announce` is given the server's address, once it can be reached."""
     async with started(options) as engine:
         settings = engine.configuration.settings
         tokens = read_tokens(engine.toolkit.secrets, settings.clients)
@@ -64,12 +64,16 @@ async def serve_app(app: HttpApp, listener: socket.socket, load: Load, stop: any
 class _Uvicorn(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would raise the signal again, and so end the process ahead of its children."""
+        """Leave signals alone. Uvicorn has no setting for that, and would exit ahead of our children."""
         yield
 
 
 class _Connection(H11Protocol):
-    """Uvicorn waits for headers without end, and until they arrive the guard sees nothing."""
+    """Closes a connection whose headers do not arrive in time.
+
+    Uvicorn has no setting for that, and the guard sees nothing until they arrive, so this relies on the
+    undocumented `cycle` and `on_response_complete` of its protocol class.
+    """
 
     _deadline: asyncio.TimerHandle
 

@@ -46,7 +46,7 @@ class Load:
         self.streams = Slots("listening streams", 4 * max_concurrent)
 
     async def limit_calls(self, ctx: ServerRequestContext[Any], call_next: CallNext) -> HandlerResult:
-        """MCP middleware. HTTP cannot count calls: in a session, one outlives the request that brought it."""
+        """Limit the calls at once. This is MCP middleware, since a call can outlive its HTTP request."""
         if ctx.request_id is None or ctx.method in (LISTEN, "ping"):
             return await call_next(ctx)
         if self.calls.full:
@@ -56,7 +56,7 @@ class Load:
         raise MCPError(BUSY, "Crossquote shut down before this call ended. The call may have run.")
 
     async def drain(self, seconds: float) -> None:
-        """Lets calls finish for so long, then ends all that is left."""
+        """Give the calls so long to finish, then cancel all that is left."""
         with anyio.move_on_after(seconds):
             while self.calls.scopes or self.requests.scopes:
                 await anyio.sleep(0.02)

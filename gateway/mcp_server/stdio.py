@@ -23,19 +23,19 @@ async def serve_stdio(options: Options, stop: anyio.Event) -> None:
     async with started(options) as engine, running_mounts(engine) as mounts:
         engine.activity.watchers.append(AttemptLog())
         calls = Calls(OWN_TOOLS, mounts.names if mounts else ())
-        in_order = await _speak(calls.around(build_server(engine, mounts)), stop)
-    _insist(in_order)
+        streams_worked = await _serve(calls.around(build_server(engine, mounts)), stop)
+    _check_streams(streams_worked)
 
 
 async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
     async with started(options) as engine:
-        in_order = None
+        streams_worked = None
         if name in (names := engine.configuration.settings.native):
             mounts = mounts_of(engine)
             async with mounts.running():
-                in_order = await _speak(Calls(mirrored=name).around(mounts.server_for(name)), stop)
-    if in_order is not None:
-        _insist(in_order)
+                streams_worked = await _serve(Calls(mirrored=name).around(mounts.server_for(name)), stop)
+    if streams_worked is not None:
+        _check_streams(streams_worked)
         return
     raise SettingsError(
         unknown_name("mount", name, names)
@@ -44,19 +44,19 @@ async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
     )
 
 
-def _insist(in_order: bool) -> None:
-    if not in_order:
+def _check_streams(streams_worked: bool) -> None:
+    if not streams_worked:
         raise StdioFailed(
             "Cannot serve MCP on stdio: stdout is full or was closed, or stdin cannot be read. "
             "Let an MCP host start this command (see `crossquote host-config`)."
         )
 
 
-async def _speak(server: Server[Any], stop: anyio.Event) -> bool:
-    """Returns whether stdin and stdout worked to the end."""
+async def _serve(server: Server[Any], stop: anyio.Event) -> bool:
+    """Serve until the host hangs up or `stop` is set. Return whether stdin and stdout worked to the end."""
     serving, served, failed = anyio.CancelScope(), anyio.Event(), anyio.Event()
 
-    async def speak() -> None:
+    async def serve() -> None:
         try:
             async with stdio_server() as (reader, writer):
                 try:
@@ -75,8 +75,8 @@ async def _speak(server: Server[Any], stop: anyio.Event) -> bool:
         await served.wait()
 
     # The SDK's read of stdin holds a cancellation back until the next line, so no task group may wait for it.
-    speaking, *watching = (asyncio.create_task(job()) for job in (speak, end_on_stop, failed.wait))
-    done, _ = await asyncio.wait([speaking, *watching], return_when=asyncio.FIRST_COMPLETED)
+    running, *watching = (asyncio.create_task(job()) for job in (serve, end_on_stop, failed.wait))
+    done, _ = await asyncio.wait([running, *watching], return_when=asyncio.FIRST_COMPLETED)
     for task in watching:
         task.cancel()
     for task in done:

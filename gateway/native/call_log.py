@@ -27,7 +27,7 @@ class CallLog:
     def record(
         self, *, vendor: str, tool: str, arguments: object, sent: object, size: int, ms: float, outcome: str
     ) -> None:
-        """`sent` is None for a call that never left. `size` is the reply's, in bytes."""
+        """Append one call. `sent` is None if it never left, and `size` is the reply's, in bytes."""
         entry = {
             "version": FORMAT_VERSION,
             "time": self._clock().isoformat(timespec="milliseconds"),

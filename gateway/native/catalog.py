@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ...bridges.native_channel import Json, Reply, over_budget, unreadable
-from ...bridges.native_session import part
+from ...bridges.mcp_channel import Json, RpcReply, oversize_reply, unreadable
+from ...bridges.mcp_session import dict_at
 from ...bridges.wire import MAX_REPLY_BYTES
 from .mount import Mount
 from .redaction import allowing_redaction
@@ -18,21 +18,21 @@ LISTS = {
 }
 
 
-async def whole_list(method: str, params: Json, ask: Callable[[Json], Awaitable[Reply]]) -> Reply:
-    """The first page's fields with every page's items. An error on any page is the reply."""
+async def read_all_pages(method: str, params: Json, ask: Callable[[Json], Awaitable[RpcReply]]) -> RpcReply:
+    """Return the first page's fields with every page's items, or the error of any page."""
     key, whole, size, cursors = LISTS[method], Json(), 0, list[Any]()
     while len(cursors) < MAX_PAGES:
         reply = await ask(params)
         if not isinstance(page := reply.message.get("result"), dict):
             return reply
         if (size := size + reply.size) > MAX_REPLY_BYTES:
-            raise over_budget()
+            raise oversize_reply()
         if not isinstance(page.get(key), list):
             raise unreadable(f"the reply to {method} holds no list")
         cursor = page.pop("nextCursor", None)
         whole = page | whole | {key: whole.get(key, []) + page[key]}
         if cursor in (None, ""):
-            return Reply({"result": whole}, size)
+            return RpcReply({"result": whole}, size)
         if cursor in cursors:
             break
         cursors.append(cursor)
@@ -47,7 +47,7 @@ class Catalog:
         self.resources: list[Json] = []
         self.by_name: dict[str, list[Json]] = {}
         for position, tool in enumerate(listed, 1):
-            name = part(tool).get("name")
+            name = dict_at(tool).get("name")
             if not isinstance(name, str) or not name:
                 self.problems.append(f"Tool number {position} has no name, and is left out.")
             elif not mount.admits(name):
@@ -73,6 +73,10 @@ class Catalog:
 
 
 def _referred_to(tool: Json) -> list[str]:
-    meta = part(tool, "_meta")
-    uris = part(meta, "ui").get("resourceUri"), meta.get("ui/resourceUri"), meta.get("openai/outputTemplate")
+    meta = dict_at(tool, "_meta")
+    uris = (
+        dict_at(meta, "ui").get("resourceUri"),
+        meta.get("ui/resourceUri"),
+        meta.get("openai/outputTemplate"),
+    )
     return [uri for uri in uris if isinstance(uri, str)]

@@ -24,7 +24,10 @@ _CELLS = {
 
 
 def without_columns(table: dict[Any, Any], names: Collection[str]) -> tuple[dict[Any, Any], set[Any]]:
-    """Takes an object such as `{"fields": [...], "items": [[...]]}`. Also returns the keys of its rows."""
+    """Remove columns from an object like `{"fields": [...], "items": [[...]]}`.
+
+    Return what is left, and the keys that hold its rows.
+    """
     changed, with_header = dict(table), set[Any]()
     for header_key, value in table.items():
         if not isinstance(value, list | dict | str) or len(table) < 2:
@@ -53,7 +56,7 @@ def without_columns(table: dict[Any, Any], names: Collection[str]) -> tuple[dict
 
 
 def without_labelled_rows(rows: list[Any], names: Collection[str]) -> list[Any]:
-    """Takes a list that names its values itself: in a first row, or at the start of each row."""
+    """Remove fields from a list that names its values in a first row, or at the start of each row."""
     if _is_grid(rows) and rows[0]:
         is_header = all(isinstance(cell, str) and not re.search(r"\d{3}", cell) for cell in rows[0])
         starts_with_name = all(len(row) == 2 for row in rows) or _starts_with_names(rows)
@@ -71,7 +74,7 @@ def without_labelled_rows(rows: list[Any], names: Collection[str]) -> list[Any]:
 
 
 def without_text_columns(text: str, names: Collection[str]) -> str:
-    """Takes text with tables in Markdown, CSV or TSV."""
+    """Remove columns from the Markdown, CSV and TSV tables in a text."""
     lines, at = text.split("\n"), 0
     while at < len(lines) - 1:
         for separator in _CELLS if any(name in lines[at] for name in names) else ():

@@ -21,13 +21,13 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 @dataclass(frozen=True)
 class _Verbatim:
-    """A value as the vendor wrote it. As a float, a number would lose digits."""
+    """Holds a value as the vendor wrote it, since a number would lose digits as a float."""
 
     text: str
 
 
 def without_fields(value: Any, names: Collection[str]) -> Any:
-    """Removes the fields at any depth. Whatever holds none of them comes back unchanged."""
+    """Remove the fields at any depth. Whatever holds none of them comes back unchanged."""
     return _cleaned(value, names) if names else value
 
 
@@ -49,7 +49,7 @@ def _cleaned(value: Any, names: Collection[str], *, has_header: bool = False) ->
 
 
 def _cleaned_pieces(text: str, names: Collection[str]) -> Iterator[str]:
-    """Most vendors send their data as JSON in text, and some put words or a code fence around it."""
+    """Clean a text piece by piece, since vendors put words or a code fence around their JSON."""
     done = 0
     while found := _START.search(text, done):
         end = _end_of_value(text, found.start())
@@ -85,7 +85,7 @@ def _cleaned_json(text: str, names: Collection[str]) -> str:
 
 
 def _cleaned_literal(text: str, names: Collection[str]) -> str:
-    """A server in Python often prints its data as Python does. What cannot be read must not leak."""
+    """Clean data that is printed as Python prints it, or withhold it if it cannot be read."""
     spellings = {spelling for name in names for spelling in (name, json.dumps(name)[1:-1])}
     if not re.search(rf"""["']({"|".join(map(re.escape, spellings))})\\*["']\s*[:,\]]""", text):
         return text

@@ -24,12 +24,12 @@ _NAMES_A_SECRET = re.compile("auth|key|token|secret|cookie|password", re.IGNOREC
 
 
 class NotSetUp(Exception):
-    """Its text is the step that the user must take."""
+    """A mount lacks a key. The message is the step that the user must take."""
 
 
 @dataclass(frozen=True)
 class Access:
-    """All of it may be secret."""
+    """Holds what is needed to reach a mounted server. Any of it may be secret."""
 
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
@@ -94,17 +94,17 @@ class Mount(Section):
 
     @property
     def address(self) -> str:
-        """The server's address as configured, which a login belongs to."""
+        """Return the server's address as configured, which is what a login belongs to."""
         return rebased(self.url or "", self.base_url)
 
     def admits(self, tool: str) -> bool:
-        """A pattern that starts with ! shuts out what others admit."""
+        """Tell whether `tools` admits this one. A pattern that starts with ! shuts out what others admit."""
         if any(fnmatchcase(tool, pattern[1:]) for pattern in self.tools if pattern.startswith("!")):
             return False
         return any(fnmatchcase(tool, pattern) for pattern in self.tools if not pattern.startswith("!"))
 
     def access(self, secrets: Secrets) -> Access:
-        """A ready token takes precedence over a login."""
+        """Read the mount's keys, or raise `NotSetUp`. A ready token takes precedence over a login."""
         url, headers = self.address, dict(self.headers)
         for header, variable in self.headers_env.items():
             headers[header] = _needed(variable, secrets)
@@ -120,7 +120,7 @@ class Mount(Section):
         return Access(url, headers | {"Authorization": f"Bearer {token}"}, {}, False)
 
     def register_pasted_keys(self, secrets: Secrets) -> None:
-        """Users also paste a key straight into the address, a header or the command."""
+        """Register as secrets the keys that were pasted into the address, a header or the command."""
         keys = keys_in_address(self.address) + keys_in_command(self.command or ())
         keys += [key for name, value in self.headers.items() for key in keys_in_setting(name, value)]
         for key in keys:
@@ -134,7 +134,7 @@ def _needed(variable: str, secrets: Secrets) -> str:
 
 
 def _passed_on(variable: str, secrets: Secrets) -> str:
-    """Only a key is scrubbed from replies: a path or a port may rightly stand in one."""
+    """Read a variable for a command. Only a key is scrubbed, since a path or port may stand in a reply."""
     value = _needed(variable, secrets) if _NAMES_A_SECRET.search(variable) else os.environ.get(variable)
     if value is None:
         raise NotSetUp(f"set {variable}")

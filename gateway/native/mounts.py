@@ -9,14 +9,16 @@ from mcp.server import Server
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
 from ...bridges.logins import Logins
-from ...bridges.native_channel import Failure
+from ...bridges.mcp_channel import McpFailure
 from ...bridges.secrets import Secrets
+from .aggregator import Aggregator
 from .call_log import CallLog
+from .errors import unknown_error_fields_kept
 from .hosts import Host
-from .merger import Merger
-from .mirror import mirror_of
 from .mount import Mount
 from .naming import merged_names
+from .pool import ConnectionPool
+from .proxy import proxy_server
 from .vendor import Vendor
 
 
@@ -32,50 +34,53 @@ class Mounts:
     ) -> None:
         self._secrets = secrets
         self._own_names: Collection[str] = ()
-        self._vendors = {
-            name: Vendor(name, mount, secrets, logins, call_log, use_proxy)
+        self._pools = {
+            name: ConnectionPool(Vendor(name, mount, secrets, logins, call_log, use_proxy))
             for name, mount in mounts.items()
             if mount.enabled
         }
 
     @property
     def names(self) -> list[str]:
-        return list(self._vendors)
+        return list(self._pools)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        """A vendor is first contacted when a host arrives, so that it learns what that host can do."""
+        """Run the mounts. A vendor is first contacted when a host arrives, to learn what that host can do."""
         error: Exception | None = None
-        with self._secrets.kept_out_of_logs():
+        with self._secrets.kept_out_of_logs(), unknown_error_fields_kept():
             async with anyio.create_task_group() as tasks:
-                for vendor in self._vendors.values():
-                    vendor.tasks = tasks
+                for pool in self._pools.values():
+                    pool.vendor.tasks = tasks
                 try:
                     yield self
                 except Exception as raised:
                     error = raised  # raised below, so that it does not come wrapped in a group
                 finally:
-                    for vendor in self._vendors.values():
-                        vendor.tasks = None
-                        while vendor.lines:
-                            vendor.lines.popitem()[1].close()
+                    for pool in self._pools.values():
+                        pool.vendor.tasks = None
+                        while pool.connections:
+                            pool.connections.popitem()[1].close()
                     tasks.cancel_scope.cancel()
         if error:
             raise error
 
     def attach(self, server: Server[Any], own_tool_names: Collection[str]) -> None:
+        """Add the admitted tools of all mounts to our own server."""
         self._own_names = frozenset(own_tool_names)
-        if self._vendors:
-            Merger(self._vendors, self._own_names).attach(server)
+        if self._pools:
+            Aggregator(self._pools, self._own_names).attach(server)
 
     def server_for(self, name: str) -> Server[Any]:
-        return mirror_of(self._vendors[name])
+        """Return a server that is a proxy for one mount."""
+        return proxy_server(self._pools[name])
 
     async def discover(self, seconds: float) -> None:
+        """List every mount's tools without waiting for a host, for `state` to report."""
         host = Host(LATEST_HANDSHAKE_VERSION, {})
         attempts = {
-            vendor: (next(iter(vendor.lines.values()), None) or vendor.line_for(host)).refresh()
-            for vendor in self._vendors.values()
+            pool.vendor: (next(iter(pool.connections.values()), None) or pool.connection_for(host)).refresh()
+            for pool in self._pools.values()
         }
         with anyio.move_on_after(seconds):
             for attempt in attempts.values():
@@ -83,11 +88,11 @@ class Mounts:
         for vendor, attempt in attempts.items():
             if not attempt.done.is_set():
                 cause = f"it did not list its tools within {seconds:g} s"
-                vendor.failure = Failure("timeout", cause, "check that the server is running")
+                vendor.failure = McpFailure("timeout", cause, "check that the server is running")
 
     def state(self) -> list[dict[str, Any]]:
-        """`tools` is null, never empty, while the vendor's list is unknown."""
-        catalogs = {name: vendor.catalog for name, vendor in self._vendors.items() if vendor.catalog}
+        """Describe each mount. `tools` is null, never empty, while the vendor's list is unknown."""
+        catalogs = {name: pool.vendor.catalog for name, pool in self._pools.items() if pool.vendor.catalog}
         tools = {name: [tool["name"] for tool in catalog.tools] for name, catalog in catalogs.items()}
         problems = merged_names(self._own_names, tools).problems
         for name, catalog in catalogs.items():
@@ -101,21 +106,21 @@ class Mounts:
         return [
             {
                 "name": name,
-                **self._health(vendor),
+                **self._health(pool),
                 "tools": tools.get(name),
                 "problems": problems.get(name, []),
             }
-            for name, vendor in self._vendors.items()
+            for name, pool in self._pools.items()
         ]
 
-    def _health(self, vendor: Vendor) -> dict[str, str | None]:
-        failure = vendor.failure
+    def _health(self, pool: ConnectionPool) -> dict[str, str | None]:
+        vendor, failure = pool.vendor, pool.vendor.failure
         try:
             vendor.access()
-        except Failure as missing:
+        except McpFailure as missing:
             failure = missing
         if failure is None:
-            state = "ready" if vendor.catalog else "connecting" if vendor.lines else "not_contacted"
+            state = "ready" if vendor.catalog else "connecting" if pool.connections else "not_contacted"
             return {"state": state, "cause": None, "remedy": None}
         state = failure.kind if failure.kind in ("down", "not_set_up") else "failed"
         return {"state": state, "cause": self._secrets.scrub(failure.cause), "remedy": failure.remedy}

@@ -15,7 +15,7 @@ class MergedNames:
 
 
 def merged_names(own_names: Collection[str], tools: Mapping[str, Sequence[str]]) -> MergedNames:
-    """A name that two tools claim goes to neither."""
+    """Name each mounted tool NAME__tool. A name that two tools claim goes to neither."""
     claims: dict[str, list[tuple[str, str]]] = {}
     for mount, names in tools.items():
         for name in names:

@@ -50,22 +50,22 @@ class _Key(NamedTuple):
 
 
 def keys_in_address(url: str) -> list[str]:
-    """Returns the texts to hide for a mount's address."""
+    """Return the texts to hide for a mount's address."""
     return [text for key in _in_address(url) for text in _to_hide(key, url)]
 
 
 def keys_in_setting(name: str, value: str) -> list[str]:
-    """Returns the texts to hide for a header or an environment variable."""
+    """Return the texts to hide for a header or an environment variable."""
     return [text for key in _in_value(name, value) for text in _to_hide(key, value)]
 
 
 def keys_in_command(command: Sequence[str]) -> list[str]:
-    """Returns the texts to hide for a command."""
+    """Return the texts to hide for a command."""
     return [text for key in _in_arguments(command) for text in _to_hide(key, " ".join(command))]
 
 
 def _to_hide(key: _Key, source: str) -> list[str]:
-    """A key that could also be a price, a date or a common word is hidden only beside its name."""
+    """Return the texts to hide. A key that could be a price or a word is hidden only beside its name."""
     value, name = key
     common_word = value.isalpha() and value.islower() and len(value) < 12 and source.count(value) > 1
     if is_distinctive(value) and not common_word and not re.fullmatch(r"[\d.-]{,11}", value):
@@ -99,7 +99,7 @@ def _in_value(name: str, value: str) -> Iterator[_Key]:
 
 
 def _in_text(text: str) -> Iterator[_Key]:
-    """Looks into `NAME=value`, a header, JSON, a connection string or a line for a shell."""
+    """Find keys in `NAME=value`, a header, JSON, a connection string or a line for a shell."""
     for name, _, value in _JSON_PAIR.findall(text):
         yield from _in_value(name, value)
     for address in _ADDRESS.findall(text):
@@ -160,7 +160,7 @@ def _is_random_argument(value: str) -> bool:
 
 
 def _is_random(text: str, changes: int = 5) -> bool:
-    """Whether it has a key's usual prefix, or changes between letters, digits and cases as no name does."""
+    """Tell whether a text has a key's prefix, or mixes letters, digits and cases as no name does."""
     if _KEY_PREFIX.match(text):
         return True
     if len(text) < 12 or re.search(r"[\s,]", text):
@@ -179,7 +179,7 @@ def _is_path(value: str) -> bool:
 
 
 def _words(name: str) -> str:
-    """Writes `--api-key`, `API_KEY` and `apiKey` alike, as `api key`."""
+    """Write `--api-key`, `API_KEY` and `apiKey` alike, as `api key`."""
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)).lower()
 
 

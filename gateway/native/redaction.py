@@ -70,8 +70,8 @@ def redacted_result(method: str, result: dict[str, Any], names: Collection[str])
         return result
     shape = _RESULT | _RESULTS.get(method, {}) | (_TASK if "taskId" in result else {})
     kept: dict[str, Any] = _redacted(result, shape, names)
-    if isinstance(questions := result.get("inputRequests"), dict):
-        kept["inputRequests"] = {key: _redacted_question(one, names) for key, one in questions.items()}
+    if isinstance(requests := result.get("inputRequests"), dict):
+        kept["inputRequests"] = {key: _redacted_request(one, names) for key, one in requests.items()}
     return kept
 
 
@@ -80,12 +80,12 @@ def redacted_error(error: dict[str, Any], names: Collection[str]) -> Any:
 
 
 def redacted_params(method: str, params: Any, names: Collection[str]) -> Any:
-    """Takes the parameters of a vendor's notification, or of its question to the host."""
+    """Redact the parameters of a vendor's notification or server-to-client request."""
     return _redacted(params, _PARAMS.get(method, _fields()), names)
 
 
 def allowing_redaction(schema: Any, names: Collection[str]) -> Any:
-    """Makes the fields optional in a tool's output schema, since a strict host would refuse their absence."""
+    """Make the fields optional in a tool's output schema, since a strict host would refuse their absence."""
     if isinstance(schema, list):
         return [allowing_redaction(item, names) for item in schema]
     if not isinstance(schema, dict):
@@ -98,9 +98,9 @@ def allowing_redaction(schema: Any, names: Collection[str]) -> Any:
     }
 
 
-def _redacted_question(question: Any, names: Collection[str]) -> Any:
-    params = _PARAMS.get(str(question.get("method")), {}) if isinstance(question, dict) else {}
-    return _redacted(question, _fields("method", params=params), names)
+def _redacted_request(request: Any, names: Collection[str]) -> Any:
+    params = _PARAMS.get(str(request.get("method")), {}) if isinstance(request, dict) else {}
+    return _redacted(request, _fields("method", params=params), names)
 
 
 def _redacted(value: Any, shape: _Shape | str, names: Collection[str]) -> Any:
@@ -124,7 +124,7 @@ def _redacted(value: Any, shape: _Shape | str, names: Collection[str]) -> Any:
 
 
 def _redacted_blob(blob: Any, names: Collection[str]) -> Any:
-    """A file of JSON or CSV often comes as a blob."""
+    """Redact a blob if it is text, since a file of JSON or CSV often comes as one."""
     try:
         text = b64decode(blob).decode()
     except (TypeError, ValueError):

@@ -8,14 +8,22 @@ from mcp import MCPError
 from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 from mcp_types import INVALID_PARAMS
 
-from ...bridges.native_channel import Failure, Json, Reply
-from ...bridges.native_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, part
-from .catalog import LISTS, whole_list
+from ...bridges.mcp_channel import Json, McpFailure, RpcReply
+from ...bridges.mcp_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at
+from .catalog import LISTS, read_all_pages
+from .connection import UpstreamConnection
+from .errors import vendor_error
 from .field_removal import without_fields
-from .hosts import LIST_CHANGES, UPDATED, Context, Host, as_it_came, back_channel
-from .line import Line
-from .questions import STATE_PREFIX, Ask, ParkedCall, answer, asking_as_needed, unknown_state
+from .hosts import LIST_CHANGES, UPDATED, Context, Host, back_channel
 from .redaction import redacted_error, redacted_params, redacted_result
+from .server_requests import (
+    STATE_PREFIX,
+    Ask,
+    SuspendedCall,
+    answer_request,
+    unknown_state,
+    with_inputs_supplied,
+)
 from .vendor import Vendor
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
@@ -24,106 +32,113 @@ _LISTEN = "subscriptions/listen"
 
 
 class Relay:
-    def __init__(self, ctx: Context, host: Host, line: Line, params: Json | None = None) -> None:
-        self._ctx, self._host, self._line, self._vendor = ctx, host, line, line.vendor
+    def __init__(
+        self, ctx: Context, host: Host, upstream: UpstreamConnection, params: Json | None = None
+    ) -> None:
+        self._ctx, self._host, self._upstream, self._vendor = ctx, host, upstream, upstream.vendor
         self._method = ctx.method
         self._params = dict(ctx.params or {}) if params is None else params
         self._ask: Ask = back_channel(ctx).send_raw_request
         self._notify: Any = self._notify_host
-        self._questions: dict[str, anyio.CancelScope] = {}
+        self._server_requests: dict[str, anyio.CancelScope] = {}
         self._sent = False
 
     async def result(self) -> Json:
-        """Raises the vendor's own error, or ours if there is no reply to hand on."""
+        """Return the vendor's result. Raise its own error, or ours if there is no reply to hand on."""
         vendor, started, outcome, size = self._vendor, time.perf_counter(), "cancelled", 0
         try:
             seconds = None if self._method == _LISTEN else vendor.mount.timeout
             with anyio.move_on_after(seconds) as limit:
-                session = await self._line.connected()
+                session = await self._upstream.connected()
                 message, size = await self._reply(session)
             if limit.cancelled_caught:
                 remedy = "the call may have run and was not repeated; raise the mount's `timeout` if need be"
-                raise Failure("timeout", f"no reply within {seconds:g} s", remedy)
+                raise McpFailure("timeout", f"no reply within {seconds:g} s", remedy)
             names = () if self._method in LISTS else vendor.mount.redact
             if not isinstance(result := message.get("result"), dict):
                 outcome = "rpc_error"
-                raise as_it_came(redacted_error(message["error"], names))
+                raise vendor_error(redacted_error(message["error"], names))
             outcome = "tool_error" if result.get("isError") is True else "ok"
             outcome = "input_required" if result.get("resultType") == "input_required" else outcome
-            return in_era(self._host, session, self._method, redacted_result(self._method, result, names))
-        except Failure as failure:
+            return in_host_era(
+                self._host, session, self._method, redacted_result(self._method, result, names)
+            )
+        except McpFailure as failure:
             outcome = failure.kind
             raise vendor.error(failure) from None
         finally:
             if self._method == "tools/call":
                 sent = self._sent and outcome != "down"
-                record(vendor, self._params, outcome, sent=sent, size=size, started=started)
+                log_call(vendor, self._params, outcome, sent=sent, size=size, started=started)
 
-    async def _reply(self, session: Session) -> Reply:
+    async def _reply(self, session: Session) -> RpcReply:
         host, params = self._host, self._params
         if session.stateless and not host.stateless and host.log_level:
-            params = params | {"_meta": part(params, "_meta") | {LOG_LEVEL_KEY: host.log_level}}
+            params = params | {"_meta": dict_at(params, "_meta") | {LOG_LEVEL_KEY: host.log_level}}
         if self._method in LISTS:
-            return await whole_list(self._method, params, self._send)
+            return await read_all_pages(self._method, params, self._send)
         if self._method in _MAY_ASK and session.stateless and not host.stateless:
-            return await asking_as_needed(params, self._send, self._ask_redacted)
-        if self._method in _MAY_ASK and host.stateless and not session.stateless and host.takes_questions:
-            return await self._parked()
+            return await with_inputs_supplied(params, self._send, self._ask_redacted)
+        if self._method in _MAY_ASK and host.stateless and not session.stateless and host.accepts_requests:
+            return await self._suspendable()
         return await self._send(params)
 
-    async def _parked(self) -> Reply:
-        parked, params = self._vendor.parked, self._params
+    async def _suspendable(self) -> RpcReply:
+        """Make or resume a call that is suspended while a stateless host answers the vendor's request."""
+        suspended, params = self._vendor.suspended, self._params
         subject = (self._method, params.get("name"), params.get("uri"))
         if (state := str(params.get("requestState"))).startswith(STATE_PREFIX):
-            if state not in parked or parked[state].subject != subject:
+            if state not in suspended or suspended[state].subject != subject:
                 raise unknown_state()
-            call, self._sent = parked.pop(state), True
+            call, self._sent = suspended.pop(state), True
             call.resume(params)
         else:
-            call = ParkedCall(subject)
+            call = SuspendedCall(subject)
             self._ask, self._notify = call.ask, call.notify
-            self._vendor.spawn(call.run, lambda: self._send(params), self._vendor.mount.timeout, parked)
-        return await call.next_reply(self._notify_host, parked)
+            self._vendor.spawn(call.run, lambda: self._send(params), self._vendor.mount.timeout, suspended)
+        return await call.next_reply(self._notify_host, suspended)
 
-    async def _send(self, params: Json) -> Reply:
-        session, headers = await self._line.connected(), None
+    async def _send(self, params: Json) -> RpcReply:
+        session, headers = await self._upstream.connected(), None
         self._session = session
         if self._method == "tools/call" and session.stateless and self._vendor.mount.url:
             try:
-                schema = (await self._line.listed()).schema(params["name"])
-            except Failure:
+                schema = (await self._upstream.listed()).schema(params["name"])
+            except McpFailure:
                 schema = None  # the vendor will say so itself if it misses a header
-            headers = mcp_param_headers(x_mcp_header_map(schema), part(params, "arguments"))
+            headers = mcp_param_headers(x_mcp_header_map(schema), dict_at(params, "arguments"))
         # A listening stream lasts for ever, and nothing unlabelled belongs to it.
         caller = None if self._method == _LISTEN else self._host.identity
         self._sent = True
         try:
-            return await self._line.request(self._method, params, self._heard, caller=caller, headers=headers)
+            return await self._upstream.request(
+                self._method, params, self._on_message, caller=caller, headers=headers
+            )
         finally:
-            for scope in self._questions.values():
+            for scope in self._server_requests.values():
                 scope.cancel()
 
-    async def _heard(self, message: Json) -> None:
-        method, params = str(message["method"]), part(message, "params")
-        session = self._line.session or self._session
+    async def _on_message(self, message: Json) -> None:
+        method, params = str(message["method"]), dict_at(message, "params")
+        session = self._upstream.session or self._session
         if "id" in message:
-            scope = self._questions[str(message["id"])] = anyio.CancelScope()
-            # Only the vendor's own host can answer for a line, even after the call has ended.
-            if self._line.owner and method == "roots/list":
-                self._line.unasked(session, message)
+            scope = self._server_requests[str(message["id"])] = anyio.CancelScope()
+            # Only the vendor's own host can answer for its connection, even after the call has ended.
+            if self._upstream.owner and method == "roots/list":
+                self._upstream.on_unsolicited(session, message)
             else:
                 session.spawn(self._answer, session, message, scope)
         elif method == "notifications/cancelled":
-            if question := self._questions.get(str(params.get("requestId"))):
-                question.cancel()
+            if request := self._server_requests.get(str(params.get("requestId"))):
+                request.cancel()
         elif self._method != _LISTEN and (method in LIST_CHANGES or method == UPDATED):
-            self._line.unasked(session, message)
+            self._upstream.on_unsolicited(session, message)
         else:
             await self._notify(method, redacted_params(method, params, self._vendor.mount.redact) or None)
 
-    async def _answer(self, session: Session, question: Json, scope: anyio.CancelScope) -> None:
+    async def _answer(self, session: Session, request: Json, scope: anyio.CancelScope) -> None:
         with scope:
-            await answer(session, question, self._ask_redacted)
+            await answer_request(session, request, self._ask_redacted)
 
     async def _ask_redacted(self, method: str, params: Json | None) -> Json:
         return await self._ask(method, redacted_params(method, params, self._vendor.mount.redact))
@@ -132,30 +147,31 @@ class Relay:
         if method == "notifications/message" and not self._host.wants_log(params or {}):
             return
         if method == "notifications/progress":
-            # A parked call is resumed by a new request, with a token of its own.
-            if (token := part(self._params, "_meta").get("progressToken")) is None:
+            # A suspended call is resumed by a new request, with a token of its own.
+            if (token := dict_at(self._params, "_meta").get("progressToken")) is None:
                 return
             params = (params or {}) | {"progressToken": token}
-        if SUBSCRIPTION_KEY in (meta := part(params, "_meta")):
+        if SUBSCRIPTION_KEY in (meta := dict_at(params, "_meta")):
             meta[SUBSCRIPTION_KEY] = self._ctx.request_id
         await back_channel(self._ctx).notify(method, params)
 
 
-def in_era(host: Host, session: Session, method: str, result: Json) -> Json:
+def in_host_era(host: Host, session: Session, method: str, result: Json) -> Json:
+    """Add or remove the envelope's fields if the host and the vendor are in different protocol eras."""
     if host.stateless and not session.stateless:
         hints = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE else {}
         return {"resultType": "complete"} | hints | result
     if session.stateless and not host.stateless:
         envelope = ("resultType", "ttlMs", "cacheScope") if method in _CACHEABLE else ("resultType",)
         result = {key: value for key, value in result.items() if key not in envelope}
-        if SERVER_KEY in (meta := part(result, "_meta")):
+        if SERVER_KEY in (meta := dict_at(result, "_meta")):
             result["_meta"] = {key: value for key, value in meta.items() if key != SERVER_KEY}
             if not result["_meta"]:
                 del result["_meta"]
     return result
 
 
-def record(
+def log_call(
     vendor: Vendor,
     params: Json,
     outcome: str,
@@ -178,7 +194,7 @@ def record(
 
 
 def not_admitted(vendor: Vendor, params: Json) -> MCPError:
-    record(vendor, params, "not_admitted")
+    log_call(vendor, params, "not_admitted")
     name = str(params.get("name"))[:100]
     return MCPError(
         INVALID_PARAMS, f"{name!r} is not admitted. To allow it, add it to `tools` in [native.{vendor.name}]."

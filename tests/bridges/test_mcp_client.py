@@ -6,11 +6,13 @@ from contextlib import nullcontext
 from types import SimpleNamespace
 
 import anyio
+import httpx2
 import pytest
 from crossquote.bridges.mcp_client import McpServer, bearer
-from crossquote.bridges.mcp_reply import read_reply
+from crossquote.bridges.mcp_http import HttpChannel
+from crossquote.bridges.mcp_session import ignore
 from crossquote.bridges.secrets import Secrets
-from crossquote.bridges.wire import MAX_REPLY_BYTES
+from crossquote.bridges.wire import MAX_REPLY_BYTES, MAX_REPLY_VALUES
 from crossquote.contracts.outcomes import VendorFailure
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from crossquote.sandbox.mcp_stand_in import text_result
@@ -70,6 +72,7 @@ async def test_calls_share_one_lazy_session_and_renew_it_once(open_server, vendo
                 tasks.start_soon(ask, server)
         assert (count(vendors, "initialize"), len(stand_in.tool_calls)) == (rounds, 4 * rounds)
         stand_in.expire_sessions()
+    await server.aclose()
     assert count(vendors, "list_tools") == count(vendors, "other") == 0
 
 
@@ -81,8 +84,24 @@ async def test_calls_share_one_lazy_session_and_renew_it_once(open_server, vendo
         (b"data:" + REPLY, {"Content-Type": "text/plain"}),
         (b': hello\n\ndata: {"method":"ping"}\n\ndata: junk\ndata: ' + REPLY + b"\n\n", SSE),
         (b"data: " + b" " * (2 << 20) + REPLY + b"\n\n", SSE),
+        (b"data: {broken\ndata: " + REPLY + b"\n\n", SSE),
+        (b"data: {broken\n\ndata: " + REPLY + b"\n\n", SSE),
+        (b'data: {"result":{}}\ndata: ' + REPLY + b"\n\n", SSE),
+        (b"\xef\xbb\xbf" + REPLY, {}),
+        (REPLY.replace(b"another", rb"\ud83d"), {}),
     ],
-    ids=["wrong id", "wrong type", "unfinished event", "noise", "long event"],
+    ids=[
+        "wrong id",
+        "wrong type",
+        "unfinished event",
+        "noise",
+        "long event",
+        "broken line",
+        "broken event",
+        "two replies",
+        "BOM",
+        "half a pair",
+    ],
 )
 async def test_sloppy_replies_are_read_with_one_call(open_server, vendors, body, headers):
     vendors.replay("wind", body, headers=headers)
@@ -97,7 +116,12 @@ async def test_sloppy_replies_are_read_with_one_call(open_server, vendors, body,
         (401, KEY, {}, "auth_failed"),
         (403, KEY, {}, "rate_limited"),
         (429, KEY, {"Retry-After": "7"}, "rate_limited"),
+        (429, json.dumps({"id": 2, "error": {"code": 1, "message": KEY}}), {}, "rate_limited"),
         (503, KEY, {"X-Echo": KEY}, "vendor_error"),
+        (200, json.dumps({"error": KEY}), {}, "vendor_error"),
+        pytest.param(
+            200, json.dumps({"result": {"rows": [0] * MAX_REPLY_VALUES}}), {}, "invalid_result", id="values"
+        ),
         (200, json.dumps({"error": {"code": 1, "message": KEY}}), {}, "vendor_error"),
         (200, KEY, {}, "invalid_result"),
         (200, f"data: {KEY}\n\n", SSE, "invalid_result"),
@@ -162,7 +186,16 @@ def test_a_reply_is_the_same_however_it_is_cut(text, size, frame):
         for start in range(0, len(body), size):
             yield body[start : start + size]
 
-    assert anyio.run(read_reply, chunks(), Secrets({})) == message
+    async def respond(*_):
+        return httpx2.Response(200, content=chunks())
+
+    async def exchange():
+        channel = HttpChannel(SimpleNamespace(url=None, ask=respond, failures=nullcontext), Secrets({}))
+        async with anyio.create_task_group() as tasks:
+            await channel.open(tasks)
+            return await channel.exchange({"id": 1, "method": "tools/call"}, {}, ignore)
+
+    assert anyio.run(exchange).message == message
 
 
 def test_the_sdk_is_not_loaded_with_the_providers():

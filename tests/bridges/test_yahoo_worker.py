@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from crossquote.bridges.programs.messages import Route
-from crossquote.bridges.programs.yahoo_chart import _Traffic
+from crossquote.bridges.programs.yahoo_chart import RequestGuard
 from crossquote.contracts.outcomes import VendorFailure
 from crossquote.sandbox import Fault
 from curl_cffi.requests.exceptions import RequestException
@@ -64,10 +64,10 @@ def test_an_unreachable_yahoo_is_named_by_its_data_host():
         tried.append(urlsplit(url).hostname)
         raise RequestException("made-up failure")
 
-    traffic = _Traffic(Route(base_url=None, proxy=None, seconds=1))
+    guard = RequestGuard(Route(base_url=None, proxy=None, seconds=1))
     for url in ("https://fc.yahoo.com", "https://guce.yahoo.com/consent"):
         with pytest.raises(RequestException):
-            traffic.request(send, "GET", url, {})
+            guard.request(send, "GET", url, {})
     with pytest.raises(VendorFailure, match=r"query2\.finance\.yahoo\.com: could not connect"):
-        traffic.request(send, "GET", "https://query2.finance.yahoo.com/v8/finance/chart/AAPL", {})
+        guard.request(send, "GET", "https://query2.finance.yahoo.com/v8/finance/chart/AAPL", {})
     assert tried == ["fc.yahoo.com", "query2.finance.yahoo.com"]

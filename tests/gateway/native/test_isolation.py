@@ -66,7 +66,7 @@ def test_a_vendor_killed_in_mid_call_fails_alone_and_comes_back(tmp_path, transp
 
 
 def test_dead_and_silent_vendors_are_reported_and_hold_up_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr("crossquote.gateway.native.line.LIST_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("crossquote.gateway.native.connection.LIST_WAIT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent, serving_http(unruly_vendor()) as url:
         tables = {
             "good": {"url": url + "/mcp"},

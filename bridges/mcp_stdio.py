@@ -1,4 +1,8 @@
-"""A mounted server that is a local command."""
+"""The MCP client's transport to a local command.
+
+The SDK's own transport parses messages into models and has no size limit, so only its process handling is
+used.
+"""
 
 import logging
 import subprocess
@@ -8,23 +12,19 @@ from contextlib import suppress
 from typing import Any, TextIO, cast
 
 import anyio
+import anyio.to_thread
 from anyio.abc import TaskGroup
+from mcp.client.stdio import get_default_environment
+from mcp.os.posix.utilities import terminate_posix_process_tree
+from mcp.os.win32 import utilities as windows
 
-# The SDK's own transport parses into models and has no size limit, but its process handling is portable.
-from mcp.client.stdio import (
-    _create_platform_compatible_process,
-    _get_executable_command,
-    _get_server_environment,
-    _stop_server_process,
-    _terminate_process_tree,
-)
-from mcp.os.win32.utilities import FallbackProcess
-
+from .children import open_process
 from .framing import Lines, Oversize
-from .native_channel import Failure, Json, SharedStream, encoded, over_budget
+from .mcp_channel import Json, McpFailure, SharedStream, encoded, oversize_reply
 from .secrets import Secrets
 from .threaded_process import ThreadedProcess
 
+_EXIT_SECONDS = 2.0
 _REMEDY = "run the mount's command by hand to see why"
 _CLOSED = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
@@ -38,16 +38,16 @@ class StdioChannel(SharedStream):
         super().__init__(secrets)
         self._command, self._cwd, self._environment = command, cwd, environment
         self._process: Any = None
-        self._last_words = ""
+        self._last_stderr = ""
         self._outbox, self._unsent = anyio.create_memory_object_stream[bytes](64)
 
     async def open(self, tasks: TaskGroup) -> None:
         try:
             with anyio.CancelScope(shield=True):
-                self._process = await self._start()
+                await self._start()
         except (OSError, ValueError) as error:
             cause = self._secrets.scrub(f"the command could not be started ({error})")
-            raise Failure("down", cause, "correct the mount's `command` or `cwd`") from None
+            raise McpFailure("down", cause, "correct the mount's `command` or `cwd`") from None
         for job in (self._read, self._write, self._read_errors):
             tasks.start_soon(job)
 
@@ -56,35 +56,45 @@ class StdioChannel(SharedStream):
         try:
             await self._outbox.send(encoded(message) + b"\n")
         except _CLOSED:
-            raise Failure("down", "the command has ended", _REMEDY) from None
+            raise McpFailure("down", "the command has ended", _REMEDY) from None
 
     async def aclose(self) -> None:
         self._end("the command was stopped", "send the call again")
         self._outbox.close()
         self._unsent.close()
-        if self._process is not None:
-            await _stop_server_process(self._process)
-            with suppress(*_CLOSED):
-                await self._process.stderr.aclose()
-            if sys.platform != "win32":  # where closing the job has already ended the command's own children
-                await _terminate_process_tree(self._process)
+        if self._process is None:
+            return
+        # The protocol's order: close stdin, give the command time to exit, then end it with its children.
+        with anyio.move_on_after(_EXIT_SECONDS), suppress(*_CLOSED):
+            await self._process.stdin.aclose()
+            await self._process.wait()
+        if sys.platform == "win32":
+            await windows.terminate_windows_process_tree(self._job_owner)
+        else:
+            await terminate_posix_process_tree(self._process, _EXIT_SECONDS)
+        with anyio.move_on_after(_EXIT_SECONDS), suppress(*_CLOSED):
+            await self._process.aclose()
 
-    async def _start(self) -> Any:
-        program, arguments = await _get_executable_command(self._command[0]), list(self._command[1:])
-        environment, errors = _get_server_environment(dict(self._environment)), cast(TextIO, subprocess.PIPE)
-        try:
-            process: Any = await _create_platform_compatible_process(
-                program, arguments, environment, errors, self._cwd
+    async def _start(self) -> None:
+        if sys.platform == "win32":
+            program = await anyio.to_thread.run_sync(windows.get_windows_executable_command, self._command[0])
+            # Names ignore case here, and the SDK's are in capitals.
+            named = {name.upper(): value for name, value in self._environment.items()}
+            self._process = self._job_owner = await windows.create_windows_process(
+                program,
+                list(self._command[1:]),
+                get_default_environment() | named,
+                cast(TextIO, subprocess.PIPE),
+                self._cwd,
             )
-        except NotImplementedError:
-            return ThreadedProcess.start(
-                [program, *arguments], stderr=errors, env=environment, cwd=self._cwd, start_new_session=True
+            if isinstance(self._process, windows.FallbackProcess):
+                # That has no stderr, and its reads cannot be cancelled.
+                self._process = ThreadedProcess(self._process.popen)
+        else:
+            environment = {**get_default_environment(), **self._environment}
+            self._process = await open_process(
+                self._command, stderr=subprocess.PIPE, env=environment, cwd=self._cwd, start_new_session=True
             )
-        if isinstance(process, FallbackProcess):
-            # The SDK's own way round such a loop on Windows has no stderr, and its reads cannot be cancelled.
-            pipes = ThreadedProcess(process.popen)
-            vars(process).update(stdin=pipes.stdin, stdout=pipes.stdout, stderr=pipes.stderr)
-        return process
 
     async def _write(self) -> None:
         with suppress(*_CLOSED):
@@ -97,22 +107,22 @@ class StdioChannel(SharedStream):
             async for chunk in self._process.stdout:
                 for line in lines.feed(chunk):
                     if isinstance(line, Oversize):
-                        self._fail_owner(line, over_budget())
+                        self._fail_owner(line, oversize_reply())
                     else:
                         self._received(line)
         with anyio.move_on_after(0.2):
             await self._process.wait()
         status = "" if self._process.returncode is None else f" with status {self._process.returncode}"
-        said = f", after writing {self._last_words!r}" if self._last_words else ""
+        said = f", after writing {self._last_stderr!r}" if self._last_stderr else ""
         self._end(f"the command ended{status}{said}", _REMEDY)
 
     async def _read_errors(self) -> None:
-        """Not inherited, because a server may print the key that it was given."""
+        """Log the command's stderr. It is not inherited, because a server may print its key there."""
         lines = Lines(64 * 1024)
         with suppress(*_CLOSED):
             async for chunk in self._process.stderr:
                 for line in lines.feed(chunk):
                     if line.strip() and not isinstance(line, Oversize):
                         text = self._secrets.scrub(line.decode(errors="replace"))
-                        self._last_words = text[:300]
+                        self._last_stderr = text[:300]
                         _log.info("%s: %s", self._command[0], text)

@@ -1,4 +1,4 @@
-"""Mounted tools beside our own, as NAME__tool."""
+"""The aggregator, which serves mounted tools beside our own, as NAME__tool."""
 
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack
@@ -12,28 +12,28 @@ from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from ...bridges.native_channel import Failure, Json
-from ...bridges.native_session import part
+from ...bridges.mcp_channel import Json, McpFailure
+from ...bridges.mcp_session import dict_at
 from .catalog import Catalog
-from .hosts import Context, Host, connection_of
-from .line import Line
-from .mirror import pass_on_notification
+from .connection import UpstreamConnection
+from .hosts import Context, Host, downstream_of
 from .naming import SEPARATOR, merged_names
-from .relay import Relay, not_admitted, record
-from .vendor import Vendor
+from .pool import ConnectionPool
+from .proxy import pass_on_notification
+from .relay import Relay, log_call, not_admitted
 
 
-class Merger:
-    def __init__(self, vendors: Mapping[str, Vendor], own_names: Collection[str]) -> None:
-        self._vendors, self._own = vendors, own_names
+class Aggregator:
+    def __init__(self, pools: Mapping[str, ConnectionPool], own_names: Collection[str]) -> None:
+        self._pools, self._own = pools, own_names
 
     def attach(self, server: Server[Any]) -> None:
         own_schema = server.get_tool_input_schema
 
         def schema(name: str) -> Mapping[str, Any] | None:
-            for vendor, tool in self._claimants(name):
-                if vendor.catalog and tool in vendor.catalog.by_name:
-                    return vendor.catalog.schema(tool)
+            for pool, tool in self._candidates(name):
+                if (catalog := pool.vendor.catalog) and tool in catalog.by_name:
+                    return catalog.schema(tool)
             return own_schema(name) if own_schema else None
 
         server.get_tool_input_schema = schema
@@ -51,27 +51,27 @@ class Merger:
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if ctx.method == "initialize" and ctx.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return self._greet(ctx, part(await call_next(ctx)))
-        name = part(ctx.params).get("name") if ctx.method == "tools/call" else None
-        claimants = self._claimants(name) if isinstance(name, str) else []
-        if (ctx.method == "tools/call" and not claimants) or (
-            host := Host.of(ctx) or Host.passing(ctx)
+            return self._initialize(ctx, dict_at(await call_next(ctx)))
+        name = dict_at(ctx.params).get("name") if ctx.method == "tools/call" else None
+        candidates = self._candidates(name) if isinstance(name, str) else []
+        if (ctx.method == "tools/call" and not candidates) or (
+            host := Host.of(ctx) or Host.without_session(ctx)
         ) is None:
             return await call_next(ctx)
         if ctx.request_id is None:
-            for vendor in self._vendors.values():
-                await pass_on_notification(ctx, host, vendor)
+            for pool in self._pools.values():
+                await pass_on_notification(ctx, host, pool)
             return await call_next(ctx)
         match ctx.method:
             case "tools/call":
-                return await self._call(ctx, host, str(name), claimants)
+                return await self._call(ctx, host, str(name), candidates)
             case "tools/list" | "resources/list":
-                return await self._list(ctx, host, part(await call_next(ctx)))
+                return await self._list(ctx, host, dict_at(await call_next(ctx)))
             case "resources/read":
                 try:
                     return await call_next(ctx)
                 except MCPError:
-                    if not (holders := await self._holders(host, str(part(ctx.params).get("uri")))):
+                    if not (holders := await self._holders(host, str(dict_at(ctx.params).get("uri")))):
                         raise
                 return await _read(ctx, host, holders)
             case "subscriptions/listen" if host.stateless:
@@ -79,40 +79,43 @@ class Merger:
                     self._join(host, stack)
                     return await call_next(ctx)
             case "server/discover" if host.stateless:
-                for line in self._lines(host):
-                    if line.catalog is None:
-                        line.refresh()
+                for upstream in self._connections(host):
+                    if upstream.catalog is None:
+                        upstream.refresh()
         return await call_next(ctx)
 
-    def _greet(self, ctx: Context, result: Json) -> Json:
-        self._join(Host.greeted(ctx), connection_of(ctx).exit_stack)
+    def _initialize(self, ctx: Context, result: Json) -> Json:
+        self._join(Host.from_initialize(ctx), downstream_of(ctx).exit_stack)
         offers = result["capabilities"]
-        changing = {kind: part(offers, kind) | {"listChanged": True} for kind in ("tools", "resources")}
+        changing = {kind: dict_at(offers, kind) | {"listChanged": True} for kind in ("tools", "resources")}
         return result | {"capabilities": offers | changing}
 
     def _join(self, host: Host, until: Any) -> None:
-        for line in self._lines(host):
-            line.mergers.add(host)
-            until.callback(line.vendor.release, host, line)
-            if line.catalog is None:
-                line.refresh()
+        for upstream in self._connections(host):
+            upstream.aggregated_hosts.add(host)
+            until.callback(self._pools[upstream.vendor.name].release, host, upstream)
+            if upstream.catalog is None:
+                upstream.refresh()
 
-    def _lines(self, host: Host) -> list[Line]:
-        return [vendor.line_for(host) for vendor in self._vendors.values()]
+    def _connections(self, host: Host) -> list[UpstreamConnection]:
+        return [pool.connection_for(host) for pool in self._pools.values()]
 
-    def _claimants(self, name: str) -> list[tuple[Vendor, str]]:
+    def _candidates(self, name: str) -> list[tuple[ConnectionPool, str]]:
+        """Return each mount, with the name of its tool, that an aggregated name could stand for."""
         if SEPARATOR not in name or name in self._own:
             return []
-        prefixes = ((vendor, mount + SEPARATOR) for mount, vendor in self._vendors.items())
-        return [(vendor, name.removeprefix(prefix)) for vendor, prefix in prefixes if name.startswith(prefix)]
+        prefixes = ((pool, mount + SEPARATOR) for mount, pool in self._pools.items())
+        return [(pool, name.removeprefix(prefix)) for pool, prefix in prefixes if name.startswith(prefix)]
 
     async def _catalogs(self, host: Host) -> dict[str, Catalog]:
-        """A vendor that is down keeps its last list: a call then says what is wrong."""
-        lines = self._lines(host)
+        """Return each mount's tools. A vendor that is down keeps its last list, and a call says why."""
+        connections = self._connections(host)
         async with anyio.create_task_group() as tasks:
-            for line in lines:
-                tasks.start_soon(line.refresh_briefly)
-        known = {line.vendor.name: line.catalog or line.vendor.catalog for line in lines}
+            for upstream in connections:
+                tasks.start_soon(upstream.refresh_briefly)
+        known = {
+            upstream.vendor.name: upstream.catalog or upstream.vendor.catalog for upstream in connections
+        }
         return {name: catalog for name, catalog in known.items() if catalog}
 
     async def _list(self, ctx: Context, host: Host, ours: Json) -> Json:
@@ -130,50 +133,53 @@ class Merger:
         theirs = [catalogs[mount].by_name[tool][0] | {"name": name} for name, (mount, tool) in routes.items()]
         return ours | fresh | {"tools": ours["tools"] + theirs}
 
-    async def _call(self, ctx: Context, host: Host, name: str, claimants: list[tuple[Vendor, str]]) -> Json:
+    async def _call(
+        self, ctx: Context, host: Host, name: str, candidates: list[tuple[ConnectionPool, str]]
+    ) -> Json:
         params, offered = dict(ctx.params or {}), dict[str, list[str]]()
-        admitted = [(vendor, tool) for vendor, tool in claimants if vendor.mount.admits(tool)]
+        admitted = [(pool, tool) for pool, tool in candidates if pool.vendor.mount.admits(tool)]
         if not admitted:
-            raise not_admitted(claimants[0][0], params | {"name": claimants[0][1]})
-        for vendor, tool in admitted:
-            line = vendor.line_for(host)
+            raise not_admitted(candidates[0][0].vendor, params | {"name": candidates[0][1]})
+        for pool, tool in admitted:
+            upstream = pool.connection_for(host)
             try:
-                if line.catalog and tool not in line.catalog.by_name:
-                    await line.refresh_briefly()  # it may be newer than our list
-                offered[vendor.name] = [tool] * len((await line.listed()).by_name.get(tool, ()))
-            except Failure as failure:
-                record(vendor, params | {"name": tool}, failure.kind)
-                raise vendor.error(failure) from None
+                if upstream.catalog and tool not in upstream.catalog.by_name:
+                    await upstream.refresh_briefly()  # it may be newer than our list
+                offered[pool.vendor.name] = [tool] * len((await upstream.listed()).by_name.get(tool, ()))
+            except McpFailure as failure:
+                log_call(pool.vendor, params | {"name": tool}, failure.kind)
+                raise pool.vendor.error(failure) from None
         merged = merged_names(self._own, offered)
         if name not in merged.routes:
             unknown = f"Unknown tool {name[:100]!r}. List the tools again."
             raise MCPError(types.INVALID_PARAMS, merged.refused.get(name, unknown))
         mount, tool = merged.routes[name]
-        line = self._vendors[mount].line_for(host)
-        result = await Relay(ctx, host, line, params | {"name": tool}).result()
+        upstream = self._pools[mount].connection_for(host)
+        result = await Relay(ctx, host, upstream, params | {"name": tool}).result()
         for block in content if isinstance(content := result.get("content"), list) else ():
-            if isinstance(uri := part(block).get("uri") or part(block, "resource").get("uri"), str):
-                line.links[uri] = True
+            if isinstance(uri := dict_at(block).get("uri") or dict_at(block, "resource").get("uri"), str):
+                upstream.links[uri] = True
         return result
 
-    async def _holders(self, host: Host, uri: str) -> list[Line]:
-        lines = self._lines(host)
-        if any(line.catalog is None for line in lines):
+    async def _holders(self, host: Host, uri: str) -> list[UpstreamConnection]:
+        connections = self._connections(host)
+        if any(upstream.catalog is None for upstream in connections):
             await self._catalogs(host)
         return [
-            line
-            for line in lines
-            if uri in line.links or ((catalog := line.catalog or line.vendor.catalog) and uri in catalog.uris)
+            upstream
+            for upstream in connections
+            if uri in upstream.links
+            or ((catalog := upstream.catalog or upstream.vendor.catalog) and uri in catalog.uris)
         ]
 
 
-async def _read(ctx: Context, host: Host, holders: list[Line]) -> Json:
-    """A read does not say which tool it is for, so mounts that share an address must agree on its content."""
-    first, *others = [await Relay(ctx, host, line).result() for line in holders]
+async def _read(ctx: Context, host: Host, holders: list[UpstreamConnection]) -> Json:
+    """Read a resource. The request names no tool, so all mounts that have it must agree on its content."""
+    first, *others = [await Relay(ctx, host, upstream).result() for upstream in holders]
     if others and any(
         "contents" not in first or other.get("contents") != first["contents"] for other in others
     ):
-        names = " and ".join(f"[native.{line.vendor.name}]" for line in holders)
+        names = " and ".join(f"[native.{upstream.vendor.name}]" for upstream in holders)
         problem = f"{names} hold different resources at this address. Use `crossquote mount` for one."
         raise MCPError(types.INVALID_PARAMS, problem)
     return first
