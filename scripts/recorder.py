@@ -36,6 +36,8 @@ _DELAYS = {
     "tushare": [
         Fault("slow", only=api, seconds=0.12) for api in ("daily", "fund_daily")
     ],  # after the factors
+    # These funds have no NAVs, and Tushare is asked for their factors only if Eastmoney says so first.
+    "eastmoney": [Fault("slow", symbol=fund, seconds=0.5) for fund in ("000198.OF", "009999.OF")],
     "sina": [Fault("slow", seconds=0.12)],  # after Tencent's quotes
 }
 _PROGRESS = re.compile(r"Read \d+ of \d+ symbols")  # how often it is printed depends on the machine's speed
