@@ -6,17 +6,17 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict
 
-Market = Literal["CN", "HK", "US"]
+from .markets import MARKETS
+from .markets import Market as Market
+
 ServedType = Literal["stock", "index", "etf", "fund"]
 # "other" is what else an exchange lists, such as bonds and repos. It is recognised only to say so.
 InstrumentType = Literal[ServedType, "other"]
 Basis = Literal["market_price", "unit_nav"]
 
-ZONE_NAMES: dict[Market, str] = {"CN": "Asia/Shanghai", "HK": "Asia/Hong_Kong", "US": "America/New_York"}
-
 
 def market_zone(market: Market) -> ZoneInfo:
-    return ZoneInfo(ZONE_NAMES[market])
+    return ZoneInfo(MARKETS[market].zone)
 
 
 def market_today(market: Market, now: datetime) -> date:
@@ -54,3 +54,8 @@ class Instrument(BaseModel):
     @property
     def basis(self) -> Basis:
         return basis_of_symbol(self.symbol)
+
+
+def tick_decimals(instrument: Instrument) -> int:
+    is_shanghai_b_share = (instrument.exchange, instrument.currency) == ("SH", "USD")
+    return 3 if instrument.type == "etf" or is_shanghai_b_share else MARKETS[instrument.market].tick_decimals

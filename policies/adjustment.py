@@ -8,12 +8,14 @@ from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
 
+from ..contracts.request import Adjust
 from ..contracts.series import Bar, Event
 from .calendar import DAY
 from .event_claims import EventList
 from .event_rulings import Ruling
 
-_DIGITS = 10
+ADJUSTED_DIGITS = 10  # significant ones
+ADJUSTED_COLUMNS = ("open", "high", "low", "close")  # and a NAV; sizes stay as traded
 _RATIO_DIGITS = 13  # a ratio is computed, so its last bits depend on the order of the arithmetic
 
 
@@ -57,7 +59,7 @@ class ValidFactors:
         return [running[bisect_right(dates, day)] for day in days]
 
 
-def vouched(
+def valid_factors(
     rulings: Sequence[Ruling], lists: Sequence[EventList], bars: Sequence[Bar], first_shown: date
 ) -> ValidFactors | None:
     """Return the factors of the first stretch of shown days that has no doubt and no hole in it."""
@@ -105,10 +107,8 @@ def _joined(lists: Sequence[EventList], days: Sequence[date]) -> list[tuple[date
 def _events(ruling: Ruling, day: date) -> list[Event]:
     if ruling.upheld:
         return [
-            Event(
-                event.date, event.ratio and float(f"{event.ratio:.{_RATIO_DIGITS}g}"), event.cash, event.split
-            )
-            for event in ruling.upheld.events
+            Event(one.date, one.ratio and float(f"{one.ratio:.{_RATIO_DIGITS}g}"), one.cash, one.split)
+            for one in ruling.upheld.events
         ]
     listed = next((event for claim in ruling.claims for event in claim.events), None)
     if listed is None or not ruling.doubt:
@@ -129,18 +129,25 @@ def _main_source(rulings: Sequence[Ruling], lists: Sequence[EventList]) -> str:
 def adjusted(bars: Sequence[Bar], factors: ValidFactors, anchor: date) -> list[Bar]:
     """Prices scaled so that the anchor day's are as traded. Volume and amount stay as traded."""
     at_anchor, *multipliers = factors.multipliers([anchor, *(bar.date for bar in bars)])
-    return [_scaled(bar, multiplier / at_anchor) for bar, multiplier in zip(bars, multipliers, strict=True)]
+    return [_scaled_bar(bar, own / at_anchor) for bar, own in zip(bars, multipliers, strict=True)]
 
 
-def _scaled(bar: Bar, scale: float) -> Bar:
-    def times(price: float) -> float:
-        return float(f"{price * scale:.{_DIGITS}g}")
+def anchor_position(adjust: Adjust) -> int:
+    """Return where, among the days shown, the one lies whose prices stay as traded."""
+    return -1 if adjust == "forward" else 0
 
+
+def scaled(price: float, scale: float) -> float:
+    """Return one adjusted price. The panel's scan and the SQL views must give the very same float."""
+    return price if scale == 1 else float(f"{price * scale:.{ADJUSTED_DIGITS}g}")
+
+
+def _scaled_bar(bar: Bar, scale: float) -> Bar:
     if scale == 1:
         return bar
     return bar._replace(
-        close=times(bar.close),
-        open=bar.open and times(bar.open),
-        high=bar.high and times(bar.high),
-        low=bar.low and times(bar.low),
+        close=scaled(bar.close, scale),
+        open=bar.open and scaled(bar.open, scale),
+        high=bar.high and scaled(bar.high, scale),
+        low=bar.low and scaled(bar.low, scale),
     )

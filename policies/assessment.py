@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 
 from ..contracts.reading import Candidate, Reading, SourcedFactors
-from .adjustment import ValidFactors, cut_at_doubts, vouched
+from .adjustment import ValidFactors, cut_at_doubts, valid_factors
 from .as_of import known_reading
 from .calendar import Calendar
 from .event_claims import cumulative_navs, event_lists
-from .event_rulings import Weighing
+from .event_rulings import EventJudge
 from .moves import Moves
 from .outliers import Outlier, Witnesses
 from .planning import Plan
@@ -38,8 +38,8 @@ def assess(
     reading = known_reading(plan, reading, calendar)
     choice = choice or choose(plan, reading.candidates, calendar, now)
     factors = factors_for(choice, reading.factors, reading.candidates) if choice else None
-    if choice and (strays := _after_change_of_unit(factors, choice)):
-        primary = replace(choice.primary, outliers=[*choice.primary.outliers, *strays])
+    if choice and (outliers := _after_change_of_unit(factors, choice)):
+        primary = replace(choice.primary, outliers=[*choice.primary.outliers, *outliers])
         ranked = [primary if one is choice.primary else one for one in choice.ranked]
         choice = replace(choice, primary=primary, ranked=ranked)
     return Assessment(plan, reading, calendar, choice, factors)
@@ -56,12 +56,12 @@ def factors_for(
     moves, source = _sound_moves(choice), primary.candidate.source
     witnesses = Witnesses(candidates, source.upstream)
     if instrument.type == "index":
-        rulings = Weighing(moves, (), witnesses, None).rulings()
+        rulings = EventJudge(moves, (), witnesses, None).rulings()
         return cut_at_doubts(no_events, rulings, [bar.date for bar in moves.bars], primary.bars[0].date)
     lists = event_lists(offered, candidates, moves)
     cumulative = cumulative_navs([one.candidate for one in (primary, *choice.ranked)], moves)
-    rulings = Weighing(moves, lists, witnesses, cumulative).rulings()
-    return vouched(rulings, lists, moves.bars, primary.bars[0].date)
+    rulings = EventJudge(moves, lists, witnesses, cumulative).rulings()
+    return valid_factors(rulings, lists, moves.bars, primary.bars[0].date)
 
 
 def _sound_moves(choice: Choice) -> Moves:
@@ -104,8 +104,7 @@ def _after_change_of_unit(factors: ValidFactors | None, choice: Choice) -> list[
 
 
 def covers_all(factors: ValidFactors, choice: Choice, *, but_last: bool = False) -> bool:
-    primary = choice.primary
-    bars = [bar for bar in (primary.base, *primary.bars) if bar]
+    bars = choice.primary.used
     last = bars[-2] if but_last and len(bars) > 1 and not factors.doubts else bars[-1]
     undated = any(day >= bars[0].date for day in factors.undated)
     return factors.covers(bars[0].date) and factors.covers(last.date) and not undated

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
 from ..contracts.instrument import Basis, Market, market_today, market_zone
+from ..contracts.markets import MARKETS
 from ..contracts.series import CalendarSpan
 
 DAY = timedelta(days=1)
@@ -14,9 +15,6 @@ BAR_DUE_AFTER = timedelta(hours=3)
 NAV_DUE_SESSIONS = 2
 # More weekdays than any holiday of recent decades.
 LONGEST_CLOSURE = 10
-
-_OPENS = time(9, 30)
-_CLOSES: dict[Market, time] = {"CN": time(15), "HK": time(16), "US": time(16)}
 
 
 def weekdays(start: date, end: date) -> Iterator[date]:
@@ -58,12 +56,11 @@ class Calendar:
         return day
 
     def opening(self, day: date) -> datetime:
-        return datetime.combine(day, _OPENS, market_zone(self.market))
+        return datetime.combine(day, MARKETS[self.market].opens, market_zone(self.market))
 
     def close(self, day: date) -> datetime:
-        return datetime.combine(
-            day, self.early_closes.get(day, _CLOSES[self.market]), market_zone(self.market)
-        )
+        closes = self.early_closes.get(day, MARKETS[self.market].closes)
+        return datetime.combine(day, closes, market_zone(self.market))
 
     def final_through(self, now: datetime) -> date:
         """Values dated after this day are still moving."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from itertools import pairwise
 
+from ..contracts.markets import MARKETS
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
@@ -13,7 +14,6 @@ from ..contracts.text import one_line
 from .calendar import DAY, Calendar
 from .event_claims import factors_by_reference
 
-_HK_CURRENCIES = ("HKD", "CNY", "USD")
 SMALLEST, LARGEST = 1e-9, 1e12
 LARGEST_SIZE = 1e15  # a whole market's busiest day is a few hundred times less
 # Amount over volume lies near the day's prices. A wrong unit is out by 10 times or more.
@@ -39,9 +39,8 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
     # On a few days this is a slip, whose cells are left blank. On most, the columns are mixed up.
     inverted = [bar for bar in bars if bar.low and bar.high and bar.low > bar.high]
     if 2 * len(inverted) > len(bars):
-        raise invalid(
-            f"{inverted[0].date} has a low of {inverted[0].low}, above its high of {inverted[0].high}"
-        )
+        bar = inverted[0]
+        raise invalid(f"{bar.date} has a low of {bar.low}, above its high of {bar.high}")
     if query.basis == "unit_nav":
         bars = [_with_possible_announcement(bar, now) for bar in bars]
     suspended = {day for day in series.suspended if query.start <= day <= last}
@@ -125,7 +124,7 @@ def _check_identity(series: Series, query: Query) -> None:
         raise invalid("gave adjusted prices, not prices as traded")
     if series.type and (series.type == "index") != (wanted.type == "index"):
         raise invalid(f"calls {wanted.symbol} a {series.type}, not a {wanted.type}")
-    allowed = _HK_CURRENCIES if wanted.market == "HK" else (wanted.currency,)
+    allowed = MARKETS[wanted.market].counter_currencies or (wanted.currency,)
     if series.currency and allowed != (None,) and series.currency not in allowed:
         raise invalid(f"gave prices in {series.currency}, in which {wanted.symbol} does not trade")
 

@@ -1,12 +1,14 @@
 """How vendors that agree on a day's close vote on the rest of its bar."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
-from .corroboration import CONFLICT_ABOVE
+from .corroboration import CONFLICT_ABOVE, is_near
+from .votes import votes, votes_for
 
 PRICES = ("open", "high", "low")
 # Vendors count trades outside the session differently. A wrong unit is out by 10 times or more.
@@ -24,6 +26,15 @@ class Dissent(NamedTuple):
     outvoted: bool  # more upstreams agree with the witness than with the served value
 
 
+class _Vote(NamedTuple):
+    candidate: Candidate
+    bar: Bar
+
+    @property
+    def upstream(self) -> str:
+        return self.candidate.source.upstream
+
+
 def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidate]) -> list[Dissent]:
     """Return the objections to these bars. A value stands if most upstreams bear it out."""
     witnesses = [(one, {bar.date: bar for bar in one.series.bars}) for one in others]
@@ -36,16 +47,13 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
     }
     found: list[Dissent] = []
     for bar in uneven.values():
-        # One that has the close wrong is in a dispute already.
-        voters = [
-            (one, theirs)
-            for one, days in witnesses
-            if (theirs := days.get(bar.date)) and not _apart("close", bar.close, theirs.close, own, one)
-        ]
+        served = _Vote(own, bar)
+        cast = (_Vote(one, days[bar.date]) for one, days in witnesses if bar.date in days)
+        # A vendor that has the close wrong is in a dispute already.
+        voters = [vote for vote in cast if _agree("close", served, vote)]
         for column in COLUMNS:
             if getattr(bar, column):
-                votes = [(one, value) for one, theirs in voters if (value := getattr(theirs, column))]
-                found += _against(own, bar, column, votes)
+                found += _against(served, column, [vote for vote in voters if getattr(vote.bar, column)])
     return found
 
 
@@ -53,7 +61,7 @@ def _is_uneven(bar: Bar, theirs: Bar) -> bool:
     """This runs for every pair of bars, and nearly all have the same prices."""
     if bar.open != theirs.open or bar.high != theirs.high or bar.low != theirs.low:
         prices = ((bar.open, theirs.open), (bar.high, theirs.high), (bar.low, theirs.low))
-        if any(own and other and abs(own - other) > own * CONFLICT_ABOVE for own, other in prices):
+        if any(own and other and not is_near(other, own) for own, other in prices):
             return True
     volumes = (
         bar.volume and theirs.volume and not 1 / _SIZES_APART < bar.volume / theirs.volume < _SIZES_APART
@@ -64,27 +72,21 @@ def _is_uneven(bar: Bar, theirs: Bar) -> bool:
     return bool(volumes or amounts)
 
 
-def _against(
-    own: Candidate, bar: Bar, column: str, votes: Sequence[tuple[Candidate, float]]
-) -> Iterator[Dissent]:
-    served = getattr(bar, column)
-    rivals = [(one, value) for one, value in votes if _apart(column, served, value, own, one)]
-    if not rivals:
+def _against(served: _Vote, column: str, others: Sequence[_Vote]) -> Iterator[Dissent]:
+    agree = partial(_agree, column)
+    rivals = [vote for vote in others if not agree(served, vote)]
+    if not rivals or (support := votes_for(served, [served, *others], agree)) > votes(rivals):
         return
-    allies = _upstreams([own, *(one for one, value in votes if not _apart(column, served, value, own, one))])
-    if allies > _upstreams(one for one, _ in rivals):
-        return
-    for one, value in rivals:
-        camp = _upstreams(other for other, theirs in rivals if not _apart(column, value, theirs, one, other))
-        yield Dissent(bar.date, column, served, one.source.name, value, outvoted=camp > allies)
+    for rival in rivals:
+        own, theirs = getattr(served.bar, column), getattr(rival.bar, column)
+        outvoted = votes_for(rival, rivals, agree) > support
+        yield Dissent(served.bar.date, column, own, rival.candidate.source.name, theirs, outvoted)
 
 
-def _apart(column: str, value: float, theirs: float, one: Candidate, other: Candidate) -> bool:
+def _agree(column: str, one: _Vote, other: _Vote) -> bool:
+    value: float = getattr(one.bar, column)
+    theirs: float = getattr(other.bar, column)
     if column in _SIZE_ROUNDING:
-        return max(value, theirs) > _SIZES_APART * min(value, theirs) + _SIZE_ROUNDING[column]
-    rounding = 0.5001 * 10.0 ** -min(one.series.decimals, other.series.decimals)
-    return abs(value - theirs) > max(value * CONFLICT_ABOVE, rounding)
-
-
-def _upstreams(group: Iterable[Candidate]) -> int:
-    return len({one.source.upstream for one in group})
+        return max(value, theirs) <= _SIZES_APART * min(value, theirs) + _SIZE_ROUNDING[column]
+    rounding = 0.5001 * 10.0 ** -min(one.candidate.series.decimals, other.candidate.series.decimals)
+    return abs(value - theirs) <= max(value * CONFLICT_ABOVE, rounding)

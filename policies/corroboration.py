@@ -1,10 +1,14 @@
 """Whether other vendors bear a series out, compared date by date."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from ..contracts.answer import Corroboration, Dispute, Verdict
+from ..contracts.quotes import QuoteVerdict
+from ..contracts.reading import Candidate
+from ..contracts.series import Bar
+from .votes import largest_camp, votes_for
 
 CONFIRMED_WITHIN = 0.0005
 CONFLICT_ABOVE = 0.005
@@ -27,6 +31,25 @@ class Finding:
     primary: str
     report: Corroboration
     unsettled: frozenset[date] = frozenset()
+
+
+def closes_of(candidate: Candidate, bars: Iterable[Bar]) -> Closes:
+    source, closes = candidate.source, {bar.date: bar.close for bar in bars}
+    return Closes(source.name, source.upstream, closes, candidate.series.decimals)
+
+
+def is_near(value: float, reference: float) -> bool:
+    """Tell whether two values are too close to be in conflict."""
+    return abs(value - reference) <= reference * CONFLICT_ABOVE
+
+
+def verdict_on(worst: float | None) -> QuoteVerdict:
+    """Return the verdict on the worst difference from any witness, which is None if there is no witness."""
+    if worst is None:
+        return "single_source"
+    if worst > CONFLICT_ABOVE:
+        return "conflict"
+    return "minor_difference" if worst > CONFIRMED_WITHIN else "confirmed"
 
 
 def corroborate(ranked: Sequence[Closes]) -> Finding:
@@ -94,30 +117,20 @@ def _witnesses(primary: Closes, everyone: Sequence[Closes]) -> list[Closes]:
 
 def _agreement(primary: Closes, everyone: Sequence[Closes], worst: float) -> Verdict:
     witnesses = _witnesses(primary, everyone)
-    if not witnesses:
-        return "single_source"
-    if worst > CONFIRMED_WITHIN + _FLOAT_NOISE:
-        return "minor_difference"
-    if any(witness.closes.keys() >= primary.closes.keys() for witness in witnesses):
-        return "confirmed"
-    return "partly_checked"
+    verdict = verdict_on(worst - _FLOAT_NOISE if witnesses else None)
+    has_every_day = any(witness.closes.keys() >= primary.closes.keys() for witness in witnesses)
+    return "partly_checked" if verdict == "confirmed" and not has_every_day else verdict
 
 
 def _has_majority(contender: Closes, everyone: Sequence[Closes], day: date) -> bool:
+    def agree(one: Closes, other: Closes) -> bool:
+        return _difference(one, other, day) <= CONFLICT_ABOVE + _FLOAT_NOISE
+
     if day not in contender.closes:
         return False
     voters = [one for one in everyone if day in one.closes]
-
-    def agreeing(one: Closes, among: Collection[Closes]) -> list[Closes]:
-        return [other for other in among if _difference(one, other, day) <= CONFLICT_ABOVE + _FLOAT_NOISE]
-
-    def upstreams(group: Collection[Closes]) -> int:
-        return len({one.upstream for one in group})
-
-    allies = agreeing(contender, voters)
-    rivals = [one for one in voters if one not in allies]
-    strongest_rival = max((upstreams(agreeing(rival, rivals)) for rival in rivals), default=1)
-    return upstreams(allies) > strongest_rival
+    rivals = [one for one in voters if not agree(contender, one)]
+    return votes_for(contender, voters, agree) > max(1, largest_camp(rivals, agree))
 
 
 def _report(

@@ -1,17 +1,18 @@
 """Which expected days a series lacks, and why."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import groupby
 
 from ..contracts.answer import Gap, GapReason
-from ..contracts.reading import Candidate
+from ..contracts.reading import Candidate, Source
 from .calendar import Calendar
+from .outliers import bar_on
 from .planning import Plan
 from .price_limits import Limits
 from .quorum import standings
+from .votes import votes
 
 
 @dataclass(frozen=True)
@@ -47,26 +48,29 @@ class Evidence:
         self._calendar = calendar
         self._due = calendar.due_through(plan.basis, now)
         series = [candidate.series for candidate in candidates]
-        declared = {day for one in series for day in one.suspended}
-        # A bar counts until its series is refuted, and a suspension only while its series is trusted.
-        judged = list(zip(candidates, standings(candidates, plan.query), strict=True)) if declared else []
-        trusted = [one for one, standing in judged if standing.trusted]
+        # A bar counts until its series is refuted. A suspension needs a trusted series, or two upstreams.
+        is_needed = any(one.suspended for one in series)
+        judged = list(zip(candidates, standings(candidates, plan.query), strict=True)) if is_needed else []
         unrefuted = [one for one, standing in judged if not standing.refuted]
-        self._suspended = _declared_suspended(trusted, unrefuted)
+        declared = _suspensions(one for one, standing in judged if standing.trusted)
+        seconded = (day for day, sources in _suspensions(unrefuted).items() if votes(sources) > 1)
+        self._suspended = {*declared, *seconded}
         # One vendor's announcement date also holds for the vendors that give none.
         as_of = plan.request.as_of or date.max
         self.unannounced = {
             bar.date for one in series for bar in one.bars if bar.announced and bar.announced > as_of
         }
         self._traded = {bar.date for one in series for bar in one.bars} - self.unannounced
-        contested = self._suspended & self._traded
-        self.outvoted = {day for day in contested if _most_call_suspended(day, trusted, unrefuted)}
+        # Only a vendor's own word counts against a bar: a day that it skips may be one that it lost.
+        self.outvoted = {
+            day
+            for day in self._traded.intersection(declared)
+            if votes(declared[day]) > votes(one.source for one in unrefuted if bar_on(one.series.bars, day))
+        }
         self._traded -= self.outvoted
         self._published = [one.published for one in series if one.published]
         self._spans = [
-            (candidate.source.upstream, bars[0].date, bars[-1].date)
-            for candidate in candidates
-            if (bars := candidate.series.bars)
+            (one.source, bars[0].date, bars[-1].date) for one in candidates if (bars := one.series.bars)
         ]
         # A value from any vendor outweighs another's word that there can be none.
         oldest, newest = min(self._traded, default=date.max), max(self._traded, default=date.min)
@@ -112,7 +116,7 @@ class Evidence:
         if listed <= self._plan.query.start or (instrument.market == "CN" and instrument.type != "etf"):
             return True  # it explains no day here, or is a register's date or a fund's launch at par
         # Any other may be only where that vendor's records begin.
-        return any(other != upstream and first == listed for other, first, _ in self._spans)
+        return any(other.upstream != upstream and first == listed for other, first, _ in self._spans)
 
     def _reason(self, day: date, newest_held: date) -> GapReason:
         if day in self.unannounced:
@@ -131,19 +135,14 @@ class Evidence:
 
     def _skipped_by_two_upstreams(self, day: date) -> bool:
         can_be_suspended = self._plan.basis == "market_price" and self._plan.instrument.type != "index"
-        skipping = {upstream for upstream, first, last in self._spans if first < day < last}
-        return can_be_suspended and len(skipping) >= 2 and self._calendar.knows(day)
+        skipping = (source for source, first, last in self._spans if first < day < last)
+        return can_be_suspended and votes(skipping) >= 2 and self._calendar.knows(day)
 
 
-def _declared_suspended(trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> set[date]:
-    """Return the days that a trusted series declares, or two upstreams that nobody refutes."""
-    words = {(day, one.source.upstream) for one in unrefuted for day in one.series.suspended}
-    seconded = {day for day, upstreams in Counter(day for day, _ in words).items() if upstreams > 1}
-    return seconded.union(*(one.series.suspended for one in trusted))
-
-
-def _most_call_suspended(day: date, trusted: Sequence[Candidate], unrefuted: Sequence[Candidate]) -> bool:
-    """Only a vendor's own word counts against a bar: a day that it skips may be one that it lost."""
-    deny = {one.source.upstream for one in trusted if day in one.series.suspended}
-    claim = {one.source.upstream for one in unrefuted if any(bar.date == day for bar in one.series.bars)}
-    return len(deny) > len(claim)
+def _suspensions(candidates: Iterable[Candidate]) -> dict[date, list[Source]]:
+    """Return the sources that declare each day suspended."""
+    declared: dict[date, list[Source]] = {}
+    for one in candidates:
+        for day in one.series.suspended:
+            declared.setdefault(day, []).append(one.source)
+    return declared

@@ -11,10 +11,10 @@ from operator import attrgetter
 
 from ..contracts.reading import Candidate, SourcedFactors
 from ..contracts.series import Bar, Event, Factors, Series
-from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE
+from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE, is_near
 from .fund_events import on_exchange
 from .moves import Moves
-from .outliers import Witnesses
+from .outliers import Witnesses, has_close
 
 _STEADY_FOR = 3  # sessions on each side of a payout, for which cumulative NAV must follow the unit NAV
 _SMALLEST_PAYOUT = 0.002  # of the NAV
@@ -60,13 +60,9 @@ def factors_by_reference(series: Series) -> Factors | None:
 
 def reference_price(series: Series, bar: Bar) -> float | None:
     """Return the reference price of the bar's day, if the series has that day with the same close."""
-    at = bisect_left(series.bars, bar.date, key=attrgetter("date"))
-    if (
-        at == len(series.bars)
-        or series.bars[at].date != bar.date
-        or not _near(series.bars[at].close, bar.close)
-    ):
+    if not has_close(series.bars, bar):
         return None
+    at = bisect_left(series.bars, bar.date, key=attrgetter("date"))
     if at == 0:
         return series.first_reference
     ratio = series.reference_ratios.get(bar.date, 1.0)
@@ -82,7 +78,7 @@ class EventList:
         self._moves, self._weight = moves, weight
         days = [bar.date for bar in moves.bars]
         self.span = range(bisect_left(days, factors.start) + 1, bisect_right(days, factors.end))
-        self.complete = True  # it vouches that there are no other events in its span
+        self.complete = True  # it states that there are no other events in its span
         self.by_move: dict[int, list[Event]] = {}
         for event in factors.events:  # an ex-date can fall in a suspension
             if 0 < (at := bisect_left(days, event.date)) < len(days):
@@ -99,16 +95,11 @@ class ReferencePrices(EventList):
     """A source's reference prices, measured against the closes that are served."""
 
     def __init__(
-        self,
-        source: str,
-        upstream: str,
-        factors: Factors,
-        moves: Moves,
-        others: Witnesses,
-        own: Series | None,
+        self, source: str, upstream: str, factors: Factors, moves: Moves, candidates: Sequence[Candidate]
     ) -> None:
         super().__init__(source, upstream, factors, moves, Weight.EXCHANGE)
-        self._others = others
+        self._others = Witnesses(candidates, upstream)
+        own = next((one.series for one in candidates if one.source.name == source), None)
         self._closes = {bar.date: bar.close for bar in own.bars} if own else {}
         # It may have only the reference prices that differ from the last close.
         if own and not own.referenced_from:
@@ -128,7 +119,7 @@ class ReferencePrices(EventList):
         if first == last != bar.close and before.close != bar.close:
             return True
         return not (
-            at in self.by_move or _near(first, before.close) or self._is_on_another_scale(before, bar)
+            at in self.by_move or is_near(first, before.close) or self._is_on_another_scale(before, bar)
         )
 
     def claim(self, at: int) -> Claim | None:
@@ -160,7 +151,7 @@ class ReferencePrices(EventList):
         closes = [other.close for other in self._others.bars_on(unread[-1])] if unread else [before.close]
         if any(abs(close - event.reference) < limits.tick / 2 for close in closes):
             return replace(event, ratio=1.0)
-        if close := next((close for close in closes if _near(own, close)), None):
+        if close := next((close for close in closes if is_near(own, close)), None):
             return replace(event, ratio=close / event.reference)
         low, high = (not closes and limits.band(before.date, unread[-1], before.close)) or (0, 0)
         return event if low <= own <= high else replace(event, ratio=None)
@@ -175,7 +166,7 @@ class CumulativeNavs:
         own = {bar.date: bar for bar in candidate.series.bars}
         self._bars = [
             theirs
-            if (theirs := own.get(bar.date)) and _near(theirs.close, bar.close)
+            if (theirs := own.get(bar.date)) and is_near(theirs.close, bar.close)
             else Bar(bar.date, bar.close)
             for bar in moves.bars
         ]
@@ -243,37 +234,32 @@ def cumulative_navs(ranked: Sequence[Candidate], moves: Moves) -> CumulativeNavs
     served = {bar.date: bar.close for bar in moves.bars}
 
     def days_shared(one: Candidate) -> int:
-        return sum(_near(bar.close, served.get(bar.date, 0)) for bar in one.series.bars if bar.cumulative_nav)
+        return sum(
+            is_near(bar.close, served.get(bar.date, 0)) for bar in one.series.bars if bar.cumulative_nav
+        )
 
-    return CumulativeNavs(
-        max((one for one in ranked if not _is_foreign(one.series, moves)), key=days_shared), moves
-    )
+    best = max((one for one in ranked if not _is_foreign(one.series, moves)), key=days_shared)
+    return CumulativeNavs(best, moves)
 
 
 def event_lists(
     offered: Sequence[SourcedFactors], candidates: Sequence[Candidate], moves: Moves
 ) -> list[EventList]:
     """Return every source's events, best-ranked first, and then the reference prices in the candidates."""
-    by_name = {one.source.name: one for one in candidates}
     lists: list[EventList] = []
-
-    def references(name: str, upstream: str, factors: Factors) -> EventList:
-        own = by_name[name].series if name in by_name else None
-        return ReferencePrices(name, upstream, factors, moves, Witnesses(candidates, upstream), own)
-
     for one in offered:
         upstream = one.upstream or one.source
         if one.factors.by_reference:
-            lists.append(references(one.source, upstream, one.factors))
+            lists.append(ReferencePrices(one.source, upstream, one.factors, moves, candidates))
         else:
             events = on_exchange(one.factors, moves.bars) if one.from_nav else one.factors
             weight = Weight.FUND if one.factors.by_fund else Weight.LISTED
             lists.append(EventList(one.source, upstream, events, moves, weight))
     heard = {one.source for one in offered if one.factors.by_reference}
-    for name, candidate in by_name.items():
-        if name not in heard and (factors := factors_by_reference(candidate.series)):
-            lists.append(references(name, candidate.source.upstream, factors))
-    foreign = {name for name, one in by_name.items() if _is_foreign(one.series, moves)}
+    for source, series in ((one.source, one.series) for one in candidates):
+        if source.name not in heard and (factors := factors_by_reference(series)):
+            lists.append(ReferencePrices(source.name, source.upstream, factors, moves, candidates))
+    foreign = {one.source.name for one in candidates if _is_foreign(one.series, moves)}
     return [one for one in lists if one.source not in foreign]
 
 
@@ -291,7 +277,3 @@ def _is_foreign(series: Series, moves: Moves) -> bool:
         for before, bar in pairwise(shared)
     )
     return differing > max(2, len(shared) / 2)
-
-
-def _near(one: float, other: float) -> bool:
-    return abs(one - other) <= other * CONFLICT_ABOVE

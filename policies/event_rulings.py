@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
+from ..contracts.event_signs import MISDATED_BY, TWINS_WITHIN
 from .corroboration import CONFLICT_ABOVE
 from .event_claims import Claim, CumulativeNavs, EventList, Weight
-from .filed_twice import NEARBY, is_in_two_forms, twins
+from .filed_twice import is_in_two_forms, twins
 from .moves import Moves
 from .outliers import Witnesses
+from .votes import largest_camp, votes, votes_for
 
 _SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close before or after
-_MISDATED_BY = 3  # sessions, at most
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Ruling:
         return self.upheld is not None and claim.ratio is not None and _agree(claim, self.upheld)
 
 
-class Weighing:
+class EventJudge:
+    """Rules on the moves of the served series, from every source's claims and the other upstreams' closes."""
+
     def __init__(
         self,
         moves: Moves,
@@ -61,7 +64,7 @@ class Weighing:
 
     def _rule(self, at: int, claims: Sequence[Claim]) -> Ruling:
         moves, day = self._moves, self._day(at)
-        if moves.limits.instrument.type == "index":
+        if moves.is_index:
             is_suspect = moves.looks_like_event(at) or moves.ends_in_a_leap(at)
             is_sound = not is_suspect or self._closes_confirmed(at)
             return Ruling(at, claims) if is_sound else self._unexplained(at, claims)
@@ -83,7 +86,7 @@ class Weighing:
         in_other_unit = any(moves.looks_like_unit(at, claim.ratio or 1) for claim in sized)
         if upheld.events and by_reference_alone and in_other_unit and not self._closes_confirmed(at):
             return replace(self._disputed(at, claims, sized), of_closes=True)
-        firm = _upstreams(allies) > 1 or any(claim.weight for claim in allies)
+        firm = votes(allies) > 1 or any(claim.weight for claim in allies)
         if not upheld.events and len(sized) < len(claims) and not firm:
             return self._unsized(at, claims)
         # A better-ranked source that says the same may know the ex-date and the cash.
@@ -108,7 +111,7 @@ class Weighing:
             limited = bool(claim.events) and holds and moves.breaches_limit(at, ratio)
             return limited and any(not moves.breaches_limit(at, rival) for rival in rivals)
         rivals |= {event.ratio or 1 for event in claim.events}  # one of a day's two events may be false
-        if claim.weight or _upstreams([other for other in sized if _agree(other, claim)]) > 1:
+        if claim.weight or votes(other for other in sized if _agree(other, claim)) > 1:
             rivals = rivals if moves.looks_like_event(at, ratio) else set()
         return any(moves.refutes(at, ratio, rival) for rival in rivals - {ratio})
 
@@ -151,12 +154,12 @@ class Weighing:
         # Lists can lose the same event, so they do not outweigh a limit that holds.
         if past_limit and not (confirmed and moves.may_be_new(at)):
             return False
-        return _upstreams(allies) > 1 and (confirmed or not in_other_unit)
+        return votes(allies) > 1 and (confirmed or not in_other_unit)
 
     def _unexplained(self, at: int, claims: Sequence[Claim]) -> Ruling:
         moves, day = self._moves, self._day(at)
         change = f"{moves.bars[at].close / moves.bars[at - 1].close - 1:+.0%}"
-        if moves.limits.instrument.type == "index":
+        if moves.is_index:
             doubt = f"The value on {day} moves by {change}, and no other upstream bears that out."
         elif moves.band(at):
             doubt = f"The close on {day} moves past the daily price limit, and no known event explains it."
@@ -172,7 +175,7 @@ class Weighing:
         found = list(rulings)
         for position in range(len(found) - 1):
             first, second = found[position : position + 2]
-            if (first.doubt or second.doubt) and self._day(second.at) - self._day(first.at) <= NEARBY:
+            if (first.doubt or second.doubt) and self._day(second.at) - self._day(first.at) <= TWINS_WITHIN:
                 found[position : position + 2] = (
                     self._moved(first, second) or self._moved(second, first) or self._undated(first, second)
                 )
@@ -181,27 +184,20 @@ class Weighing:
     def _moved(self, listed: Ruling, shown: Ruling) -> tuple[Ruling, Ruling] | None:
         """Move an event that the prices deny on its own day to the day on which they show it."""
         moves = self._moves
-        claim = next(
-            (claim for claim in listed.claims if claim.events and claim.ratio and not claim.weight), None
-        )
-        if not (claim and claim.ratio and shown.doubt and listed.ratio == 1) or any(
-            c.events for c in shown.claims
-        ):
+        claim = next((one for one in listed.claims if one.events and one.ratio and not one.weight), None)
+        is_unexplained = shown.doubt and not any(one.events for one in shown.claims)
+        if not (claim and claim.ratio and is_unexplained and listed.ratio == 1):
             return None
         if not (moves.refutes(listed.at, claim.ratio, 1.0) and moves.refutes(shown.at, 1.0, claim.ratio)):
             return None
         fits = moves.band(shown.at) or moves.is_ordinary(shown.at, claim.ratio)
-        if (
-            not fits
-            or moves.limits.sessions_between(self._day(listed.at), self._day(shown.at)) >= _MISDATED_BY
-        ):
+        listed_day, day = self._day(listed.at), self._day(shown.at)
+        if not fits or moves.limits.sessions_between(listed_day, day) >= MISDATED_BY:
             return None
-        day = self._day(shown.at)
         moved = replace(claim, events=tuple(replace(event, date=day) for event in claim.events))
-        note = f"{claim.source} dates an event {self._day(listed.at)}, but the prices show it on {day}."
-        return Ruling(listed.at, listed.claims, replace(claim, events=())), Ruling(
-            shown.at, shown.claims, moved, note=note
-        )
+        note = f"{claim.source} dates an event {listed_day}, but the prices show it on {day}."
+        emptied = Ruling(listed.at, listed.claims, replace(claim, events=()))
+        return emptied, Ruling(shown.at, shown.claims, moved, note=note)
 
     def _undated(self, first: Ruling, second: Ruling) -> tuple[Ruling, Ruling]:
         """Where sources differ only on the day, a figure that spans both days is settled."""
@@ -258,19 +254,19 @@ class Weighing:
 
 def _winner(claims: Sequence[Claim]) -> Claim | None:
     """Return the best-ranked claim that most upstreams share, or else the first if none is far from it."""
-    support = [_upstreams([other for other in claims if _agree(claim, other)]) for claim in claims]
+    support = [votes_for(claim, claims, _agree) for claim in claims]
     best = claims[support.index(max(support))]
-    rivals = [(claim, votes) for claim, votes in zip(claims, support, strict=True) if not _agree(claim, best)]
-    settled = all(votes < max(support) or _apart(claim, best) <= CONFLICT_ABOVE for claim, votes in rivals)
+    tied = (claim for claim, own in zip(claims, support, strict=True) if own == max(support))
+    settled = all(_agree(claim, best) or _apart(claim, best) <= CONFLICT_ABOVE for claim in tied)
     return best if settled else None
 
 
 def _is_outvoted(allies: Sequence[Claim], standing: Sequence[Claim]) -> bool:
     """Tell whether a lone reference price stands against several upstreams that agree with each other."""
-    if _upstreams(allies) > 1 or all(claim.weight is not Weight.EXCHANGE for claim in allies):
+    if votes(allies) > 1 or all(claim.weight is not Weight.EXCHANGE for claim in allies):
         return False
     rivals = [claim for claim in standing if _apart(claim, allies[0]) > CONFLICT_ABOVE]
-    return any(_upstreams([other for other in rivals if _agree(claim, other)]) > 1 for claim in rivals)
+    return largest_camp(rivals, _agree) > 1
 
 
 def _apart(one: Claim, other: Claim) -> float:
@@ -280,10 +276,6 @@ def _apart(one: Claim, other: Claim) -> float:
 def _agree(one: Claim, other: Claim) -> bool:
     slack = _SAME_SIZE if one.events and other.events else 1e-9
     return _apart(one, other) <= slack + max(one.rounding, other.rounding) / 2
-
-
-def _upstreams(claims: Sequence[Claim]) -> int:
-    return len({claim.upstream for claim in claims})
 
 
 def _size(claim: Claim) -> str:

@@ -5,10 +5,10 @@ from datetime import date, timedelta
 from itertools import pairwise, product
 from math import log, prod
 
+from ..contracts.event_signs import TWINS_WITHIN
 from ..contracts.series import Event
 from .corroboration import CONFLICT_ABOVE
 
-NEARBY = timedelta(days=14)  # a session or two, across any holiday
 _REGULAR = timedelta(days=10)  # some funds pay every week
 _ALIKE = 0.1
 
@@ -22,7 +22,7 @@ def twins(by_day: Mapping[date, Sequence[Event]]) -> Iterator[tuple[date, date]]
             first - _REGULAR <= day <= second + _REGULAR for day in neighbours
         )
         alike = any(_have_one_size(*pair) for pair in product(by_day[first], by_day[second]))
-        if second - first <= NEARBY and not regular and alike:
+        if second - first <= TWINS_WITHIN and not regular and alike:
             yield first, second
 
 

@@ -5,6 +5,7 @@ import unicodedata
 
 from ..contracts.errors import RequestError, quoted
 from ..contracts.instrument import Basis, Instrument, InstrumentType, Market
+from ..contracts.markets import MARKETS
 from .renumbered import NEW_SYMBOLS
 
 # The exchanges' code ranges. "etf" stands for every fund that trades on an exchange, LOFs and REITs too.
@@ -53,7 +54,7 @@ _EXCHANGES = {
     "CSI": "CSI",
     "OF": "OF",
 }
-_MARKETS: dict[str, Market] = {"HK": "HK", "US": "US"}
+_MARKET_OF_EXCHANGE: dict[str, Market] = {"HK": "HK", "US": "US"}
 _HK_INDICES = {
     "HSI": "HSI",
     "HSCE": "HSCEI",
@@ -221,26 +222,29 @@ def _traded(
     # Outside the mainland a code does not tell a stock from an ETF; the vendor's word settles it later.
     security: InstrumentType = "etf" if type in ("etf", "fund") else "stock"
     if re.fullmatch(r"\d{1,5}", code) and int(code) and exchange in (None, "HK"):
-        # No currency: Hong Kong also has counters in yuan and US dollars.
-        return [Instrument(symbol=f"{code:0>5}.HK", market="HK", type=security)]
+        return [_abroad(f"{code:0>5}", "HK", security)]
     name = code.lstrip("^.")
     is_index = name != code or type == "index"
-    place = _MARKETS.get(exchange or "", market)
+    place = _MARKET_OF_EXCHANGE.get(exchange or "", market)
     bare = place is None and type is None  # HSI.US still names a US ticker
     if name in _HK_INDICES and exchange in (None, "HK") and (place == "HK" or is_index or bare):
-        return [Instrument(symbol=f"{_HK_INDICES[name]}.HK", market="HK", type="index", currency="HKD")]
+        return [_abroad(_HK_INDICES[name], "HK", "index")]
     if exchange not in (None, "US"):
         return []
     is_index = is_index or (name in _US_INDICES and exchange is None and type is None)
     if is_index and re.fullmatch(r"[A-Z][A-Z\d]{1,9}", name):
-        symbol = f"^{_US_INDEX_SYNONYMS.get(name, name)}.US"
-        return [Instrument(symbol=symbol, market="US", type="index", currency="USD")]
+        return [_abroad(f"^{_US_INDEX_SYNONYMS.get(name, name)}", "US", "index")]
     if match := re.fullmatch(r"([A-Z]{1,6})(?:[-./]([ABC])|-(P[A-Z]?|[A-Z]|W[ST]|UN|RT))?", code):
-        ticker = ".".join(filter(None, match.groups()))
-        return [Instrument(symbol=f"{ticker}.US", market="US", type=security, currency="USD")]
+        return [_abroad(".".join(filter(None, match.groups())), "US", security)]
     if exchange == "US" and re.fullmatch(r"[A-Z]{1,6}\.[A-Z]{1,2}", code):
-        return [Instrument(symbol=f"{code}.US", market="US", type=security, currency="USD")]
+        return [_abroad(code, "US", security)]
     return []
+
+
+def _abroad(code: str, market: Market, type: InstrumentType) -> Instrument:
+    facts = MARKETS[market]
+    currency = None if facts.counter_currencies and type != "index" else facts.currency
+    return Instrument(symbol=f"{code}.{market}", market=market, type=type, currency=currency)
 
 
 def _others(code: str, exchange: str | None) -> list[Instrument]:

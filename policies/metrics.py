@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 from itertools import pairwise
 from math import fsum, sqrt
 from typing import Literal
@@ -13,7 +14,7 @@ from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
 from .adjustment import ValidFactors
-from .other_columns import Unsure
+from .other_columns import UnsureExtreme
 
 SESSIONS_A_YEAR = 252
 _DECIMALS = 6
@@ -44,7 +45,7 @@ class Inputs:
     sessions: Sequence[date]  # from the base on
     unexplained: Sequence[date]
     doubtful: Mapping[date, str]  # closes, each with the reason
-    unsure_extremes: Sequence[Unsure]
+    unsure_extremes: Sequence[UnsureExtreme]
     base_lost: bool = False  # there should be a close before the range, but it could not be read
 
 
@@ -61,23 +62,23 @@ def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
 def _period_return(inputs: Inputs) -> Metric:
     if inputs.base is None and inputs.resumed_from is None:
         raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
-    _all_read(day for day in inputs.unexplained if day > inputs.traded[-1].date)
+    _require_read(day for day in inputs.unexplained if day > inputs.traded[-1].date)
     return _return(inputs, *_adjusted_closes(inputs, from_base=True, at_least=2))
 
 
 def _interval_return(inputs: Inputs) -> Metric:
-    _ends_read(inputs)
+    _require_ends_read(inputs)
     return _return(inputs, *_adjusted_closes(inputs, from_base=False, at_least=2))
 
 
 def _return(inputs: Inputs, days: list[date], values: list[float], note: str | None) -> Metric:
-    _sound(inputs, (days[0], days[-1]))
+    _require_adjustable(inputs, (days[0], days[-1]))
     value = round(values[-1] / values[0] - 1, _DECIMALS)
     return Metric(value=value, kind=inputs.kind, start=days[0], end=days[-1], note=note)
 
 
 def _max_drawdown(inputs: Inputs) -> Metric:
-    days, values, note = _path(inputs, at_least=2)
+    days, values, note = _daily_closes(inputs, at_least=2)
     peak, worst, worst_peak, trough = 0, 0.0, 0, 0
     for index, value in enumerate(values):
         if value >= values[peak]:
@@ -90,7 +91,7 @@ def _max_drawdown(inputs: Inputs) -> Metric:
 
 
 def _volatility(inputs: Inputs) -> Metric:
-    days, values, note = _path(inputs, at_least=3)
+    days, values, note = _daily_closes(inputs, at_least=3)
     positions = (bisect_left(inputs.sessions, day) for day in days)
     # A move over several sessions, as a fund that publishes weekly makes, is scaled to one.
     moves = [
@@ -103,31 +104,23 @@ def _volatility(inputs: Inputs) -> Metric:
     return Metric(value=value, kind=inputs.kind, start=days[0], end=days[-1], note=note)
 
 
-def _path(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str | None]:
+def _daily_closes(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str | None]:
     """From the close before the range, like `period_return`: the first day's move is part of the period."""
-    _all_read(inputs.unexplained)
+    _require_read(inputs.unexplained)
     if not (inputs.base or inputs.resumed_from or inputs.starts_in_range):
         raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
     days, values, note = _adjusted_closes(inputs, from_base=True, at_least=at_least)
-    _sound(inputs, days)
+    _require_adjustable(inputs, days)
     first_day = f"Starts at the first close, on {days[0]}." if inputs.starts_in_range else None
     return days, values, _joined(note, first_day)
 
 
-def _high(inputs: Inputs) -> Metric:
-    return _extreme(inputs, max, "high")
-
-
-def _low(inputs: Inputs) -> Metric:
-    return _extreme(inputs, min, "low")
-
-
 def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) -> Metric:
-    _all_read(inputs.unexplained)
+    _require_read(inputs.unexplained)
     if len(inputs.shown) < len(inputs.traded):
-        _comparable(inputs, _with_newest_left_out(inputs, inputs.traded, 1), every_day=True)
+        _factors_across(inputs, _with_newest_left_out(inputs, inputs.traded, 1), every_day=True)
     days = [bar.date for bar in inputs.shown]
-    _closes_believed(inputs, days)
+    _require_believed(inputs, days)
     intraday: list[float | None] = [getattr(bar, column) for bar in inputs.shown]
     # A closing auction can end outside the day's reported range.
     values = [
@@ -147,10 +140,10 @@ def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) 
 
 def _price_change(inputs: Inputs) -> Metric:
     first, last = inputs.traded[0], inputs.traded[-1]
-    _ends_read(inputs)
+    _require_ends_read(inputs)
     if first is last:
         raise _Withheld("It needs at least 2 closes.", undefined=True)
-    _closes_believed(inputs, (first.date, last.date))
+    _require_believed(inputs, (first.date, last.date))
     note = "As traded: a split or distribution counts as a fall." if inputs.kind == "total" else None
     value = round(last.close / first.close - 1, _DECIMALS)
     return Metric(value=value, kind="price", start=first.date, end=last.date, note=note)
@@ -163,7 +156,7 @@ def _adjusted_closes(
     bars = [inputs.base, *inputs.traded] if from_base and inputs.base else inputs.traded
     resumed = inputs.resumed_from if from_base else None
     bars = _with_newest_left_out(inputs, bars, at_least - bool(resumed))
-    factors = _comparable(inputs, bars)
+    factors = _factors_across(inputs, bars)
     if len(bars) + bool(resumed) < at_least:
         raise _Withheld(f"It needs at least {at_least} closes.", undefined=True)
     days = [bar.date for bar in bars]
@@ -188,7 +181,7 @@ def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) ->
     return bars if lacks_more or factors.doubt_between(bars[0].date, last) else bars[:-1]
 
 
-def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> ValidFactors:
+def _factors_across(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> ValidFactors:
     factors, first, last = inputs.factors, bars[0].date, bars[-1].date
     if factors is None:
         raise _Withheld(inputs.why_no_factors)
@@ -197,33 +190,35 @@ def _comparable(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False)
     if not (factors.covers(first) and factors.covers(last)):
         raise _Withheld(inputs.why_no_factors)
     if every_day:
-        _sound(inputs, [bar.date for bar in bars])
+        _require_adjustable(inputs, [bar.date for bar in bars])
     return factors
 
 
-def _sound(inputs: Inputs, days: Sequence[date]) -> None:
+def _require_adjustable(inputs: Inputs, days: Sequence[date]) -> None:
     """Withhold a figure that uses the adjusted close of a day that is in doubt."""
-    _none_of(inputs.doubtful, days)
-    _none_of(inputs.factors.undated if inputs.factors else {}, days)
+    _require_none_of(inputs.doubtful, days)
+    _require_none_of(inputs.factors.undated if inputs.factors else {}, days)
 
 
-def _closes_believed(inputs: Inputs, days: Sequence[date]) -> None:
-    _none_of(inputs.doubtful, days)
+def _require_believed(inputs: Inputs, days: Sequence[date]) -> None:
+    _require_none_of(inputs.doubtful, days)
     for doubt in inputs.factors.doubts if inputs.factors else ():
         if doubt.of_closes and days[0] < doubt.date <= days[-1]:
             raise _Withheld(f"{doubt.reason} {_ONE_SIDE}")
 
 
-def _none_of(reasons: Mapping[date, str], days: Sequence[date]) -> None:
+def _require_none_of(reasons: Mapping[date, str], days: Sequence[date]) -> None:
     if reasons and (day := next((day for day in days if day in reasons), None)):
         raise _Withheld(f"{reasons[day].removesuffix('.')}, which this figure uses.")
 
 
-def _ends_read(inputs: Inputs) -> None:
-    _all_read(day for day in inputs.unexplained if not inputs.traded[0].date < day < inputs.traded[-1].date)
+def _require_ends_read(inputs: Inputs) -> None:
+    _require_read(
+        day for day in inputs.unexplained if not inputs.traded[0].date < day < inputs.traded[-1].date
+    )
 
 
-def _all_read(missing: Iterable[date]) -> None:
+def _require_read(missing: Iterable[date]) -> None:
     if days := list(missing):
         raise _Withheld(
             f"{len(days)} trading day(s) that it needs could not be read, the first on {days[0]}."
@@ -245,7 +240,7 @@ _METRICS: dict[MetricName, Callable[[Inputs], Metric]] = {
     "interval_return": _interval_return,
     "max_drawdown": _max_drawdown,
     "volatility": _volatility,
-    "high": _high,
-    "low": _low,
+    "high": partial(_extreme, pick=max, column="high"),
+    "low": partial(_extreme, pick=min, column="low"),
     "price_change": _price_change,
 }

@@ -6,10 +6,10 @@ from itertools import pairwise
 from math import inf, log
 from statistics import median_low
 
+from ..contracts.event_signs import USUAL_SESSIONS, turnover_surges
 from ..contracts.series import Bar
 from .price_limits import Limits
 
-_NEIGHBOURS = 10  # on each side of a day
 _TWO_FOR_ONE = log(1.8)  # less an ordinary day's move
 _FIVEFOLD = log(5)
 _ORDINARY = log(1.12)
@@ -19,7 +19,6 @@ _SMALL_SPLITS = {5 / 4: 0.02, 4 / 3: 0.02, 3 / 2: 0.05, 5 / 3: 0.06, 2 / 3: 0.03
 _ONE_CENT = 0.0101  # a penny stock moves by such a ratio in a tick or two
 _LEAP = {"index": log(1.15), "fund": log(1.15), "etf": log(1.4), "stock": log(1.4)}
 TIMES_TYPICAL = 8
-_SURGE = 3  # times the usual turnover
 _PLAIN_EVENT = {"market_price": 0.05, "unit_nav": 0.12}  # a smaller one can hide in a day's move
 
 
@@ -28,7 +27,8 @@ class Moves:
 
     def __init__(self, bars: Sequence[Bar], limits: Limits) -> None:
         self.bars, self.limits = bars, limits
-        self.is_nav = limits.instrument.exchange == "OF"
+        self.is_nav = limits.instrument.basis == "unit_nav"
+        self.is_index = limits.instrument.type == "index"
 
     @cached_property
     def large(self) -> list[int]:
@@ -41,7 +41,7 @@ class Moves:
         return log(self.bars[at].close * ratio / self.bars[at - 1].close)
 
     def typical(self, at: int) -> float:
-        around = range(max(1, at - _NEIGHBOURS), min(len(self.bars), at + _NEIGHBOURS + 1))
+        around = range(max(1, at - USUAL_SESSIONS), min(len(self.bars), at + USUAL_SESSIONS + 1))
         sizes = [abs(self.size(other)) for other in around if other != at]
         return median_low(sizes) if len(sizes) > 2 else 0.0
 
@@ -78,18 +78,15 @@ class Moves:
     def least_leap(self, at: int) -> float:
         """Return the smallest move that may be a spike, where there is no limit."""
         is_new = self.limits.newly_listed(self.bars[at].date)
-        return max(
-            _FIVEFOLD if is_new else _LEAP[self.limits.instrument.type], TIMES_TYPICAL * self.typical(at)
-        )
+        floor = _FIVEFOLD if is_new else _LEAP[self.limits.instrument.type]
+        return max(floor, TIMES_TYPICAL * self.typical(at))
 
     def ends_in_a_leap(self, at: int, ratio: float = 1.0) -> bool:
         """Tell whether the last bar leaps away as a whole. No later one can show it to be a spike."""
         if at < len(self.bars) - 1 or self.is_nav or self.band(at) or self.resumes(at):
             return False
         leap = min(abs(self.size(at, ratio)), abs(self._gap(at, ratio)))
-        return leap >= self.least_leap(at) and (
-            self.limits.instrument.type == "index" or not self._surges(at)
-        )
+        return leap >= self.least_leap(at) and (self.is_index or not self._surges(at))
 
     def is_ordinary(self, at: int, ratio: float) -> bool:
         """Tell whether this ratio leaves no more than a usual day's move."""
@@ -110,8 +107,7 @@ class Moves:
         if self.looks_like_event(at, ratio):
             return True
         apart = log(ratio / rival)
-        floor = _PLAIN_EVENT["unit_nav" if self.is_nav else "market_price"]
-        if abs(apart) < max(floor, 5 * self.typical(at)):
+        if abs(apart) < max(_PLAIN_EVENT[self.limits.instrument.basis], 5 * self.typical(at)):
             return False
         return all(left / apart > 0.75 for left in (self.size(at, ratio), self._gap(at, ratio)))
 
@@ -121,11 +117,11 @@ class Moves:
 
     def _is_small_split(self, at: int, gap: float) -> bool:
         near = any(abs(gap + log(split)) <= slack for split, slack in _SMALL_SPLITS.items())
-        if not near or self.limits.instrument.type == "index" or abs(gap) < 4 * self.typical(at):
+        if not near or self.is_index or abs(gap) < 4 * self.typical(at):
             return False
         return abs(self.bars[at].close - self.bars[at - 1].close) > _ONE_CENT and not self._surges(at)
 
     def _surges(self, at: int) -> bool:
-        bar, earlier = self.bars[at], self.bars[max(0, at - _NEIGHBOURS) : at]
+        bar, earlier = self.bars[at], self.bars[max(0, at - USUAL_SESSIONS) : at]
         usual = [one.close * one.volume for one in earlier if one.volume]
-        return bool(usual and bar.volume and bar.close * bar.volume >= _SURGE * median_low(usual))
+        return turnover_surges(bar.close * (bar.volume or 0), usual)

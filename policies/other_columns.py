@@ -12,7 +12,7 @@ from .ranking import Choice
 _USUAL_REACH = 0.15  # stands for the daily limit where there is none
 
 
-class Unsure(NamedTuple):
+class UnsureExtreme(NamedTuple):
     """A day's high or low that is not known, or is disputed."""
 
     date: date
@@ -21,11 +21,11 @@ class Unsure(NamedTuple):
     reason: str
 
 
-def unsure_extremes(choice: Choice, found: Sequence[Dissent]) -> list[Unsure]:
+def unsure_extremes(choice: Choice, found: Sequence[Dissent]) -> list[UnsureExtreme]:
     primary, instrument = choice.primary, choice.evidence.instrument
     closes = {bar.date: bar.close for bar in primary.bars} if found else {}
     unsure = [
-        Unsure(day, column, theirs / closes[day], f"Vendors disagree on the {column} of {day}")
+        UnsureExtreme(day, column, theirs / closes[day], f"Vendors disagree on the {column} of {day}")
         for day, column, _, _, theirs, _ in found
     ]
     blanks = [bar for bar in primary.bars if bar.high is None or bar.low is None]
@@ -39,14 +39,14 @@ def unsure_extremes(choice: Choice, found: Sequence[Dissent]) -> list[Unsure]:
             theirs = [price for one in witnesses if (price := getattr(one.get(bar.date, bar), column))]
             limit = price_limit(instrument, bar.date) or _USUAL_REACH
             times = pick(theirs) / bar.close if theirs else ((1 + limit) / (1 - limit)) ** sign
-            unsure.append(Unsure(bar.date, column, times, f"The {column} of {bar.date} is not known"))
+            unsure.append(UnsureExtreme(bar.date, column, times, f"The {column} of {bar.date} is not known"))
     return unsure
 
 
 def dissents(choice: Choice) -> list[Dissent]:
     """Return the objections to the served bars, and to the values that were outvoted and left blank."""
     primary = choice.primary
-    others = [one.without_strays for one in choice.ranked if one is not primary]
+    others = [one.screened for one in choice.ranked if one is not primary]
     return [*primary.outvoted, *dissents_from(primary.candidate, primary.bars, others)]
 
 

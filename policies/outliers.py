@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..contracts.reading import Candidate
 from ..contracts.series import Bar
-from .corroboration import CONFLICT_ABOVE
+from .corroboration import CONFLICT_ABOVE, is_near
 from .moves import TIMES_TYPICAL, Moves
 
 LONGEST_SPIKE = 5  # sessions; a longer one shows as two steps, which are judged as events are
@@ -32,28 +32,26 @@ class Witnesses:
         self._series = [one.series.bars for one in candidates if one.source.upstream != upstream]
 
     def bars_on(self, day: date) -> Iterator[Bar]:
-        return filter(None, (_bar_on(bars, day) for bars in self._series))
+        return filter(None, (bar_on(bars, day) for bars in self._series))
 
     def bear_out_move(self, before: Bar, bar: Bar) -> bool:
         """Tell whether one witness has both closes. Two that have one each did not see the move."""
-        return any(
-            all(_has_close(_bar_on(bars, one.date), one) for one in (before, bar)) for bars in self._series
-        )
+        return any(has_close(bars, before) and has_close(bars, bar) for bars in self._series)
 
     def bear_out(self, bar: Bar, column: str = "close", within: float = CONFLICT_ABOVE) -> bool:
         value = getattr(bar, column)
-        alike = (one for one in self.bars_on(bar.date) if _has_close(one, bar))
-        theirs = (getattr(other, column) for other in alike)
+        theirs = (getattr(one, column) for one in self.bars_on(bar.date) if is_near(one.close, bar.close))
         return any(other and abs(other - value) <= value * within for other in theirs)
 
 
-def _bar_on(bars: Sequence[Bar], day: date) -> Bar | None:
+def bar_on(bars: Sequence[Bar], day: date) -> Bar | None:
     at = bisect_left(bars, day, key=_DATE)
     return bars[at] if at < len(bars) and bars[at].date == day else None
 
 
-def _has_close(theirs: Bar | None, bar: Bar) -> bool:
-    return theirs is not None and abs(theirs.close - bar.close) <= bar.close * CONFLICT_ABOVE
+def has_close(bars: Sequence[Bar], bar: Bar) -> bool:
+    """Tell whether these bars have about the same close on the day of `bar`."""
+    return (theirs := bar_on(bars, bar.date)) is not None and is_near(theirs.close, bar.close)
 
 
 def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
@@ -66,7 +64,7 @@ def find_outliers(moves: Moves, witnesses: Witnesses) -> list[Outlier]:
     found = [(at, "close") for at in spikes]
     for at in _wide_bars(bars):
         if at not in spikes:
-            found += ((at, column) for column in _stray_columns(moves, at))
+            found += ((at, column) for column in _outlying_columns(moves, at))
     return [
         Outlier(bars[at].date, column, getattr(bars[at], column))
         for at, column in sorted(found)
@@ -128,7 +126,7 @@ def _is_leap(moves: Moves, at: int) -> bool:
 
 
 def _wide_bars(bars: Sequence[Bar]) -> list[int]:
-    """Only a bar whose prices lie far apart, or in the wrong order, can hold a stray one."""
+    """Only a bar whose prices lie far apart, or in the wrong order, can hold an outlier."""
     return [
         at
         for at, (_, close, open_, high, low, *_) in enumerate(bars)
@@ -139,7 +137,7 @@ def _wide_bars(bars: Sequence[Bar]) -> list[int]:
     ]
 
 
-def _stray_columns(moves: Moves, at: int) -> Iterator[str]:
+def _outlying_columns(moves: Moves, at: int) -> Iterator[str]:
     bar = moves.bars[at]
     if bar.low and bar.high and bar.low > bar.high:
         yield from ("high", "low")
@@ -163,7 +161,7 @@ def _reach(moves: Moves, at: int) -> tuple[float, float]:
     bar, limits = moves.bars[at], moves.limits
     if limits.newly_listed(bar.date) or bar.date == limits.listed or (at and moves.resumes(at)):
         return bar.close / 8, bar.close * 8
-    if at and (band := moves.band(at)) and limits.instrument.type != "index":
+    if at and (band := moves.band(at)) and not moves.is_index:
         # An event may have lowered the reference price, so only the close bounds the low.
         width = band[1] / max(band[0], limits.tick)
         return bar.close / width, bar.close * width if moves.breaches_limit(at) else band[1]

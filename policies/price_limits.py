@@ -4,8 +4,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
-from ..contracts.instrument import Instrument
+from ..contracts.instrument import Instrument, tick_decimals
+from ..contracts.markets import MARKETS
 
 _LIMITS_BEGAN = date(1996, 12, 16)
 _CHINEXT_WIDENED = date(2020, 8, 24)  # also for funds that hold ChiNext or STAR shares
@@ -20,7 +22,8 @@ _SLACK = 0.005
 def price_limit(instrument: Instrument, day: date) -> float | None:
     """Return the widest limit that could apply. A code does not show special treatment, which narrows it."""
     code = instrument.code
-    if instrument.exchange not in ("SH", "SZ", "BJ") or day < _LIMITS_BEGAN:
+    is_listed = instrument.exchange not in ("CSI", "OF")
+    if not (MARKETS[instrument.market].has_price_limits and is_listed) or day < _LIMITS_BEGAN:
         return None
     if instrument.exchange == "BJ":
         return 0.3
@@ -40,10 +43,9 @@ class Limits:
     sessions: Sequence[date]
     unread: Sequence[date]  # days that may have traded, each with a limit of its own
 
-    @property
+    @cached_property
     def tick(self) -> float:
-        # Shanghai's B shares, which trade in dollars, have the finer tick of funds.
-        return 0.001 if self.instrument.type == "etf" or self.instrument.currency == "USD" else 0.01
+        return 10.0 ** -tick_decimals(self.instrument)
 
     def band(self, before: date, day: date, reference: float) -> tuple[float, float] | None:
         """Return the lowest and highest price that `day` allows, or None where it has no limit."""
@@ -60,7 +62,7 @@ class Limits:
         return _between(self.sessions, min(one, other), max(one, other))
 
     def newly_listed(self, day: date) -> bool:
-        if self.listed is None or self.listed < self.sessions[0] or self.instrument.exchange == "OF":
+        if self.listed is None or self.listed < self.sessions[0] or self.instrument.basis == "unit_nav":
             return False  # the sessions start weeks before any close that is used
         return bisect_left(self.sessions, day) - bisect_left(self.sessions, self.listed) < _FREE_SESSIONS
 

@@ -1,12 +1,13 @@
 """Whose series to believe as a whole. One with the wrong closes may be another day's or instrument's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 from ..contracts.reading import Candidate
 from ..contracts.request import Query
-from .corroboration import Closes, days_in_conflict, holds_against
+from .corroboration import Closes, closes_of, days_in_conflict, holds_against
+from .votes import largest_camp, votes
 
 # A shifted series is near the true one on some days by chance, so allies must agree on many, and nearly all.
 _ALLIES_SHARE_DAYS = 5
@@ -22,7 +23,7 @@ class Standing:
 
 def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
     """One for each candidate, by its closes on the query's days."""
-    everyone = [_testimony(candidate, query) for candidate in candidates]
+    everyone = [_closes(candidate, query) for candidate in candidates]
     allies = {one: [one] for one in everyone}
     rivals: dict[Closes, list[Closes]] = {one: [] for one in everyone}
     for one, other in combinations(everyone, 2):
@@ -33,30 +34,24 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
             side[one].append(other)
             side[other].append(one)
 
-    def strongest_opposition(one: Closes) -> int:
-        """Its rivals count together unless they contradict each other."""
-        camps = ([other for other in rivals[one] if other not in rivals[rival]] for rival in rivals[one])
-        return max(map(_upstreams, camps), default=0)
+    def are_compatible(one: Closes, other: Closes) -> bool:
+        return other not in rivals[one]
 
-    trusted = {one for one in everyone if _upstreams(allies[one]) > strongest_opposition(one)}
+    trusted = {one for one in everyone if votes(allies[one]) > largest_camp(rivals[one], are_compatible)}
     return [Standing(one in trusted, not trusted.isdisjoint(rivals[one])) for one in everyone]
 
 
 def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candidate], query: Query) -> bool:
     """Whether the closes that `source` gave hold against each vendor's latest word on the query's days."""
-    latest = {one.source.name: _testimony(one, query) for one in older}
+    latest = {one.source.name: _closes(one, query) for one in older}
     served = latest[source]
-    for one in (_testimony(candidate, query) for candidate in newer):
+    for one in (_closes(candidate, query) for candidate in newer):
         before = latest.get(one.provider, one)
         latest[one.provider] = replace(one, closes={**before.closes, **one.closes})
     return holds_against(served, list(latest.values()))
 
 
-def _upstreams(group: Collection[Closes]) -> int:
-    return len({one.upstream for one in group})
-
-
-def _testimony(candidate: Candidate, query: Query) -> Closes:
-    source, series = candidate.source, candidate.series
-    closes = {bar.date: bar.close for bar in series.bars if query.start <= bar.date <= query.end}
-    return Closes(source.name, source.upstream, closes, series.decimals)
+def _closes(candidate: Candidate, query: Query) -> Closes:
+    return closes_of(
+        candidate, [bar for bar in candidate.series.bars if query.start <= bar.date <= query.end]
+    )

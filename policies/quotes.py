@@ -1,23 +1,20 @@
 """Whether a market is open, and which vendor's quote is shown."""
 
 from collections.abc import Mapping
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 
-from ..contracts.instrument import Instrument, Market, market_today, market_zone
-from ..contracts.quotes import Quote, QuoteVerdict, Session, State, Tick
+from ..contracts.instrument import Instrument, market_today, market_zone
+from ..contracts.markets import MARKETS
+from ..contracts.quotes import Quote, Session, State, Tick
 from ..contracts.text import one_line
 from .calendar import Calendar
 from .checks import LARGEST, LARGEST_SIZE, SMALLEST
-from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE
+from .corroboration import CONFLICT_ABOVE, verdict_on
 
 MIN_INTERVAL = 3.0  # the mainland exchanges publish no faster
 CLOSED_INTERVAL = 60.0
 LONGEST_BACK_OFF = 300.0
 
-_OPENS = time(9, 30)
-_AUCTIONS: dict[Market, time] = {"CN": time(9, 15), "HK": time(9), "US": _OPENS}
-_BREAKS: dict[Market, tuple[time, time]] = {"CN": (time(11, 30), time(13)), "HK": (time(12), time(13))}
-_HK_CLOSING_AUCTION = timedelta(minutes=10)
 _FEED_DELAY = timedelta(minutes=30)  # free feeds abroad run about 15 minutes behind
 _SAME_MOMENT = timedelta(seconds=3)
 _REASONS: dict[State, str] = {
@@ -30,22 +27,23 @@ _REASONS: dict[State, str] = {
 
 
 def session(calendar: Calendar, now: datetime) -> Session:
-    market = calendar.market
-    local = now.astimezone(market_zone(market))
+    market = MARKETS[calendar.market]
+    local = now.astimezone(market_zone(calendar.market))
     day, hour = local.date(), local.time()
     ends = _trading_ends(calendar, now)
-    if not calendar.may_trade(day) or hour < _AUCTIONS[market] or now >= ends:
+    if not calendar.may_trade(day) or hour < (market.opening_auction or market.opens) or now >= ends:
         return "closed"
     if not calendar.knows(day):
         return "unknown"
-    if hour < _OPENS or now >= calendar.close(day):
+    if hour < market.opens or now >= calendar.close(day):
         return "auction"
-    return "break" if market in _BREAKS and _BREAKS[market][0] <= hour < _BREAKS[market][1] else "open"
+    lunch = market.lunch_break
+    return "break" if lunch and lunch[0] <= hour < lunch[1] else "open"
 
 
 def _trading_ends(calendar: Calendar, moment: datetime) -> datetime:
     close = calendar.close(market_today(calendar.market, moment))
-    return close + _HK_CLOSING_AUCTION if calendar.market == "HK" else close
+    return close + MARKETS[calendar.market].closing_auction
 
 
 def is_possible(tick: Tick) -> bool:
@@ -91,6 +89,7 @@ def compose(
         and (upstreams[name] != upstreams[source] or abs(other.last / tick.last - 1) > CONFLICT_ABOVE)
     }
     last, previous, market = tick.last, tick.previous_close, session(calendar, now)
+    worst = max((abs(price / last - 1) for price in witnesses.values() if last), default=None)
     return Quote(
         code=code,
         state=state,
@@ -110,7 +109,7 @@ def compose(
         session=market,
         market_open=None if market == "unknown" else market == "open",
         source=source,
-        verdict=_verdict(last, witnesses) if last else None,
+        verdict=verdict_on(worst) if last else None,
         witnesses=witnesses,
         reason=_REASONS.get(state),
     )
@@ -120,15 +119,6 @@ def _same_moment(one: Tick, other: Tick, calendar: Calendar) -> bool:
     earlier, later = sorted((one.time, other.time))
     both_after_the_close = _trading_ends(calendar, later) <= earlier
     return both_after_the_close or later - earlier <= _SAME_MOMENT
-
-
-def _verdict(last: float, witnesses: Mapping[str, float]) -> QuoteVerdict:
-    if not witnesses:
-        return "single_source"
-    worst = max(abs(price / last - 1) for price in witnesses.values())
-    if worst > CONFLICT_ABOVE:
-        return "conflict"
-    return "minor_difference" if worst > CONFIRMED_WITHIN else "confirmed"
 
 
 def next_wait(interval: float, failures: int, *, quiet: bool) -> float:

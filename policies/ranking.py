@@ -13,7 +13,7 @@ from .as_of import end_of, known_candidates
 from .calendar import Calendar
 from .checks import is_real_day
 from .column_votes import PRICES, Dissent, dissents_from
-from .corroboration import Closes, Finding, corroborate, days_in_conflict
+from .corroboration import Closes, Finding, closes_of, corroborate, days_in_conflict
 from .coverage import Covered, Evidence
 from .moves import Moves
 from .outliers import Outlier, Witnesses, find_outliers, without_outliers
@@ -34,7 +34,12 @@ class Ranked:
     outvoted: Sequence[Dissent] = ()  # values in the range that most upstreams contradict, now left blank
 
     @property
-    def without_strays(self) -> Candidate:
+    def used(self) -> Sequence[Bar]:
+        """The bars that the answer's figures use, which start at the base if there is one."""
+        return [self.base, *self.bars] if self.base else self.bars
+
+    @property
+    def screened(self) -> Candidate:
         """The candidate, with only the values in the range that still count."""
         return replace(self.candidate, series=replace(self.candidate.series, bars=tuple(self.bars)))
 
@@ -71,10 +76,8 @@ class Choice:
 def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime) -> Choice | None:
     """Rank by coverage, outliers, priority and newest data. The order of `candidates` does not matter."""
     if as_of := plan.request.as_of:
-        candidates, now = (
-            known_candidates(plan, candidates, calendar),
-            min(now, end_of(as_of, calendar.market)),
-        )
+        candidates = known_candidates(plan, candidates, calendar)
+        now = min(now, end_of(as_of, calendar.market))
     if not candidates:
         return None
     evidence = Evidence(plan, candidates, calendar, now)
@@ -86,11 +89,11 @@ def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now:
 
 def corroborated(ranked: Sequence[Ranked]) -> Finding:
     """A spike in a witness that otherwise agrees is refuted, so it disputes nothing."""
-    best = _testimony(ranked[0])
+    best = _closes(ranked[0])
 
     def heard(witness: Ranked) -> Closes:
-        rest = _testimony(witness, leaving_out=witness.spikes)
-        return _testimony(witness) if witness.spikes and days_in_conflict(best, rest)[0] else rest
+        rest = _closes(witness, leaving_out=witness.spikes)
+        return _closes(witness) if witness.spikes and days_in_conflict(best, rest)[0] else rest
 
     return corroborate([best, *map(heard, ranked[1:])])
 
@@ -98,20 +101,17 @@ def corroborated(ranked: Sequence[Ranked]) -> Finding:
 def _with_wider_dispute(finding: Finding, ranked: Sequence[Ranked], plan: Plan) -> Finding:
     """A series that is contradicted wherever it can be compared is in doubt on its other days too."""
     position, primary = next((at, one) for at, one in enumerate(ranked) if one.name == finding.primary)
-    own = _testimony(primary)
-    if len(ranked) == 1 or finding.report.days_compared == len(own.closes):
+    if len(ranked) == 1 or finding.report.days_compared == len(primary.used):
         return finding
-    if standings([one.candidate for one in ranked], plan.query)[position].trusted:
+    candidates = [one.candidate for one in ranked]
+    if standings(candidates, plan.query)[position].trusted:
         return finding
-    whole = [
-        replace(_testimony(one), closes={b.date: b.close for b in (*one.earlier, *one.bars)})
-        for one in ranked
-    ]
+    whole = [closes_of(one.candidate, (*one.earlier, *one.bars)) for one in ranked]
     wider = corroborate([whole.pop(position), *whole])
     if wider.primary == finding.primary and wider.report.verdict != "conflict":
         return finding
-    witnesses = Witnesses([one.candidate for one in ranked], own.upstream)
-    unchecked = {bar.date for bar in (primary.base, *primary.bars) if bar and not witnesses.bear_out(bar)}
+    witnesses = Witnesses(candidates, primary.candidate.source.upstream)
+    unchecked = {bar.date for bar in primary.used if not witnesses.bear_out(bar)}
     report = wider.report.model_copy(
         update={"verdict": "conflict", "days_compared": finding.report.days_compared}
     )
@@ -122,7 +122,7 @@ def _without_outvoted(measured: Sequence[Ranked]) -> Sequence[Ranked]:
     """Leave blank each open, high, low or size that most upstreams contradict. That takes three series."""
     if len(measured) < 3:
         return measured
-    voters = [one.without_strays for one in measured]
+    voters = [one.screened for one in measured]
 
     def checked(one: Ranked) -> Ranked:
         others = [voter for voter in voters if voter.source.name != one.name]
@@ -135,9 +135,9 @@ def _without_outvoted(measured: Sequence[Ranked]) -> Sequence[Ranked]:
 
 def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
     """How one provider's series compares with each other's."""
-    testimonies = {one.name: _testimony(one) for one in choice.ranked}
-    own = testimonies.pop(name)
-    return {other: corroborate([own, theirs]).report.verdict for other, theirs in testimonies.items()}
+    closes = {one.name: _closes(one) for one in choice.ranked}
+    own = closes.pop(name)
+    return {other: corroborate([own, theirs]).report.verdict for other, theirs in closes.items()}
 
 
 def _measure(
@@ -167,12 +167,11 @@ def _measure(
 
 def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, int, int, str]:
     first, newest = (one.bars[0].date, one.bars[-1].date) if one.bars else (date.max, date.min)
-    strays = sum(outlier.date >= first for outlier in one.outliers)
-    flaws = len(one.spikes), strays + sum(vote.column in PRICES for vote in one.outvoted)
+    outliers = sum(outlier.date >= first for outlier in one.outliers)
+    flaws = len(one.spikes), outliers + sum(vote.column in PRICES for vote in one.outvoted)
     coverage = len(one.covered.unexplained) + flaws[0], not one.bars, one.lacks_base
     return *coverage, *flaws, one.candidate.source.priority, -newest.toordinal(), one.name
 
 
-def _testimony(one: Ranked, leaving_out: Collection[date] = ()) -> Closes:
-    closes = {bar.date: bar.close for bar in (one.base, *one.bars) if bar and bar.date not in leaving_out}
-    return Closes(one.name, one.candidate.source.upstream, closes, one.candidate.series.decimals)
+def _closes(one: Ranked, leaving_out: Collection[date] = ()) -> Closes:
+    return closes_of(one.candidate, [bar for bar in one.used if bar.date not in leaving_out])

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
 
-from ..contracts.instrument import Instrument
+from ..contracts.instrument import tick_decimals as tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import CalendarSpan, Series
@@ -23,11 +23,6 @@ def windows(query: Query, span: timedelta) -> Iterator[tuple[date, date]]:
 
 def no_rows() -> VendorFailure:
     return VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
-
-
-def tick_decimals(instrument: Instrument) -> int:
-    is_shanghai_b_share = (instrument.exchange, instrument.currency) == ("SH", "USD")
-    return 3 if instrument.type == "etf" or instrument.market == "HK" or is_shanghai_b_share else 2
 
 
 def with_references(series: Series, previous_closes: Mapping[date, float | None]) -> Series:

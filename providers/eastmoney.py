@@ -21,7 +21,7 @@ from ..contracts.search import Entry
 from ..contracts.series import Bar, Factors, Series
 from .base import Provider
 from .listing import Lister
-from .nav_events import Finding, Listed, NavRow, find_events
+from .nav_events import FoundEvent, Listed, NavRow, find_events
 from .navs import is_launch
 from .parsing import Day, ListOf, Number, OptionalDay, OptionalNumber, Shape, decimals_seen, parse
 
@@ -141,7 +141,7 @@ class Eastmoney(Provider, Lister):
             return None if reply.status in (301, 302, 404) else reply.ok()
 
     async def _look_up(
-        self, findings: Sequence[Finding], navs: Sequence[NavRow], query: Query, call: Call
+        self, findings: Sequence[FoundEvent], navs: Sequence[NavRow], query: Query, call: Call
     ) -> list[NavRow]:
         """Read the table's rows for the events in the range that the script leaves open.
 
@@ -247,7 +247,7 @@ def _listed(text: str) -> Listed:
 def _series(
     symbol: str,
     navs: Sequence[NavRow],
-    findings: Sequence[Finding],
+    findings: Sequence[FoundEvent],
     *,
     name: str | None = None,
     whole_history: bool = False,

@@ -52,7 +52,7 @@ class NavRow(NamedTuple):
     from_table: bool = False  # `listed` includes what the vendor's table of exact sizes says
 
 
-class Finding(NamedTuple):
+class FoundEvent(NamedTuple):
     event: Event
     since: date  # the day of the NAV before it
     exact: bool = False  # whether its kind and size are beyond doubt
@@ -98,7 +98,7 @@ _IN_DOUBT = Range(0, 0)
 _SMALLEST_NAV = 1e-9
 
 
-def find_events(rows: Sequence[NavRow]) -> list[Finding]:
+def find_events(rows: Sequence[NavRow]) -> list[FoundEvent]:
     """Return every event of a NAV history, which is given oldest first."""
     rows = [row for row in rows if row.bar.close > _SMALLEST_NAV]
     if not rows:
@@ -110,7 +110,7 @@ def find_events(rows: Sequence[NavRow]) -> list[Finding]:
     if listed := first.listed:
         worth = listed.worth(first.bar.close)
         event = Event(first.bar.date, worth and worth / first.bar.close, listed.cash, listed.split)
-        findings.insert(0, Finding(event, first.bar.date, exact=True))  # no return crosses the first day
+        findings.insert(0, FoundEvent(event, first.bar.date, exact=True))  # no return crosses the first day
     return findings
 
 
@@ -206,17 +206,17 @@ def _slope_after(day: _Day, worth: Range) -> Range:
     return Range(slope.low * min(1, least), slope.high * max(1, most))
 
 
-def _finding(day: _Day, worth: Range, slope_after: Range) -> Finding:
+def _finding(day: _Day, worth: Range, slope_after: Range) -> FoundEvent:
     today, nav, listed = day.point.date, day.point.nav, day.row.listed or Listed()
     if worth.low <= 0:
-        return Finding(Event(today, None), day.before.date)
+        return FoundEvent(Event(today, None), day.before.date)
     if worth.low == worth.high == listed.worth(nav):
         cash, split, exact = listed.cash, listed.split, True
     else:
         cash, split, exact = _parts(day, worth, listed, slope_after)
     # A payout is reinvested at that day's NAV, as the fund itself does it.
     ratio = (nav * (split or 1) + cash) / nav if cash else split or worth.middle / nav
-    return Finding(Event(today, ratio, cash, split), day.before.date, exact)
+    return FoundEvent(Event(today, ratio, cash, split), day.before.date, exact)
 
 
 def _parts(

@@ -79,30 +79,25 @@ def by_daily_return(before: Point, percent: float | None) -> Range | None:
 
 
 def by_cumulative_nav(before: Point, point: Point, slope: Range) -> Range | None:
-    if before.cumulative is None or point.cumulative is None or slope.low <= 0:
-        return None
-    rise, rounding = (
-        point.cumulative - before.cumulative,
-        (before.cumulative_tick + point.cumulative_tick) / 2,
-    )
-    move = _quotient(rise, rounding, slope)
-    return Range(before.nav + move.low, before.nav + move.high)
+    move = _rise_over(before, point, slope) if slope.low > 0 else None
+    return move and Range(before.nav + move.low, before.nav + move.high)
 
 
 def narrowed(slope: Range, first: Point, last: Point) -> Range | None:
     """Return the slopes that also fit two days with no event between them, or None if none does."""
     move, rounding = last.nav - first.nav, (first.tick + last.tick) / 2
-    if first.cumulative is None or last.cumulative is None or abs(move) <= 2 * rounding:
+    if abs(move) <= 2 * rounding:
         return slope
-    rise, rise_rounding = (
-        last.cumulative - first.cumulative,
-        (first.cumulative_tick + last.cumulative_tick) / 2,
-    )
-    return slope.overlap(_quotient(rise, rise_rounding, Range(move - rounding, move + rounding)))
+    fitting = _rise_over(first, last, Range(move - rounding, move + rounding))
+    return slope.overlap(fitting) if fitting else slope
 
 
-def _quotient(value: float, rounding: float, divisor: Range) -> Range:
-    low, high = value - rounding, value + rounding
+def _rise_over(first: Point, last: Point, divisor: Range) -> Range | None:
+    """Return the rise in cumulative NAV divided by `divisor`, or None if either day lacks that figure."""
+    if first.cumulative is None or last.cumulative is None:
+        return None
+    rise, rounding = last.cumulative - first.cumulative, (first.cumulative_tick + last.cumulative_tick) / 2
+    low, high = rise - rounding, rise + rounding
     corners = (low / divisor.low, low / divisor.high, high / divisor.low, high / divisor.high)
     return Range(min(corners), max(corners))
 

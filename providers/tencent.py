@@ -10,13 +10,13 @@ from cachetools import TTLCache
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument, InstrumentType, Market
+from ..contracts.instrument import Instrument, InstrumentType, Market, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.quotes import QuoteOffer
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
-from .daily import no_rows, tick_decimals, windows
+from .daily import no_rows, windows
 from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, parse_rows, whole
 from .quoting import Quoter, Ticks, line_key, read_lines
 from .tencent_quotes import code_in, currency_in, read_tick, shares_per_lot

@@ -12,10 +12,11 @@ from math import log
 from statistics import median_low
 from typing import NamedTuple
 
-from ..contracts.instrument import Instrument
+from ..contracts.event_signs import MISDATED_BY, TWINS_WITHIN, USUAL_SESSIONS, turnover_surges
+from ..contracts.instrument import Instrument, tick_decimals
+from ..contracts.markets import MARKETS
 from ..contracts.outcomes import invalid
 from ..contracts.series import Bar
-from .daily import tick_decimals
 
 Row = tuple[date, float | None, float | None, float | None, float, float | None]  # as in `YahooReply`
 
@@ -26,9 +27,6 @@ _VISIBLE_ON_ITS_DAY = log(1.19)  # a smaller split cannot be told from an ordina
 _VISIBLE_ON_ANY_DAY = log(1.45)
 _UNMISTAKABLE = log(5)  # the day of so large a split often has a wild move of its own
 _PARTLY_APPLIED_FOR = timedelta(days=400)  # further back, a real crash is the likelier cause
-_EARLY_BY = 3  # sessions, at most
-_SURGE = 3  # times the usual turnover
-_TWINS_WITHIN = timedelta(days=14)
 _UNITS = {power: power * log(10) for power in (2, -2, 3, -3)}
 _FEWEST_OFF_TICK = 3
 _FEWEST_ON_TICK = 5
@@ -46,13 +44,12 @@ def redated(rows: Sequence[Row], splits: Mapping[date, float]) -> dict[date, flo
 
     def true_day(day: date, size: float) -> date:
         first = bisect_left(rows, (day,))
-        nearby = range(max(1, first), min(len(rows), first + _EARLY_BY + 1))
+        nearby = range(max(1, first), min(len(rows), first + MISDATED_BY + 1))
         at = next((at for at in nearby if _leaps_by(rows, at, -size)), first)
         if at == first or abs(size) < _VISIBLE_ON_ANY_DAY or _surges(rows, at):
             return day
-        return (
-            day if any(0 < abs((other - day).days) <= _TWINS_WITHIN.days for other in splits) else rows[at][0]
-        )
+        has_twin = any(other != day and abs(other - day) <= TWINS_WITHIN for other in splits)
+        return day if has_twin else rows[at][0]
 
     return {true_day(day, log(split)): split for day, split in splits.items()}
 
@@ -95,9 +92,8 @@ def as_traded(
         refused.update(range(max(_restated(bars, instrument), _before_twin_splits(bars, splits))))
     last = bars[max(refused)].date if refused else None
     kept = tuple(bar for at, bar in enumerate(bars) if at not in refused)
-    return Traded(
-        kept, {bar.date: scale for bar, scale in zip(bars, scales, strict=True)}, tuple(notes), last
-    )
+    by_day = {bar.date: scale for bar, scale in zip(bars, scales, strict=True)}
+    return Traded(kept, by_day, tuple(notes), last)
 
 
 def unrounded(price: float, scale: float = 1.0) -> float:
@@ -161,9 +157,8 @@ def _leaps_by(rows: Sequence[Row], at: int, size: float, *, roughly: bool = Fals
 
 
 def _surges(rows: Sequence[Row], at: int) -> bool:
-    """A real crash comes with heavy trade, while rescaling leaves price times volume as it is."""
-    *usual, own = (row[4] * (row[5] or 0) for row in rows[max(0, at - 10) : at + 1])
-    return own >= _SURGE * median_low(usual) > 0
+    *usual, own = (row[4] * (row[5] or 0) for row in rows[max(0, at - USUAL_SESSIONS) : at + 1])
+    return turnover_surges(own, usual)
 
 
 def _in_another_unit(rows: Sequence[Row], scales: Sequence[float], splits: Collection[date]) -> set[int]:
@@ -184,18 +179,18 @@ def _before_twin_splits(bars: Sequence[Bar], splits: Mapping[date, float]) -> in
     twins = [
         later
         for earlier, later in pairwise(sorted(splits))
-        if later - earlier <= _TWINS_WITHIN and abs(splits[later] / splits[earlier] - 1) < 0.01
+        if later - earlier <= TWINS_WITHIN and abs(splits[later] / splits[earlier] - 1) < 0.01
     ]
     return bisect_left(bars, (twins[-1],)) if twins else 0
 
 
 def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
     """Count the first bars, up to where prices return to the exchange's tick."""
-    finest = 4 if instrument.market == "US" else tick_decimals(instrument)
+    market = MARKETS[instrument.market]
 
     def is_on_tick(price: float, decimals: int) -> bool:
         # US prices were fractions of a dollar until 2001.
-        return round(price, decimals) == price or (instrument.market == "US" and _is_fraction(price))
+        return round(price, decimals) == price or (market.trades_off_tick and _is_fraction(price))
 
     def off_tick_until(decimals: int, above: float) -> int:
         def vote(bar: Bar) -> int:
@@ -213,11 +208,12 @@ def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
     def with_contrast(count: int) -> int:
         return count if len(bars) - count >= _FEWEST_ON_TICK else 0
 
-    count = off_tick_until(finest, 0)
-    if instrument.market == "US":
-        return with_contrast(count)  # off the exchanges, trades can print at any fraction
-    # From HK$10 up no tick is finer than a cent, which shows a ratio with few digits too.
-    return max(count, with_contrast(off_tick_until(2, 10))) if instrument.market == "HK" else count
+    if market.trades_off_tick:
+        return with_contrast(off_tick_until(4, 0))
+    count = off_tick_until(tick_decimals(instrument), 0)
+    # Whole cents also show a ratio that has few digits.
+    cents_from = market.whole_cents_from
+    return max(count, with_contrast(off_tick_until(2, cents_from))) if cents_from else count
 
 
 def _is_fraction(price: float) -> bool:

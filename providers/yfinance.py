@@ -12,7 +12,8 @@ from ..bridges.call import Call
 from ..bridges.programs.messages import YahooReply, YahooRequest
 from ..bridges.workers import Workers
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import ZONE_NAMES, Instrument, InstrumentType, Market, market_today, market_zone
+from ..contracts.instrument import Instrument, InstrumentType, Market, market_today, market_zone
+from ..contracts.markets import MARKETS
 from ..contracts.outcomes import invalid
 from ..contracts.quotes import QuoteOffer, Tick
 from ..contracts.request import Query
@@ -99,7 +100,7 @@ class Yfinance(Provider, Quoter):
             request = YahooRequest(
                 route=self.route(f"https://{_HOST}", call),
                 ticker=_ticker(instrument),
-                zone=ZONE_NAMES[instrument.market],
+                zone=MARKETS[instrument.market].zone,
                 start=start,
                 # Always up to today: a split after the range changes its prices, and is listed only then.
                 end=today + timedelta(days=2),
@@ -137,7 +138,7 @@ def _series(reply: YahooReply, instrument: Instrument, today: date, first: date,
     # A dead ticker can come back as a "mutual fund" without a currency, with plausible prices.
     if meta.type not in _TYPES or meta.currency is None:
         raise invalid(f"calls this a {meta.type} in currency {meta.currency}, not a traded security")
-    if meta.zone.partition("/")[0] != ZONE_NAMES[market].partition("/")[0]:
+    if meta.zone.partition("/")[0] != MARKETS[market].zone.partition("/")[0]:
         raise invalid(f"answered for an exchange in {meta.zone}")
     # A split on the wrong day would leave every price before the right one out by its ratio.
     for key, split in events.splits.items():

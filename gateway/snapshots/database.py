@@ -1,7 +1,8 @@
 """DuckDB, set up to read and write local files only."""
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -25,3 +26,14 @@ def connect() -> "DuckDBPyConnection":
 def literal(path: Path) -> str:
     """A path to read. DuckDB takes it for a pattern, which could match another folder's files."""
     return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))
+
+
+def parquet(path: Path) -> str:
+    """Return the SQL that reads one file. A folder named like `a=b` must not add a column to it."""
+    pattern = literal(path).replace("'", "''")
+    return f"read_parquet('{pattern}', hive_partitioning = false)"
+
+
+def streamed(result: "DuckDBPyConnection", batch_size: int = 10_000) -> Iterator[tuple[Any, ...]]:
+    while batch := result.fetchmany(batch_size):
+        yield from batch

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from .database import connect, literal
+from .database import connect, parquet
 from .disk import appearing_whole, cause_of
 from .layout import ALL_TABLES
 from .snapshot import Snapshot, SnapshotError
@@ -47,10 +47,6 @@ def _write_csv(table: str, file: Path, target: Path) -> None:
         for name, kind in ALL_TABLES[table].items()
     )
     with connect() as database:
-        database.execute(
-            f"COPY (SELECT {columns} FROM read_parquet($file, hive_partitioning = false)) "
-            "TO $target (FORMAT csv)",
-            {"file": literal(file), "target": str(target)},
-        )
+        database.execute(f"COPY (SELECT {columns} FROM {parquet(file)}) TO ? (FORMAT csv)", [str(target)])
     if table in ("instruments", "datasets"):  # Excel needs the mark to read Chinese names as UTF-8
         target.write_bytes(b"\xef\xbb\xbf" + target.read_bytes())

@@ -39,7 +39,7 @@ class SymbolReport(BaseModel):
 
 
 def basis_of(instrument: Instrument) -> Basis:
-    return "unit_nav" if instrument.exchange == "OF" else "market_price"
+    return instrument.basis
 
 
 def request_for(instrument: Instrument, start: date, end: date) -> HistoryRequest:

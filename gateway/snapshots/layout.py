@@ -1,7 +1,10 @@
 """The files of a snapshot, and their columns in DuckDB's types."""
 
+from ...contracts.instrument import Basis
+
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+VALUE_TABLES: dict[Basis, str] = {"market_price": "bars", "unit_nav": "navs"}
 
 # Each is NAME.parquet, sorted by its leading columns. Bars and NAVs begin 30 days before the snapshot's
 # start, which holds the close that the first period's return runs from.

@@ -8,7 +8,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from .database import connect, literal
+from .database import connect, streamed
 from .identity import DATA_TABLES, Row, as_csv, snapshot_id, symbol_digest, table_digest
 from .layout import ALL_TABLES, MANIFEST, OPTIONAL_TABLES
 from .manifest import KIND
@@ -57,10 +57,7 @@ def problems(snapshot: Snapshot) -> list[str]:
 def _id_of_data(snapshot: Snapshot) -> str:
     def stream(table: str, columns: str = "*") -> Iterator[Row]:
         with connect() as database:
-            query = f"SELECT {columns} FROM read_parquet(?, hive_partitioning = false)"
-            database.execute(query, [literal(snapshot.file(table))])
-            while rows := database.fetchmany(10_000):
-                yield from rows
+            yield from streamed(database.execute(f"SELECT {columns} FROM {snapshot.table(table)}"))
 
     groups = {table: groupby(stream(table), itemgetter(0)) for table in DATA_TABLES}
     heads = {table: next(group, None) for table, group in groups.items()}

@@ -8,14 +8,12 @@ import pandas
 from numpy.typing import NDArray
 
 from ...contracts.request import Adjust
-from .database import connect, literal
+from ...policies.adjustment import ADJUSTED_COLUMNS, ADJUSTED_DIGITS, anchor_position
+from .database import connect
 from .snapshot import Snapshot
 
 Days = NDArray[np.datetime64]
 Values = NDArray[np.float64]
-
-_DIGITS = 10  # as `policies.adjustment` rounds
-_FILE = "read_parquet(?, hive_partitioning = false)"
 
 
 def scan(
@@ -31,24 +29,20 @@ def scan(
     with connect() as database:
         database.register("wanted", pandas.DataFrame({"symbol": symbols, "place": np.arange(len(symbols))}))
         database.execute(
-            f"CREATE TABLE whole AS SELECT symbol, place::INTEGER AS place FROM wanted JOIN {_FILE} "
-            "USING (symbol) WHERE status = 'available'",
-            [literal(snapshot.file("instruments"))],
+            "CREATE TABLE whole AS SELECT symbol, place::INTEGER AS place "
+            f"FROM wanted JOIN {snapshot.table('instruments')} USING (symbol) WHERE status = 'available'"
         )
         rows = database.execute(
             f"SELECT place, date - DATE '1970-01-01' AS day, coalesce({column}::DOUBLE, 'NaN') AS value "
-            f"FROM {_FILE} JOIN whole USING (symbol) WHERE date BETWEEN ? AND ?",
-            [literal(snapshot.file(table)), start, end],
+            f"FROM {snapshot.table(table)} JOIN whole USING (symbol) WHERE date BETWEEN ? AND ?",
+            [start, end],
         ).fetchnumpy()
         spans = database.execute(
             "SELECT place, start - DATE '1970-01-01' AS first, \"end\" - DATE '1970-01-01' AS last, factor "
-            f"FROM {_FILE} JOIN whole USING (symbol) ORDER BY ALL",
-            [literal(snapshot.file("factors"))],
+            f"FROM {snapshot.table('factors')} JOIN whole USING (symbol) ORDER BY ALL"
         ).fetchnumpy()
-    places, days, values = (np.asarray(rows[name]) for name in ("place", "day", "value"))
-    owners, firsts, lasts, factors = (
-        np.asarray(spans[name]) for name in ("place", "first", "last", "factor")
-    )
+    places, days, values = map(np.asarray, rows.values())
+    owners, firsts, lasts, factors = map(np.asarray, spans.values())
     # A join keeps no order, though its output is nearly sorted, which a stable sort is quick on.
     order = np.argsort((places.astype(np.int64) << 32) + days, kind="stable")
     row_edges = np.concatenate([[0], np.bincount(places, minlength=len(symbols)).cumsum()])
@@ -64,8 +58,8 @@ def scan(
             if span[0] < 0 or (dates > lasts[known][span]).any():
                 continue
             factor = factors[known][span]
-            scale = factor / factor[-1 if adjust == "forward" else 0]
-            if column in ("open", "high", "low", "close", "nav"):
+            scale = factor / factor[anchor_position(adjust)]
+            if column in (*ADJUSTED_COLUMNS, "nav"):
                 shown = np.where(scale == 1, shown, rounded(shown * scale))
         columns[symbol] = (dates.astype("datetime64[D]"), shown)
     return columns
@@ -74,7 +68,7 @@ def scan(
 def rounded(values: Values) -> Values:
     """To the very float that formatting with ten significant digits gives."""
     with np.errstate(all="ignore"):
-        places = _DIGITS - 1 - np.floor(np.log10(values))
+        places = ADJUSTED_DIGITS - 1 - np.floor(np.log10(values))
         power = 10.0**places
         shifted = values * power
         whole = np.rint(shifted)
@@ -82,5 +76,5 @@ def rounded(values: Values) -> Values:
         # Near a tie the product's own error could decide, and outside these places the power is inexact.
         unsure = (np.abs(shifted - whole) > 0.49999) | (places < 0) | (places > 22)
     for index in np.flatnonzero(unsure):
-        result[index] = float(f"{values[index]:.{_DIGITS}g}")
+        result[index] = float(f"{values[index]:.{ADJUSTED_DIGITS}g}")
     return result

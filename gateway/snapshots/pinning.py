@@ -45,7 +45,7 @@ def _frozen_factors(
     snapshot: Snapshot, plan: Plan, primary: Ranked, found: ValidFactors | None
 ) -> ValidFactors | None:
     """`found` if it says of these days what the snapshot's tables say, and otherwise the tables."""
-    symbol, days = plan.instrument.symbol, [bar.date for bar in (primary.base, *primary.bars) if bar]
+    symbol, days = plan.instrument.symbol, [bar.date for bar in primary.used]
     [(start, end)] = snapshot.rows("factors", symbol, 'min(start), max("end")')
     rows = snapshot.rows("events", symbol, "date, ratio, cash, split")
     events = [Event(day, ratio=ratio, cash=cash, split=split) for day, ratio, cash, split in rows]

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import TypeAdapter
 
 from ...contracts.errors import quoted
-from ...contracts.instrument import Instrument, Market
+from ...contracts.instrument import Instrument, Market, basis_of_symbol
 from ...contracts.reading import Candidate, Reading
 from ...contracts.series import Bar
 from ...policies.calendar import Calendar
 from ..packaged_calendars import packaged_calendar
-from .database import connect, literal
+from .database import connect, parquet
 from .layout import MANIFEST
 from .manifest import SnapshotError, damaged, file_sha256, read_manifest
 
@@ -89,10 +89,12 @@ class Snapshot:
         """As it was known when the snapshot was made."""
         return self.manifest.calendars.get(market) or packaged_calendar(market)
 
+    def table(self, table: str) -> str:
+        """Return the SQL that reads a table, whose file has been checked."""
+        return parquet(self.file(table))
+
     def rows(self, table: str, symbol: str, columns: str = "*") -> list[tuple[Any, ...]]:
-        query = f"SELECT {columns} FROM read_parquet(?, hive_partitioning = false) WHERE symbol = ?"
-        with self._database.cursor() as cursor:
-            return cursor.execute(query, [literal(self.file(table)), symbol]).fetchall()
+        return self._select(f"SELECT {columns} FROM {self.table(table)} WHERE symbol = ?", symbol)
 
     def instrument(self, symbol: str) -> Instrument | None:
         fields = list(Instrument.model_fields)
@@ -101,9 +103,7 @@ class Snapshot:
 
     def listed_after(self, day: date) -> set[str]:
         """The symbols that are known to have been listed only after this day."""
-        query = "SELECT symbol FROM read_parquet(?, hive_partitioning = false) WHERE listed > ?"
-        with self._database.cursor() as cursor:
-            found = cursor.execute(query, [literal(self.file("instruments")), day]).fetchall()
+        found = self._select(f"SELECT symbol FROM {self.table('instruments')} WHERE listed > ?", day)
         return {symbol for (symbol,) in found}
 
     def reading(self, symbol: str, *, reranked: bool = True) -> Reading | None:
@@ -115,20 +115,24 @@ class Snapshot:
         bars: dict[str, list[Bar]] = {}
         for _, source, *values in self.rows("witnesses", symbol):
             bars.setdefault(source, []).append(Bar(*values))
-        if symbol.endswith(".OF"):
+        if basis_of_symbol(symbol) == "unit_nav":
             navs = self.rows("navs", symbol, "date, nav, cumulative_nav, announced")
             bars[primary] = [Bar(d, nav, cumulative_nav=total, announced=on) for d, nav, total, on in navs]
         else:
             prices = self.rows("bars", symbol, "date, close, open, high, low, volume, amount")
             bars[primary] = [Bar(*values) for values in prices]
 
-        def thawed(one: Candidate) -> Candidate:
+        def with_bars(one: Candidate) -> Candidate:
             # The source that served leads in every sub-range, since the id stands for its values.
             leads = reranked and one.source.name == primary
             source = replace(one.source, priority=-(2**31)) if leads else one.source
             return Candidate(source, replace(one.series, bars=tuple(bars.get(source.name, ()))))
 
-        return replace(reading, candidates=tuple(map(thawed, reading.candidates)))
+        return replace(reading, candidates=tuple(map(with_bars, reading.candidates)))
+
+    def _select(self, query: str, parameter: object) -> list[tuple[Any, ...]]:
+        with self._database.cursor() as cursor:
+            return cursor.execute(query, [parameter]).fetchall()
 
     @cached_property
     def _database(self) -> "DuckDBPyConnection":

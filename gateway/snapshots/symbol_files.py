@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from ...contracts.errors import RequestError, quoted
 from ...contracts.instrument import Instrument, InstrumentType, Market
-from ...policies.identity import is_name, not_served, resolve
+from ...policies.identity import basis_of, is_name, not_served, resolve
 from ...policies.matching import known_by
 from ...policies.renumbered import NEW_SYMBOLS
 from ..saved_text import saved_text
@@ -30,17 +30,8 @@ _SEPARATORS = "\t,;|、 "
 # Best first: a table with both `ts_code` and `symbol` has the exchange only in the former.
 _CODE_HEADERS = (
     *("tscode", "windcode", "wind代码", "orderbookid", "证券代码", "證券代碼", "股票代码", "股票代碼"),
-    *(
-        "股份代号",
-        "股份代號",
-        "基金代码",
-        "成分券代码",
-        "成份券代码",
-        "symbol",
-        "symbols",
-        "ticker",
-        "tickers",
-    ),
+    *("股份代号", "股份代號", "基金代码", "成分券代码", "成份券代码"),
+    *("symbol", "symbols", "ticker", "tickers"),
     *("tickersymbol", "stockcode", "securitycode", "fundcode", "代码", "代碼", "code", "codes", "指数代码"),
 )
 _PLACE_HEADERS = re.compile(r"(交易)?(市[场場]|所)(名称|类别|代码)?(exchange)?|market|exchange|venue")
@@ -122,8 +113,7 @@ def resolve_symbol(code: str, market: Market | None = None, type: InstrumentType
 
 def _resolve_code(code: str, market: Market | None, type: InstrumentType | None) -> Instrument:
     """Return a fund's NAV for a code that ends in `.OF`, and otherwise a price."""
-    is_nav = re.search(r"\.OF$|^OF[.: ]?\d", _clean(code), re.I)
-    return resolve(code, "unit_nav" if is_nav else "market_price", market, type)
+    return resolve(code, basis_of(code), market, type)
 
 
 def _workbook_rows(content: bytes, file: Path) -> list[_Row]:

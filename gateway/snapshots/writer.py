@@ -26,7 +26,7 @@ from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
 from .database import connect, literal
 from .disk import cause_of
-from .freezing import SymbolReport, basis_of, freeze, request_for
+from .freezing import SymbolReport, freeze, request_for
 from .identity import Row, as_csv, snapshot_id, symbol_digest
 from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
 from .manifest import Borrowed, FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
@@ -49,9 +49,7 @@ def write_snapshot(
         symbols = []
         for instrument, reading in readings:
             calendar, now = packaged_calendar(instrument.market), reading.read_at
-            plan = make_plan(
-                request_for(instrument, start, end), instrument, basis_of(instrument), calendar, now
-            )
+            plan = make_plan(request_for(instrument, start, end), instrument, instrument.basis, calendar, now)
             symbols.append(writer.add(assess(plan, reading, calendar, now)).symbol)
         return writer.publish(symbols, datetime.now(UTC))
 
@@ -135,10 +133,8 @@ class Writer:
         self._folder, self.start, self._end, self._made_up = folder, start, end, made_up
         self._work = work_folder(folder)
         self._out = self._work / "out"
-        terms, file = (
-            json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs]),
-            self._work / "terms",
-        )
+        terms = json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs])
+        file = self._work / "terms"
         if not file.exists() or file.read_bytes() != terms.encode():
             shutil.rmtree(self._work, ignore_errors=True)
             self._work.mkdir()

@@ -2,13 +2,14 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 import duckdb
 
 from ...contracts.errors import RequestError, quoted
+from ..snapshots.database import streamed
 from . import limits
 
 _WHOLE = {
@@ -33,7 +34,7 @@ def result_of(database: duckdb.DuckDBPyConnection, query: str) -> dict[str, Any]
     data: list[list[Any]] = []
     not_finite: set[str] = set()
     size, cut = 0, False
-    for row in _rows(database.execute(relation.limit(most + 1).project(plain).sql_query())):
+    for row in streamed(database.execute(relation.limit(most + 1).project(plain).sql_query()), 256):
         cells = list(row)
         for at, cell in enumerate(row):
             if isinstance(cell, str) and len(cell) > limits.MAX_CELL_CHARACTERS:
@@ -60,11 +61,6 @@ def _without_semicolons(query: str) -> str:
         if text[at : at + 1] == b";":
             text[at] = ord(" ")
     return text.decode()
-
-
-def _rows(result: duckdb.DuckDBPyConnection) -> Iterator[tuple[Any, ...]]:
-    while batch := result.fetchmany(256):
-        yield from batch
 
 
 def _plain(column: str, kind: str) -> str:

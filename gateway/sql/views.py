@@ -6,12 +6,12 @@ from datetime import date
 from ...contracts.answer import Cell, Rows
 from ...contracts.errors import RequestError
 from ...policies import messages
+from ...policies.adjustment import ADJUSTED_COLUMNS, ADJUSTED_DIGITS
 from ...policies.as_of import end_of
-from ..snapshots.database import connect, literal
-from ..snapshots.freezing import basis_of, request_for
+from ..snapshots.database import connect
+from ..snapshots.freezing import request_for
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
-from .escaping import text_in_sql
 from .linked import table_of
 
 STATEMENT_VIEWS = ("fundamentals", "fundamentals_versions")
@@ -31,6 +31,7 @@ _REASSESSED = 100  # each costs a replay
 class Views:
     def __init__(self, snapshot: Snapshot, as_of: date | None, wanted: Collection[str]) -> None:
         self._snapshot, self._as_of, self._wanted = snapshot, as_of, set(wanted)
+        self._table = snapshot.table
         self._day, self._start = f"DATE '{as_of or date.max}'", f"DATE '{snapshot.start}'"
         self._dated = bool(self._wanted & {"bars", "bars_adjusted", "navs"})
         needs_status = self._dated or "instruments" in self._wanted
@@ -99,7 +100,7 @@ class Views:
             request = request_for(instrument, snapshot.start, min(snapshot.end, as_of))
             request = request.model_copy(update={"as_of": as_of, "adjust": "forward"})
             try:
-                answer = replayed(snapshot, basis_of(instrument), request)
+                answer = replayed(snapshot, instrument.basis, request)
             except RequestError as error:
                 found[symbol] = ("unavailable", str(error))
                 continue
@@ -107,31 +108,28 @@ class Views:
                 found[symbol] = (answer.status, answer.reason)
         return found
 
-    def _file(self, table: str) -> str:
-        return f"read_parquet({text_in_sql(literal(self._snapshot.file(table)))}, hive_partitioning = false)"
-
     def _bars(self) -> list[str]:
         return [
-            f"CREATE TABLE known_bars AS FROM {self._file('bars')} WHERE date <= {self._day}",
+            f"CREATE TABLE known_bars AS FROM {self._table('bars')} WHERE date <= {self._day}",
             f"CREATE VIEW bars AS FROM known_bars WHERE date >= {self._start}",
         ]
 
     def _scales(self, known: str) -> list[str]:
         """Anchored on each symbol's last known day with a factor, so later events change nothing."""
         return [
-            # Ten significant digits, as `policies.adjustment` rounds.
+            # This is `policies.adjustment.scaled` in SQL.
             "CREATE OR REPLACE MACRO scaled(price, scale) AS "
-            "CASE WHEN scale = 1 THEN price ELSE printf('%.10g', price * scale)::DOUBLE END",
+            f"CASE WHEN scale = 1 THEN price ELSE printf('%.{ADJUSTED_DIGITS}g', price * scale)::DOUBLE END",
             f"CREATE TABLE {known}_scales AS SELECT symbol, min(date) AS since, max(date) AS through, "
             "factor / arg_max(factor, start) OVER (PARTITION BY symbol) AS scale "
-            f"FROM {known} JOIN {self._file('factors')} USING (symbol) "
+            f"FROM {known} JOIN {self._table('factors')} USING (symbol) "
             'WHERE date BETWEEN start AND "end" GROUP BY symbol, start, factor',
             f"CREATE VIEW {known}_scaled AS SELECT k.*, scale FROM {known} k LEFT JOIN {known}_scales s "
             "ON k.symbol = s.symbol AND date BETWEEN since AND through",
         ]
 
     def _bars_adjusted(self) -> list[str]:
-        prices = ", ".join(f"scaled({name}, scale) AS {name}" for name in ("open", "high", "low", "close"))
+        prices = ", ".join(f"scaled({name}, scale) AS {name}" for name in ADJUSTED_COLUMNS)
         return [
             *self._scales("known_bars"),
             f"CREATE VIEW bars_adjusted AS FROM (SELECT symbol, date, {prices}, volume, amount, "
@@ -145,7 +143,7 @@ class Views:
             due = self._snapshot.calendar("CN").due_through("unit_nav", end_of(as_of, "CN"))
             # One vendor's announcement date also holds for the vendors that give none.
             witnessed = (
-                f"(SELECT max(w.announced) FROM {self._file('witnesses')} w "
+                f"(SELECT max(w.announced) FROM {self._table('witnesses')} w "
                 "WHERE w.symbol = n.symbol AND w.date = n.date)"
             )
             public = (
@@ -153,7 +151,7 @@ class Views:
                 f"coalesce(greatest(announced, {witnessed}) <= {self._day}, date <= DATE '{due}')"
             )
         return [
-            f"CREATE TABLE known_navs AS FROM {self._file('navs')} n WHERE {public}",
+            f"CREATE TABLE known_navs AS FROM {self._table('navs')} n WHERE {public}",
             *self._scales("known_navs"),
             "CREATE VIEW navs AS SELECT * EXCLUDE (scale), scaled(nav, scale) AS nav_adjusted "
             f"FROM known_navs_scaled WHERE date >= {self._start}",
@@ -161,7 +159,7 @@ class Views:
 
     def _instruments(self) -> list[str]:
         if self._as_of is None:
-            return [f"CREATE TABLE instruments AS FROM {self._file('instruments')}"]
+            return [f"CREATE TABLE instruments AS FROM {self._table('instruments')}"]
         columns = ["symbol", "status", "reason"]
         data: list[list[Cell]] = [[symbol, *facts] for symbol, facts in self._incomplete.items()]
         return [
@@ -170,23 +168,23 @@ class Views:
             "NULL::VARCHAR AS verdict, "
             f"CASE WHEN delisted <= {self._day} THEN delisted END AS delisted, "
             "coalesce(s.status, 'available') AS status, s.reason AS reason) "
-            f"FROM {self._file('instruments')} i LEFT JOIN statuses s ON i.symbol = s.symbol "
+            f"FROM {self._table('instruments')} i LEFT JOIN statuses s ON i.symbol = s.symbol "
             f"WHERE listed IS NULL OR listed <= {self._day} ORDER BY i.symbol",
         ]
 
     def _fundamentals(self) -> list[str]:
         public = f"announced <= {self._day}"  # never true of an undated version
         return [
-            f"CREATE TABLE fundamentals AS FROM {self._file('fundamentals')} WHERE {public} "
+            f"CREATE TABLE fundamentals AS FROM {self._table('fundamentals')} WHERE {public} "
             "QUALIFY version = max(version) OVER (PARTITION BY symbol, statement, period) "
             "ORDER BY symbol, statement, period, field"
         ]
 
     def _versions(self) -> list[str]:
         return [
-            f"CREATE TABLE fundamentals_versions AS SELECT f.*, superseded FROM {self._file('fundamentals')} "
-            f"f JOIN ({self._lifetimes()}) USING (symbol, statement, period, version) "
-            "ORDER BY symbol, statement, period, version, field"
+            "CREATE TABLE fundamentals_versions AS SELECT f.*, superseded "
+            f"FROM {self._table('fundamentals')} f JOIN ({self._lifetimes()}) "
+            "USING (symbol, statement, period, version) ORDER BY symbol, statement, period, version, field"
         ]
 
     def _lifetimes(self) -> str:
@@ -194,5 +192,5 @@ class Views:
         return (
             "SELECT *, lead(announced) OVER (PARTITION BY symbol, statement, period ORDER BY version) "
             "AS superseded FROM (SELECT DISTINCT symbol, statement, period, version, announced "
-            f"FROM {self._file('fundamentals')} WHERE announced <= {self._day})"
+            f"FROM {self._table('fundamentals')} WHERE announced <= {self._day})"
         )
