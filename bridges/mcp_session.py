@@ -21,7 +21,6 @@ SERVER_KEY = "io.modelcontextprotocol/serverInfo"
 LOG_LEVEL_KEY = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
-_ENVELOPE = (VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LOG_LEVEL_KEY)
 _CLIENT = {"name": "crossquote", "version": version("crossquote")}
 _NOTIFICATION_SECONDS = 2.0
 _PROBE_SECONDS = 5.0  # some handshake servers never answer a method that they do not know
@@ -33,6 +32,10 @@ def dict_at(value: Any, *path: str) -> Json:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def without_keys(value: Json, *keys: str) -> Json:
+    return {key: item for key, item in value.items() if key not in keys}
 
 
 async def ignore(_: Json) -> None:
@@ -129,9 +132,8 @@ class Session:
             raise unreadable(f"the server refused the handshake: {str(error.get('message'))[:300]}")
         self.server_info = reply["result"]
         if isinstance(self._channel, HttpChannel):
-            self._channel.begin_session(
-                encode_header_value(str(self.server_info.get("protocolVersion", wanted)))
-            )
+            agreed = str(self.server_info.get("protocolVersion", wanted))
+            self._channel.begin_session(encode_header_value(agreed))
         with anyio.move_on_after(patience):
             await self.send({"method": "notifications/initialized"})
         if isinstance(self._channel, HttpChannel):
@@ -162,7 +164,7 @@ class Session:
             if isinstance(name := body.get(NAME_BEARING_METHODS.get(method, "")), str):
                 headers["mcp-name"] = encode_header_value(name)
         elif VERSION_KEY in meta:
-            meta = {key: value for key, value in meta.items() if key not in _ENVELOPE}
+            meta = without_keys(meta, VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, LOG_LEVEL_KEY)
             del body["_meta"]
         if meta:
             body["_meta"] = meta

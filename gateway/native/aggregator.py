@@ -20,7 +20,7 @@ from .hosts import Context, Host, downstream_of
 from .naming import SEPARATOR, merged_names
 from .pool import ConnectionPool
 from .proxy import pass_on_notification
-from .relay import Relay, log_call, not_admitted
+from .relay import UNCACHED, Relay, not_admitted
 
 
 class Aggregator:
@@ -113,16 +113,13 @@ class Aggregator:
         async with anyio.create_task_group() as tasks:
             for upstream in connections:
                 tasks.start_soon(upstream.refresh_briefly)
-        known = {
-            upstream.vendor.name: upstream.catalog or upstream.vendor.catalog for upstream in connections
-        }
-        return {name: catalog for name, catalog in known.items() if catalog}
+        return {upstream.vendor.name: known for upstream in connections if (known := upstream.last_catalog)}
 
     async def _list(self, ctx: Context, host: Host, ours: Json) -> Json:
         if ours.get("nextCursor"):
             return ours
         catalogs = await self._catalogs(host)
-        fresh = {"ttlMs": 0, "cacheScope": "private"} if host.stateless else {}
+        fresh = UNCACHED if host.stateless else {}
         if ctx.method == "resources/list":
             theirs = [resource for catalog in catalogs.values() for resource in catalog.resources]
             taken = {resource["uri"] for resource in ours["resources"]}
@@ -147,7 +144,7 @@ class Aggregator:
                     await upstream.refresh_briefly()  # it may be newer than our list
                 offered[pool.vendor.name] = [tool] * len((await upstream.listed()).by_name.get(tool, ()))
             except McpFailure as failure:
-                log_call(pool.vendor, params | {"name": tool}, failure.kind)
+                pool.vendor.log_call(params | {"name": tool}, failure.kind)
                 raise pool.vendor.error(failure) from None
         merged = merged_names(self._own, offered)
         if name not in merged.routes:
@@ -168,8 +165,7 @@ class Aggregator:
         return [
             upstream
             for upstream in connections
-            if uri in upstream.links
-            or ((catalog := upstream.catalog or upstream.vendor.catalog) and uri in catalog.uris)
+            if uri in upstream.links or (upstream.last_catalog and uri in upstream.last_catalog.uris)
         ]
 
 

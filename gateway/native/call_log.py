@@ -24,21 +24,9 @@ class CallLog:
         except (OSError, ValueError) as error:
             raise SettingsError(f"Cannot write the call log: {error}. Correct `call_log`.") from None
 
-    def record(
-        self, *, vendor: str, tool: str, arguments: object, sent: object, size: int, ms: float, outcome: str
-    ) -> None:
-        """Append one call. `sent` is None if it never left, and `size` is the reply's, in bytes."""
-        entry = {
-            "version": FORMAT_VERSION,
-            "time": self._clock().isoformat(timespec="milliseconds"),
-            "vendor": vendor,
-            "tool": tool,
-            "arguments": arguments,
-            "sent_arguments": sent,
-            "bytes": size,
-            "ms": round(ms, 1),
-            "outcome": outcome,
-        }
+    def record(self, **fields: object) -> None:
+        time = self._clock().isoformat(timespec="milliseconds")
+        entry = {"version": FORMAT_VERSION, "time": time, **fields}
         try:
             self._append(self._secrets.scrub(json.dumps(entry)).encode() + b"\n")
         except OSError as error:

@@ -57,6 +57,11 @@ class UpstreamConnection:
         has_hosts = self.owner or self.proxied_hosts or self.aggregated_hosts
         return bool(has_hosts or self._opening or (self.session and self.session.busy))
 
+    @property
+    def last_catalog(self) -> Catalog | None:
+        """Return this connection's list of tools, or until it has one, that of another connection."""
+        return self.catalog or self.vendor.catalog
+
     def used_by(self, host: Host) -> None:
         self.last_used = anyio.current_time()
         if len(self._users) < 2:
@@ -131,9 +136,8 @@ class UpstreamConnection:
 
     def log_level(self) -> str | None:
         """Return the lowest level that any host asked for. Each host's own is applied when it is notified."""
-        return next(
-            (level for level in LOG_LEVELS if any(h.log_level == level for h in self.proxied_hosts)), None
-        )
+        asked = [host.log_level for host in self.proxied_hosts]
+        return next((level for level in LOG_LEVELS if level in asked), None)
 
     async def watch(self, uri: str) -> None:
         session = await self.connected()
@@ -263,7 +267,7 @@ class UpstreamConnection:
             await acknowledged.wait()
 
     async def _list(self, attempt: _Attempt) -> None:
-        before = self.catalog or self.vendor.catalog
+        before = self.last_catalog
         try:
             with anyio.move_on_after(OPENING_SECONDS + 1) as limit:
                 catalog = await self._read_catalog()

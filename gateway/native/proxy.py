@@ -11,12 +11,12 @@ from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, methods
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ...bridges.mcp_channel import Json, McpFailure
-from ...bridges.mcp_session import SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at
+from ...bridges.mcp_session import SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at, without_keys
 from .catalog import Catalog
 from .connection import UpstreamConnection
 from .hosts import LOG_LEVELS, Context, Host, downstream_of
 from .pool import ConnectionPool
-from .relay import Relay, not_admitted
+from .relay import UNCACHED, Relay, not_admitted
 
 MAX_SUBSCRIPTIONS = 256
 
@@ -59,8 +59,7 @@ class _Proxy:
         session = await upstream.connected()
         if not session.stateless:
             return ours | session.server_info | {"protocolVersion": ours["protocolVersion"]}
-        envelope = ("supportedVersions", "resultType", "ttlMs", "cacheScope", "_meta")
-        server_info = {key: value for key, value in session.server_info.items() if key not in envelope}
+        server_info = without_keys(session.server_info, "supportedVersions", "resultType", "_meta", *UNCACHED)
         meta = dict(dict_at(session.server_info, "_meta"))
         server_info["serverInfo"] = meta.pop(SERVER_KEY, ours["serverInfo"])
         return ours | server_info | ({"_meta": meta} if meta else {})
@@ -103,9 +102,8 @@ class _Proxy:
                 return result
             case "resources/unsubscribe" if isinstance(uri := params.get("uri"), str):
                 host.uris.discard(uri)
-                if (await upstream.connected()).stateless or any(
-                    uri in other.uris for other in upstream.proxied_hosts
-                ):
+                stateless = (await upstream.connected()).stateless
+                if stateless or any(uri in other.uris for other in upstream.proxied_hosts):
                     upstream.unwatch({uri})
                     return {}
             case "tasks/list" if upstream.owner is None:  # it would show other hosts' tasks
@@ -146,10 +144,6 @@ def _exists_in_era(ctx: Context) -> bool:
 
 
 def _as_discovery(session: Session, ours: Json) -> Json:
-    server_info = {
-        key: value
-        for key, value in session.server_info.items()
-        if key not in ("protocolVersion", "serverInfo")
-    }
+    server_info = without_keys(session.server_info, "protocolVersion", "serverInfo")
     stamp = {SERVER_KEY: session.server_info["serverInfo"]} if "serverInfo" in session.server_info else {}
     return ours | server_info | {"_meta": dict_at(ours, "_meta") | dict_at(server_info, "_meta") | stamp}

@@ -9,11 +9,10 @@ from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
 from mcp_types import INVALID_PARAMS
 
 from ...bridges.mcp_channel import Json, McpFailure, RpcReply
-from ...bridges.mcp_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at
+from ...bridges.mcp_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at, without_keys
 from .catalog import LISTS, read_all_pages
 from .connection import UpstreamConnection
 from .errors import vendor_error
-from .field_removal import without_fields
 from .hosts import LIST_CHANGES, UPDATED, Context, Host, back_channel
 from .redaction import redacted_error, redacted_params, redacted_result
 from .server_requests import (
@@ -25,6 +24,8 @@ from .server_requests import (
     with_inputs_supplied,
 )
 from .vendor import Vendor
+
+UNCACHED = {"ttlMs": 0, "cacheScope": "private"}  # the cache hints that a stateless host needs in a list
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _CACHEABLE = (*LISTS, "resources/read", "server/discover")
@@ -60,16 +61,15 @@ class Relay:
                 raise vendor_error(redacted_error(message["error"], names))
             outcome = "tool_error" if result.get("isError") is True else "ok"
             outcome = "input_required" if result.get("resultType") == "input_required" else outcome
-            return in_host_era(
-                self._host, session, self._method, redacted_result(self._method, result, names)
-            )
+            result = redacted_result(self._method, result, names)
+            return in_host_era(self._host, session, self._method, result)
         except McpFailure as failure:
             outcome = failure.kind
             raise vendor.error(failure) from None
         finally:
             if self._method == "tools/call":
                 sent = self._sent and outcome != "down"
-                log_call(vendor, self._params, outcome, sent=sent, size=size, started=started)
+                vendor.log_call(self._params, outcome, sent, size, ms=(time.perf_counter() - started) * 1000)
 
     async def _reply(self, session: Session) -> RpcReply:
         host, params = self._host, self._params
@@ -158,43 +158,20 @@ class Relay:
 
 def in_host_era(host: Host, session: Session, method: str, result: Json) -> Json:
     """Add or remove the envelope's fields if the host and the vendor are in different protocol eras."""
+    hints = UNCACHED if method in _CACHEABLE else {}
     if host.stateless and not session.stateless:
-        hints = {"ttlMs": 0, "cacheScope": "private"} if method in _CACHEABLE else {}
         return {"resultType": "complete"} | hints | result
     if session.stateless and not host.stateless:
-        envelope = ("resultType", "ttlMs", "cacheScope") if method in _CACHEABLE else ("resultType",)
-        result = {key: value for key, value in result.items() if key not in envelope}
+        result = without_keys(result, "resultType", *hints)
         if SERVER_KEY in (meta := dict_at(result, "_meta")):
-            result["_meta"] = {key: value for key, value in meta.items() if key != SERVER_KEY}
+            result["_meta"] = without_keys(meta, SERVER_KEY)
             if not result["_meta"]:
                 del result["_meta"]
     return result
 
 
-def log_call(
-    vendor: Vendor,
-    params: Json,
-    outcome: str,
-    *,
-    sent: bool = False,
-    size: int = 0,
-    started: float | None = None,
-) -> None:
-    if vendor.call_log is not None:
-        arguments = without_fields(params.get("arguments", {}), vendor.mount.redact)
-        vendor.call_log.record(
-            vendor=vendor.name,
-            tool=str(params.get("name")),
-            arguments=arguments,
-            sent=arguments if sent else None,
-            size=size,
-            ms=0 if started is None else (time.perf_counter() - started) * 1000,
-            outcome=outcome,
-        )
-
-
 def not_admitted(vendor: Vendor, params: Json) -> MCPError:
-    log_call(vendor, params, "not_admitted")
+    vendor.log_call(params, "not_admitted")
     name = str(params.get("name"))[:100]
     return MCPError(
         INVALID_PARAMS, f"{name!r} is not admitted. To allow it, add it to `tools` in [native.{vendor.name}]."

@@ -9,13 +9,14 @@ from anyio.abc import TaskGroup
 from mcp import MCPError
 
 from ...bridges.logins import Logins
-from ...bridges.mcp_channel import Channel, McpFailure
+from ...bridges.mcp_channel import Channel, Json, McpFailure
 from ...bridges.mcp_http import HttpChannel, HttpEndpoint, SseChannel
 from ...bridges.mcp_stdio import StdioChannel
 from ...bridges.secrets import Secrets
 from ..logs import CAUSE, Cause
 from .call_log import CallLog
 from .catalog import Catalog
+from .field_removal import without_fields
 from .mount import Access, Mount, NotSetUp
 from .server_requests import SuspendedCall
 
@@ -28,7 +29,7 @@ class Vendor:
     def __init__(
         self, name: str, mount: Mount, secrets: Secrets, logins: Logins, log: CallLog | None, use_proxy: bool
     ) -> None:
-        self.name, self.mount, self.call_log = name, mount, log
+        self.name, self.mount, self._call_log = name, mount, log
         self.tasks: TaskGroup | None = None
         self.catalog: Catalog | None = None  # the latest that any connection has read
         self.failure: McpFailure | None = None
@@ -71,6 +72,20 @@ class Vendor:
 
         kind = SseChannel if mount.transport == "sse" else HttpChannel
         return kind(await anyio.to_thread.run_sync(endpoint), self._secrets)  # loading certificates blocks
+
+    def log_call(self, params: Json, outcome: str, sent: bool = False, size: int = 0, ms: float = 0) -> None:
+        """Add a tool call to the call log, if there is one. `size` is the reply's, in bytes."""
+        if self._call_log is not None:
+            arguments = without_fields(params.get("arguments", {}), self.mount.redact)
+            self._call_log.record(
+                vendor=self.name,
+                tool=str(params.get("name")),
+                arguments=arguments,
+                sent_arguments=arguments if sent else None,
+                bytes=size,
+                ms=round(ms, 1),
+                outcome=outcome,
+            )
 
     def explain(self, failure: McpFailure) -> str:
         return self._secrets.scrub(f"[native.{self.name}]: {failure.cause}. Next step: {failure.remedy}.")

@@ -34,14 +34,14 @@ async def open_server(vendors):
     async with anyio.create_task_group() as tasks:
         opened, secrets = [], Secrets({})
 
-        def open_one(url=vendors.base_urls["wind"], use_proxy=False):
+        def open_one(url=vendors.base_urls["wind"], use_proxy=False, auth=lambda: bearer(KEY)):
             opened.append(
                 McpServer(
                     url + PATH,
                     spawn=tasks.start_soon,
                     secrets=secrets,
                     use_proxy=use_proxy,
-                    auth=lambda: bearer(KEY),
+                    auth=auth,
                 )
             )
             return opened[-1]
@@ -165,6 +165,29 @@ async def test_a_hung_call_can_be_cancelled_and_the_next_works(open_server, vend
             await anyio.sleep(0.01)
         tasks.cancel_scope.cancel()
     assert "MATCH" in (await ask(server)).text
+
+
+async def test_a_refresh_that_ignores_cancellation_holds_up_closing_but_not_the_caller(open_server):
+    began, may_end, ended = anyio.Event(), anyio.Event(), anyio.Event()
+
+    class Refreshing(httpx2.Auth):
+        async def async_auth_flow(self, request):
+            began.set()
+            with anyio.move_on_after(10, shield=True):
+                await may_end.wait()
+                await anyio.sleep(0.05)
+            ended.set()
+            yield request
+
+    server = open_server(auth=Refreshing)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(ask, server)
+        await began.wait()
+        tasks.cancel_scope.cancel()
+    assert not ended.is_set()
+    may_end.set()
+    await server.aclose()
+    assert ended.is_set()
 
 
 async def test_the_users_proxy_is_used_only_when_asked_for(open_server, vendors, monkeypatch):
