@@ -1,4 +1,4 @@
-"""What is being priced."""
+"""An instrument, and the clock of the market that it trades in."""
 
 from datetime import date, datetime, time, timedelta
 from typing import Literal
@@ -48,7 +48,7 @@ class Instrument(BaseModel):
 
     @property
     def exchange(self) -> str:
-        """SH, SZ, BJ, HK or US; CSI for an index that no exchange lists; OF for a fund's NAV."""
+        """The symbol's suffix: SH, SZ, BJ, HK, US, CSI (an unlisted index) or OF (a fund's NAV)."""
         return self.symbol.rpartition(".")[2]
 
     @property

@@ -1,4 +1,4 @@
-"""Adjustment by ratio, at read time, inside the span that the factors vouch for."""
+"""Adjusts prices by ratio when they are read, on the days for which the factors are known to be valid."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ _RATIO_DIGITS = 13  # a ratio is computed, so its last bits depend on the order 
 
 
 class Doubt(NamedTuple):
-    """No figure may cross the move from the close of `since` to that of `date`."""
+    """A move, from the close of `since` to that of `date`, that no figure may cross."""
 
     since: date
     date: date
@@ -30,7 +30,7 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class ValidFactors:
-    """Factors cut down to days on which they can be relied."""
+    """The events of one instrument, and the days on which they can be relied on to adjust its prices."""
 
     source: str
     start: date
@@ -53,6 +53,7 @@ class ValidFactors:
         return next(crossed, None) or self.undated.get(first) or self.undated.get(last)
 
     def multipliers(self, days: Iterable[date]) -> list[float]:
+        """Return the product of the events' ratios up to each day. Every adjustment starts from these."""
         events = [event for event in self.events if self.start < event.date <= self.end]
         dates = [event.date for event in events]
         running = list(accumulate((event.ratio or 1.0 for event in events), mul, initial=1.0))
@@ -85,6 +86,7 @@ def valid_factors(
 def cut_at_doubts(
     factors: ValidFactors, rulings: Sequence[Ruling], days: Sequence[date], first: date
 ) -> ValidFactors:
+    """Return the factors, narrowed to the stretch from the day `first` on that crosses no doubt."""
     doubts = [Doubt(days[one.at - 1], days[one.at], one.doubt, one.of_closes) for one in rulings if one.doubt]
     start = max([factors.start, *(doubt.date for doubt in doubts if doubt.date <= first)])
     end = min([factors.end, *(doubt.since for doubt in doubts if doubt.date > max(first, start))])
@@ -127,7 +129,7 @@ def _main_source(rulings: Sequence[Ruling], lists: Sequence[EventList]) -> str:
 
 
 def adjusted(bars: Sequence[Bar], factors: ValidFactors, anchor: date) -> list[Bar]:
-    """Prices scaled so that the anchor day's are as traded. Volume and amount stay as traded."""
+    """Scale the prices so that those of the anchor day are as traded. Volume and amount stay as traded."""
     at_anchor, *multipliers = factors.multipliers([anchor, *(bar.date for bar in bars)])
     return [_scaled_bar(bar, own / at_anchor) for bar, own in zip(bars, multipliers, strict=True)]
 

@@ -1,4 +1,4 @@
-"""A reading cut back to what was public by the end of the request's `as_of` day."""
+"""Cuts a reading back to what was public by the end of the request's `as_of` day."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,7 +38,7 @@ def known_reading(plan: Plan, reading: Reading, calendar: Calendar) -> Reading:
 def known_candidates(
     plan: Plan, candidates: Sequence[Candidate], calendar: Calendar
 ) -> tuple[Candidate, ...]:
-    """Without those that would have had nothing to say on that day."""
+    """Return the candidates as they were on the `as_of` day, without those that had nothing to say yet."""
     if (as_of := plan.request.as_of) is None:
         return tuple(candidates)
     due = _due(plan, as_of, calendar)

@@ -1,4 +1,4 @@
-"""A reading, judged for one request: the series chosen and the factors that go with it."""
+"""Judges a reading for one request: it chooses the series, and the factors that go with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -34,7 +34,7 @@ class Assessment:
 def assess(
     plan: Plan, reading: Reading, calendar: Calendar, now: datetime, choice: Choice | None = None
 ) -> Assessment:
-    """`choice` spares choosing again, where that was done with the same arguments."""
+    """Judge a reading. Pass `choice` if `choose` has already been called with the same arguments."""
     reading = known_reading(plan, reading, calendar)
     choice = choice or choose(plan, reading.candidates, calendar, now)
     factors = factors_for(choice, reading.factors, reading.candidates) if choice else None
@@ -53,7 +53,7 @@ def factors_for(
     no_events = ValidFactors("", date.min, date.max, ())
     if not primary.bars:
         return no_events if instrument.type == "index" else None
-    moves, source = _sound_moves(choice), primary.candidate.source
+    moves, source = _undoubted_moves(choice), primary.candidate.source
     witnesses = Witnesses(candidates, source.upstream)
     if instrument.type == "index":
         rulings = EventJudge(moves, (), witnesses, None).rulings()
@@ -64,7 +64,7 @@ def factors_for(
     return valid_factors(rulings, lists, moves.bars, primary.bars[0].date)
 
 
-def _sound_moves(choice: Choice) -> Moves:
+def _undoubted_moves(choice: Choice) -> Moves:
     """Step over the closes that are in doubt, so that a wrong one is not taken for two events."""
     primary, doubtful = choice.primary, choice.doubtful_closes
     bars = [*primary.earlier, *primary.bars]
@@ -88,16 +88,16 @@ def _after_change_of_unit(factors: ValidFactors | None, choice: Choice) -> list[
     primary = choice.primary
     if not primary.bars or (factors and covers_all(factors, choice)):
         return []
-    moves = _sound_moves(choice)
+    moves = _undoubted_moves(choice)
     witnesses = Witnesses([one.candidate for one in choice.ranked], primary.candidate.source.upstream)
     for at in moves.large:
         before, bar = moves.bars[at - 1 : at + 1]
-        is_ruled = factors and (
+        is_judged = factors and (
             (factors.covers(before.date) and factors.covers(bar.date))
             or factors.doubt_between(before.date, bar.date)
             or any(before.date < event.date <= bar.date for event in factors.events)
         )
-        if bar.date >= primary.bars[0].date and moves.looks_like_unit(at) and not is_ruled:
+        if bar.date >= primary.bars[0].date and moves.looks_like_unit(at) and not is_judged:
             later = (one for one in moves.bars[at:] if not witnesses.bear_out(one))
             return [Outlier(one.date, "close", one.close) for one in later]
     return []

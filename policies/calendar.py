@@ -1,4 +1,4 @@
-"""Which days an exchange trades, and when a day's value is final."""
+"""Tells which days an exchange trades, and when a day's value is final."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,8 +13,7 @@ DAY = timedelta(days=1)
 FINAL_AFTER = timedelta(minutes=30)
 BAR_DUE_AFTER = timedelta(hours=3)
 NAV_DUE_SESSIONS = 2
-# More weekdays than any holiday of recent decades.
-LONGEST_CLOSURE = 10
+LONGEST_CLOSURE = 10  # weekdays; no holiday of recent decades was as long
 
 
 def weekdays(start: date, end: date) -> Iterator[date]:
@@ -24,7 +23,7 @@ def weekdays(start: date, end: date) -> Iterator[date]:
 
 @dataclass(frozen=True)
 class Calendar:
-    """Known from `first` to `last`. Outside that, any weekday may be a trading day."""
+    """A market's trading days from `first` to `last`. Outside that span, any weekday may be one."""
 
     market: Market
     first: date
@@ -63,11 +62,11 @@ class Calendar:
         return datetime.combine(day, closes, market_zone(self.market))
 
     def final_through(self, now: datetime) -> date:
-        """Values dated after this day are still moving."""
+        """Return the last day whose values are final. Later ones can still change."""
         return self._closed_for(FINAL_AFTER, now)
 
     def due_through(self, basis: Basis, now: datetime) -> date:
-        """Values dated after this day may rightly be missing."""
+        """Return the last day whose values are due. Later ones may rightly be missing."""
         day = self._closed_for(BAR_DUE_AFTER, now)
         if basis == "market_price":
             return day
@@ -78,7 +77,7 @@ class Calendar:
         return today if now >= self.close(today) + wait else today - DAY
 
     def extended(self, span: CalendarSpan) -> "Calendar":
-        """Take a vendor's days after the confirmed ones. An endless holiday is a year not filled in."""
+        """Add a vendor's days after the confirmed ones, up to a closure too long to be a holiday."""
         first = self.last_confirmed + DAY
         if span.start > first:
             return self
@@ -90,7 +89,7 @@ class Calendar:
                 holidays.update(closed)
                 closed, reach = [], day
             elif len(closed) == LONGEST_CLOSURE:
-                break
+                break  # the vendor has yet to fill in this year
             else:
                 closed.append(day)
         else:

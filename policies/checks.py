@@ -1,4 +1,4 @@
-"""What a vendor's series must pass to become a candidate."""
+"""The checks that a vendor's series must pass to become a candidate."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -22,7 +22,7 @@ _POSTDATED_BY = 14 * DAY  # an announcement may bear the date of the next workin
 
 
 def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> Series:
-    """The series without the rows that are not real closes in the range. Raises `invalid_result`."""
+    """Return the series with only the real closes in the range, or raise `invalid_result`."""
     _check_identity(series, query)
     last = min(query.end, calendar.final_through(now))
     bars = [
@@ -63,7 +63,7 @@ def checked(series: Series, query: Query, calendar: Calendar, now: datetime) -> 
 
 
 def checked_factors(factors: Factors, query: Query) -> Factors:
-    """An event with an impossible ratio, or one that is listed twice, stays as one of unknown size."""
+    """Cut the factors to the range. An impossible or repeated event becomes one of unknown size."""
     times = Counter(factors.events)
 
     def checked_event(event: Event) -> Event:
@@ -85,7 +85,7 @@ def is_real_day(day: date, query: Query, calendar: Calendar) -> bool:
 
 
 def _with_checked_references(series: Series, given: Series, calendar: Calendar) -> Series:
-    """A session that the vendor skips has no reference price, so it could hide an event."""
+    """Keep the usable reference prices. A skipped session has none, so it could hide an event."""
     if not (series.bars and (given.reference_ratios or given.referenced_from)):
         return replace(series, reference_ratios={}, referenced_from=None, first_reference=None)
     first, last = series.bars[0].date, series.bars[-1].date
@@ -139,7 +139,7 @@ def _check_values(bar: Bar) -> None:
 
 
 def _with_possible_announcement(bar: Bar, now: datetime) -> Bar:
-    """Too early a day would show a backtest the NAV before it was public."""
+    """Drop an impossible announcement date. Too early a one would show a backtest the NAV too soon."""
     if bar.announced is None or bar.date <= bar.announced <= now.date() + _POSTDATED_BY:
         return bar
     return bar._replace(announced=None)
@@ -150,7 +150,7 @@ def _is_idle(bar: Bar) -> bool:
 
 
 def _without_zeros(bar: Bar) -> Bar:
-    """On a day that has a value, zero stands for "not known"."""
+    """Replace zeros by None. On a day that has a value, vendors write zero for an unknown size."""
     if 0 not in (bar.volume, bar.amount, bar.cumulative_nav):
         return bar
     return bar._replace(
@@ -159,6 +159,7 @@ def _without_zeros(bar: Bar) -> Bar:
 
 
 def _with_trusted_units(bar: Bar) -> Bar:
+    """Drop the volume and amount if their quotient shows that one of them is in the wrong unit."""
     if not (bar.volume and bar.amount):
         return bar
     low, high = bar.low or bar.close, bar.high or bar.close

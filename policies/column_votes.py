@@ -1,4 +1,4 @@
-"""How vendors that agree on a day's close vote on the rest of its bar."""
+"""Lets the vendors that agree on a day's close vote on the rest of its bar."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -18,6 +18,8 @@ COLUMNS = (*PRICES, *_SIZE_ROUNDING)
 
 
 class Dissent(NamedTuple):
+    """One witness's objection to a served open, high, low or size."""
+
     date: date
     column: str
     served: float
@@ -39,14 +41,14 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
     """Return the objections to these bars. A value stands if most upstreams bear it out."""
     witnesses = [(one, {bar.date: bar for bar in one.series.bars}) for one in others]
     # Votes are counted only on the few days that could have a dissent.
-    uneven = {
+    suspect = {
         bar.date: bar
         for bar in bars
         for _, days in witnesses
-        if (theirs := days.get(bar.date)) and _is_uneven(bar, theirs)
+        if (theirs := days.get(bar.date)) and _may_disagree(bar, theirs)
     }
     found: list[Dissent] = []
-    for bar in uneven.values():
+    for bar in suspect.values():
         served = _Vote(own, bar)
         cast = (_Vote(one, days[bar.date]) for one, days in witnesses if bar.date in days)
         # A vendor that has the close wrong is in a dispute already.
@@ -57,8 +59,8 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
     return found
 
 
-def _is_uneven(bar: Bar, theirs: Bar) -> bool:
-    """This runs for every pair of bars, and nearly all have the same prices."""
+def _may_disagree(bar: Bar, theirs: Bar) -> bool:
+    """Tell quickly whether two bars may be in dispute. Nearly all pairs have the same prices."""
     if bar.open != theirs.open or bar.high != theirs.high or bar.low != theirs.low:
         prices = ((bar.open, theirs.open), (bar.high, theirs.high), (bar.low, theirs.low))
         if any(own and other and not is_near(other, own) for own, other in prices):

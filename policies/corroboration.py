@@ -1,4 +1,4 @@
-"""Whether other vendors bear a series out, compared date by date."""
+"""Compares vendors' closes date by date, to tell whether the others bear a series out."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Closes:
 class Finding:
     primary: str
     report: Corroboration
-    unsettled: frozenset[date] = frozenset()
+    unsettled: frozenset[date] = frozenset()  # the disputed days on which the primary has no majority
 
 
 def closes_of(candidate: Candidate, bars: Iterable[Bar]) -> Closes:
@@ -53,7 +53,7 @@ def verdict_on(worst: float | None) -> QuoteVerdict:
 
 
 def corroborate(ranked: Sequence[Closes]) -> Finding:
-    """The best-ranked series is primary, unless a majority outvotes it."""
+    """Choose the primary series and give the verdict on it. The best-ranked wins unless it is outvoted."""
     best = ranked[0]
     differences = _differences(best, ranked)
     disputed = _above(CONFLICT_ABOVE, differences)
@@ -72,13 +72,13 @@ def corroborate(ranked: Sequence[Closes]) -> Finding:
 
 
 def days_in_conflict(one: Closes, other: Closes) -> tuple[int, int]:
-    """How many, and out of how many that they share."""
+    """Return on how many days two series conflict, and how many days they share."""
     differences = _differences(one, [other])
     return len(_above(CONFLICT_ABOVE, differences)), len(differences)
 
 
 def holds_against(served: Closes, everyone: Sequence[Closes]) -> bool:
-    """Whether a majority bears it out on each day that anyone disputes."""
+    """Tell whether a majority bears the served closes out on each day that anyone disputes."""
     disputed = _above(CONFLICT_ABOVE, _differences(served, everyone))
     return all(_has_majority(served, everyone, day) for day in disputed)
 
@@ -91,7 +91,7 @@ def _difference(one: Closes, other: Closes, day: date) -> float:
 
 
 def _differences(primary: Closes, everyone: Sequence[Closes]) -> dict[date, float]:
-    """The worst difference on each day that anyone shares with the primary."""
+    """Return the worst difference on each day that anyone shares with the primary."""
     worst: dict[date, float] = {}
     for other in everyone:
         if other is not primary:

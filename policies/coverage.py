@@ -1,4 +1,4 @@
-"""Which expected days a series lacks, and why."""
+"""Finds the expected days that a series lacks, and the reason for each."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -79,9 +79,9 @@ class Evidence:
         delistings = [one.delisted for one in series if one.delisted]
         self.listed = min((day for day in listings if day <= oldest), default=None)
         self.delisted = max((day for day in delistings if day >= newest), default=None)
-        # The earliest that anyone has heard of it. Unlike `listed`, this explains no gap.
+        # This is the earliest day that any vendor knows of. Unlike `listed`, it explains no gap.
         self.first_known = min(self._traded | self._suspended or {day for _, day in claims}, default=None)
-        # Whether anyone knows the instrument at all: empty replies alone prove nothing.
+        # Empty replies alone do not show that any vendor knows the instrument.
         self.exists = bool(self._traded or self._suspended or self._published or self.listed or self.delisted)
 
         first, last = plan.query.start, plan.last_day
@@ -109,7 +109,7 @@ class Evidence:
         return Limits(self.instrument, self.listed, self.days, unread)
 
     def _bounds_values(self, listed: date, upstream: str) -> bool:
-        """Whether one upstream's listing date shows that there are no earlier values."""
+        """Tell whether one upstream's listing date shows that there are no earlier values."""
         instrument = self.instrument
         if instrument.type == "index":
             return False  # it is computed back to before its launch

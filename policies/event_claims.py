@@ -1,4 +1,4 @@
-"""What each source says happened between two closes, by its events, reference prices or cumulative NAV."""
+"""Collects what each source says of each move, by its events, reference prices or cumulative NAV."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from operator import attrgetter
 from ..contracts.reading import Candidate, SourcedFactors
 from ..contracts.series import Bar, Event, Factors, Series
 from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE, is_near
-from .fund_events import on_exchange
+from .etf_events import on_exchange
 from .moves import Moves
 from .outliers import Witnesses, has_close
 
@@ -30,7 +30,7 @@ class Weight(IntEnum):
 
 @dataclass(frozen=True)
 class Claim:
-    """One source's word on one move. No events means that it vouches that there were none."""
+    """What one source says of one move. A claim without events states that there were none."""
 
     source: str
     upstream: str
@@ -45,7 +45,7 @@ class Claim:
 
 
 def factors_by_reference(series: Series) -> Factors | None:
-    """Return the events that the series' reference prices show. One of unknown size is a day without any."""
+    """Return the events that the reference prices show. A day without one gives an event of unknown size."""
     bars = series.bars
     if not bars or not (series.referenced_from or series.reference_ratios):
         return None
@@ -101,7 +101,7 @@ class ReferencePrices(EventList):
         self._others = Witnesses(candidates, upstream)
         own = next((one.series for one in candidates if one.source.name == source), None)
         self._closes = {bar.date: bar.close for bar in own.bars} if own else {}
-        # It may have only the reference prices that differ from the last close.
+        # A source may have only the reference prices that differ from the last close.
         if own and not own.referenced_from:
             self.span, self.complete = range(0), False
         differing = [at for at, bar in enumerate(moves.bars) if self._own_close(bar) != bar.close]
@@ -138,13 +138,13 @@ class ReferencePrices(EventList):
         return Claim(self.source, self.upstream, Weight.EXCHANGE, real, self._moves.limits.tick / bar.close)
 
     def _is_on_another_scale(self, before: Bar, bar: Bar) -> bool:
-        """Its own ratio holds if both of its closes differ from the served ones by one factor."""
+        """Tell whether both its closes differ from the served ones by one factor, so its ratio holds."""
         first, last = self._own_close(before), self._own_close(bar)
         is_same_move = abs(first * bar.close / before.close - last) <= last * CONFIRMED_WITHIN
         return first != before.close and last != bar.close and is_same_move
 
     def _measured(self, event: Event, before: Bar, unread: Sequence[date]) -> Event:
-        """The ratio rests on the source's own last close, so a wrong close looks like an event."""
+        """Size the event by the served close. A wrong close of the source's own looks like an event."""
         if event.ratio is None or event.reference is None:
             return event
         limits, own = self._moves.limits, event.ratio * event.reference
@@ -158,7 +158,10 @@ class ReferencePrices(EventList):
 
 
 class CumulativeNavs:
-    """Cumulative NAV less unit NAV is all the cash paid, so a payout is a lasting step in it."""
+    """A fund's payouts, each of which is a lasting step in its cumulative NAV minus its unit NAV.
+
+    This serves any source. One that also has the fund's daily returns weighs both itself, and comes first.
+    """
 
     def __init__(self, candidate: Candidate, moves: Moves) -> None:
         """The candidate's cumulative NAVs count on the days on which it has the served unit NAV."""
@@ -217,7 +220,7 @@ class CumulativeNavs:
         return abs(cumulative / units - fall) < abs(fall) / 4
 
     def _is_steady(self, at: int) -> bool:
-        """After a split the difference moves with the NAV, and a late update makes it step twice."""
+        """Tell whether the cash paid is level on both sides, as it is not near a split or a late update."""
         sides = self._sides(at)
         is_level = all(side and max(side) - min(side) <= self._unit for side in sides)
         return is_level and max(map(len, sides)) >= _STEADY_FOR
@@ -228,7 +231,7 @@ class CumulativeNavs:
 
 
 def cumulative_navs(ranked: Sequence[Candidate], moves: Moves) -> CumulativeNavs | None:
-    """Return those of the source that has most of the served NAVs; among equals, the best-ranked."""
+    """Return the cumulative NAVs of the best-ranked source among those with most of the served NAVs."""
     if not moves.is_nav:
         return None
     served = {bar.date: bar.close for bar in moves.bars}

@@ -1,4 +1,4 @@
-"""Weighing all the evidence on each move: it can add an event, resize it, refute it or leave it in doubt."""
+"""Weighs the evidence on each move. It can add an event, resize it, refute it or leave it in doubt."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from datetime import date
 
 from ..contracts.event_signs import MISDATED_BY, TWINS_WITHIN
 from .corroboration import CONFLICT_ABOVE
+from .duplicate_events import is_in_two_forms, twins
 from .event_claims import Claim, CumulativeNavs, EventList, Weight
-from .filed_twice import is_in_two_forms, twins
 from .moves import Moves
 from .outliers import Witnesses
 from .votes import largest_camp, votes, votes_for
@@ -17,12 +17,12 @@ _SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close bef
 
 @dataclass(frozen=True)
 class Ruling:
-    """What is made of one move."""
+    """The decision on one move: the claim that is upheld, or the doubt that remains."""
 
     at: int
     claims: Sequence[Claim]
     upheld: Claim | None = None
-    firm: bool = False  # by a fund's or an exchange's own figures, or by two upstreams
+    firm: bool = False  # a fund's or an exchange's own figures bear it out, or two upstreams do
     doubt: str | None = None  # why no figure may cross the move
     of_closes: bool = False  # the closes themselves may be what is wrong
     undated_until: int | None = None  # the size is settled, but the day may be as late as this move
@@ -37,7 +37,7 @@ class Ruling:
 
 
 class EventJudge:
-    """Rules on the moves of the served series, from every source's claims and the other upstreams' closes."""
+    """Decides on each move of the served series, from the sources' claims and other upstreams' closes."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class EventJudge:
         return Ruling(at, claims, doubt=doubt, of_closes=of_closes)
 
     def _refuted(self, at: int, claims: Sequence[Claim], claim: Claim) -> Ruling:
-        """A false split is simply left out. A payout that the price denies may be a smaller one misfiled."""
+        """Leave out a false split, but doubt a false payout, which may be a smaller one misfiled."""
         listed = (
             f"{claim.source} lists an event on {self._day(at)} ({_size(claim)}) that the prices contradict"
         )
@@ -200,7 +200,7 @@ class EventJudge:
         return emptied, Ruling(shown.at, shown.claims, moved, note=note)
 
     def _undated(self, first: Ruling, second: Ruling) -> tuple[Ruling, Ruling]:
-        """Where sources differ only on the day, a figure that spans both days is settled."""
+        """Settle the size of an event whose day the sources differ on, for figures that span both days."""
         pairs = [
             (a, b)
             for a in first.claims

@@ -1,4 +1,4 @@
-"""How long a reading may be reused, and which of two is the better."""
+"""Decides how long a reading may be reused, and which of two is the better."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -48,7 +48,7 @@ def _all_answered(reading: Reading) -> bool:
 
 
 def reusable_until(assessment: Assessment, reuse_for: timedelta) -> datetime:
-    """`assessment` is as of the time of reading."""
+    """Return until when a reading may be reused. `assessment` must be as of the time of reading."""
     plan, reading, calendar = assessment.plan, assessment.reading, assessment.calendar
     read_at = reading.read_at
     soon = read_at + min(BRIEFLY, reuse_for)

@@ -1,4 +1,4 @@
-"""From a code as people spell it to one instrument, settled before any vendor is asked."""
+"""Resolves a code, as people spell it, to one instrument before any vendor is asked."""
 
 import re
 import unicodedata
@@ -21,7 +21,7 @@ _CN_RANGES: tuple[tuple[str, InstrumentType, str], ...] = (
     # Variants of an index, such as its total return, are H00300, 921446 or 932422CNY010.
     ("CSI", "index", r"9[35]\d{4}|92[1-9]\d{3}|[HN]\d{5}|[\dHN]\d{5}[A-Z]{3}\d{2,3}"),
 )
-# What else the exchanges list. The first match wins.
+# The exchanges also list these, which are not served. The first match wins.
 _OTHER_RANGES = (
     ("SH", "a convertible bond", r"11[0138]\d{3}"),
     ("SH", "an exchangeable bond", r"132\d{3}"),
@@ -41,7 +41,7 @@ _OTHER_RANGES = (
     ("BJ", "a convertible bond", r"810\d{3}"),
     ("BJ", "a bond or preferred share", r"82\d{4}"),
 )
-# Those that are known without their exchange. The other ranges overlap each other's, or those of funds.
+# These are known without their exchange. The other ranges overlap each other, or those of funds.
 _BARE_OTHERS = {"SH": r"(11[0138]|132|204)\d{3}|100\d{5}", "SZ": r"12[378]\d{3}|1318\d\d|900\d{5}"}
 # Funds are numbered apart from the exchanges, and use nearly every range but these.
 _NEVER_A_FUND = re.compile(r"(60\d|30\d|68[89]|11[13]|12[37]|13[12]|204)\d{3}(?<!688888)")
@@ -104,14 +104,14 @@ def resolve(
 
 
 def basis_of(given: str, type: InstrumentType | None = None) -> Basis:
-    """For a request that names no basis: an off-exchange fund means its NAV, and all else a price."""
+    """Return the basis that a typed code implies: the NAV of an off-exchange fund, and else a price."""
     code, exchange = _split(given)
     off_exchange = type == "fund" and exchange is None and re.fullmatch(r"\d{6}", code) is not None
     return "unit_nav" if exchange == "OF" or off_exchange else "market_price"
 
 
 def is_name(given: str) -> bool:
-    """Whether it is words. A mistyped code is not, so that it is refused as a code and at once."""
+    """Tell whether this is a name. A mistyped code is not, so that it is refused at once as a code."""
     typed = _typed(given)
     if not typed.isascii():
         return any(letter.isalpha() and not letter.isascii() for letter in typed)
@@ -171,7 +171,7 @@ def taken_as(given: str, found: Instrument) -> str:
 
 
 def other_reading(given: str, found: Instrument, *, with_funds: bool) -> str | None:
-    """Return a warning if bare digits could have meant something else. `with_funds`: a NAV would do too."""
+    """Return a warning if bare digits could mean something else, or a fund's NAV if `with_funds`."""
     code = _typed(given)
     if with_funds and may_be_fund(code) and found.type != "other":
         if found.type == "fund":

@@ -1,4 +1,4 @@
-"""Finding instruments by code, name, part of a name, pinyin, initials or short form."""
+"""Finds instruments by code, name, part of a name, pinyin, initials or short form."""
 
 import re
 import unicodedata
@@ -28,13 +28,13 @@ def folded(text: str) -> str:
 
 
 def may_be_pinyin(code: str) -> bool:
-    """Whether a well-formed ticker may also be pinyin. No syllable starts with i, u or v."""
+    """Tell whether a well-formed ticker may also be pinyin. No syllable starts with i, u or v."""
     small = code.lower()
     return not code.isupper() and small not in TICKERS and bool(re.fullmatch(r"[a-hj-tw-z]{4,5}", small))
 
 
 def merged(lists: Iterable[Sequence[Entry]]) -> list[Entry]:
-    """One entry for each symbol. The first list names it, and the others' names still find it."""
+    """Return one entry for each symbol. The first list names it, and the others' names still find it."""
     entries: dict[str, Entry] = {}
     for listed in (WELL_KNOWN, *lists):
         for new in listed:
@@ -74,7 +74,7 @@ class _Text:
 class Index:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._exact: dict[str, list[Hit]] = {}
-        # By whether it is a fund, then by whether the key is ASCII.
+        # The keys are grouped by whether they name a fund, then by whether they are ASCII.
         keyed: dict[tuple[bool, bool], list[tuple[str, Entry]]] = {
             (fund, latin): [] for fund in (False, True) for latin in (False, True)
         }
@@ -93,7 +93,7 @@ class Index:
         self._texts = {group: _Text(keys) for group, keys in keyed.items()}
 
     def find(self, query: str, symbols: Iterable[str] = ()) -> Iterator[Hit]:
-        """Best first, each instrument once. `symbols` are what the query spells as a code."""
+        """Yield each instrument once, best first. `symbols` are what the query spells as a code."""
         seen: set[str] = set()
         for hit in self._hits(folded(query), symbols):
             if hit.entry.symbol not in seen:

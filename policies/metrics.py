@@ -1,4 +1,4 @@
-"""Figures over the whole range. One that is in doubt, or would cover only part of it, is withheld."""
+"""Computes figures over the whole range. One that is in doubt, or covers only part of it, is withheld."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -44,7 +44,7 @@ class Inputs:
     kind: Literal["total", "price"]
     sessions: Sequence[date]  # from the base on
     unexplained: Sequence[date]
-    doubtful: Mapping[date, str]  # closes, each with the reason
+    doubtful: Mapping[date, str]  # the days whose close is in doubt, each with the reason
     unsure_extremes: Sequence[UnsureExtreme]
     base_lost: bool = False  # there should be a close before the range, but it could not be read
 
@@ -105,7 +105,7 @@ def _volatility(inputs: Inputs) -> Metric:
 
 
 def _daily_closes(inputs: Inputs, at_least: int) -> tuple[list[date], list[float], str | None]:
-    """From the close before the range, like `period_return`: the first day's move is part of the period."""
+    """Return the adjusted closes from the one before the range, since the first day's move counts."""
     _require_read(inputs.unexplained)
     if not (inputs.base or inputs.resumed_from or inputs.starts_in_range):
         raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
@@ -173,7 +173,7 @@ def _adjusted_closes(
 
 
 def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> Sequence[Bar]:
-    """The newest session's close can arrive before its factor. No other day may be left out."""
+    """Drop the newest session if its close came before its factor. No other day may be left out."""
     factors, last = inputs.factors, bars[-1].date
     if factors is None or last <= factors.end or last < inputs.newest_session or len(bars) <= at_least:
         return bars

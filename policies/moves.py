@@ -1,4 +1,4 @@
-"""What the prices themselves say: which moves are ordinary, and which look like an event or a fault."""
+"""Tells from the prices alone which moves are ordinary, and which look like an event or a fault."""
 
 from collections.abc import Sequence
 from functools import cached_property

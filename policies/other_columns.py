@@ -1,4 +1,4 @@
-"""What an answer makes of opens, highs, lows and sizes that are disputed or not known."""
+"""Decides what an answer says of opens, highs, lows and sizes that are disputed or not known."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -17,7 +17,7 @@ class UnsureExtreme(NamedTuple):
 
     date: date
     column: str
-    times_close: float  # how far it may lie
+    times_close: float  # the furthest that it may lie, as a multiple of the close
     reason: str
 
 

@@ -1,4 +1,4 @@
-"""Values that their own series makes unbelievable, and that no other upstream bears out."""
+"""Finds the values that their own series makes unbelievable, and that no other upstream bears out."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
@@ -97,7 +97,7 @@ def _spikes(moves: Moves) -> Iterator[int]:
 
 
 def _navs_in_another_unit(moves: Moves, spikes: Collection[int]) -> range:
-    """A split leaves the cumulative NAV where it was, so a tenfold step that it follows is none."""
+    """Find the NAVs after a tenfold step that cumulative NAV makes too, which it does not in a split."""
     for at in moves.large if moves.is_nav else ():
         before, bar = moves.bars[at - 1 : at + 1]
         if at in spikes or at - 1 in spikes or not (before.cumulative_nav and bar.cumulative_nav):
@@ -126,7 +126,7 @@ def _is_leap(moves: Moves, at: int) -> bool:
 
 
 def _wide_bars(bars: Sequence[Bar]) -> list[int]:
-    """Only a bar whose prices lie far apart, or in the wrong order, can hold an outlier."""
+    """Find the bars whose prices lie far apart or in the wrong order. No other can hold an outlier."""
     return [
         at
         for at, (_, close, open_, high, low, *_) in enumerate(bars)

@@ -1,4 +1,4 @@
-"""A small burst, then a minimum interval."""
+"""Paces the requests to a host: it allows a small burst, and then keeps a minimum interval."""
 
 from dataclasses import dataclass, replace
 
@@ -9,14 +9,14 @@ _DAY = 86400
 
 @dataclass(frozen=True)
 class Usage:
-    """Times are POSIX seconds."""
+    """How much of a host's pace and daily allowance is used. Times are POSIX seconds."""
 
     rested_at: float = 0.0  # when the whole burst is available again
     day: int = 0
     count: int = 0
 
     def merged(self, other: "Usage") -> "Usage":
-        """The heavier use."""
+        """Merge two usage records by keeping the higher count and the later time."""
         day, count = max((self.day, self.count), (other.day, other.count))
         return Usage(max(self.rested_at, other.rested_at), day, count)
 
@@ -24,9 +24,9 @@ class Usage:
 def take_turn(
     usage: Usage, pace: Pace, now: float, shares: int = 1, requests: int = 1
 ) -> tuple[Usage, float]:
-    """The usage after `requests` made now and 0, or the usage as it was and the seconds to wait.
+    """Return the usage after making `requests` now and 0, or else the old usage and the seconds to wait.
 
-    Each of several `shares` that cannot see each other counts a request as if all had made one.
+    `shares` is the number of replicas that cannot see each other. Each counts a request as if all made one.
     """
     if shares > 1:
         pace = replace(pace, min_interval=pace.min_interval * shares, burst=1)

@@ -1,4 +1,4 @@
-"""Whose series to believe as a whole. One with the wrong closes may be another day's or instrument's."""
+"""Decides whose series to trust as a whole. One with wrong closes may be another day's or instrument's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ class Standing:
 
 
 def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
-    """One for each candidate, by its closes on the query's days."""
+    """Return the standing of each candidate, judged by its closes on the query's days."""
     everyone = [_closes(candidate, query) for candidate in candidates]
     allies = {one: [one] for one in everyone}
     rivals: dict[Closes, list[Closes]] = {one: [] for one in everyone}
@@ -42,7 +42,7 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
 
 
 def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candidate], query: Query) -> bool:
-    """Whether the closes that `source` gave hold against each vendor's latest word on the query's days."""
+    """Tell whether the closes that `source` gave hold against each vendor's latest ones."""
     latest = {one.source.name: _closes(one, query) for one in older}
     served = latest[source]
     for one in (_closes(candidate, query) for candidate in newer):

@@ -1,4 +1,4 @@
-"""Whether a market is open, and which vendor's quote is shown."""
+"""Tells whether a market is open, and chooses which vendor's quote is shown."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -56,7 +56,7 @@ def is_possible(tick: Tick) -> bool:
 
 
 def is_stale(tick: Tick, calendar: Calendar, now: datetime) -> bool:
-    """Whether the market has traded for longer than a feed's delay since the vendor's stamp."""
+    """Tell whether the market has traded for longer than a feed's delay since the vendor's stamp."""
     step = timedelta(minutes=5)
     if now - tick.time > timedelta(days=15):  # longer than any holiday, even on an unknown calendar
         return True
@@ -73,7 +73,7 @@ def compose(
     calendar: Calendar,
     now: datetime,
 ) -> Quote:
-    """`ticks` and `upstreams` are by provider, and `ticks` has the best-ranked first."""
+    """Choose one vendor's tick and check it against the others. Both maps are by provider, best first."""
     stale = {name: is_stale(tick, calendar, now) for name, tick in ticks.items()}
     # A delisted line's stamp stands still, and only some vendors give marks.
     source = min(ticks, key=lambda name: (not ticks[name].mark, stale[name], ticks[name].last is None))
@@ -122,6 +122,6 @@ def _same_moment(one: Tick, other: Tick, calendar: Calendar) -> bool:
 
 
 def next_wait(interval: float, failures: int, *, quiet: bool) -> float:
-    """Seconds until the next poll, after `failures` failed ones in a row."""
+    """Return the seconds until the next poll, after `failures` failed ones in a row."""
     backed_off = min(interval * 2.0 ** min(failures, 10), LONGEST_BACK_OFF)
     return max(interval, backed_off, CLOSED_INTERVAL if quiet else 0)

@@ -1,4 +1,4 @@
-"""Choosing the one series that is served."""
+"""Chooses the one series that is served."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Sequence
@@ -23,14 +23,16 @@ from .quorum import standings
 
 @dataclass(frozen=True)
 class Ranked:
+    """A candidate, with what was measured of it for one request."""
+
     candidate: Candidate
     bars: Sequence[Bar]  # within the plan's range
     base: Bar | None  # the last close before it, where the plan needs one
     covered: Covered
     complete: bool
     lacks_base: bool
-    earlier: Sequence[Bar]  # those before the range, which show what an ordinary move is
-    outliers: Sequence[Outlier]  # of all those bars; only a close is still in them
+    earlier: Sequence[Bar]  # the bars before the range, which show what an ordinary move is
+    outliers: Sequence[Outlier]  # in `earlier` and `bars`, where all but the closes are now blank
     outvoted: Sequence[Dissent] = ()  # values in the range that most upstreams contradict, now left blank
 
     @property
@@ -40,7 +42,7 @@ class Ranked:
 
     @property
     def screened(self) -> Candidate:
-        """The candidate, with only the values in the range that still count."""
+        """The candidate with only its bars in the range, and with its outliers left blank."""
         return replace(self.candidate, series=replace(self.candidate.series, bars=tuple(self.bars)))
 
     @property
@@ -65,7 +67,7 @@ class Choice:
 
     @property
     def settled(self) -> bool:
-        """Good enough to stop asking."""
+        """Whether the result is good enough to stop asking vendors."""
         return self.primary.complete and self.finding.report.verdict != "conflict" and not self.primary.spikes
 
     @property
@@ -88,7 +90,7 @@ def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now:
 
 
 def corroborated(ranked: Sequence[Ranked]) -> Finding:
-    """A spike in a witness that otherwise agrees is refuted, so it disputes nothing."""
+    """Compare the closes, leaving out the spikes of a witness that otherwise agrees."""
     best = _closes(ranked[0])
 
     def heard(witness: Ranked) -> Closes:
@@ -99,7 +101,7 @@ def corroborated(ranked: Sequence[Ranked]) -> Finding:
 
 
 def _with_wider_dispute(finding: Finding, ranked: Sequence[Ranked], plan: Plan) -> Finding:
-    """A series that is contradicted wherever it can be compared is in doubt on its other days too."""
+    """Put all days in doubt if the primary is contradicted on those where it can be compared."""
     position, primary = next((at, one) for at, one in enumerate(ranked) if one.name == finding.primary)
     if len(ranked) == 1 or finding.report.days_compared == len(primary.used):
         return finding
@@ -134,7 +136,7 @@ def _without_outvoted(measured: Sequence[Ranked]) -> Sequence[Ranked]:
 
 
 def verdicts_with(name: str, choice: Choice) -> dict[str, Verdict]:
-    """How one provider's series compares with each other's."""
+    """Return the verdict on one provider's series against each other provider's."""
     closes = {one.name: _closes(one) for one in choice.ranked}
     own = closes.pop(name)
     return {other: corroborate([own, theirs]).report.verdict for other, theirs in closes.items()}
@@ -144,7 +146,7 @@ def _measure(
     plan: Plan, candidate: Candidate, everyone: Sequence[Candidate], evidence: Evidence, calendar: Calendar
 ) -> Ranked:
     query = plan.query
-    # Again by the calendar, which may have grown since the series was checked.
+    # The days are checked again, because the calendar may have grown since the series was read.
     by_day = {
         bar.date: bar
         for bar in candidate.series.bars

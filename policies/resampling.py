@@ -23,7 +23,7 @@ def period_of(day: date, frequency: Frequency) -> tuple[date, date]:
 
 
 def resampled(bars: Sequence[Bar], frequency: Frequency) -> Sequence[Bar]:
-    """Each bar is dated by its last day with a value."""
+    """Return one bar for each period, dated by its last day with a value."""
     if frequency == "daily":
         return bars
     return [_merged(list(run)) for _, run in groupby(bars, lambda bar: period_of(bar.date, frequency))]
@@ -41,6 +41,6 @@ def _merged(days: Sequence[Bar]) -> Bar:
 
 
 def _of_all(combine: Callable[[list[_Number]], _Number], values: Sequence[_Number | None]) -> _Number | None:
-    """One unknown day makes the period's figure unknown."""
+    """Combine the values, or return None if any day's is unknown."""
     known = [value for value in values if value is not None]
     return combine(known) if len(known) == len(values) else None

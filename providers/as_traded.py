@@ -17,7 +17,7 @@ _AVERAGE_SLACK = 0.0002
 def stray_averages(
     bars: Iterable[Bar], *, volume_step: int = 1, amount_step: int = 1, slack: float = 0, tick: float = 0
 ) -> Iterator[bool]:
-    """For each day that can be tested, whether amount over volume lies outside its range.
+    """Yield, for each day that can be tested, whether amount over volume lies outside its range.
 
     The steps are the vendor's rounding. `slack`, a share of the price, and `tick` widen the range.
     An adjustment smaller than the daily range need not show.
@@ -30,7 +30,7 @@ def stray_averages(
 
 
 def check_amounts(bars: Iterable[Bar], *, tick: float) -> None:
-    """Refuses stray averages on several days in a row, or on all. `bars` are in date order."""
+    """Refuse bars, given in date order, whose average is out of range several days in a row or on all."""
     run = checked = 0
     for outside in stray_averages(bars, slack=_RANGE_SLACK, tick=tick):
         run, checked = run + 1 if outside else 0, checked + 1
@@ -43,7 +43,7 @@ def check_amounts(bars: Iterable[Bar], *, tick: float) -> None:
 
 
 def check_average(bar: Bar, average: float, *, tick: float) -> None:
-    """For a vendor that adjusts its average price too. This shows even a small dividend, on a single day."""
+    """Refuse a bar whose vendor has adjusted its average price. This shows even a small dividend."""
     if not (bar.volume and bar.amount) or bar.volume < 0:
         return
     traded = bar.amount / bar.volume

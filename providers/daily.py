@@ -1,4 +1,4 @@
-"""What several vendors' daily prices and calendars have in common."""
+"""Helpers that several vendors' daily prices and calendars share."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ FIRST_DAY = date(1970, 1, 1)  # nothing earlier is asked for, which bounds the p
 
 
 def windows(query: Query, span: timedelta) -> Iterator[tuple[date, date]]:
-    """The query's range in pieces, each with both ends inclusive and at most `span` apart."""
+    """Yield the query's range in pieces, each with both ends inclusive and at most `span` apart."""
     start = max(query.start, FIRST_DAY)
     while start <= query.end:
         yield start, min(query.end, start + span)
@@ -45,7 +45,7 @@ def with_references(series: Series, previous_closes: Mapping[date, float | None]
 
 
 def calendar_span(days: Sequence[tuple[date, bool]]) -> CalendarSpan:
-    """From every calendar day and whether it trades, oldest first."""
+    """Build a span from every calendar day and whether it trades, oldest first."""
     if not days:
         raise VendorFailure(Outcome.EMPTY, "has no calendar for these days")
     if any((later - earlier).days != 1 for (earlier, _), (later, _) in pairwise(days)):

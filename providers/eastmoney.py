@@ -27,7 +27,7 @@ from .parsing import Day, ListOf, Number, OptionalDay, OptionalNumber, Shape, de
 
 _TABLE_PACE = Pace("api.fund.eastmoney.com")
 _NAMES_PACE = Pace("fund.eastmoney.com/js/fundcode_search.js")
-# ETFs only: other listed funds can go ex-dividend on the exchange a day after their NAV does.
+# Only ETFs are named, since other listed funds can go ex-dividend on the exchange a day after their NAV does.
 _ETF_PREFIXES = ("51", "52", "53", "55", "56", "58", "158", "159")
 _TABLE_PAGE_ROWS = 20
 _MONEY_FUND = "a money-market fund publishes income per 10,000 units, not a unit NAV"
@@ -36,7 +36,7 @@ _SPLIT = re.compile(r"每份基金份额(?:折算|分拆)(\d{1,6}(?:\.\d+)?)份"
 _FOREIGN_CURRENCY = re.compile("美元|美汇|美钞|港币|港元|现汇|现钞")
 # A history that stops for longer than a weekly publisher's week may have been cut short.
 _LONGEST_SILENCE = timedelta(days=10)
-# The most that one read spends on the exact sizes of events.
+# One read spends at most this much on the exact sizes of events.
 _LOOK_UPS, _LOOK_UP_SECONDS = 10, 5.0
 # While the script is refused, a range up to this long is read from the table, in about 15 requests.
 _LONGEST_TABLE_READ = timedelta(days=430)
@@ -234,7 +234,7 @@ def _script_nav(point: _Point, nav: float, cumulative: float | None) -> NavRow:
 
 
 def _listed(text: str) -> Listed:
-    """The vendor now leaves the numbers out of this text. Older scripts have them."""
+    """Read an event from its description. Only older scripts have the numbers in it."""
     cash, split = _CASH.search(text), _SPLIT.search(text)
     return Listed(
         pays=bool(re.search("分红|派现金", text)),

@@ -41,6 +41,7 @@ class Listed(NamedTuple):
     split: float | None = None
 
     def worth(self, nav: float) -> float | None:
+        """Return what one unit of the day before is worth after this event, if its size is listed."""
         sized = (self.pays, self.splits) == (bool(self.cash), bool(self.split))
         return nav * (self.split or 1) + (self.cash or 0) if sized and (self.pays or self.splits) else None
 

@@ -1,4 +1,4 @@
-"""What the NAV histories of several vendors have in common."""
+"""Helpers that several vendors' NAV histories share."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -12,7 +12,7 @@ Positive = Annotated[float, between(1e-9, 1e12)]
 
 
 def nav_series(query: Query, newest_first: Sequence[Bar]) -> Series:
-    """A day may repeat with the same NAV, as when it is announced again or a new row shifts the pages."""
+    """Build a series. A day may repeat with the same NAV, if it is announced again or the pages shift."""
     bars: list[Bar] = []
     for bar in reversed(newest_first):
         if not bars or bar.date > bars[-1].date:
@@ -34,5 +34,5 @@ def nav_series(query: Query, newest_first: Sequence[Bar]) -> Series:
 
 
 def is_launch(first: Bar, daily_return: float | None) -> bool:
-    """A fund starts at par, with no day before. Any other first row may be that of a history cut short."""
+    """Tell whether the history starts at par with no day before. Any other may have been cut short."""
     return first.close == 1 and not daily_return

@@ -1,4 +1,4 @@
-"""Reading vendors' replies by declared shape. Whatever does not fit is `invalid_result`."""
+"""Reads vendors' replies by declared shape. Whatever does not fit is `invalid_result`."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -22,7 +22,7 @@ from ..contracts.outcomes import VendorFailure, invalid
 
 
 class Shape(BaseModel):
-    """Fields that a vendor adds later are ignored."""
+    """The expected form of a reply. Fields that a vendor adds later are ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 
@@ -32,7 +32,7 @@ _Item = TypeVar("_Item")
 
 
 def between(low: float, high: float) -> GetPydanticSchema:
-    """A number, or text that spells one. pydantic alone would read true as 1, and "1_0" as 10."""
+    """Accept a number, or text that spells one. pydantic alone would read true as 1, and "1_0" as 10."""
     written = core_schema.union_schema(
         [core_schema.float_schema(strict=True), core_schema.str_schema(strict=True, pattern="^[^_]*$")],
         mode="left_to_right",
@@ -44,7 +44,7 @@ def between(low: float, high: float) -> GetPydanticSchema:
 
 
 def _iso_date(cell: object) -> date:
-    """Also YYYYMMDD, which pydantic alone would take for a count of seconds."""
+    """Read an ISO date, including YYYYMMDD, which pydantic alone would take for a count of seconds."""
     return date.fromisoformat(str(cell))
 
 
@@ -60,7 +60,7 @@ OptionalDay = Annotated[Annotated[Day, Tag("date")] | _Blank | None, _IN_ORDER]
 
 
 def parse(shape: type[_Shape], reply: object) -> _Shape:
-    """`reply` is JSON as bytes, or data already decoded."""
+    """Read a reply, which is JSON as bytes or data that is already decoded."""
     try:
         return shape.model_validate_json(reply) if isinstance(reply, bytes) else shape.model_validate(reply)
     except ValidationError as error:
@@ -96,7 +96,7 @@ def whole(quantity: float | None, unit: int = 1) -> int | None:
 
 
 def decimals_seen(values: Iterable[float], at_least: int) -> int:
-    """For a vendor whose rounding varies by instrument."""
+    """Return the most decimals that any value has, for a vendor whose rounding varies by instrument."""
     decimals = at_least
     for value in values:
         while decimals < 6 and round(value, decimals) != value:

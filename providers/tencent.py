@@ -63,7 +63,7 @@ class _Entry(Shape):
 
 
 class _Row(Shape):
-    """In the vendor's order: the close comes third."""
+    """One day's cells in the vendor's order, in which the close comes third."""
 
     day: Day
     open: OptionalNumber
@@ -136,7 +136,7 @@ class Tencent(Provider, Quoter):
             return (await self.toolkit.http.get(url)).ok(_REFUSALS)
 
     async def _us_code(self, query: Query, call: Call) -> str:
-        """Without its exchange's suffix a US ticker gives junk rows, but the quote names the suffix."""
+        """Return a US ticker with the exchange's suffix that its quote names. A bare one gives junk rows."""
         ticker = query.instrument.code
         if (code := self._us_codes.get(ticker)) is None:
             code = (await self._page(f"us{ticker}", "US", query.end, query.end, call)).cell(2)
@@ -184,7 +184,7 @@ def _parse_page(body: bytes, symbol: str) -> _Page:
 
 
 def _shares_per_volume_unit(instrument: Instrument) -> int | None:
-    """None where no recording shows the unit. It differs even between indices."""
+    """Return the unit of volume, or None where no recording shows it. It differs even between indices."""
     if instrument.type == "index":
         return 100 if instrument.symbol == "000001.SH" else None
     return shares_per_lot(instrument)

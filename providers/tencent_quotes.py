@@ -15,7 +15,7 @@ _INDICES_IN_LOTS = ("000001.SH", "000300.SH", "399006.SZ")
 
 
 def currency_in(cells: list[str]) -> str | None:
-    """Its cell differs by market."""
+    """Return the currency that a quote names. Its cell differs by market."""
     return next((cell for cell in cells[3:] if cell in ("CNY", "HKD", "USD")), None)
 
 
@@ -26,7 +26,7 @@ def code_in(body: bytes) -> str | None:
 
 
 def shares_per_lot(instrument: Instrument) -> int:
-    """The unit of a stock's or ETF's volume."""
+    """Return the number of shares in one unit of a stock's or ETF's volume."""
     star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
     return 100 if instrument.market == "CN" and not star_market else 1
 

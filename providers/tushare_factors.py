@@ -23,7 +23,7 @@ class AdjustedNav(NamedTuple):
 
 
 def from_daily_factors(daily: Sequence[tuple[date, float]], decimals: int) -> Factors:
-    """`daily` is oldest first, and rounded to `decimals` or more. Only its own span is vouched for."""
+    """Find the events in daily factors, which are oldest first and rounded to `decimals` or more."""
     _check_order([day for day, _ in daily])
     # Forward factors shrink with each split, until their digits no longer size an event.
     usable = list(takewhile(lambda row: row[1] * _COARSEST_FACTOR >= 10**-decimals, reversed(daily)))[::-1]
@@ -42,7 +42,7 @@ def from_daily_factors(daily: Sequence[tuple[date, float]], decimals: int) -> Fa
 
 
 def from_navs(navs: Sequence[AdjustedNav], payouts: Mapping[date, float]) -> Factors:
-    """Payouts size the events. No API lists splits, so the adjusted NAV must rule those out."""
+    """Size the events by the payouts. No API lists splits, so the adjusted NAV must rule those out."""
     _check_order([nav.date for nav in navs])
     known = [(day, nav, adjusted) for day, nav, adjusted in navs if adjusted]
     if not known:

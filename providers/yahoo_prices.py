@@ -1,4 +1,4 @@
-"""Turning Yahoo's restated prices back into prices as traded, and finding the days for which that fails.
+"""Turns Yahoo's restated prices back into prices as traded, and finds the days for which that fails.
 
 Yahoo should divide prices, and multiply volumes, by every later split. It sometimes lists a split that it has
 not applied, or has applied twice or to some days only. It also rescales prices without listing any event.
@@ -89,7 +89,7 @@ def as_traded(
     refused: set[int] = set()
     if instrument.type != "index":
         refused = _in_another_unit(rows, scales, splits)
-        refused.update(range(max(_restated(bars, instrument), _before_twin_splits(bars, splits))))
+        refused.update(range(max(_count_off_tick(bars, instrument), _before_twin_splits(bars, splits))))
     last = bars[max(refused)].date if refused else None
     kept = tuple(bar for at, bar in enumerate(bars) if at not in refused)
     by_day = {bar.date: scale for bar, scale in zip(bars, scales, strict=True)}
@@ -184,8 +184,8 @@ def _before_twin_splits(bars: Sequence[Bar], splits: Mapping[date, float]) -> in
     return bisect_left(bars, (twins[-1],)) if twins else 0
 
 
-def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
-    """Count the first bars, up to where prices return to the exchange's tick."""
+def _count_off_tick(bars: Sequence[Bar], instrument: Instrument) -> int:
+    """Count the first bars that are off the exchange's tick, and so cannot be as traded."""
     market = MARKETS[instrument.market]
 
     def is_on_tick(price: float, decimals: int) -> bool:
@@ -193,7 +193,7 @@ def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
         return round(price, decimals) == price or (market.trades_off_tick and _is_fraction(price))
 
     def off_tick_until(decimals: int, above: float) -> int:
-        def vote(bar: Bar) -> int:
+        def score(bar: Bar) -> int:
             prices = (bar.close, bar.open, bar.high, bar.low)
             off = [bool(price and price >= above and not is_on_tick(price, decimals)) for price in prices]
             if off[0] or sum(off) > 1:
@@ -201,7 +201,7 @@ def _restated(bars: Sequence[Bar], instrument: Instrument) -> int:
             # Yahoo's digits are too few to show that a high price is off the finest tick.
             return -1 if bar.close < 1 or is_on_tick(bar.close, min(decimals, 3)) else 0
 
-        scores = list(accumulate(map(vote, bars), initial=0))
+        scores = list(accumulate(map(score, bars), initial=0))
         count = scores.index(max(scores))
         return count if scores[count] >= min(_FEWEST_OFF_TICK, len(bars)) else 0
 

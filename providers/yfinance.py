@@ -102,7 +102,7 @@ class Yfinance(Provider, Quoter):
                 ticker=_ticker(instrument),
                 zone=MARKETS[instrument.market].zone,
                 start=start,
-                # Always up to today: a split after the range changes its prices, and is listed only then.
+                # This is always today, since a later split changes the range's prices and must be seen.
                 end=today + timedelta(days=2),
                 state_dir=str(self.toolkit.state_dir / "yfinance"),
             )
@@ -122,7 +122,7 @@ def _ticker(instrument: Instrument) -> str:
 
 
 def _moment(stamp: int, market: Market) -> datetime:
-    # Not `fromtimestamp`, which on Windows refuses times before 1970.
+    # On Windows, `fromtimestamp` would refuse times before 1970.
     return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=stamp)).astimezone(market_zone(market))
 
 
@@ -131,7 +131,7 @@ def _day(stamp: int, market: Market) -> date:
 
 
 def _series(reply: YahooReply, instrument: Instrument, today: date, first: date, last: date) -> Series:
-    """`first` and `last` are the days that are wanted, of all up to today that the reply has."""
+    """Return the series. The reply runs up to today, and the days from `first` to `last` are wanted."""
     meta, events, market = parse(_Meta, reply.meta), parse(_Events, reply.events), instrument.market
     if meta.symbol != _ticker(instrument):
         raise invalid(f"answered for {meta.symbol}, not {_ticker(instrument)}")
@@ -182,7 +182,7 @@ def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     time = _moment(latest.time, instrument.market)
     day = time.date()
     bar = next((bar for bar in series.bars if bar.date == day), Bar(day, latest.price))
-    # Not `chartPreviousClose`, which is the close before the range.
+    # `chartPreviousClose` cannot be used, because it is the close before the whole range.
     before = [close for row_day, _, _, _, close, _ in reply.rows if today - _QUOTE_SPAN <= row_day < day]
     previous = unrounded(before[-1]) if before and before[-1] else None
     if bar.volume == 0 and instrument.type != "index":  # a filler for a day without trades
@@ -213,7 +213,7 @@ def _factors(traded: Traded, splits: Mapping[date, float], payouts: Mapping[date
         elif (cash := payout * scale) >= before.close:
             found.append(Event(day, None, round(cash, 6), split, cause="the payout is larger than the price"))
         else:
-            # The exchanges' method, so that every source of factors gives the same return.
+            # This is the exchanges' method, so that every source of factors gives the same return.
             ratio = (split or 1) * before.close / (before.close - cash)
             found.append(Event(day, ratio, round(cash, 6) if cash else None, split))
     return Factors(days[0], days[-1], tuple(found))

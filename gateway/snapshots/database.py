@@ -24,7 +24,7 @@ def connect() -> "DuckDBPyConnection":
 
 
 def literal(path: Path) -> str:
-    """A path to read. DuckDB takes it for a pattern, which could match another folder's files."""
+    """Escape a path that DuckDB is to read. It takes one for a pattern, which could match other files."""
     return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))
 
 

@@ -1,4 +1,4 @@
-"""What vendors revised between two snapshots, by symbol, date and field."""
+"""Lists what vendors revised between two snapshots, by symbol, date and field."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -34,7 +34,7 @@ _GAP_DAYS = """(SELECT symbol, reason, unnest(generate_series(start, "end", INTE
 
 
 def diff(a: Snapshot, b: Snapshot, limit: int) -> dict[str, Any]:
-    """Only the symbols and days that both cover are compared."""
+    """Compare two snapshots on the symbols and days that both cover, listing up to `limit` revisions."""
     shared = sorted(set(a.symbols) & set(b.symbols))
     start, end = max(a.start, b.start), min(a.end, b.end)
     revisions: list[dict[str, Any]] = []
@@ -113,7 +113,7 @@ def _optional_tables(snapshot: Snapshot) -> set[str]:
 def _factor_revisions(
     a: Snapshot, b: Snapshot, symbols: list[str], start: date, end: date
 ) -> Iterator[Revision]:
-    """Each snapshot starts its factors at 1, so both are scaled to the first day that both vouch for."""
+    """Compare the factors. They start at 1 in each snapshot, so both are scaled to the first shared day."""
     for symbol in symbols:
         sides = [one.rows("factors", symbol, 'start, "end", factor') for one in (a, b)]
         edges = {day for spans in sides for first, last, _ in spans for day in (first, last + DAY)}
@@ -138,7 +138,7 @@ def _factor(spans: list[tuple[Any, ...]], day: date) -> float | None:
 
 
 def _statement_revisions(a: Snapshot, b: Snapshot, symbols: list[str], end: date) -> Iterator[Revision]:
-    """What was announced after the earlier end is news, not a revision."""
+    """Compare the statements. What was announced after the earlier end is news, and not a revision."""
     if not (statements := set(a.manifest.statements) & set(b.manifest.statements)):
         return
     columns = "statement, period, announced, field, value, text"
@@ -159,7 +159,7 @@ def _statement_revisions(a: Snapshot, b: Snapshot, symbols: list[str], end: date
 
 
 def _dataset_revisions(a: Snapshot, b: Snapshot) -> Iterator[Revision]:
-    """Rows have no key, so those that both hold are set aside and the rest are paired in order."""
+    """Compare the datasets. Rows have no key, so those that only one side has are paired in order."""
     theirs = {one.label: one for one in b.manifest.datasets}
     for dataset in a.manifest.datasets:
         if (other := theirs.get(dataset.label)) is None:
@@ -174,7 +174,7 @@ def _dataset_revisions(a: Snapshot, b: Snapshot) -> Iterator[Revision]:
 def _rows_also_asked(
     snapshot: Snapshot, dataset: FrozenDataset, other: FrozenDataset
 ) -> list[tuple[tuple[str, Cell], ...]]:
-    """A row outside the dates that `other` asked for is no revision."""
+    """Return a dataset's rows within the dates that `other` asked for too."""
     rows = frozen_dataset(snapshot, dataset.name, dataset.given)
     cells = [tuple(zip(rows.columns, row, strict=True)) for row in rows.data]
     source = next(

@@ -1,4 +1,4 @@
-"""Writing a folder so that a failure leaves nothing behind, and saying why it failed."""
+"""Writes a folder so that a failure leaves nothing behind, and says why it failed."""
 
 import errno
 import os
@@ -16,7 +16,7 @@ _CLEANER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ign
 
 
 def cause_of(error: Exception) -> str:
-    """Gives the system's own words for a failed write. DuckDB wraps them in offsets and JSON."""
+    """Return the system's own words for a failed write. DuckDB wraps them in offsets and JSON."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     said = str(error)
@@ -26,7 +26,7 @@ def cause_of(error: Exception) -> str:
 
 @contextmanager
 def appearing_whole(folder: Path) -> Iterator[Path]:
-    """Gives a hidden folder to fill, which becomes `folder` if the block ends well and else is removed."""
+    """Yield a hidden folder to fill, which becomes `folder` if the block ends well and else is removed."""
     beside, prefix = next(filter(Path.exists, folder.parents)), f".{folder.name[:64]}.exporting-"
     with TemporaryDirectory(prefix=prefix, dir=beside, ignore_cleanup_errors=True) as name:
         aside = Path(name)
@@ -39,17 +39,17 @@ def appearing_whole(folder: Path) -> Iterator[Path]:
 
 
 def _remove_leftovers(aside: Path, prefix: str) -> None:
-    """Removes what a power cut left of an earlier try."""
+    """Remove what a power cut left of an earlier try."""
     with suppress(OSError):
         for other in aside.parent.iterdir():
             if other.name.startswith(prefix) and other != aside:
-                # Moved first, so that a writer that is still alive fails instead of publishing a part.
+                # It is moved first, so that a writer that is still alive fails and publishes nothing.
                 shutil.rmtree(other.rename(aside / other.name))
 
 
 @contextmanager
 def _removed_if_killed(folder: Path) -> Iterator[None]:
-    """A killed process cannot clean up after itself, so a small second one stands by."""
+    """Start a small process that removes the folder, since a killed one cannot clean up after itself."""
     command = [sys.executable, "-I", "-S", "-c", _CLEANER, str(folder)]
     nowhere = subprocess.DEVNULL
     with subprocess.Popen(

@@ -1,4 +1,4 @@
-"""A snapshot's tables as files for other programs."""
+"""Exports a snapshot's tables as files for other programs."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ _FOR_REPLAY = ("readings", "witnesses")
 
 
 def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
-    """`folder` must be new. It appears whole or not at all."""
+    """Write the tables to a new folder, which appears whole or not at all."""
     if os.path.lexists(folder):
         raise SnapshotError(f"{folder} exists, and an export never overwrites. Name a new folder.")
     if folder.resolve().is_relative_to(snapshot.folder.resolve()):

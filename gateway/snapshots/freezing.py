@@ -1,4 +1,4 @@
-"""One symbol's assessment, as the rows of each table."""
+"""Turns one symbol's assessment into the rows of each table."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -49,14 +49,14 @@ def request_for(instrument: Instrument, start: date, end: date) -> HistoryReques
 
 
 def failures(assessment: Assessment) -> dict[str, Attempt]:
-    """By provider, or by "PROVIDER factors"."""
+    """Return the failed attempts, under the name "PROVIDER" or "PROVIDER factors"."""
     attempts = (*assessment.reading.attempts, *assessment.reading.supporting_attempts)
     last = {f"{one.provider} {one.purpose or ''}".strip(): one for one in attempts}
     return {name: one for name, one in last.items() if not one.outcome.answered}
 
 
 def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolReport, dict[str, list[Row]]]:
-    """`ahead` names the sources that rank above the one that served."""
+    """Return the symbol's report and rows. `ahead` names the sources that rank above the one that served."""
     plan, choice, reading = assessment.plan, assessment.choice, assessment.reading
     symbol, query = plan.instrument.symbol, plan.query
     answer = answering.compose(assessment, "live")
@@ -104,7 +104,7 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
 
 
 def _floats(*values: float | None) -> list[Any]:
-    """A vendor's 12 and its 12.0 are one value."""
+    """Make each value a float, so that a vendor's 12 and its 12.0 give the same id."""
     return [None if value is None else value + 0.0 for value in values]
 
 
@@ -131,7 +131,7 @@ def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> Sym
 
 
 def _factor_rows(symbol: str, factors: ValidFactors, bars: Sequence[Bar]) -> list[Row]:
-    """Cut to the bars and starting at 1, so that they do not show how far the source's own table reaches."""
+    """Return the factors, cut to the bars and starting at 1 so that the source's own span is hidden."""
     first, last = max(factors.start, bars[0].date), min(factors.end, bars[-1].date)
     if first > last:
         return []

@@ -1,4 +1,4 @@
-"""The id: a hash of the data alone, in a form that no machine, vendor or file format changes."""
+"""Computes a snapshot's id: a hash of the data alone, which no machine, vendor or file format changes."""
 
 import csv
 import hashlib
@@ -21,7 +21,7 @@ def as_csv(rows: Iterable[Row]) -> bytes:
 def symbol_digest(
     symbol: str, listed: date | None, delisted: date | None, tables: Mapping[str, bytes]
 ) -> str:
-    """`tables` holds the symbol's rows as CSV, with every digit that a replay uses."""
+    """Hash one symbol's data. `tables` holds its rows as CSV, with every digit that a replay uses."""
     digest = hashlib.sha256(as_csv([(symbol, listed, delisted)]))
     for table in DATA_TABLES:
         digest.update(as_csv([(table,)]) + tables[table])
@@ -33,7 +33,7 @@ def snapshot_id(start: date, end: date, calendar: Iterable[Row], digests: Mappin
 
 
 def table_digest(rows: Iterable[Row]) -> str:
-    """Of an optional table. It enters the id beside the symbols' digests, under the table's name."""
+    """Hash an optional table. The result enters the id beside the symbols' digests, under its name."""
     digest = hashlib.sha256()
     for row in rows:
         digest.update(as_csv([row]))

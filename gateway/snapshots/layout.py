@@ -63,7 +63,7 @@ TABLES: dict[str, dict[str, str]] = {
     "readings": {"symbol": "VARCHAR", "source": "VARCHAR", "reading": "VARCHAR"},
 }
 
-# Present only where they were asked for.
+# These are present only where they were asked for.
 OPTIONAL_TABLES: dict[str, dict[str, str]] = {
     # The version that is public on a day is the highest whose `announced` is not after it. One that the
     # vendor gives no date of its own has a null there and a version below 1: it is never public.
@@ -78,7 +78,7 @@ OPTIONAL_TABLES: dict[str, dict[str, str]] = {
         "value": "DOUBLE",
         "text": "VARCHAR",
     },
-    # A cell a row. `dataset` is the name with its arguments, and `cell` is JSON, which keeps its type.
+    # Each row is one cell. `dataset` is the name with its arguments, and `cell` is JSON to keep its type.
     "datasets": {"dataset": "VARCHAR", "row": "INTEGER", "field": "VARCHAR", "cell": "VARCHAR"},
 }
 ALL_TABLES = TABLES | OPTIONAL_TABLES

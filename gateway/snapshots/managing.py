@@ -1,4 +1,4 @@
-"""Listing, verifying and deleting snapshots."""
+"""Lists, verifies and deletes snapshots."""
 
 import os
 import shutil
@@ -42,7 +42,7 @@ def listed(folder: Path) -> list[dict[str, Any]]:
 
 
 def problems(snapshot: Snapshot) -> list[str]:
-    """Checks every file against the manifest, then the data against the id."""
+    """Check every file against the manifest, then the data against the id."""
     found = []
     for table in snapshot.manifest.files:
         try:
@@ -74,7 +74,7 @@ def _id_of_data(snapshot: Snapshot) -> str:
 
 
 def delete(folder: Path) -> None:
-    """Also removes a damaged snapshot or an unfinished build, but no file that is not a snapshot's own."""
+    """Remove a snapshot, even a damaged or unfinished one, but never a file that is not its own."""
     work = work_folder(folder)
     try:
         if os.path.lexists(folder):
@@ -85,7 +85,7 @@ def delete(folder: Path) -> None:
             if work.is_dir():
                 shutil.rmtree(work)
             if folder.exists():
-                # Out of sight first, so that a crash leaves no half of it under its name.
+                # It is renamed first, so that a crash leaves no half of it under its name.
                 shutil.rmtree(folder.rename(work))
     except OSError as error:
         raise SnapshotError(f"Cannot delete {folder}: {error.strerror}. Check its permissions.") from None

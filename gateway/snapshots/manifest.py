@@ -65,7 +65,7 @@ class Manifest(BaseModel):
     start: date
     end: date
     created_at: datetime
-    written_by: str | None = None  # the release; the first did not say
+    written_by: str | None = None  # the release that wrote it, which 0.1.0 did not record
     made_up: bool
     symbols: list[str]
     incomplete: dict[str, str]  # the status of each symbol that is partial, in conflict or missing

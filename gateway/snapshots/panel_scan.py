@@ -1,4 +1,4 @@
-"""A panel's columns straight from a snapshot's Parquet files, in one scan."""
+"""Reads a panel's columns straight from a snapshot's Parquet files, in one scan."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -25,7 +25,7 @@ def scan(
     end: date,
     adjust: Adjust,
 ) -> dict[str, tuple[Days, Values]]:
-    """Only symbols that the snapshot holds whole, with rows and factors: the rest need a reason."""
+    """Return the days and values of each complete symbol. The others need a replay, which says why."""
     with connect() as database:
         database.register("wanted", pandas.DataFrame({"symbol": symbols, "place": np.arange(len(symbols))}))
         database.execute(
@@ -66,7 +66,7 @@ def scan(
 
 
 def rounded(values: Values) -> Values:
-    """To the very float that formatting with ten significant digits gives."""
+    """Round a whole array to the very floats that `policies.adjustment.scaled` gives one at a time."""
     with np.errstate(all="ignore"):
         places = ADJUSTED_DIGITS - 1 - np.floor(np.log10(values))
         power = 10.0**places

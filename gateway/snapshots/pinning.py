@@ -1,4 +1,4 @@
-"""Holding a replay to what the id stands for. On a sub-range, another source could otherwise win."""
+"""Holds a replay to the values that the id stands for. On a sub-range, another source could win."""
 
 from bisect import bisect_left
 from dataclasses import replace
@@ -44,7 +44,7 @@ def _led_by(source: str, choice: Choice) -> Choice | None:
 def _frozen_factors(
     snapshot: Snapshot, plan: Plan, primary: Ranked, found: ValidFactors | None
 ) -> ValidFactors | None:
-    """`found` if it says of these days what the snapshot's tables say, and otherwise the tables."""
+    """Return `found` if it agrees with the snapshot's tables on these days, and else the tables' factors."""
     symbol, days = plan.instrument.symbol, [bar.date for bar in primary.used]
     [(start, end)] = snapshot.rows("factors", symbol, 'min(start), max("end")')
     rows = snapshot.rows("events", symbol, "date, ratio, cash, split")
@@ -79,7 +79,7 @@ def _events_of(factors: ValidFactors, days: list[date]) -> list[tuple[int, float
 
 
 def _factor_source(snapshot: Snapshot, plan: Plan) -> str:
-    """The one that won on the whole range."""
+    """Return the source of events that wins on the snapshot's whole range."""
     instrument, calendar = plan.instrument, snapshot.calendar(plan.instrument.market)
     request = request_for(instrument, snapshot.start, snapshot.end)
     whole = make_plan(request, instrument, plan.basis, calendar, end_of(snapshot.end, instrument.market))

@@ -33,7 +33,7 @@ def is_path(name: str | os.PathLike[str]) -> bool:
 
 
 def locate(name: str | os.PathLike[str], snapshots_dir: Path) -> Path:
-    """A name with a path separator is a folder."""
+    """Return a snapshot's folder. A name with a path separator is taken as the folder itself."""
     if is_path(name):
         return Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 (folds "..")
     if not _NAME.fullmatch(str(name)):
@@ -71,7 +71,7 @@ class Snapshot:
         return table in self.manifest.files
 
     def file(self, table: str) -> Path:
-        """Checked against the manifest before its first use, and again if it has been touched since."""
+        """Return a table's path. The file is checked before its first use, and again once it changes."""
         if (stored := self.manifest.files.get(table)) is None:
             raise SnapshotError(f"The snapshot {quoted(self.name)} has no table {quoted(table)}.")
         path = self.folder / f"{table}.parquet"
@@ -86,7 +86,7 @@ class Snapshot:
         return path
 
     def calendar(self, market: Market) -> Calendar:
-        """As it was known when the snapshot was made."""
+        """Return the market's calendar as it was known when the snapshot was made."""
         return self.manifest.calendars.get(market) or packaged_calendar(market)
 
     def table(self, table: str) -> str:
@@ -102,12 +102,12 @@ class Snapshot:
         return Instrument(**dict(zip(fields, found[0], strict=True))) if found else None
 
     def listed_after(self, day: date) -> set[str]:
-        """The symbols that are known to have been listed only after this day."""
+        """Return the symbols that are known to have been listed only after this day."""
         found = self._select(f"SELECT symbol FROM {self.table('instruments')} WHERE listed > ?", day)
         return {symbol for (symbol,) in found}
 
     def reading(self, symbol: str, *, reranked: bool = True) -> Reading | None:
-        """None if the symbol is not in the snapshot. One that could not be read has no candidates."""
+        """Return a symbol's reading, or None if it is absent. An unreadable one has no candidates."""
         found = self.rows("readings", symbol, "source, reading")
         if not found:
             return None

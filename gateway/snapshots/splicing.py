@@ -1,4 +1,4 @@
-"""Joining a snapshot's reading to a later one that overlaps it, source by source."""
+"""Joins a snapshot's reading to a later one that overlaps it, source by source."""
 
 from dataclasses import replace
 from datetime import date
@@ -9,7 +9,7 @@ from ...contracts.series import Event, Factors, Series
 
 
 def spliced(old: Reading, tail: Reading, cut: date) -> Reading | None:
-    """Days after `cut` come from `tail`. None if a source has revised what `old` holds."""
+    """Return `old` with the days of `tail` after `cut`, or None if a source has revised what `old` holds."""
     candidates = {one.source.name: one for one in old.candidates}
     for new in tail.candidates:
         if before := candidates.get(new.source.name):

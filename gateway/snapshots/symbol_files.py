@@ -1,4 +1,4 @@
-"""Symbols from a file as people have it: a plain list, a CSV, a workbook or a broker's export."""
+"""Reads symbols from a file as people have it: a plain list, a CSV, a workbook or a broker's export."""
 
 import csv
 import io
@@ -27,7 +27,7 @@ _MAX_PROBLEMS = 10
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _SEPARATORS = "\t,;|、 "
 
-# Best first: a table with both `ts_code` and `symbol` has the exchange only in the former.
+# The best comes first: a table with both `ts_code` and `symbol` has the exchange only in the former.
 _CODE_HEADERS = (
     *("tscode", "windcode", "wind代码", "orderbookid", "证券代码", "證券代碼", "股票代码", "股票代碼"),
     *("股份代号", "股份代號", "基金代码", "成分券代码", "成份券代码"),
@@ -54,7 +54,7 @@ _TYPES: dict[InstrumentType, str] = {
     "etf": r"etf|lof|场内基金",
     "fund": r"fund|(场外|开放式)?基金",
 }
-# Columns in which a code that begins with 000 is the stock, and not the index.
+# In these columns, a code that begins with 000 is the stock, and not the index.
 _STOCK_HEADERS = ("股票代码", "股票代碼", "stockcode", "成分券代码", "成份券代码")
 # A watchlist of the TDX terminal (.EBK, .blk) puts the market's number before each code.
 _TDX_CODE = re.compile(r"([012])([0-9]{6})|([0-9]{1,2})#(.+)")
@@ -69,7 +69,7 @@ _Name = TypeVar("_Name", bound=str)
 
 
 def read_symbols(path: str | PathLike[str]) -> list[Instrument]:
-    """In the file's order, each once. Raises `RequestError`, naming each line that cannot be read."""
+    """Return the file's instruments in order, each once. A `RequestError` names each unreadable line."""
     file = Path(path)
     try:
         with file.open("rb") as stream:
@@ -212,12 +212,12 @@ def _header(rows: list[_Row]) -> _Row | None:
 
 
 def _entries(rows: list[_Row], file: Path) -> list[_Row]:
-    """Each code with its column's name, and what its row says of the place and the type."""
+    """Return each code with its column's name, and what its row says of the place and the type."""
     rows = [row for row in rows if not _is_total(row[1])]
     header = _header(rows)
     if header is None:
         codes = _unlabelled(rows, file)
-        # Elsewhere, seven digits are a slip.
+        # Outside a TDX watchlist, seven digits are a typing error.
         is_tdx = 2 * sum(bool(_TDX_CODE.fullmatch(code)) for _, code in codes) > len(codes)
         return [(line, [_from_tdx(code) if is_tdx else code]) for line, code in codes]
     above = [(line, cell) for line, cells in rows if line < header[0] for cell in cells[:1]]

@@ -1,4 +1,4 @@
-"""Building a snapshot beside its place, a symbol at a time, and publishing it with one rename."""
+"""Builds a snapshot beside its place, a symbol at a time, and publishes it with one rename."""
 
 import gzip
 import hashlib
@@ -44,7 +44,7 @@ def write_snapshot(
     *,
     made_up: bool = True,
 ) -> Snapshot:
-    """Freezes readings that came from elsewhere than a gateway. They are taken one at a time."""
+    """Write a snapshot of readings that did not come from a gateway, taking one at a time."""
     with building(folder, start, end, made_up=made_up) as writer:
         symbols = []
         for instrument, reading in readings:
@@ -82,7 +82,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def building(folder: Path, start: date, end: date, *, made_up: bool, inputs: str = "") -> Iterator["Writer"]:
-    """Takes up an unfinished build, if it had the same dates and `inputs`."""
+    """Yield a writer, which takes up an unfinished build if that had the same dates and `inputs`."""
     _refuse_existing(folder)
     new_parents = [one for one in folder.parents if not os.path.lexists(one)]
     try:
@@ -113,7 +113,7 @@ def how_to_go_on(folder: Path) -> str:
 
 
 def _keep_only_finished(work: Path) -> None:
-    """Removes all that a later run could not go on from."""
+    """Remove all that a later run could not go on from."""
     with suppress(OSError):
         if not any(work.glob("symbol-*.zip")):
             shutil.rmtree(work)
@@ -127,7 +127,7 @@ def _refuse_existing(folder: Path) -> None:
 
 
 class Writer:
-    """Each finished symbol is one zip file, whose checksums show a write that a crash cut short."""
+    """A build in progress. Each finished symbol is a zip file, whose checksums show a cut-off write."""
 
     def __init__(self, folder: Path, start: date, end: date, made_up: bool, inputs: str) -> None:
         self._folder, self.start, self._end, self._made_up = folder, start, end, made_up
@@ -145,7 +145,7 @@ class Writer:
         self.datasets: list[FrozenDataset] = []
 
     def append(self, table: str, rows: Iterable[Row]) -> None:
-        """Adds to an optional table, in order. An earlier run's rows are not kept."""
+        """Add rows to an optional table, in order. An earlier run's rows are not kept."""
         text = as_csv(rows)
         with (self._work / f"{table}.gz").open("ab" if table in self._optional else "wb") as file:
             file.write(gzip.compress(text, 1) if text else b"")
@@ -241,7 +241,7 @@ class Writer:
                 yield part.read(table)
 
     def _table(self, table: str, pieces: Iterable[bytes]) -> StoredFile:
-        """The pieces come in order, so DuckDB streams them without a sort."""
+        """Write one Parquet file. The pieces come in order, so DuckDB streams them without a sort."""
         text, target = self._out / "rows.csv.gz", self._out / f"{table}.parquet"
         with text.open("wb") as file:
             file.write(gzip.compress(as_csv([list(ALL_TABLES[table])])))

@@ -1,4 +1,4 @@
-"""A query's result as cells: numbers, text and null."""
+"""Turns a query's result into cells: numbers, text and null."""
 
 import json
 import math
@@ -19,7 +19,7 @@ _NESTED = {"list", "array", "struct", "map"}
 
 
 def _decimal(text: str) -> float | str:
-    """Text where a float would lose digits."""
+    """Return a decimal as a float, or as text where a float would lose digits."""
     return float(text) if Decimal(repr(float(text))) == Decimal(text) else text
 
 
@@ -55,7 +55,7 @@ def result_of(database: duckdb.DuckDBPyConnection, query: str) -> dict[str, Any]
 
 
 def _without_semicolons(query: str) -> str:
-    """So that it can stand as a subquery."""
+    """Blank out the semicolons, so that the query can stand as a subquery."""
     text = bytearray(query.encode())
     for at, _ in duckdb.tokenize(query):
         if text[at : at + 1] == b";":
@@ -71,7 +71,7 @@ def _plain(column: str, kind: str) -> str:
 
 
 def _distinct(names: list[str]) -> list[str]:
-    """DuckDB ignores case in names, and the result may be queried again."""
+    """Number the repeated names, ignoring case as DuckDB does, so that the result can be queried again."""
     given, taken, found = {name.lower() for name in names}, set[str](), []
     for name in names:
         new, number = name, 0

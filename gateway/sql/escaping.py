@@ -1,4 +1,4 @@
-"""Names and values inside a statement."""
+"""Quotes names and values for use inside a statement."""
 
 
 def name_in_sql(name: str) -> str:
@@ -6,5 +6,5 @@ def name_in_sql(name: str) -> str:
 
 
 def text_in_sql(text: object) -> str:
-    """In the place of a parameter, for which DuckDB would import pandas."""
+    """Quote a value as text. For a bound parameter, DuckDB would import pandas."""
     return "'" + str(text).replace("'", "''") + "'"

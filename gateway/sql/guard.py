@@ -1,4 +1,4 @@
-"""Which queries may run, judged on the tree that DuckDB's own parser makes."""
+"""Decides which queries may run, from the tree that DuckDB's own parser makes."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -23,7 +23,10 @@ def check(
     absent: Mapping[str, str],
     last_restated: str | None = None,
 ) -> None:
-    """`absent` says why a view cannot be had. `last_restated` is given if `fundamentals` hides a version."""
+    """Raise `RequestError` unless the query is one SELECT that reads only `tables`.
+
+    `absent` says why a view cannot be had. `last_restated` is given if `fundamentals` hides a version.
+    """
     kinds = [statement.type.name for statement in database.extract_statements(query)]
     if len(kinds) != 1:
         raise RequestError(f"The query has {len(kinds)} statements. {_ONLY_SELECT}")

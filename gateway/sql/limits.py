@@ -1,4 +1,4 @@
-"""What one query may use."""
+"""The limits on one query's size, time and memory."""
 
 MAX_QUERY_CHARACTERS = 20_000
 MAX_SECONDS = 20.0

@@ -1,4 +1,4 @@
-"""Refusing a query that would lose restated reports by choosing on `announced` in `fundamentals`."""
+"""Refuses a query that would lose restated reports by choosing on `announced` in `fundamentals`."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _REFUSAL = (
 
 
 def check_announced(statements: list[Node], last_restated: str) -> None:
-    """`last_restated` is the day of the newest version that hides an earlier one."""
+    """Refuse such a query. `last_restated` is the day of the newest version that hides an earlier one."""
     nodes = list(_nodes(statements))
     tables = [node for node in nodes if node.get("type") == "BASE_TABLE"]
     if "fundamentals" not in map(_name, tables):
@@ -51,7 +51,7 @@ def check_announced(statements: list[Node], last_restated: str) -> None:
 
 
 def _keeps_all_restated(comparison: Node, last_restated: str) -> bool:
-    """Whether it is `announced <= DAY` for a day by which every restatement was public."""
+    """Tell whether this is `announced <= DAY`, for a day by which every restatement was public."""
     if comparison["type"] != "COMPARE_LESSTHANOREQUALTO" or comparison["left"]["type"] != "COLUMN_REF":
         return False
     limit = comparison["right"]
@@ -61,7 +61,7 @@ def _keeps_all_restated(comparison: Node, last_restated: str) -> bool:
 
 
 def _is_in(node: Node) -> bool:
-    """Whether it is `IN`, `ANY` or `ALL` with a subquery."""
+    """Tell whether this is `IN`, `ANY` or `ALL` with a subquery."""
     return node.get("subquery_type") == "ANY"
 
 

@@ -55,7 +55,7 @@ class Views:
         return found
 
     def last_restated(self) -> str | None:
-        """The day of the newest version in `fundamentals` that hides an earlier one."""
+        """Return the day of the newest version in `fundamentals` that hides an earlier one."""
         if "fundamentals" not in self._wanted or not self._snapshot.has("fundamentals"):
             return None
         with connect() as database:
@@ -84,7 +84,7 @@ class Views:
         return found
 
     def _statuses(self) -> dict[str, tuple[str, str | None]]:
-        """Of the incomplete symbols. What went wrong only after `as_of` would tell of the future."""
+        """Return each incomplete symbol's status and reason, without what went wrong only after `as_of`."""
         snapshot, as_of = self._snapshot, self._as_of
         stored = sorted(snapshot.manifest.incomplete.items())
         if as_of is None:
@@ -115,7 +115,7 @@ class Views:
         ]
 
     def _scales(self, known: str) -> list[str]:
-        """Anchored on each symbol's last known day with a factor, so later events change nothing."""
+        """Scale to each symbol's last known day with a factor, so that later events change nothing."""
         return [
             # This is `policies.adjustment.scaled` in SQL.
             "CREATE OR REPLACE MACRO scaled(price, scale) AS "
@@ -188,7 +188,7 @@ class Views:
         ]
 
     def _lifetimes(self) -> str:
-        """Each public version, with the day of the next one if that is public too."""
+        """Return a query for each public version, with the day of the next one if that is public too."""
         return (
             "SELECT *, lead(announced) OVER (PARTITION BY symbol, statement, period ORDER BY version) "
             "AS superseded FROM (SELECT DISTINCT symbol, statement, period, version, announced "

@@ -301,21 +301,23 @@ class Evidence:
                 for claim in (*told, *measured)
                 if near(claim.ratio, ratio, _EXACT if 1 in (ratio, claim.ratio) else MINOR)
             ]
-            official, vouched = any(one.official for one in allies), upstreams(allies) > 1
+            official, is_proven = any(one.official for one in allies), upstreams(allies) > 1
             is_right = near(ratio, true)
             if by_prices and not (is_right and are_true) and self.contradicts(before, bar, ratio):
                 witnessed = self.are_witnessed(before, bar)
                 if self.kind.type == "index":
-                    vouched = witnessed
+                    is_proven = witnessed
                 elif self.breaks_limit(before, bar, ratio):
                     # A reference price cannot be what puts the close past the limit.
-                    vouched = official and self.breaks_limit(before, bar, 1)
-                    vouched = vouched and (witnessed or self._is_repeated(bar))
+                    is_proven = official and self.breaks_limit(before, bar, 1)
+                    is_proven = is_proven and (witnessed or self._is_repeated(bar))
                 elif self._may_be_free(before.date, bar.date):
-                    vouched = (
-                        vouched or official or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
+                    is_proven = (
+                        is_proven
+                        or official
+                        or (self.kind.limit and 1 < bar.close * ratio / before.close < 2)
                     )
-                if not vouched:
+                if not is_proven:
                     continue
             # A vendor that changes its unit changes its reference price with it.
             if not 0.15 < ratio / true < 7 and sound and not self.are_witnessed(before, bar):

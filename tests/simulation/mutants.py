@@ -223,8 +223,10 @@ MUTANTS = {
     "another instrument's events count": Mutant(
         "figure", 4910, "event_claims.event_lists", hiding_the_closes_behind_events
     ),
-    "an event may be filed on two days": Mutant("figure", 3514, "filed_twice.twins", always(())),
-    "an event may be filed in two forms": Mutant("figure", 781, "filed_twice.is_in_two_forms", always(False)),
+    "an event may be filed on two days": Mutant("figure", 3514, "duplicate_events.twins", always(())),
+    "an event may be filed in two forms": Mutant(
+        "figure", 781, "duplicate_events.is_in_two_forms", always(False)
+    ),
     "a spike is believed": Mutant(
         "close",
         111,

@@ -1,4 +1,4 @@
-"""An ETF's payouts and splits, as its NAV history lists them, applied to its market price."""
+"""Applies an ETF's payouts and splits, as its NAV history lists them, to its market price."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ def on_exchange(factors: Factors, bars: Sequence[Bar]) -> Factors:
 
 
 def _priced(event: Event, bars: Sequence[Bar], index: int) -> Event:
-    """`index` is that of the first bar on or after the event."""
+    """Measure an event against the market price. `index` is that of the first bar on or after it."""
     if event.ratio is None or index == len(bars) or event.date < bars[0].date:
         return event
     if event.split:
@@ -30,7 +30,7 @@ def _priced(event: Event, bars: Sequence[Bar], index: int) -> Event:
 
 
 def _split(event: Event, split: float, bars: Sequence[Bar], index: int) -> Event:
-    """The NAV shows a split on its record day, and the exchange on that day or on the next that trades."""
+    """Find a split's ex-date. That is the record day, on which the NAV shows it, or the next session."""
     nearby = [at for at in (index, index + 1) if 0 < at < len(bars)]
     if abs(log(split)) >= _VISIBLE_SPLIT and not event.cash:
         left = {at: abs(log(bars[at].close * split / bars[at - 1].close)) for at in nearby}

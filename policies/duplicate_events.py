@@ -1,4 +1,4 @@
-"""Events that look like one event, filed twice."""
+"""Finds events that look like one event, filed twice."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
@@ -27,7 +27,7 @@ def twins(by_day: Mapping[date, Sequence[Event]]) -> Iterator[tuple[date, date]]
 
 
 def is_in_two_forms(events: Sequence[Event]) -> bool:
-    """A spin-off can be filed both as a split and as a payout of the same value."""
+    """Tell whether one day has a split and a payout of the same value, as a spin-off can be filed."""
     split = prod(event.split or 1.0 for event in events)
     ratios = [event.ratio or 1.0 for event in events]
     return (split != 1 and _alike(split, prod(ratios) / split)) or any(
