@@ -15,6 +15,7 @@ PRICES = ("open", "high", "low")
 _SIZES_APART = 2
 _SIZE_ROUNDING = {"volume": 100, "amount": 10_000}
 COLUMNS = (*PRICES, *_SIZE_ROUNDING)
+_POSITIONS = {column: Bar._fields.index(column) for column in COLUMNS}
 
 
 class Dissent(NamedTuple):
@@ -53,9 +54,10 @@ def dissents_from(own: Candidate, bars: Sequence[Bar], others: Sequence[Candidat
         cast = (_Vote(one, days[bar.date]) for one, days in witnesses if bar.date in days)
         # A vendor that has the close wrong is in a dispute already.
         voters = [vote for vote in cast if _agree("close", served, vote)]
-        for column in COLUMNS:
-            if getattr(bar, column):
-                found += _against(served, column, [vote for vote in voters if getattr(vote.bar, column)])
+        differing = {at for vote in voters for at, value in enumerate(vote.bar) if value != bar[at]}
+        for column, at in _POSITIONS.items():
+            if at in differing and bar[at]:
+                found += _against(served, column, [vote for vote in voters if vote.bar[at]])
     return found
 
 

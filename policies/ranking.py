@@ -176,4 +176,5 @@ def _rank(one: Ranked) -> tuple[int, bool, bool, int, int, int, int, str]:
 
 
 def _closes(one: Ranked, leaving_out: Collection[date] = ()) -> Closes:
-    return closes_of(one.candidate, [bar for bar in one.used if bar.date not in leaving_out])
+    bars = [bar for bar in one.used if bar.date not in leaving_out] if leaving_out else one.used
+    return closes_of(one.candidate, bars)
