@@ -1,1 +1,1 @@
-"""What outlives a read: cached readings, and what has been learnt about vendors."""
+"""What outlives a read: the cache, and what has been learnt about vendors."""

@@ -39,12 +39,12 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
     def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> bytes:
         content = super().fetch(mode, filename, value, read) if mode in (MODE_RAW, MODE_BINARY) else None
         if not isinstance(content, bytes):
-            raise OSError("not bytes")  # which diskcache takes for a miss
+            raise OSError("not bytes")  # diskcache takes this for a miss.
         return content
 
 
 class _Unusable(Exception):
-    pass
+    """The disk cannot be used now."""
 
 
 class EmbeddedStore:
@@ -58,6 +58,7 @@ class EmbeddedStore:
         self._opening = anyio.Lock()
         self._closed_until = 0.0
         self._busy_until = 0.0
+        # This holds what the disk did not take. An empty value stands for a deleted one.
         self._unwritten: LRUCache[str, bytes] = LRUCache(_MAX_MEMORY_BYTES, getsizeof=lambda v: len(v) + 200)
         self._held: set[str] = set()
         self._warned = False
@@ -109,7 +110,7 @@ class EmbeddedStore:
         return 0
 
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
-        import filelock  # not at the top: an answer from the cache takes no lock
+        import filelock  # It is imported late because an answer from the cache takes no lock.
 
         if name in self._held:
             return None
@@ -129,14 +130,14 @@ class EmbeddedStore:
         async def release() -> None:
             self._held.discard(name)
             if fleeting:
-                with suppress(OSError):  # Windows removes no open file, and filelock does it there
+                with suppress(OSError):  # Windows cannot remove an open file, and filelock does it there.
                     file.unlink()
             lock.release()
 
         return release
 
     async def aclose(self) -> None:
-        """For good: a read that is still ending must not open the files again."""
+        """Close the store for good, so that a read that is still ending cannot open the files again."""
         async with self._opening:
             self._closed_until = inf
             self._disconnect()
@@ -171,8 +172,8 @@ class EmbeddedStore:
     async def _open(self) -> diskcache.Cache:
         async with self._opening:
             if self._disk is None and anyio.current_time() >= self._closed_until:
-                # In a thread, because diskcache waits up to a minute for a busy file.
-                # Shielded, so that the thread does not go on making files after the gateway has closed.
+                # This needs a thread, because diskcache waits up to a minute for a busy file.
+                # The shield keeps the thread from making files after the gateway has closed.
                 with anyio.move_on_after(2 * _BUSY_SECONDS, shield=True):
                     self._disk = await anyio.to_thread.run_sync(self._connect, abandon_on_cancel=True)
                 if self._disk is None:
@@ -188,7 +189,7 @@ class EmbeddedStore:
                 disk = diskcache.Cache(
                     str(self._folder / "store"), timeout=0.02, disk=_BytesOnly, size_limit=MAX_DISK_BYTES
                 )
-                disk.close()  # each thread has a connection of its own
+                disk.close()  # Each thread has a connection of its own.
                 return disk
             except (*_DAMAGE, diskcache.Timeout) as error:
                 self._warn(error)

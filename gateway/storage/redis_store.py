@@ -1,121 +1,112 @@
-"""A store in Redis or Valkey. A local copy of what it has seen stands in while that cannot be reached."""
+"""A store in Redis or Valkey, with a local copy of what it has seen, which stands in during an outage."""
 
 import re
 import time
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import cast
+from contextlib import suppress
+from struct import Struct
+from typing import Any, Literal, NamedTuple, cast
 
 import anyio
 import redis
 from cachetools import LRUCache
 
 from ...bridges.call import Release
-from .redis_link import CutOff, RedisLink
+from .redis_connection import CutOff, Kind, RedisConnection
+from .redis_heartbeat import Heartbeat
 from .store import Change, Merge, Store
 
-_MAX_KEYS_TRACKED = 20_000
-_UPLOAD_WAIT = 0.25  # a longer upload goes on behind the answer
+_UPLOAD_WAIT = 0.25  # A longer upload goes on behind the answer.
 _LARGE_BYTES = 64 << 10
-_LARGE_AT_ONCE = 4  # fewer than the link's threads, so that pacing never waits behind tables
-_TRIES = 3
-_MARK = "1/unsent/"  # in the local copy, for the next process of this home
+_ORIGINS = "1/origin/"
+_FORMAT = Struct("!16sd?")  # of an origin
 
 
-@dataclass(eq=False)
-class _Copy:
-    keep_for: float  # 0 for a key that was deleted
-    merge: Merge | None = None
-    digest: int | None = None
-    epoch: bytes | None = None  # of the server that held it
-    failures: int = 0
+class _Origin(NamedTuple):
+    """Where a local copy came from. It is kept beside the copy, so the home's next process knows it too."""
+
+    epoch: bytes  # of the server that held it
+    keep_for: float
+    unsent: bool  # whether it has changed since, without the server's knowledge
 
 
 class RedisStore:
-    def __init__(self, link: RedisLink, name: str, local: Store) -> None:
-        self._link, self._prefix, self._local = link, f"{link.prefix}:{name}:", local
-        self._copied: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
-        self._unsent: LRUCache[str, _Copy] = LRUCache(_MAX_KEYS_TRACKED)
-        self._large_uploads = anyio.Semaphore(_LARGE_AT_ONCE)
+    def __init__(
+        self, name: Literal["cache", "state"], local: Store, connection: RedisConnection, heartbeat: Heartbeat
+    ) -> None:
+        self._local, self._connection, self._heartbeat = local, connection, heartbeat
+        self._prefix, self._is_state = f"{connection.prefix}:{name}:", name == "state"
+        self._to_reconcile: LRUCache[str, Merge | None] = LRUCache(20_000)  # after the next outage
+        heartbeat.after_outage.append(self._reconcile_all)
 
     @property
     def cut_off(self) -> bool:
-        return self._link.outage is not None
+        return self._connection.outage is not None
 
     @property
     def pace_shares(self) -> int:
-        return max(2, self._link.replicas) if self.cut_off else 1
+        return max(2, self._heartbeat.replicas) if self.cut_off else 1
+
+    @property
+    def locks_are_private(self) -> bool:
+        return self.cut_off and self._local.locks_are_private
 
     def time(self) -> float:
-        return time.time() + self._link.clock_offset
+        return time.time() + self._heartbeat.clock_offset
 
     async def get(self, key: str, merge: Merge | None = None) -> bytes | None:
-        def read(client: redis.Redis) -> tuple[bytes | None, int]:
-            calls = client.pipeline()
-            calls.get(self._prefix + key)
-            calls.pttl(self._prefix + key)
-            value, lasts = self._link.execute(calls)
-            return value, lasts
+        def read(client: redis.Redis) -> list[Any]:
+            commands = client.pipeline()
+            commands.get(self._prefix + key)
+            commands.pttl(self._prefix + key)
+            return self._connection.execute(commands)
 
-        try:
-            await self._send_inherited(key, merge)
-            unsent = key in self._unsent
-            value, milliseconds = await self._link.run(read)
-        except CutOff:
-            return await self._local.get(key)
-        if unsent or key in self._unsent:
-            own = await self._local.get(key)
-            return merge(value, own) if merge and value and own else own or value
-        if value is not None:
-            await self._copy(key, value, milliseconds / 1000, merge)
-        elif key in self._copied:
-            await self._forget(key)
-        return value
+        with suppress(CutOff):
+            await self._reconcile(key, merge)
+            origin = await self._origin(key)
+            value, milliseconds = await self._connection.run("read", read)
+            if value is not None:
+                return await self._copy(key, value, milliseconds / 1000)
+            if origin is None:
+                return None
+            if not origin.unsent:  # It has expired, or another replica has deleted it.
+                await self._drop_copy(key)
+        return await self._local.get(key)
 
     async def put(self, key: str, value: bytes, keep_for: float) -> None:
-        copy, large = _Copy(keep_for, digest=hash(value)), len(value) > _LARGE_BYTES
-
         async def upload() -> None:
-            async with self._large_uploads if large else nullcontext():
-                if not self.cut_off and self._unsent.get(key) is copy:
-                    with suppress(CutOff):
-                        await self._send(key, copy, overwrite=True)
+            kind: Kind = "large write" if len(value) > _LARGE_BYTES else "write"
+            name, lasts = self._prefix + key, _milliseconds(keep_for)
+            await self._connection.run(kind, lambda client: client.set(name, value, px=lasts))
+            await self._set_origin(key, _Origin(self._connection.epoch, keep_for, unsent=False))
 
-        await self._local.put(key, value, keep_for)
-        await self._note_unsent(key, copy)
-        await self._link.begin(upload, _UPLOAD_WAIT)
+        await self._update_copy(key, lambda _: value, keep_for)
+        await self._heartbeat.in_background(upload, _UPLOAD_WAIT)
 
     async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
         try:
-            await self._send_inherited(key, merge)
-            if not self.cut_off and (unsent := self._unsent.get(key)):
-                await self._send(key, unsent)
-            value = await self._link.write(partial(self._transact, key, change, keep_for))
+            await self._reconcile(key, merge)
+            await self._update_shared(key, change, keep_for)
         except CutOff:
-            await self._local.update(key, change, keep_for)
-            await self._note_unsent(key, _Copy(keep_for, merge))
-        else:
-            await self._copy(key, value, keep_for, merge)
+            await self._update_copy(key, change, keep_for)
+            self._to_reconcile[key] = merge
 
     async def delete(self, key: str) -> None:
-        await self._forget(key)
-        await self._drop_unsent(key)
-        try:
-            await self._link.run(lambda client: client.delete(self._prefix + key))
-        except CutOff:
-            self._unsent[key] = _Copy(0)
+        with suppress(CutOff):
+            await self._delete_shared(key)
+        await self._drop_copy(key)
 
     async def keys(self, prefix: str) -> list[str]:
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", self._prefix + prefix) + "*"
+        copied = await self._local.keys(prefix)
         try:
-            found = await self._link.run(lambda client: set(client.scan_iter(pattern, count=2000)))
+            found = await self._connection.run("read", lambda client: set(client.scan_iter(pattern, 2000)))
         except CutOff:
-            return await self._local.keys(prefix)
-        return sorted(key.decode().removeprefix(self._prefix) for key in found)
+            return copied
+        unsent = [key for key in copied if self._is_ahead(await self._origin(key))]
+        return sorted({*unsent, *(key.decode().removeprefix(self._prefix) for key in found)})
 
     async def size(self) -> int:
-        """Of the whole server, and 0 where it keeps that to itself."""
+        """Return the memory that the whole server uses, or 0 if it does not say."""
 
         def used(client: redis.Redis) -> int:
             with suppress(redis.ResponseError):
@@ -123,108 +114,88 @@ class RedisStore:
             return 0
 
         try:
-            return await self._link.run(used)
+            return await self._connection.run("read", used)
         except CutOff:
             return await self._local.size()
 
-    @property
-    def locks_are_private(self) -> bool:
-        return self.cut_off and self._local.locks_are_private
-
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
         try:
-            return await self._link.lease(name)
+            return await self._heartbeat.lease(name)
         except CutOff:
             return await self._local.try_lock(name, fleeting=fleeting)
 
-    async def restore(self) -> None:
-        """Gives a server that came back empty what it held. Raises `CutOff`."""
-        for key, copy in list(self._copied.items()):
-            if copy.epoch != self._link.epoch:  # otherwise what is missing was deleted on purpose
-                await self._send(key, copy)
+    async def _reconcile_all(self) -> None:
+        for key, merge in list(self._to_reconcile.items()):
+            self._to_reconcile.pop(key, None)  # Otherwise a value too large to store would end each return.
+            await self._reconcile(key, merge)
+            await anyio.lowlevel.checkpoint()
 
-    async def catch_up(self, *, expendable: bool = False) -> None:
-        """Sends what changed during an outage. Raises `CutOff`.
+    async def _reconcile(self, key: str, merge: Merge | None) -> None:
+        """Give the server what only the local copy knows. Cached values without a `merge` stay local."""
+        if self._is_state:
+            self._to_reconcile[key] = merge
+        elif merge is None:
+            return
+        origin = await self._origin(key)
+        if not (origin and self._is_ahead(origin) and (own := await self._local.get(key))):
+            return
+        if self._is_state or origin.epoch == self._connection.epoch:
+            join = merge or (lambda shared, _: shared)
+            await self._update_shared(key, lambda shared: join(shared or own, own), origin.keep_for)
+        else:
+            # The server may have lost a correction of this copy, so neither value is known to be the newest.
+            await self._delete_shared(key)
+            await self._drop_copy(key)
 
-        An `expendable` value gets only a few tries, or one that the server refuses would end each return.
-        """
-        for key in list(self._unsent):
-            if copy := self._unsent.get(key):
-                try:
-                    await self._send(key, copy)
-                except CutOff:
-                    copy.failures += 1
-                    if expendable and copy.failures >= _TRIES:
-                        await self._drop_unsent(key)
-                    raise
+    def _is_ahead(self, origin: _Origin | None) -> bool:
+        """Tell whether a copy was changed in an outage, or is state that the server has lost since."""
+        return bool(origin and (origin.unsent or (self._is_state and origin.epoch != self._connection.epoch)))
 
-    async def aclose(self) -> None:
-        await self._local.aclose()
+    async def _update_shared(self, key: str, change: Change, keep_for: float) -> None:
+        # The client's own `transaction` takes a broken connection for a rival, and tries again for ever.
+        def transact(client: redis.Redis) -> bytes:
+            name = self._prefix + key
+            with client.pipeline() as commands:
+                while True:
+                    try:
+                        commands.watch(name)  # type: ignore[no-untyped-call]
+                        value = change(cast(bytes | None, commands.get(name)))
+                        commands.multi()
+                        commands.set(name, value, px=_milliseconds(keep_for))
+                        self._connection.execute(commands)
+                        return value
+                    except redis.WatchError as error:
+                        if error.__context__:
+                            raise error.__context__ from None
 
-    def _transact(self, key: str, change: Change, keep_for: float, client: redis.Redis) -> bytes:
-        """The client's own `transaction` takes a broken connection for a rival, and tries again for ever."""
-        name = self._prefix + key
-        with client.pipeline() as calls:
-            while True:
-                try:
-                    calls.watch(name)  # type: ignore[no-untyped-call]
-                    value = change(cast(bytes | None, calls.get(name)))
-                    calls.multi()
-                    calls.set(name, value, px=_milliseconds(keep_for))
-                    self._link.execute(calls)
-                    return value
-                except redis.WatchError as error:
-                    if error.__context__:
-                        raise error.__context__ from None
+        await self._copy(key, await self._connection.run("write", transact), keep_for)
 
-    async def _send(self, key: str, copy: _Copy, *, overwrite: bool = False) -> None:
-        name, write = self._prefix + key, partial(self._link.write, in_outage=True)
-        own, merge = await self._local.get(key), copy.merge
-        if own is not None and merge:
-            await write(partial(self._transact, key, lambda shared: merge(shared or own, own), copy.keep_for))
-        elif own is not None:
-            await write(
-                lambda client: client.set(name, own, px=_milliseconds(copy.keep_for), nx=not overwrite)
-            )
-        elif not copy.keep_for:
-            await write(lambda client: client.delete(name))
-        copy.epoch = self._link.epoch
-        if self._unsent.get(key) is copy:  # and not changed again meanwhile
-            if copy.keep_for:
-                self._copied[key] = copy
-            await self._drop_unsent(key)
+    async def _delete_shared(self, key: str) -> None:
+        await self._connection.run("read", lambda client: client.delete(self._prefix + key))
 
-    async def _send_inherited(self, key: str, merge: Merge | None) -> None:
-        """What an earlier process of this home wrote and could not send. Only now is its `merge` known."""
-        if (
-            key not in self._copied
-            and key not in self._unsent
-            and (mark := await self._local.get(_MARK + key))
-        ):
-            with suppress(ValueError):
-                copy = self._unsent[key] = _Copy(float(mark), merge)
-                if not self.cut_off:
-                    await self._send(key, copy)
+    async def _copy(self, key: str, value: bytes, keep_for: float) -> bytes:
+        origin, epoch = await self._origin(key), self._connection.epoch
+        if not origin or origin.unsent or origin.epoch != epoch or await self._local.get(key) != value:
+            await self._local.put(key, value, keep_for)
+            await self._set_origin(key, _Origin(epoch, keep_for, unsent=False))
+        return value
 
-    async def _note_unsent(self, key: str, copy: _Copy) -> None:
-        self._copied.pop(key, None)
-        self._unsent[key] = copy
-        await self._local.put(_MARK + key, str(copy.keep_for).encode(), copy.keep_for)
+    async def _update_copy(self, key: str, change: Change, keep_for: float) -> None:
+        origin = await self._origin(key)
+        epoch = origin.epoch if origin else self._connection.epoch
+        await self._set_origin(key, _Origin(epoch, keep_for, unsent=True))
+        await self._local.update(key, change, keep_for)
 
-    async def _drop_unsent(self, key: str) -> None:
-        self._unsent.pop(key, None)
-        await self._local.delete(_MARK + key)
-
-    async def _copy(self, key: str, value: bytes, keep_for: float, merge: Merge | None) -> None:
-        if keep_for > 0 and key not in self._unsent:
-            known = self._copied.get(key)
-            self._copied[key] = _Copy(keep_for, merge, hash(value), self._link.epoch)
-            if not (known and known.digest == hash(value)):
-                await self._local.put(key, value, keep_for)
-
-    async def _forget(self, key: str) -> None:
-        self._copied.pop(key, None)
+    async def _drop_copy(self, key: str) -> None:
         await self._local.delete(key)
+        await self._local.delete(_ORIGINS + key)
+
+    async def _origin(self, key: str) -> _Origin | None:
+        stored = await self._local.get(_ORIGINS + key)
+        return _Origin(*_FORMAT.unpack(stored)) if stored and len(stored) == _FORMAT.size else None
+
+    async def _set_origin(self, key: str, origin: _Origin) -> None:
+        await self._local.put(_ORIGINS + key, _FORMAT.pack(*origin), origin.keep_for)
 
 
 def _milliseconds(seconds: float) -> int:

@@ -1,4 +1,4 @@
-"""The interface of state that processes share."""
+"""The interface of a key-value store that processes share, and typed records on top of it."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -10,28 +10,28 @@ from ...bridges.call import Locks
 
 _Record = TypeVar("_Record")
 Change = Callable[[bytes | None], bytes]
-Merge = Callable[[bytes, bytes], bytes]  # of the shared value and a replica's own
+Merge = Callable[[bytes, bytes], bytes]  # joins the shared value and a replica's own
 
 
 class Store(Locks, Protocol):
-    """Bytes by key. It never raises: where it cannot keep something, that is later missing."""
+    """A store keeps bytes by key. It never raises: what it cannot keep is later missing."""
 
     @property
     def pace_shares(self) -> int:
-        """Among how many replicas a vendor's pace is divided while they are cut off. Otherwise 1."""
+        """Return how many replicas divide a vendor's pace among them during an outage, and otherwise 1."""
 
     def time(self) -> float:
-        """Real time, on a clock that all who share the store agree on."""
+        """Return the real time, on a clock that all who share the store agree on."""
 
     async def get(self, key: str, merge: Merge | None = None) -> bytes | None: ...
 
     async def put(self, key: str, value: bytes, keep_for: float) -> None: ...
 
     async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
-        """Atomic among processes. `change` may be called more than once.
+        """Change a value atomically among processes. `change` may be called more than once.
 
-        A replica that was cut off worked on a copy that may have been old. When it returns, `merge` joins the
-        two, perhaps more than once. Without one, and after `put`, a shared value stands.
+        A replica that is cut off works on a copy that may be old. When it returns, `merge` joins that with
+        the shared value, perhaps more than once. Without a `merge`, and after `put`, the shared value wins.
         """
 
     async def delete(self, key: str) -> None: ...
@@ -39,13 +39,11 @@ class Store(Locks, Protocol):
     async def keys(self, prefix: str) -> list[str]: ...
 
     async def size(self) -> int:
-        """In bytes."""
-
-    async def aclose(self) -> None: ...
+        """Return the bytes in use."""
 
 
 class Records(Generic[_Record]):
-    """Typed values under one prefix, which holds their format's version. A damaged one reads as `blank`."""
+    """Keeps typed values under a prefix that holds their format's version. A damaged one reads as `blank`."""
 
     def __init__(
         self,
@@ -70,7 +68,7 @@ class Records(Generic[_Record]):
         return self._decoded(await self._store.get(self._prefix + key, self._merge))
 
     async def update(self, key: str, change: Callable[[_Record], _Record]) -> tuple[_Record, _Record]:
-        """The record before and after."""
+        """Change a record atomically, and return it as it was before and after."""
         before = after = self._blank
 
         def change_bytes(stored: bytes | None) -> bytes:

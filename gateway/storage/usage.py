@@ -1,4 +1,4 @@
-"""Turns under a pace, counted among all processes."""
+"""Counts the requests that all processes make against a rate limit."""
 
 from ...contracts.capability import Pace
 from ...policies.pacing import Usage, take_turn
@@ -11,12 +11,12 @@ class UsageCounter:
         self._usage = Records(store, prefix, Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
 
     async def take(self, pace: Pace, *, divided: bool = False, requests: int = 1) -> float:
-        """0 if they were taken, or else the seconds to wait. A `divided` pace slows down in an outage."""
+        """Count `requests` and return 0, or return the seconds to wait. An outage slows a `divided` pace."""
         wait = 0.0
 
         def take(usage: Usage) -> Usage:
             nonlocal wait
-            shares = self._store.pace_shares if divided else 1  # the outage may have begun just now
+            shares = self._store.pace_shares if divided else 1  # An outage may have begun just now.
             usage, wait = take_turn(usage, pace, self._store.time(), shares, requests)
             return usage
 

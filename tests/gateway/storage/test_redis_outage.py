@@ -45,7 +45,7 @@ def wait_for(state, *gateways):
     eventually(lambda: time.sleep(0.05) or all(store(each)["state"] == state for each in gateways))
 
 
-def test_what_was_known_holds_through_an_outage_and_returns_to_an_empty_server(server, gateway):
+def test_what_was_known_holds_through_an_outage_and_a_pause_returns_to_an_empty_server(server, gateway):
     blocked, good = Vendor("a", fail("rate_limited", pause_for=3600)), Vendor("b")
     one, other = gateway(blocked, good), gateway(blocked, good)
     read(one)
@@ -65,7 +65,7 @@ def test_what_was_known_holds_through_an_outage_and_returns_to_an_empty_server(s
     server.start()
     wait_for("ok", one, other)
     newcomer = gateway(blocked, good)
-    eventually(lambda: read(newcomer, OTHER_INDEX, cache="only").cache.state == "hit")
+    eventually(lambda: newcomer.describe()["pauses"])
     assert outcomes(read(newcomer, cache="refresh").attempts) == {"a": "rate_limited", "b": "ok"}
     assert blocked.calls == 1
 
@@ -91,8 +91,38 @@ def test_an_old_copy_does_not_bring_back_a_corrected_close(server, gateway, cloc
     clock.advance(minutes=1)
     through_a_freeze(server, partial(march, other), other, one)
     assert read(other, cache="only").rows == corrected != wrong
-    eventually(lambda: march(one, cache="only").status == "available")
+    assert march(other, cache="only").status == "available"
     assert [read(each, cache="only").rows for each in (one, other)] == [corrected] * 2
+
+
+def test_an_old_copy_does_not_bring_back_a_close_whose_correction_the_server_lost(server, gateway, clock):
+    vendor = Vendor("a", scale={MID_SEPTEMBER: 1.05})
+    one, other = gateway(vendor), gateway(vendor)
+    wrong = read(one).rows
+    assert read(other).rows == wrong
+    vendor.scale = {}
+    clock.advance(minutes=10)
+    corrected = read(one, cache="refresh").rows
+    server.stop()
+    other.price_history(INDEX, "2026-03-02", "2026-03-31")
+    wait_for("cut_off", one, other)
+    server.start()
+    wait_for("ok", one, other)
+    assert [read(each).rows for each in (other, one)] == [corrected] * 2
+
+
+def test_a_correction_read_in_an_outage_holds_on_every_replica(server, gateway, clock):
+    vendor = Vendor("a", scale={MID_SEPTEMBER: 1.05})
+    one, other = gateway(vendor), gateway(vendor)
+    wrong = read(one).rows
+    assert read(other).rows == wrong
+    vendor.scale = {}
+    clock.advance(minutes=10)
+    through_a_freeze(server, partial(read, one, cache="refresh"), one, other)
+    eventually(lambda: read(other, cache="only").rows != wrong)
+    corrected = read(one, cache="only")
+    assert (corrected.status, corrected.cache.state) == ("available", "hit")
+    assert read(other).rows == corrected.rows != wrong
 
 
 def test_an_old_copy_does_not_lift_a_pause(server, gateway):
@@ -115,6 +145,31 @@ def test_an_old_copy_does_not_give_turns_back(server, gateway):
         read(one, f"39910{number}.SZ")
     through_a_freeze(server, partial(read, other), other, one)
     assert outcomes(read(one, OTHER_INDEX).attempts) == {"a": "rate_limited"}
+
+
+def test_turns_that_were_taken_count_on_an_empty_server(server, gateway):
+    vendor = Vendor("a", min_interval=600, burst=2)
+    one = gateway(vendor)
+    assert [read(one, code).status for code in (INDEX, OTHER_INDEX)] == ["available"] * 2
+    server.stop()
+    wait_for("cut_off", one)
+    server.start()
+    wait_for("ok", one)
+    assert outcomes(read(one, "399001.SZ").attempts) == {"a": "rate_limited"}
+    assert outcomes(read(gateway(vendor), "399001.SZ").attempts) == {"a": "rate_limited"}
+
+
+def test_a_pause_outlives_both_its_process_and_the_servers_data(server, clock, home):
+    def opened(vendor):
+        return Gateway({"state": {"url": server.url}}, home=home, clock=clock, providers=providers(vendor))
+
+    with opened(Vendor("a", fail("rate_limited", pause_for=86400))) as first:
+        read(first)
+    server.stop()
+    server.start()
+    with opened(Vendor("a")) as second:
+        assert len(second.describe()["pauses"]) == 1
+        assert outcomes(read(second, OTHER_INDEX).attempts) == {"a": "rate_limited"}
 
 
 def test_what_a_process_learned_in_an_outage_outlives_it(server, clock, home):
@@ -162,11 +217,11 @@ def test_a_restart_between_two_beats_lifts_no_pause(server, gateway):
 async def test_a_value_that_the_server_refuses_is_given_up(start_redis, home, caplog):
     with start_redis("--proto-max-bulk-len", "1mb") as server:
         async with started(Options({"state": {"url": server.url}}, home)) as engine, asyncio.timeout(60):
-            await engine.cache.put("large", bytes(2 << 20), 60)
-            await engine.cache.put("small", b"kept", 60)
-            while caplog.text.count("is back") < 2 or await engine.cache.keys("") != ["small"]:
+            await engine.cache.update("large", lambda _: bytes(2 << 20), 60, merge=max)
+            while caplog.text.count("is back") < 2:
                 await asyncio.sleep(0.05)
-            assert not engine.cache.cut_off
+            await asyncio.sleep(1)
+            assert (engine.cache.cut_off, caplog.text.count("cannot be used")) == (False, 2)
 
 
 @pytest.mark.anyio
@@ -221,6 +276,42 @@ async def test_a_table_that_is_out_of_reach_is_not_called_unknown(server, home):
             await other.part(Tables).open(link)
 
 
+@pytest.mark.anyio
+async def test_a_link_from_an_outage_opens_on_every_replica_once_its_call_is_repeated(server, home):
+    rows = Rows(columns=["close"], data=[[1.5]], total=1, returned=1, truncated=False)
+    settings = {"state": {"url": server.url}}
+    async with started(Options(settings, home / "a")) as one, started(Options(settings, home / "b")) as other:
+
+        async def until(cut_off):
+            await asyncio.to_thread(eventually, lambda: one.cache.cut_off is other.cache.cut_off is cut_off)
+
+        earlier = rows.model_copy(update={"data": [[2.5]]})
+        earlier_link = await other.part(Tables).keep(earlier)
+        assert await one.part(Tables).keep(earlier) == earlier_link
+        server.freeze()
+        await until(True)
+        link = await one.part(Tables).keep(rows)
+        server.thaw()
+        await until(False)
+        assert await one.part(Tables).open(link) == rows
+        assert await one.part(Tables).open(earlier_link) == earlier
+        with pytest.raises(TableError, match="Repeat the call"):
+            await other.part(Tables).open(link)
+        assert await one.part(Tables).keep(rows) == link
+        assert await other.part(Tables).open(link) == rows
+
+
+@pytest.mark.anyio
+async def test_a_lease_lasts_while_its_holder_runs_and_ends_with_it(server, home):
+    settings = {"state": {"url": server.url}}
+    async with started(Options(settings, home / "b")) as other:
+        async with started(Options(settings, home / "a")) as one:
+            assert await one.state.try_lock("name")
+            await asyncio.sleep(5)
+            assert await other.state.try_lock("name") is None
+        assert await other.state.try_lock("name")
+
+
 def test_a_gateway_starts_without_its_server(gateway, state_settings, caplog):
     state_settings["url"] = f"redis://:{PASSWORD}@127.0.0.1:{free_port()}"
     one = gateway(Vendor("a"))
@@ -273,7 +364,7 @@ def test_a_wrong_address_names_the_setting(url):
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "redis", None)
-    monkeypatch.delitem(sys.modules, "crossquote.gateway.storage.redis_link", raising=False)
+    monkeypatch.delitem(sys.modules, "crossquote.gateway.storage.redis_connection", raising=False)
     with (
         pytest.raises(SettingsError, match="`redis` extra"),
         Gateway({"state": {"url": "redis://127.0.0.1:1"}}) as gateway,
