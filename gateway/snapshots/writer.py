@@ -251,7 +251,8 @@ class Writer:
             database.execute("SET threads = 1")
             [(rows,)] = database.execute(
                 "COPY (FROM read_csv($text, columns = $columns, header = true, auto_detect = false, "
-                "hive_partitioning = false, delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n')) "
+                "compression = 'gzip', hive_partitioning = false, "
+                "delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n')) "
                 f"TO $target (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {group})",
                 {"text": literal(text), "columns": ALL_TABLES[table], "target": str(target)},
             ).fetchall()

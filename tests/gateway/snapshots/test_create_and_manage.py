@@ -142,6 +142,15 @@ def test_damage_to_any_file_of_a_copy_is_found(tmp_path):
         file.write_bytes(whole)
 
 
+def test_a_folder_may_have_characters_that_mean_something_in_sql_or_a_url(tmp_path):
+    name = "it's $a=b" if sys.platform == "win32" else "it's $a=b?"
+    folder = made_up(tmp_path / name / "a").folder
+    assert run("verify", folder)["intact"]
+    assert run("diff", folder, folder)["revisions"] == []
+    run("export", folder, tmp_path / name / "out")
+    assert (tmp_path / name / "out" / "bars.csv").read_text().startswith("symbol,date,")
+
+
 def test_export_keeps_text_as_text_and_never_overwrites(tmp_path):
     folder = made_up(tmp_path / "a", name="=1+1").folder
     run("export", folder, tmp_path / "out")
