@@ -133,3 +133,16 @@ def test_a_teams_server_can_be_given_to_claude_desktop_as_shown(home):
     result = crossquote("host-config", "claude-desktop", "--mount", "team")
     (server,) = json.loads(result.stdout)["mcpServers"].values()
     assert "mount team" in " ".join(server["args"])
+
+
+def test_the_fields_of_a_quote_and_the_rarer_spellings_of_codes(connect):
+    quotes = connect("tencent").quotes(["600519.XSHG", "HSCEI", "HSTECH"]).quotes
+    assert [quote.symbol for quote in quotes] == ["600519.SH", "HSCEI.HK", "HSTECH.HK"]
+    shown = "state last time age_seconds session market_open volume change_percent witnesses reason"
+    assert set(shown.split()) <= quotes[0].model_dump().keys()
+
+
+def test_the_table_functions_of_sql(connect):
+    tables = "range(1), generate_series(1, 1), unnest([1]), json_each('[1]'), json_tree('1')"
+    answer = connect("csindex").sql(f"SELECT 1 AS close, 2 AS close FROM {tables}")
+    assert (list(answer.rows.columns), answer.rows.data) == (["close", "close_1"], [[1, 2]])
