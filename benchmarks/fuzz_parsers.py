@@ -7,7 +7,6 @@ from crossquote.contracts.outcomes import invalid
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.request import HistoryRequest
 from crossquote.gateway.packaged_calendars import packaged_calendar
-from crossquote.gateway.snapshots.freezing import basis_of
 from crossquote.gateway.snapshots.snapshot import reading_codec
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.policies import answering, quotes
@@ -43,7 +42,7 @@ def parser_reads(provider):
 async def _history(instrument, provider):
     calendar = packaged_calendar(instrument.market)
     request = HistoryRequest(code=instrument.symbol, start=START, end=END)
-    plan = make_plan(request, instrument, basis_of(instrument), calendar, NOW)
+    plan = make_plan(request, instrument, instrument.basis, calendar, NOW)
     query = plan.query
     series = checked(await provider.series(query, CALL), query, calendar, NOW)
     factors = series.factors

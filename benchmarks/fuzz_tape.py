@@ -60,7 +60,7 @@ async def recorded(provider, read, judge):
 
 @contextmanager
 def _bridges(through):
-    send, call_tool, ask = Http._send, McpServer.call_tool, Workers.ask
+    send, call_tool, ask = Http._send, McpServer.call_tool, Workers.ask  # noqa: SLF001 (every HTTP reply passes it)
 
     def http(self, method, url, **content):
         return through(

@@ -10,7 +10,8 @@ from types import SimpleNamespace
 import anyio
 from crossquote.contracts.outcomes import VendorFailure
 from crossquote.contracts.request import HistoryRequest, Query
-from crossquote.gateway.quotes.latest import Quotes
+from crossquote.gateway.operations import quote
+from crossquote.gateway.operations.compare import HISTORIES
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.gateway.starting import Options, started
 from crossquote.providers import Provider
@@ -54,8 +55,7 @@ class Vendor:
         settings = {"routing": routing, "providers": {self.name: SWITCHED_ON.get(self.name, {})}}
         options = Options(settings, sandbox=self._vendors, clock=lambda: self._now)
         self._engine = await self._stack.enter_async_context(started(options))
-        (provider,) = (member.provider for member in self._engine.roster if member.name == self.name)
-        self.provider = provider
+        provider = self.provider = self._engine.providers[self.name].adapter
         reads, kind = {}, self._kind
         for symbol in SYMBOLS[self.name]:
             instrument, basis = resolve_symbol(symbol), "unit_nav" if ".OF" in symbol else "market_price"
@@ -77,7 +77,7 @@ class Vendor:
 
     async def _history(self, symbol, basis):
         request = HistoryRequest.parse({"code": symbol, "start": START, "end": END, "cache": "refresh"})
-        answer = await self._engine.history(basis, request)
+        answer = await self._engine.context.run(HISTORIES[basis], request)
         answer.model_dump_json()
         close = (
             answer.rows.columns.index("nav" if basis == "unit_nav" else "close") if answer.rows.data else 0
@@ -87,7 +87,7 @@ class Vendor:
 
     async def _quote(self, symbol):
         self._now += timedelta(minutes=2)  # past the reuse of the last quote
-        answer = await self._engine.part(Quotes).latest([symbol], None, None, None)
+        answer = await self._engine.context.run(quote.OPERATION, quote.QuoteRequest(codes=[symbol]))
         answer.model_dump_json()
         assert answer.quotes[0].last is None or 0 < answer.quotes[0].last < math.inf, answer
         return str(answer.attempts[0].outcome)

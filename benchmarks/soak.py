@@ -24,8 +24,8 @@ from typing import get_args
 import psutil
 from crossquote.gateway.configuration import configure, system_clock
 from crossquote.gateway.packaged_calendars import packaged_calendar
+from crossquote.gateway.routing.health import Health
 from crossquote.gateway.storage.embedded import EmbeddedStore
-from crossquote.gateway.storage.health import Health
 
 DEADLINE, OVERRUN = 3.0, 0.25
 FAULT_SECONDS, KILL_SECONDS = 6, 20

@@ -1,13 +1,14 @@
 """The one object that the library, the CLI and the MCP server return."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from .instrument import Basis, Instrument
+from .notices import Notice
 from .outcomes import Outcome
 from .request import Adjust, Frequency
 from .series import Provenance
@@ -23,9 +24,28 @@ Cell = str | int | float | None
 
 
 class Part(BaseModel):
-    """Of an answer. Its validator is built on first use, which keeps the start quick."""
+    """A part of an answer. Its validator is built on first use, which keeps the start quick."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Result(Part):
+    """What an operation returns. It is built with `notices`, whose texts become its `warnings`."""
+
+    notices: Sequence[Notice] = Field(default=(), exclude=True, repr=False)
+
+    if TYPE_CHECKING:  # Each subclass declares these itself, which gives them their place in its JSON.
+        status: str
+        warnings: list[str] = []
+
+    def with_notices(self, *, before: Sequence[Notice] = (), after: Sequence[Notice] = ()) -> Self:
+        warnings = [*(notice.text for notice in before), *self.warnings, *(notice.text for notice in after)]
+        return self.model_copy(update={"notices": (*before, *self.notices, *after), "warnings": warnings})
+
+
+def rendered_notices() -> Any:
+    """Return the default of a result's `warnings`."""
+    return Field(default_factory=lambda fields: [notice.text for notice in fields["notices"]])
 
 
 class _Sparse(Part):
@@ -50,6 +70,9 @@ class Attempt(_Sparse):
     detail: str | None = None
     retry_at: dt.datetime | None = None
     purpose: Literal["factors", "calendar"] | None = None
+
+    def with_outcome(self, outcome: Outcome, detail: str | None) -> "Attempt":
+        return self.model_copy(update={"outcome": outcome, "detail": detail})
 
 
 class Adjustment(Part):
@@ -131,13 +154,20 @@ class Rows(_Sparse):
     def whole(cls, columns: Iterable[str], data: list[list[Cell]]) -> "Rows":
         return cls(columns=list(columns), data=data, total=len(data), returned=len(data))
 
+    @classmethod
+    def of_records(cls, columns: Sequence[str], records: Iterable[Mapping[str, Cell]]) -> "Rows":
+        return cls.whole(columns, [[record.get(name) for name in columns] for record in records])
+
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.data]
+
     def page(self, offset: int, limit: int | None) -> "Rows":
         data = self.data[offset:][:limit]
         changes = {"data": data, "returned": len(data), "truncated": len(data) < self.total, "offset": offset}
         return self.model_copy(update=changes)
 
 
-class Answer(Part):
+class Answer(Result):
     status: Status
     reason: str | None = None
     next_step: str | None = None
@@ -162,7 +192,7 @@ class Answer(Part):
     attempts: list[Attempt] = []
     supporting_attempts: list[Attempt] = []
     provenance: Provenance | None = None
-    warnings: list[str] = []
+    warnings: list[str] = rendered_notices()
     rows: Rows
     # For a comparison: the value that `period_return` starts from, on the rows' scale, and what is unsure.
     base: Start | None = Field(default=None, exclude=True, repr=False)
@@ -173,7 +203,7 @@ class Answer(Part):
         return self.model_copy(update={"rows": self.rows.page(offset, limit)})
 
     def detached(self) -> "Answer":
-        """A copy that shares no list or dict with this one. Several times faster than a deep copy."""
+        """Return a copy that shares no list or dict with this one, much faster than a deep copy would."""
         coverage, check, rows = self.coverage, self.corroboration, self.rows
         if check:
             disputes = [one.model_copy(update={"values": dict(one.values)}) for one in check.disputes]
@@ -187,13 +217,14 @@ class Answer(Part):
                 "corroboration": check,
                 "attempts": list(self.attempts),
                 "supporting_attempts": list(self.supporting_attempts),
+                "notices": tuple(self.notices),
                 "warnings": list(self.warnings),
                 "rows": rows.model_copy(update=table),
             }
         )
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """The rows, indexed by date. `attrs` holds the rest of the answer, status and warnings included."""
+        """Return the rows, indexed by date. `attrs` holds the rest of the answer, warnings included."""
         import pandas
 
         frame = pandas.DataFrame(self.rows.data, columns=self.rows.columns)

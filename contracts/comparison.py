@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from .answer import Answer, Metric, Origin, Part, Rows, Status, Verdict
+from .answer import Answer, Metric, Origin, Part, Result, Rows, Status, Verdict, rendered_notices
 from .instrument import Basis
 
 MAX_COMPARED = 50
@@ -27,7 +27,7 @@ class Compared(Part):
 
 
 class Correlation(Part):
-    """Of returns between the dates on which all of `symbols` have a value. Null where one never moves."""
+    """Returns are taken between the dates that all `symbols` share. A cell is null if one never moves."""
 
     symbols: list[str]
     matrix: list[list[float | None]]
@@ -36,13 +36,13 @@ class Correlation(Part):
     days: int
 
 
-class Comparison(Part):
+class Comparison(Result):
     status: Literal["available", "partial", "unavailable"]
     origin: Origin
     snapshot_id: str | None = None
     instruments: list[Compared]
     correlation: Correlation | None = None
-    warnings: list[str] = []
+    warnings: list[str] = rendered_notices()
     # `date`, then for each symbol its value with events undone, at 100 where its return starts; or null.
     rows: Rows
     # What the figures came from, for the chart's marks. Too large to be part of the answer's JSON.

@@ -3,12 +3,7 @@
 import re
 from collections.abc import Iterable
 from difflib import SequenceMatcher
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from .answer import Answer
-    from .quotes import QuotesAnswer
-    from .table import TableAnswer
+from typing import Any
 
 
 class CrossquoteError(Exception):
@@ -26,9 +21,9 @@ class SettingsError(CrossquoteError):
 class StrictError(CrossquoteError):
     """A strict read got less than a complete, fresh answer without an open conflict."""
 
-    def __init__(self, message: str, answer: "Answer | TableAnswer | QuotesAnswer") -> None:
+    def __init__(self, message: str, answer: Any) -> None:
         super().__init__(message)
-        self.answer = answer
+        self.answer = answer  # what the operation would have returned
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.answer)  # a process pool sends errors back by pickle

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from .answer import Attempt, Origin, Part, Rows, Status
+from .answer import Attempt, Origin, Part, Result, Rows, Status, rendered_notices
 from .instrument import Instrument, InstrumentType
 
 Mark = Literal["suspended", "delisted", "not_listed"]
@@ -63,12 +63,12 @@ class Quote(Part):
     reason: str | None = None
 
 
-class QuotesAnswer(Part):
+class QuotesAnswer(Result):
     status: Status
     origin: Origin
     quotes: list[Quote]
     attempts: list[Attempt]
-    warnings: list[str]
+    warnings: list[str] = rendered_notices()
 
     def table(self, *columns: str) -> Rows:
         dumped = (quote.model_dump(mode="json") for quote in self.quotes)

@@ -2,8 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
-
+from .answer import Cell, Part, Result, Rows, rendered_notices
 from .instrument import InstrumentType, Market
 
 MatchKind = Literal["code", "name", "initials", "part", "short_form"]
@@ -23,11 +22,7 @@ class Entry(NamedTuple):
         return "HK" if self.symbol.endswith(".HK") else "US" if self.symbol.endswith(".US") else "CN"
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class Match(_Part):
+class Match(Part):
     symbol: str
     name: str
     market: Market
@@ -36,7 +31,7 @@ class Match(_Part):
     matched: MatchKind
 
 
-class ListState(_Part):
+class ListState(Part):
     provider: str
     holds: tuple[InstrumentType, ...]
     entries: int = 0  # none: it is not loaded
@@ -45,7 +40,7 @@ class ListState(_Part):
     loading: bool = False
 
 
-class SearchResult(_Part):
+class SearchResult(Result):
     """Only with `available` does an absent match mean that the lists have none."""
 
     query: str
@@ -54,4 +49,9 @@ class SearchResult(_Part):
     matches: list[Match]
     truncated: bool
     lists: list[ListState]
-    warnings: list[str]
+    warnings: list[str] = rendered_notices()
+
+    def table(self) -> Rows:
+        states = {True: "delisted", False: "listed", None: None}
+        data: list[list[Cell]] = [[m.symbol, m.name, m.type, states[m.delisted]] for m in self.matches]
+        return Rows.whole(["symbol", "name", "type", "state"], data)

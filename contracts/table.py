@@ -1,15 +1,25 @@
 """An answer that is a table: a dataset, a company's statements, or the result of a query."""
 
 import datetime as dt
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .answer import Attempt, CacheInfo, Origin, Part, Rows, Status
+from pydantic import Field
+
+from .answer import Attempt, CacheInfo, Origin, Result, Rows, Status, rendered_notices
 
 if TYPE_CHECKING:
     import pandas
 
 
-class TableAnswer(Part):
+class Plot(NamedTuple):
+    """The columns that a chart of a table draws, with spaces between their names."""
+
+    dated_by: str
+    lines: str
+    bars: str
+
+
+class TableAnswer(Result):
     status: Status
     reason: str | None = None
     next_step: str | None = None
@@ -24,14 +34,15 @@ class TableAnswer(Part):
     summary: dict[str, Any] = {}  # figures over all the rows, whatever page is shown
     cache: CacheInfo = CacheInfo()
     attempts: list[Attempt] = []
-    warnings: list[str] = []
+    warnings: list[str] = rendered_notices()
     rows: Rows
+    plot: Plot | None = Field(default=None, exclude=True, repr=False)
 
     def with_page(self, offset: int, limit: int | None) -> "TableAnswer":
         return self.model_copy(update={"rows": self.rows.page(offset, limit)})
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """`attrs` holds the rest of the answer."""
+        """Return the rows. `attrs` holds the rest of the answer."""
         import pandas
 
         frame = pandas.DataFrame(self.rows.data, columns=self.rows.columns)

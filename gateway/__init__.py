@@ -1,18 +1,13 @@
-"""The engine, its stores, and three thin shells: library, CLI and MCP server."""
+"""The operations, the routing and storage under them, and three thin shells: library, CLI and MCP."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .library.gateways import (
-        Answer,
-        AsyncGateway,
-        CrossquoteError,
-        Gateway,
-        PanelWarning,
-        RequestError,
-        SettingsError,
-        StrictError,
-    )
+    from ..contracts.answer import Answer
+    from ..contracts.errors import CrossquoteError, PanelWarning, RequestError, SettingsError, StrictError
+    from .library.async_gateway import AsyncGateway
+    from .library.gateway import Gateway
 
 __all__ = [
     "Answer",
@@ -24,12 +19,15 @@ __all__ = [
     "SettingsError",
     "StrictError",
 ]
+_MODULES = {
+    "Answer": "..contracts.answer",
+    "AsyncGateway": ".library.async_gateway",
+    "Gateway": ".library.gateway",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that `crossquote --help` does not load the engine.
+    # These load on first use, so that a worker or a command that needs none of them does not pay for them.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .library import gateways
-
-    return getattr(gateways, name)
+    return getattr(import_module(_MODULES.get(name, "..contracts.errors"), __name__), name)

@@ -9,8 +9,9 @@ from typing import Any
 import anyio
 
 from .engine import Engine
-from .engine.overview import without_user
 from .mounting import described, mounts_of
+from .routing.overview import without_user
+from .routing.probes import probe_all
 
 _PACKAGES = ("crossquote", "mcp", "httpx", "baostock", "yfinance", "akshare")
 
@@ -27,7 +28,7 @@ async def examine(engine: Engine, *, offline: bool, clear: Collection[str] = ())
             async with anyio.create_task_group() as tasks:
                 if mounts:
                     tasks.start_soon(mounts.discover, settings.routing.deadline)
-                checks = await engine.probe()
+                checks = await probe_all(engine.context.router, engine.context.calendars)
         report = await described(engine, mounts)  # afterwards, to show the pauses that the reads caused
     for provider in report["providers"]:
         if check := checks.get(provider["name"]):

@@ -17,10 +17,11 @@ from ..contracts.answer import (
     Status,
 )
 from ..contracts.instrument import Basis, Instrument
+from ..contracts.notices import Notice, coded
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bar
 from . import messages, metrics, other_columns
-from .adjustment import adjusted
+from .adjustment import adjusted, anchor_position
 from .assessment import Assessment
 from .calendar import DAY
 from .coverage import Covered
@@ -50,7 +51,7 @@ def without_rows(plan: Plan, origin: Origin, status: Status, reason: str, next_s
         requested_start=plan.start,
         requested_end=plan.end,
         metrics={name: Metric(value=None, reason="There are no rows.") for name in plan.request.metrics},
-        warnings=_standing_warnings(plan, origin),
+        notices=_standing_notices(plan, origin),
         rows=Rows(columns=_COLUMNS[plan.basis]),
     )
 
@@ -86,7 +87,7 @@ def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
     cause = messages.causes([*failed.attempts, *failed.supporting_attempts])
     reason = f"These rows were read {messages.age(age)} ago and could not be refreshed. "
     reason += f"{cause}." if cause else failed.reason or ""
-    return old.model_copy(
+    return old.with_notices(before=[Notice("stale", reason)]).model_copy(
         update={
             "status": "partial",
             "reason": reason,
@@ -94,17 +95,16 @@ def as_stale(old: Answer, failed: Answer, age: timedelta) -> Answer:
             "cache": CacheInfo(state="stale", age_seconds=int(age.total_seconds())),
             "attempts": failed.attempts,
             "supporting_attempts": failed.supporting_attempts,
-            "warnings": [reason, *old.warnings],
         }
     )
 
 
-def _standing_warnings(plan: Plan, origin: Origin) -> list[str]:
+def _standing_notices(plan: Plan, origin: Origin) -> list[Notice]:
     applies = {
-        messages.SANDBOX: origin == "sandbox",
-        messages.NAV_LAG: plan.basis == "unit_nav" and plan.request.as_of is not None,
+        Notice("made_up", messages.SANDBOX): origin == "sandbox",
+        Notice("nav_lag", messages.NAV_LAG): plan.basis == "unit_nav" and plan.request.as_of is not None,
     }
-    return [warning for warning, holds in applies.items() if holds]
+    return [notice for notice, holds in applies.items() if holds]
 
 
 def _unread(assessment: Assessment, origin: Origin) -> Answer:
@@ -143,7 +143,7 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         if factors is None or not shown:
             reason = f"The rows cannot be adjusted. {messages.why_not_adjusted(assessment, choice)}"
             return without_rows(plan, origin, "unavailable", reason, messages.AS_TRADED)
-        anchor = shown[-1 if plan.request.adjust == "forward" else 0].date
+        anchor = shown[anchor_position(plan.request.adjust)].date
         shown = adjusted(shown, factors, anchor)
         covered = choice.evidence.cover(bar.date for bar in shown)
         adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
@@ -157,7 +157,8 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
     unadjusted = len(primary.bars) - len(shown) if cut_short else 0
     why, next_step = messages.shortfall(assessment, choice, unadjusted)
     sound = why is None
-    doubts = [*messages.doubts(assessment, choice), *other_columns.warnings(dissents, primary.name)]
+    doubts = messages.doubts(assessment, choice)
+    doubts += coded("witnesses", other_columns.warnings(dissents, primary.name))
     return Answer(
         status="available" if sound else "partial",
         reason=why,
@@ -182,7 +183,7 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         event_count=len(events),
         corroboration=choice.finding.report,
         provenance=primary.candidate.series.provenance,
-        warnings=[*_standing_warnings(plan, origin), *doubts],
+        notices=[*_standing_notices(plan, origin), *doubts],
         rows=_rows(resampled(shown, plan.request.frequency), plan.basis),
         base=_adjusted_base(inputs),
         has_earlier_values=not inputs.starts_in_range,
@@ -206,6 +207,7 @@ def _inputs(
         resumed_from=resumed_from,
         starts_in_range=listed is not None and listed >= plan.start,
         why_no_base=messages.no_base(choice, plan),
+        base_lost=primary.covered.base_lost,
         factors=assessment.factors,
         why_no_factors=messages.no_factors(assessment),
         newest_session=calendar.session_before(calendar.final_through(assessment.reading.read_at) + DAY),

@@ -36,12 +36,13 @@ class HostHealth:
 
     refused_until: float = 0.0
     refusal: str = ""
+    not_permitted: bool = False  # the account may not read this, as opposed to having asked too often
     failures: int = 0
     unreachable_until: float = 0.0
 
-    def refused(self, now: float, seconds: float, detail: str) -> "HostHealth":
+    def refused(self, now: float, seconds: float, detail: str, not_permitted: bool = False) -> "HostHealth":
         until = max(self.refused_until, now + min(seconds, LONGEST_PAUSE))
-        return HostHealth(refused_until=until, refusal=detail)
+        return HostHealth(refused_until=until, refusal=detail, not_permitted=not_permitted)
 
     def unreachable(self, now: float) -> "HostHealth":
         failures = self.failures + 1
@@ -49,7 +50,7 @@ class HostHealth:
         return replace(self, failures=failures, unreachable_until=until)
 
     def merged(self, other: "HostHealth") -> "HostHealth":
-        """The longer refusal."""
+        """Merge two records of a host by keeping the one with the longer refusal."""
         return other if other.refused_until > self.refused_until else self
 
     def reached(self) -> "HostHealth":

@@ -7,10 +7,8 @@ from math import fsum, sqrt
 
 from ..contracts.answer import Answer, Cell, Origin, Rows
 from ..contracts.comparison import Compared, Comparison, Correlation
-from ..contracts.request import ADJUSTED_METRICS
-from . import messages
+from ..contracts.notices import coded
 
-METRICS = ADJUSTED_METRICS
 _FEWEST_SHARED_DAYS = 4
 _NAMED = 5
 
@@ -18,7 +16,7 @@ _Values = Mapping[str, float]  # by ISO date
 
 
 def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Comparison:
-    """Each code as given, with its answer (daily and adjusted) or the reason why it was refused."""
+    """`read` holds each code as given, with its answer (daily and adjusted) or why it was refused."""
     answers = [answer for _, answer in read if isinstance(answer, Answer) and answer.rows.data]
     values = {answer.instrument.symbol: _values(answer) for answer in answers}
     # A disputed close would bend the correlation as it would any other figure.
@@ -32,24 +30,20 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
     rows = _rebased(values)
     undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
-    made_up = any(messages.MADE_UP_SNAPSHOT in answer.warnings for answer in answers)
+    doubts = [
+        *_about_each(instruments, disputed),
+        *_about_all(answers, instruments),
+        f"Not rebased, for want of a sound first value: {_named(undrawn)}." if undrawn else None,
+        None if correlation or len(related) < 2 else "There are too few shared dates for a correlation.",
+    ]
+    lags = dict.fromkeys(one for answer in answers for one in answer.notices if one.code == "nav_lag")
     return Comparison(
         status="available" if sound else "partial" if answers else "unavailable",
         origin=origin,
         snapshot_id=next((answer.snapshot_id for answer in answers), None),
         instruments=instruments,
         correlation=correlation,
-        warnings=[
-            *([messages.SANDBOX] if origin == "sandbox" else [messages.MADE_UP_SNAPSHOT] if made_up else []),
-            *_about_each(instruments, disputed),
-            *_about_all(answers, instruments),
-            *([f"Not rebased, for want of a sound first value: {_named(undrawn)}."] if undrawn else []),
-            *(
-                []
-                if correlation or len(related) < 2
-                else ["There are too few shared dates for a correlation."]
-            ),
-        ],
+        notices=[*coded("remark", doubts), *lags],
         rows=rows,
         histories=answers,
     )
@@ -106,7 +100,10 @@ def _correlation(values: Mapping[str, _Values], days: Sequence[str]) -> Correlat
 
 
 def _standardized(returns: Sequence[float]) -> list[float]:
-    """Centred and of length 1, so that a correlation is a dot product. Empty if they never vary."""
+    """Centre the returns and scale them to length 1, so that a correlation is a dot product.
+
+    The result is empty if they never vary.
+    """
     mean = fsum(returns) / len(returns)
     length = sqrt(fsum((one - mean) ** 2 for one in returns))
     return [(one - mean) / length for one in returns] if length > 1e-12 else []

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
 from ..contracts.answer import Attempt, Gap, GapReason
+from ..contracts.notices import Notice, coded
 from ..contracts.outcomes import Outcome
+from ..contracts.series import Bar
 from .assessment import Assessment
 from .calendar import DAY, NAV_DUE_SESSIONS
 from .coverage import Covered
@@ -40,8 +42,9 @@ _REMEDIES: dict[Outcome, str] = {
 }
 
 
-def ceiling(day: date) -> str:
-    return f"This gateway is held to {day}: nothing later is shown, and no request can lift that."
+def ceiling(day: date) -> Notice:
+    text = f"This gateway is held to {day}: nothing later is shown, and no request can lift that."
+    return Notice("ceiling", text)
 
 
 def span(start: date, end: date) -> str:
@@ -66,7 +69,7 @@ def next_step(attempts: Sequence[Attempt]) -> str:
 
 
 def unproven_start(choice: Choice, covered: Covered) -> date | None:
-    """The first day that any source knows, if all that is missing lies before it and no listing says why."""
+    """Return the first day that any source knows, if all gaps lie before it and no listing says why."""
     first, lost = choice.evidence.first_known, covered.unexplained
     return first if first and lost and lost[-1] < first and not choice.evidence.listed else None
 
@@ -201,22 +204,29 @@ def when_to_ask(assessment: Assessment, choice: Choice) -> str:
     )
 
 
-def doubts(assessment: Assessment, choice: Choice) -> Iterator[str]:
-    """The warnings of an answer that has rows, gravest first."""
-    yield from _about_witnesses(assessment, choice)
-    yield from _about_outliers(choice)
-    yield from _about_days(choice, choice.primary.covered)
-    yield from _about_events(assessment, choice)
-    yield from _about_periods(assessment, choice)
-    bars = choice.primary.bars
-    if odd := [
-        bar.date for bar in bars if not (bar.low or bar.close) <= bar.close <= (bar.high or bar.close)
-    ]:
+def doubts(assessment: Assessment, choice: Choice) -> list[Notice]:
+    """Return the notices of an answer that has rows, gravest first."""
+    paused = (
+        f"{attempt.provider} is paused until {attempt.retry_at.isoformat()}: {attempt.detail}."
+        for attempt in assessment.reading.attempts
+        if attempt.outcome is Outcome.RATE_LIMITED and attempt.retry_at
+    )
+    return [
+        *coded("witnesses", _about_witnesses(assessment, choice)),
+        *coded("outliers", _about_outliers(choice)),
+        *coded("incomplete", _about_days(choice, choice.primary.covered)),
+        *coded("events", _about_events(assessment, choice)),
+        *coded("incomplete", _about_periods(assessment, choice)),
+        *coded("outliers", _about_extremes(choice.primary.bars)),
+        *coded("remark", choice.primary.candidate.series.notes),
+        *coded("paused", paused),
+    ]
+
+
+def _about_extremes(bars: Sequence[Bar]) -> Iterator[str]:
+    odd = [bar.date for bar in bars if not (bar.low or bar.close) <= bar.close <= (bar.high or bar.close)]
+    if odd:
         yield f"The close lies outside the day's high and low on {len(odd)} day(s), first on {odd[0]}."
-    yield from choice.primary.candidate.series.notes
-    for attempt in (*assessment.reading.attempts, *assessment.reading.supporting_attempts):
-        if attempt.outcome is Outcome.RATE_LIMITED and attempt.retry_at and attempt.purpose is None:
-            yield f"{attempt.provider} is paused until {attempt.retry_at.isoformat()}: {attempt.detail}."
 
 
 def _about_outliers(choice: Choice) -> Iterator[str]:

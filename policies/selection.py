@@ -16,12 +16,13 @@ def in_tiers(sources: Iterable[Source]) -> list[list[Source]]:
 
 
 def next_to_ask(waiting: Sequence[Source], upstreams_in_play: Iterable[str]) -> Source:
-    """A new upstream first: a second route to the same one could never confirm anything."""
+    """Prefer a new upstream, since a second route to the same one could never confirm anything."""
     taken = set(upstreams_in_play)
     return min(waiting, key=lambda source: (source.upstream in taken, source.priority))
 
 
 def tier_budget(seconds_left: float, *, later_tier: bool) -> float:
+    """Return how long a tier may take. It leaves part of the time to any that could follow."""
     return seconds_left * TIER_SHARE if later_tier else seconds_left
 
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from ..contracts.answer import Cell
 from ..contracts.dates import parse_date
-
-Record = dict[str, Cell]
+from .table_rows import Record
 
 # In the order in which they arise: the figures kept from before a change, the report, and the comparative
 # that a later report restates. Other types are single quarters or the parent company alone.
@@ -30,7 +29,7 @@ def period_of(row: Record) -> date | None:
 
 
 def versions_of(rows: Iterable[Record]) -> list[Version]:
-    """By period and number. Rows that repeat the figures before them are no new version."""
+    """Return the versions by period and number. Rows that repeat earlier figures are no new version."""
     periods: dict[date, list[Record]] = {}
     for row in rows:
         if (period := period_of(row)) and _type(row) in REPORT_TYPES:
@@ -44,7 +43,7 @@ def public_on(versions: Iterable[Version], day: date) -> list[Version]:
 
 
 def may_be_restated(version: Version) -> bool:
-    """Whether the vendor may have written newer figures over those first announced."""
+    """Return whether the vendor may have written newer figures over those first announced."""
     if "f_ann_date" not in version.row:
         return True
     kept = _type(version.row) == "5" or _stage(version.row) == (1, False)
@@ -120,7 +119,7 @@ def quarter_ends(first: date, last: date) -> list[date]:
 
 
 def due_day(period: date) -> date:
-    """The last day on which a mainland company may report the period."""
+    """Return the last day on which a mainland company may report the period."""
     if period.month == 12:
         return date(period.year + 1, 4, 30)
     return date(period.year, *{3: (4, 30), 6: (8, 31), 9: (10, 31)}[period.month])

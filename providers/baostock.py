@@ -20,6 +20,7 @@ from ..contracts.outcomes import VendorFailure
 from ..contracts.request import Query
 from ..contracts.search import Entry
 from ..contracts.series import Bar, CalendarSpan, Series
+from .baostock_tables import STATEMENTS, TABLES
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import calendar_span, with_references
 from .listing import Page, SlowLister
@@ -85,6 +86,7 @@ class Baostock(Provider, SlowLister, Tabular):
     factors_come_with_series = True
     calendars = ("CN",)
     lists = ("stock", "index", "etf")
+    tables, statements = TABLES, STATEMENTS
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)

@@ -22,7 +22,7 @@ from ..contracts.series import CalendarSpan, Factors, Series
 
 
 class ProviderSettings(Section):
-    """`[providers.NAME]`. A provider with keys of its own subclasses this."""
+    """The table `[providers.NAME]`. A provider with keys of its own subclasses this."""
 
     schemes: ClassVar[tuple[str, ...]] = ("http", "https")
 
@@ -83,23 +83,23 @@ class Provider:
         self.toolkit = toolkit
 
     def missing_setup(self) -> str | None:
-        """What the user must do before this provider can be asked."""
+        """Return what the user must do before this provider can be asked."""
         return None
 
     def login_url(self) -> str | None:
-        """The MCP server to which `crossquote login` signs in, if this provider has one."""
+        """Return the MCP server to which `crossquote login` signs in, if this provider has one."""
         return None
 
     async def series(self, query: Query, call: Call) -> Series:
-        """Asked for what `offers` covers."""
+        """Return the daily values, as traded, for a query that `offers` covers."""
         raise NotImplementedError
 
     async def factors(self, query: Query, call: Call) -> Factors:
-        """Asked for what `factor_offers` covers, unless the factors come with the series."""
+        """Return the events for a query that `factor_offers` covers, unless they come with the series."""
         raise NotImplementedError
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
-        """Asked for the markets in `calendars`."""
+        """Return the trading days of one of the markets in `calendars`."""
         raise NotImplementedError
 
     async def aclose(self) -> None:
@@ -109,12 +109,12 @@ class Provider:
         return rebased(url, self.settings.base_url)
 
     def route(self, url: str, call: Call) -> Route:
-        """How a worker reaches `url`."""
+        """Return how a worker reaches `url`."""
         proxy = proxy_for(self.address(url)) if self.toolkit.use_proxy else None
         return Route(base_url=self.settings.base_url, proxy=proxy, seconds=call.seconds_left)
 
     def configured(self, pace: Pace) -> Pace:
-        """`pace` under the user's settings. A replaced address is another host, with pauses of its own."""
+        """Apply the user's settings. A replaced address is another host, with pauses of its own."""
         if self.settings.min_interval is not None:
             pace = replace(pace, min_interval=self.settings.min_interval)
         if self.settings.base_url:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
 
-from ..contracts.instrument import tick_decimals as tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import CalendarSpan, Series

@@ -14,7 +14,7 @@ class Lister(ABC):
 
     @abstractmethod
     async def entries(self, call: Call) -> list[Entry]:
-        """The whole list, or a `VendorFailure`."""
+        """Return the whole list, or raise `VendorFailure`."""
 
 
 class Page(NamedTuple):

@@ -15,14 +15,14 @@ Ticks = Mapping[str, Tick | VendorFailure]
 
 
 class Quoter:
-    """Mixed into a `Provider`."""
+    """Mix this into a `Provider` to give latest quotes."""
 
     quote_offers: tuple[QuoteOffer, ...] = ()
     quote_batch: ClassVar[int] = 1  # symbols in one request
     quote_pace: ClassVar[Pace | None] = None  # where quotes come from another host than the history
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
-        """Asked for at most `quote_batch` of what `quote_offers` covers."""
+        """Return the quotes of at most `quote_batch` instruments that `quote_offers` covers."""
         raise NotImplementedError
 
 
@@ -60,7 +60,7 @@ def figure(cell: str) -> float | None:
 
 
 def checked_volume(shares: float | None, amount: float | None, price: float | None) -> int | None:
-    """None unless the day's amount bears out the unit."""
+    """Return the volume, or None unless the day's amount bears out its unit."""
     if shares and amount and price and 0.2 < amount / shares / price < 5:
         return round(shares)
     return None

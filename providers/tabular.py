@@ -5,9 +5,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from ..bridges.call import Call
 from ..contracts.answer import Cell
+from ..contracts.datasets import Statement, Table
 
 
 @dataclass(frozen=True)
@@ -15,14 +17,23 @@ class VendorTable:
     columns: list[str]
     rows: list[list[Cell]]
     cut: bool = False  # the vendor may have more rows than could be read
+    flawed: bool = False  # the gateway sets this where the vendor did not keep to what was asked
+
+    def records(self) -> list[dict[str, Cell]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
 
 class Tabular(ABC):
+    """Mix this into a `Provider` to add tables to the catalog of datasets, or statements."""
+
+    tables: ClassVar[tuple[Table, ...]] = ()
+    statements: ClassVar[tuple[Statement, ...]] = ()
+
     @abstractmethod
     async def table(
         self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
     ) -> VendorTable:
-        """Every page in the vendor's order, or a `VendorFailure`. Without `fields`, the usual columns."""
+        """Return every page in the vendor's order. Without `fields`, return its usual columns."""
 
 
 def table_of(records: Sequence[Mapping[str, object]], *, cut: bool = False) -> VendorTable:

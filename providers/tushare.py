@@ -23,6 +23,8 @@ from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, decim
 from .tabular import Tabular, VendorTable
 from .tushare_api import PACE, TOKEN, URL, Api, TushareClient
 from .tushare_factors import AdjustedNav, from_daily_factors, from_navs
+from .tushare_statements import STATEMENTS
+from .tushare_tables import TABLES
 
 
 class _Kind(NamedTuple):
@@ -101,6 +103,7 @@ class Tushare(Provider, Lister, Tabular):
     priority = 70
     probe_type = "stock"  # the other APIs need more account points
     pace = PACE
+    tables, statements = TABLES, STATEMENTS
     # Not for HK and US: nothing shows that the vendor's factors there include cash dividends.
     factor_offers = (
         Offer("market_price", ("SH", "SZ", "BJ"), ("stock", "etf")),
@@ -169,6 +172,8 @@ class Tushare(Provider, Lister, Tabular):
         key = "index_code" if "index_code" in params else "ts_code"
         if not (symbol := params.get(key)):
             return await self._client.table(Api(api, page_rows), params, call, ",".join(fields))
+        if api == "fund_basic":  # it must be told whether the fund is listed
+            params = {**params, "market": "O" if symbol.endswith(".OF") else "E"}
         for code in _spellings(symbol):
             table = await self._client.table(
                 Api(api, page_rows), {**params, key: code}, call, ",".join(fields)

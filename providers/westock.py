@@ -9,12 +9,12 @@ from ..bridges.call import Call
 from ..bridges.known_server import KnownServer
 from ..bridges.mcp_client import McpServer, bearer
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument, Market
+from ..contracts.instrument import Instrument, Market, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import Series
 from .base import Provider, ProviderSettings, Toolkit
-from .daily import no_rows, tick_decimals, windows
+from .daily import no_rows, windows
 from .parsing import decimals_seen
 from .westock_replies import Node, bar_of, parse_series, shows_adjustment
 

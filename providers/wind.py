@@ -7,13 +7,13 @@ from cachetools import TTLCache
 from ..bridges.call import Call
 from ..bridges.mcp_client import McpServer, bearer
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument
+from ..contracts.instrument import Instrument, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .as_traded import check_amounts, check_average
 from .base import Provider, ProviderSettings, Toolkit
-from .daily import FIRST_DAY, no_rows, tick_decimals
+from .daily import FIRST_DAY, no_rows
 from .parsing import decimals_seen, whole
 from .wind_replies import KEY, KLine, Row, UnknownCode, read_kline
 

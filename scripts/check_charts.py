@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from crossquote.contracts.answer import Rows
 from crossquote.gateway import Gateway
-from crossquote.gateway.charts import Chart, comparison_chart, history_chart, page, table_chart, write_chart
+from crossquote.gateway.charts import Chart, chart_of, page, table_chart, write_chart
 from crossquote.gateway.sandboxed import Fault, stand_ins
 from crossquote.policies.messages import SANDBOX
 
@@ -40,15 +40,15 @@ def charts() -> dict[str, Chart]:
     ]
     odd = Rows(columns=["quarter", MARKUP, "flow"], data=[*quarters, [MARKUP, 5.4, 3e9]])
     return {
-        "prices": history_chart(prices),
-        "nav": history_chart(nav),
-        "thinned": history_chart(long),
-        "suspended": history_chart(suspended),
-        "abroad": history_chart(abroad),
-        "comparison": comparison_chart(compared),
+        "prices": chart_of(prices),
+        "nav": chart_of(nav),
+        "thinned": chart_of(long),
+        "suspended": chart_of(suspended),
+        "abroad": chart_of(abroad),
+        "comparison": chart_of(compared),
         "table": table_chart("161725.OF", nav.rows, warnings=nav.warnings, facts=[f"source: {nav.source}"]),
-        "markup-prices": history_chart(prices.model_copy(update={"instrument": renamed})),
-        "markup-comparison": comparison_chart(compared.model_copy(update={"instruments": named})),
+        "markup-prices": chart_of(prices.model_copy(update={"instrument": renamed})),
+        "markup-comparison": chart_of(compared.model_copy(update={"instruments": named})),
         "markup-table": table_chart(
             MARKUP,
             odd,

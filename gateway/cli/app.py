@@ -3,14 +3,27 @@
 import io
 import logging
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from ...contracts.errors import CrossquoteError, StrictError, unknown_name
-from . import compare, datasets, fundamentals, history, quotes, search, serving, setting_up, snapshots, sql
-from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, options, with_engine
+from .. import operations
+from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, loading, options, with_engine
 from .streams import guarded_streams
+
+# By command, the module that defines it. Any other operation's command is made from the operation.
+_MODULES = {
+    "completion": "setting_up",
+    "dataset": "dataset",
+    "host-config": "setting_up",
+    "mount": "serving",
+    "search": "search",
+    "serve": "serving",
+    "snapshot": "snapshots",
+    "stream": "stream",
+}
 
 
 class _UserError(click.ClickException):
@@ -18,6 +31,22 @@ class _UserError(click.ClickException):
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*self.commands, *_MODULES, *(one.name for one in operations.every() if one.summary)})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        with loading():
+            if module := _MODULES.get(cmd_name):
+                command: click.Command = getattr(
+                    import_module(f".{module}", __package__), cmd_name.replace("-", "_")
+                )
+                return command
+            if (operation := operations.find(cmd_name)) and operation.summary:
+                from .commands import command_for
+
+                return command_for(operation)
+        return self.commands.get(cmd_name)
+
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with guarded_streams():
             return super().main(*args, **kwargs)
@@ -53,22 +82,6 @@ def main() -> None:
     logging.basicConfig(format="%(levelname)s: %(message)s")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Chinese name on a console that has no Chinese
-
-
-for _module in (
-    compare,
-    datasets,
-    fundamentals,
-    history,
-    quotes,
-    search,
-    serving,
-    setting_up,
-    snapshots,
-    sql,
-):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)
 
 
 @main.command()

@@ -11,7 +11,7 @@ from rich.table import Table
 from ...contracts.answer import Answer
 from ...policies.messages import SANDBOX
 from ..display import summary
-from ..library.gateways import Gateway
+from ..library.gateway import Gateway
 from ..sandboxed import Fault, Sandbox, stand_ins
 from .tables import coloured, facts_table, terminal
 

@@ -48,6 +48,7 @@ def _through_uvx() -> Installation:
     uv = os.environ.get("UV") or shutil.which("uv")
     if uv is None:
         raise SettingsError(f"This runs from uv's cache, but uv cannot be found. {_INSTALL_FOR_GOOD}")
+    # Only this private name gives the interpreter behind a virtual environment, which uv may delete.
     python = getattr(sys, "_base_executable", sys.executable)
     extras = ",".join(extra for extra in _EXTRAS if find_spec(extra))
     wanted = ["--from", _requirement(distribution("crossquote"), f"[{extras}]" if extras else "")]

@@ -38,7 +38,7 @@ def run_login(options: Options, name: str, *, browser: bool) -> None:
             cause = one_line(engine.toolkit.secrets.scrub(_cause(error)))
             raise _Failed(f"Could not log in to {name}. {cause}. {_next_step(error, name)}") from None
         _say(f"Logged in to {name}.")
-        if name not in engine.configuration.settings.native and (step := engine.roster[name].to_enable):
+        if name not in engine.configuration.settings.native and (step := engine.providers[name].to_enable):
             _say(f"To use it, {step}.")
 
 
@@ -73,29 +73,29 @@ def _running(options: Options) -> Iterator[tuple[BlockingPortal, Engine]]:
 
 
 def _login_url(engine: Engine, name: str) -> str:
-    members = {member.name: member for member in engine.roster}
+    providers = {provider.name: provider for provider in engine.providers}
     mounts = engine.configuration.settings.native
     if (mount := mounts.get(name)) and mount.oauth:
         mount.register_pasted_keys(engine.toolkit.secrets)
         return mount.address
-    if mount and name not in members:
+    if mount and name not in providers:
         raise RequestError(f"{name} has no login. For OAuth, set `oauth = true` under [native.{name}].")
-    if name not in members:
-        with_login = [one for one, member in members.items() if member.provider.login_url()]
+    if name not in providers:
+        with_login = [one for one, provider in providers.items() if provider.adapter.login_url()]
         raise RequestError(
             unknown_name("login", name, [*with_login, *(one for one in mounts if mounts[one].oauth)])
         )
-    if url := members[name].provider.login_url():
+    if url := providers[name].adapter.login_url():
         return url
-    step = members[name].to_enable
+    step = providers[name].to_enable
     raise RequestError(f"{name} has no login. " + (f"To use it, {step}." if step else "It is on already."))
 
 
 def _has_token(engine: Engine, name: str) -> bool:
-    """Asked while there is no login."""
+    """Return whether a token stands in for the login, of which there is none."""
     if mount := engine.configuration.settings.native.get(name):
         return bool(mount.token_env and engine.toolkit.secrets.get(mount.token_env))
-    return engine.roster[name].to_enable is None
+    return engine.providers[name].to_enable is None
 
 
 def _paste(portal: BlockingPortal, login: Login, name: str) -> None:

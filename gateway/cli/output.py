@@ -6,22 +6,60 @@ from collections.abc import Iterable
 
 import click
 
-from ...contracts.answer import Answer
+from ...contracts.answer import Answer, Result, Rows
+from ...contracts.comparison import Comparison
+from ...contracts.quotes import QuotesAnswer
+from ...contracts.search import SearchResult
+from ...contracts.table import TableAnswer
 from ..display import summary
 from ..display.spreadsheets import as_csv
 
+_QUOTE_COLUMNS = (
+    "symbol name state last currency change_percent volume time age_seconds session source verdict"
+)
+_MORE_QUOTE_COLUMNS = "previous_close open high low amount"
 
-def write_answer(answer: Answer, output: str, *, abridge: bool) -> None:
+
+def write_result(answer: Result, output: str, offset: int | None = None, limit: int | None = None) -> None:
+    """Write the notices to stderr and the rest to stdout. `offset` and `limit` page a history."""
     write_notices(summary.notices(answer))
+    if isinstance(answer, Answer):
+        answer = answer.with_page(offset or 0, limit)
     if output == "json":
         write_text(answer.model_dump_json() + "\n")
     elif output == "csv":
-        click.echo(f"{summary.title(answer)}: {_headline(answer)}", err=True)
-        write_text(as_csv(answer.rows))
+        if isinstance(answer, Answer):
+            click.echo(f"{summary.title(answer)}: {_headline(answer)}", err=True)
+        write_text(as_csv(_rows(answer)))
     else:
-        from .tables import print_answer
+        _print(answer, abridge=offset is None and limit is None)
 
-        print_answer(answer, abridge=abridge)
+
+def _rows(answer: Result) -> Rows:
+    if isinstance(answer, QuotesAnswer):
+        return answer.table(*_QUOTE_COLUMNS.split(), *_MORE_QUOTE_COLUMNS.split())
+    rows: Rows = answer.table() if isinstance(answer, SearchResult) else vars(answer)["rows"]
+    return rows
+
+
+def _print(answer: Result, *, abridge: bool) -> None:
+    if isinstance(answer, SearchResult):
+        for match in answer.matches:
+            write_text(
+                f"{match.symbol:<11} {match.type:<6} {match.name}{'  (delisted)' if match.delisted else ''}\n"
+            )
+        return
+    from . import tables  # which loads rich
+
+    match answer:
+        case Answer():
+            tables.print_answer(answer, abridge=abridge)
+        case Comparison():
+            tables.print_comparison(answer)
+        case QuotesAnswer():
+            tables.print_cells(answer.table(*_QUOTE_COLUMNS.split()), numbers=(3, 5, 6, 8))
+        case TableAnswer():
+            tables.print_table(answer)
 
 
 def write_notices(notices: Iterable[str]) -> None:
@@ -39,6 +77,6 @@ def _headline(answer: Answer) -> str:
 
 
 def write_text(text: str) -> None:
-    """UTF-8 whatever the console's code page."""
+    """Write UTF-8, whatever the console's code page."""
     sys.stdout.buffer.write(text.encode())
     sys.stdout.buffer.flush()

@@ -129,6 +129,3 @@ def _until_stopped(
 
     with to_stderr(log_format, log_level):
         anyio.run(run)
-
-
-COMMANDS: list[click.Command] = [serve, mount]

@@ -51,6 +51,3 @@ def host_config(host: str, url: str | None, mount: str | None) -> None:
     )
     click.echo(block)
     click.echo("\n".join(["", target.place, *notes]), err=True)
-
-
-COMMANDS: list[click.Command] = [completion, host_config]

@@ -25,7 +25,7 @@ def _remember(ctx: click.Context, option: click.Parameter, value: object) -> Non
 
 
 def gateway_options(command: Command) -> Command:
-    """Accepted before the command's name and after it."""
+    """Add the options that are accepted both before the command's name and after it."""
     shared: dict[str, Any] = {"expose_value": False, "callback": _remember}
     sandbox = "Use stand-in vendors with made-up numbers, and a throwaway home."
     command = click.option("--sandbox", is_flag=True, help=sandbox, **shared)(command)
@@ -65,7 +65,7 @@ chart_option = click.option(
 
 @contextmanager
 def loading() -> Iterator[None]:
-    """For imports. What they make stays, so searching it for garbage, now or at exit, only costs time."""
+    """Surround imports. What they make stays, so searching it for garbage only costs time."""
     gc.disable()
     try:
         yield

@@ -2,7 +2,6 @@
 
 import sys
 import time
-import unicodedata
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ import click
 from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError
 from ...contracts.instrument import Instrument, InstrumentType
-from ...policies.identity import resolve
-from ..snapshots.creating import Created, create
-from ..snapshots.extras import Extras
-from ..snapshots.freezing import SymbolReport
+from ...policies.identity import basis_of, resolve
+from ..operations.freeze.symbols import Created, create
+from ..operations.freeze.tables import Extras
 from ..snapshots.snapshot import Snapshot
+from ..snapshots.symbol_rows import SymbolReport
 from ..snapshots.writer import how_to_go_on
 from .output import write_json
 from .shared import EXIT_STATUS, NO_ANSWER, with_engine
@@ -24,8 +23,7 @@ from .snapshot_stopping import stoppable
 
 
 def instrument_of(code: str, kind: InstrumentType | None = None) -> Instrument:
-    is_fund = unicodedata.normalize("NFKC", code).strip().upper().endswith(".OF")
-    return resolve(code, "unit_nav" if is_fund else "market_price", None, kind if kind == "index" else None)
+    return resolve(code, basis_of(code), None, kind if kind == "index" else None)
 
 
 def parse_day(name: str, text: str | None) -> date | None:
@@ -48,7 +46,7 @@ def build(
     with stoppable(lambda: how_to_go_on(folder), runs_event_loop=True):
         created = with_engine(
             lambda engine: create(
-                engine,
+                engine.context,
                 folder,
                 instruments,
                 start,

@@ -95,7 +95,7 @@ def create(
 
     Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
     """
-    from ..snapshots.extras import Extras
+    from ..operations.freeze.tables import Extras
     from ..snapshots.symbol_files import read_symbols
     from .snapshot_building import build, instrument_of, parse_day
 
@@ -126,7 +126,7 @@ def update(name: str, new_name: str, end: str | None, allow_partial: bool, outpu
 @_common
 def list_snapshots(folder: Path | None, output: str) -> None:
     """The snapshots in your home, or in FOLDER."""
-    from ..snapshots.managing import listed
+    from ..snapshots.maintenance import listed
 
     found = listed(folder.absolute()) if folder else [] if options().sandbox else listed(_snapshots_dir())
     lines = [
@@ -148,7 +148,7 @@ def list_snapshots(folder: Path | None, output: str) -> None:
 def verify(name: str, output: str) -> None:
     """Check every file, and the data against the id. Exit status: 0 intact, 4 damaged."""
     from ..snapshots.layout import MANIFEST
-    from ..snapshots.managing import problems, summary
+    from ..snapshots.maintenance import problems, summary
     from ..snapshots.snapshot import SnapshotError
 
     folder = _folder(name)
@@ -213,10 +213,7 @@ def export(name: str, folder: Path, kind: str, output: str) -> None:
 @_common
 def delete(name: str, output: str) -> None:
     """Remove a snapshot, or an unfinished build of one."""
-    from ..snapshots import managing
+    from ..snapshots import maintenance
 
-    managing.delete(folder := _folder(name))
+    maintenance.delete(folder := _folder(name))
     _show({"deleted": str(folder)}, [f"Deleted {folder}."], output)
-
-
-COMMANDS: list[click.Command] = [snapshot]

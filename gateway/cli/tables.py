@@ -8,6 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from ...contracts.answer import Answer, Cell, Rows
+from ...contracts.comparison import Comparison
+from ...contracts.table import TableAnswer
+from ...contracts.text import one_line
 from ..display import summary
 
 _WHOLE_UP_TO = 40
@@ -20,7 +23,7 @@ _COLOURS = {
 
 
 def terminal() -> Console:
-    # No markup: a vendor's text stays text.
+    # There is no markup, so a vendor's text stays text.
     return Console(markup=False, emoji=False, highlight=False)
 
 
@@ -38,8 +41,36 @@ def print_answer(answer: Answer, *, abridge: bool) -> None:
         console.print(f"{rows.returned} of {rows.total} rows shown, from offset {rows.offset}.", style="dim")
 
 
+def print_comparison(comparison: Comparison) -> None:
+    lines = [summary.compared_facts(one) for one in comparison.instruments]
+    print_whole(text_table(list(lines[0]), [list(line.values()) for line in lines], numbers=range(1, 4)))
+    if related := comparison.correlation:
+        rows = [
+            [symbol, *("-" if value is None else f"{value:.2f}" for value in row)]
+            for symbol, row in zip(related.symbols, related.matrix, strict=True)
+        ]
+        heading = f"correlation, {related.days} shared days"
+        print_whole(text_table([heading, *related.symbols], rows, numbers=range(1, len(rows) + 1)))
+
+
+def print_table(answer: TableAnswer) -> None:
+    rows, console = answer.rows.page(0, _WHOLE_UP_TO), terminal()
+    console.print(facts_table(summary.table_facts(answer)))
+    if rows.data:
+        print_cells(
+            rows, {at for row in rows.data for at, cell in enumerate(row) if isinstance(cell, int | float)}
+        )
+    if rows.truncated:
+        console.print(f"{rows.returned} of {rows.total} rows shown. For all, use --format csv.", style="dim")
+
+
+def print_cells(rows: Rows, numbers: Container[int]) -> None:
+    lines = [["-" if c is None else one_line(summary.cell_text(c), 400) for c in row] for row in rows.data]
+    print_whole(text_table([one_line(name) for name in rows.columns], lines, numbers))
+
+
 def print_whole(table: Table) -> None:
-    """Wider than the terminal if need be: a cut number would look like another."""
+    """Print wider than the terminal if need be, since a cut number would look like another."""
     console = terminal()
     table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
     console.print(table, crop=False)

@@ -1,10 +1,12 @@
 """An answer's facts in words, for the terminal and for a model."""
 
 import json
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric
+from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric, Result
 from ...contracts.comparison import Compared, Comparison
+from ...contracts.search import SearchResult
 from ...contracts.table import TableAnswer
 from ...contracts.text import one_line
 from ...policies.messages import span
@@ -18,10 +20,27 @@ def title(answer: Answer) -> str:
     return " ".join(filter(None, (instrument.symbol, instrument.name, f"({kind})")))
 
 
-def notices(answer: Answer | TableAnswer) -> list[str]:
-    """What is unsure or wrong, and then what to do."""
-    reason = [answer.reason] if answer.reason and answer.reason not in answer.warnings else []
-    return [*answer.warnings, *reason, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+def notices(answer: Result) -> list[str]:
+    """Return what is unsure or wrong, and then what to do."""
+    warnings = list(answer.warnings)
+    match answer:
+        case Answer() | TableAnswer():
+            reason = [answer.reason] if answer.reason and answer.reason not in warnings else []
+            return [*warnings, *reason, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
+        case Comparison():
+            return [*warnings, *_reasons_of_each(answer)]
+        case SearchResult():
+            if answer.origin == "sandbox":
+                warnings.insert(0, "Sandbox: these lists are made up, around a few real names.")
+            if answer.truncated:
+                warnings.append("There are more matches. Narrow the query, or raise `limit`.")
+            if not answer.matches and answer.status == "available":
+                warnings.append("No match in the lists.")
+    return warnings
+
+
+def as_lines(facts: Mapping[str, str]) -> list[str]:
+    return [f"{name}: {fact}" for name, fact in facts.items()]
 
 
 def facts(answer: Answer) -> dict[str, str]:
@@ -75,7 +94,7 @@ def metric_text(name: str, metric: Metric) -> str:
 
 
 def cell_text(cell: Cell) -> str:
-    """Never in scientific notation, and with no digit lost."""
+    """Write a cell without scientific notation, and with no digit lost."""
     if isinstance(cell, float):
         text = repr(cell)
         return format(Decimal(text).normalize(), "f") if "e" in text else text.removesuffix(".0")
@@ -107,7 +126,7 @@ def _some(shown: list[str], count: int) -> str:
 
 
 def compared_facts(one: Compared) -> dict[str, str]:
-    """One line of a comparison's table."""
+    """Return one line of a comparison's table."""
 
     def figure(*names: str) -> str:
         metric = next((m for n in names if (m := one.metrics.get(n)) and m.value is not None), None)
@@ -128,13 +147,11 @@ def compared_facts(one: Compared) -> dict[str, str]:
     }
 
 
-def comparison_notices(comparison: Comparison) -> list[str]:
-    reasons = []
+def _reasons_of_each(comparison: Comparison) -> Iterator[str]:
     for one in comparison.instruments:
         withheld = (metric.reason for metric in one.metrics.values() if metric.reason)
         if reason := one.reason or next(withheld, None):
-            reasons.append(f"{one.symbol or one.code}: {reason}")
-    return [*comparison.warnings, *reasons]
+            yield f"{one.symbol or one.code}: {reason}"
 
 
 def table_facts(answer: TableAnswer) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Each client's allowance of calls, counted among all processes that share the state."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
@@ -12,13 +11,12 @@ from mcp.server import ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
 from ...contracts.capability import Pace
-from ...contracts.errors import RequestError
 from ..settings import Client
 from ..storage.store import Store
 from ..storage.usage import UsageCounter
 from .calls import CLIENT, note_status
 from .load import BUSY
-from .tools.tool import OwnTool
+from .tools import OperationTool
 
 _COUNTED = frozenset({"tools/call", "resources/read", "prompts/get"})  # these can reach a vendor
 
@@ -38,9 +36,9 @@ class Allowances:
         self._turns = UsageCounter(store, "1/client/")
 
     async def limit_calls(
-        self, own_tools: Mapping[str, OwnTool], ctx: ServerRequestContext[Any], call_next: CallNext
+        self, own_tools: Mapping[str, OperationTool], ctx: ServerRequestContext[Any], call_next: CallNext
     ) -> HandlerResult:
-        """MCP middleware, once `own_tools` is bound."""
+        """Count a call against its client. This is MCP middleware, once `own_tools` is bound."""
         client = ctx.request.scope.get(CLIENT, "") if ctx.request else ""
         if ctx.method in _COUNTED and (account := self._accounts.get(client)):
             await self._spend(account, _cost(own_tools, ctx.params or {}))
@@ -71,12 +69,9 @@ def _most_at_once(limits: Client) -> int:
     return min(limits.per_minute, limits.per_day or limits.per_minute)
 
 
-def _cost(own_tools: Mapping[str, OwnTool], params: Mapping[str, Any]) -> int:
+def _cost(own_tools: Mapping[str, OperationTool], params: Mapping[str, Any]) -> int:
     tool, arguments = own_tools.get(str(params.get("name"))), params.get("arguments")
-    if tool and isinstance(arguments, dict):
-        with suppress(RequestError):  # which the tool will tell
-            return tool.counts_as(arguments)
-    return 1
+    return tool.cost(arguments) if tool and isinstance(arguments, dict) else 1
 
 
 def _refusal(account: _Account, step: str, wait: int | None = None) -> MCPError:

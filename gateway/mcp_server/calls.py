@@ -13,9 +13,9 @@ from mcp.server.context import CallNext, HandlerResult
 
 from ...contracts.answer import Answer
 from ...contracts.outcomes import Outcome
-from ..engine.activity import Attempted
 from ..logs import Cause, caused_by, log_event, new_request_id
 from ..native.naming import SEPARATOR
+from ..routing.activity import Attempted
 
 REQUEST_ID = "crossquote.request_id"  # keys of the ASGI scope
 CLIENT = "crossquote.client"
@@ -71,16 +71,16 @@ class AttemptLog:
 
 
 class Calls:
-    """MCP middleware. `mirrored` is the mount whose tools this server has under their own names."""
+    """MCP middleware. `proxied` is the mount whose tools this server has under their own names."""
 
     def __init__(
         self,
         own_tools: Collection[str] = (),
         mounts: Collection[str] = (),
-        mirrored: str | None = None,
+        proxied: str | None = None,
         count: Callable[[ToolCall], None] | None = None,
     ) -> None:
-        self._own_tools, self._mounts, self._mirrored, self._count = own_tools, mounts, mirrored, count
+        self._own_tools, self._mounts, self._proxied, self._count = own_tools, mounts, proxied, count
 
     def around(self, server: Server[Any]) -> Server[Any]:
         server.middleware.insert(0, self)
@@ -112,10 +112,10 @@ class Calls:
     def _call(self, name: str, client: str | None) -> ToolCall:
         if name in self._own_tools:
             return ToolCall(name, client)
-        mount = self._mirrored or next((m for m in self._mounts if name.startswith(m + SEPARATOR)), None)
+        mount = self._proxied or next((m for m in self._mounts if name.startswith(m + SEPARATOR)), None)
         if mount is None:
             return ToolCall("unknown", client)
-        merged = mount + SEPARATOR + name if self._mirrored else name
+        merged = mount + SEPARATOR + name if self._proxied else name
         return ToolCall(f"{mount}{SEPARATOR}*", client, name=merged[:_LONGEST_NAME])
 
     def _ended(self, call: ToolCall) -> None:

@@ -8,19 +8,18 @@ from starlette.responses import PlainTextResponse, Response
 
 from ...contracts.answer import Rows
 from ..display.spreadsheets import as_csv
-from ..engine import Engine
-from ..storage.linked_tables import TableError, Tables, column_types
+from ..storage.linked_tables import LinkedTables, TableError, column_types
 
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}
 
 
-async def download(engine: Engine, request: Request) -> Response:
+async def download(tables: LinkedTables, request: Request) -> Response:
     name, _, form = request.path_params["file"].partition(".")
     if form not in _MEDIA_TYPES:
         return PlainTextResponse("End the table's id with .csv or .jsonl.\n", 404)
     try:
-        rows = await engine.part(Tables).open(name)
+        rows = await tables.open(name)
     except TableError as error:
         return PlainTextResponse(f"{error}\n", _STATUSES[error.kind])
     headers = {
@@ -34,5 +33,4 @@ async def download(engine: Engine, request: Request) -> Response:
 
 
 def _json_lines(rows: Rows) -> str:
-    objects = (dict(zip(rows.columns, row, strict=True)) for row in rows.data)
-    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in objects)
+    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in rows.records())

@@ -1,30 +1,20 @@
 """What a model is told: a few lines at the start, an overview on request, and detail by topic."""
 
 import json
-from functools import partial
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from ...contracts.arguments import Request
 from ...contracts.errors import RequestError, unknown_name
-from ..datasets.catalog import CATALOG
-from ..datasets.describing import by_category, in_detail
 from ..engine import Engine
 from ..mounting import described
-from .tools import TOOLS
-from .tools.tool import INLINE_ROWS, LAST_ROWS, Invocation, OwnTool, Reply, text
+from ..operations.dataset.description import by_category, in_detail
+from .paging import INLINE_ROWS, LAST_ROWS
+from .tools import TOOLS, ToolResult, definition
 
 if TYPE_CHECKING:
     from ..native.mounts import Mounts
 
-_USES = {
-    "search_instruments": "name to code",
-    "get_price_history": "a stock, index or ETF over time",
-    "get_nav_history": "a fund's NAV",
-    "compare_performance": "several at once",
-    "get_quotes": "the latest prices",
-    "get_fundamentals": "statements as public on a day",
-    "query_dataset": "valuation, flows, macro, market breadth and more (describe topic=datasets)",
-    "run_sql": "SELECT over a snapshot or a linked table",
-}
 _DETAIL = ("serves", "upstream", "tier")
 _STATE = ("pauses", "avoided", "paths", "cache_bytes")
 _TOPICS = {
@@ -42,10 +32,14 @@ _TOPICS = {
 }
 
 
+def tools_off(engine: Engine) -> dict[str, str]:
+    """Return the tools that cannot work under the settings, each with the step that would enable it."""
+    return {name: step for name, tool in TOOLS.items() if (step := engine.context.to_enable(tool.operation))}
+
+
 def instructions(engine: Engine) -> str:
-    uses = "; ".join(
-        f"{name}: {use}" for name, use in _USES.items() if name in TOOLS and not TOOLS[name].to_enable(engine)
-    )
+    off = tools_off(engine)
+    uses = "; ".join(f"{name}: {tool.told.use}" for name, tool in TOOLS.items() if name not in off)
     return (
         f"CN, HK and US market data, checked across vendors. {uses}. describe: sources, and help by topic. "
         "Take returns from the metrics, since rows are as traded. Pass warnings on. 'unavailable' means "
@@ -54,37 +48,45 @@ def instructions(engine: Engine) -> str:
     )
 
 
-def describe_tool(mounts: "Mounts | None") -> OwnTool:
-    return OwnTool(
-        "describe",
-        "Sources, their state and how to enable more; detail by topic. Contacts no vendor.",
-        {"topic": text("providers, state, codes, answers, tables, datasets, or a tool or dataset")},
-        partial(_describe, mounts),
-    )
+class _DescribeRequest(Request):
+    topic: Any = ""
 
 
-async def _describe(mounts: "Mounts | None", call: Invocation) -> Reply:
-    topic = str(call.take("topic").get("topic", "")).strip().lower()
-    guides = _TOPICS | {name: f"{tool.description} {tool.guide}".strip() for name, tool in TOOLS.items()}
+DESCRIBE = definition(
+    "describe",
+    "Sources, their state and how to enable more; detail by topic. Contacts no vendor.",
+    _DescribeRequest.arguments(),
+    {"topic": "providers, state, codes, answers, tables, datasets, or a tool or dataset"},
+)
+
+
+async def describe(arguments: Mapping[str, object], engine: Engine, mounts: "Mounts | None") -> ToolResult:
+    topic, catalog = str(_DescribeRequest.parse(arguments).topic).strip().lower(), engine.context.catalog
+    guides = _TOPICS | {
+        name: f"{tool.told.description} {tool.told.guide}".strip() for name, tool in TOOLS.items()
+    }
     if topic in guides:
-        step = TOOLS[topic].to_enable(call.engine) if topic in TOOLS else None
+        step = tools_off(engine).get(topic)
         guide = guides[topic] + (f" It is off. To enable it: {step}." if step else "")
-        return Reply(guide, {"topic": topic, "text": guide})
-    state, topics = await described(call.engine, mounts), ["providers", "state", "datasets", *guides]
+        return ToolResult(guide, {"topic": topic, "text": guide})
+    state, topics = await described(engine, mounts), ["providers", "state", "datasets", *guides]
     shown: dict[str, Any]
     if topic == "datasets":
-        shown = {"datasets": by_category(), "more": "Give a dataset as the topic for its fields and units."}
-    elif topic in CATALOG:
-        shown = in_detail(CATALOG[topic])
+        shown = {
+            "datasets": by_category(catalog),
+            "more": "Give a dataset as the topic for its fields and units.",
+        }
+    elif topic in catalog.datasets:
+        shown = in_detail(catalog, topic)
     elif topic == "providers":
         shown = {name: state[name] for name in ("providers", "mounts") if name in state}
     elif topic == "state":
         shown = {name: value for name, value in state.items() if name != "providers"}
     elif topic in ("", "overview"):
-        shown = _overview(state, call.engine) | {"topics": topics}
+        shown = _overview(state, engine) | {"topics": topics}
     else:
-        raise RequestError(unknown_name("topic", topic, [*topics, *CATALOG]))
-    return Reply(json.dumps(shown, ensure_ascii=False, separators=(",", ":")), shown)
+        raise RequestError(unknown_name("topic", topic, [*topics, *catalog.datasets]))
+    return ToolResult(json.dumps(shown, ensure_ascii=False, separators=(",", ":")), shown)
 
 
 def _overview(state: dict[str, Any], engine: Engine) -> dict[str, Any]:
@@ -92,5 +94,4 @@ def _overview(state: dict[str, Any], engine: Engine) -> dict[str, Any]:
     providers = state.get("providers", ())
     brief["providers"] = [{k: v for k, v in one.items() if k not in _DETAIL} for one in providers]
     brief["pause_count"] = len(state.get("pauses", ()))
-    steps = {name: tool.to_enable(engine) for name, tool in TOOLS.items()}
-    return brief | {"tools_off": {name: step for name, step in steps.items() if step}}
+    return brief | {"tools_off": tools_off(engine)}

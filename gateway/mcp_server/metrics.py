@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from ...contracts.answer import Answer
 from ..engine import Engine
-from ..engine.activity import Attempted
+from ..routing.activity import Attempted
 from .calls import ToolCall
 
 _SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 60)

@@ -18,9 +18,8 @@ from mcp_types import (
 )
 
 from ...contracts.errors import CrossquoteError, quoted
-from ..engine import Engine
-from ..storage.linked_tables import PREFIX, Tables, column_types
-from .tools.tool import INLINE_ROWS, Invocation
+from ..storage.linked_tables import PREFIX, LinkedTables, column_types
+from .paging import INLINE_ROWS, Paging
 
 CHART_URI = "ui://crossquote/chart"
 _JSON = "application/json"
@@ -41,7 +40,9 @@ async def list_templates(*_: object) -> ListResourceTemplatesResult:
     return ListResourceTemplatesResult(resource_templates=[table])
 
 
-async def read_resource(engine: Engine, _: object, params: ReadResourceRequestParams) -> ReadResourceResult:
+async def read_resource(
+    tables: LinkedTables, _: object, params: ReadResourceRequestParams
+) -> ReadResourceResult:
     uri = params.uri
     if uri == CHART_URI:
         from ..charts import page
@@ -52,17 +53,15 @@ async def read_resource(engine: Engine, _: object, params: ReadResourceRequestPa
     if not uri.startswith(PREFIX):
         raise MCPError(INVALID_PARAMS, f"There is no resource {quoted(uri)}.", {"uri": uri})
     try:
-        text = json.dumps(await _table_page(engine, uri), ensure_ascii=False, separators=(",", ":"))
+        text = json.dumps(await _table_page(tables, uri), ensure_ascii=False, separators=(",", ":"))
     except CrossquoteError as error:
         raise MCPError(INVALID_PARAMS, str(error), {"uri": uri}) from None
     return ReadResourceResult(contents=[TextResourceContents(uri=uri, mime_type=_JSON, text=text)])
 
 
-async def _table_page(engine: Engine, uri: str) -> dict[str, Any]:
+async def _table_page(tables: LinkedTables, uri: str) -> dict[str, Any]:
     link, _, query = uri.partition("?")
-    call = Invocation(engine, dict(parse_qsl(query)))
-    call.take("limit", "offset")
-    paging, rows = call.paging(), await engine.part(Tables).open(link)
+    paging, rows = Paging.parse(dict(parse_qsl(query))), await tables.open(link)
     limit = paging.limit or INLINE_ROWS
     page = rows.page(paging.offset or 0, limit)
     after = page.offset + page.returned

@@ -38,14 +38,14 @@ async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[
         servers = {"": (build_server(engine, mounts), Calls(OWN_TOOLS, names, count=metrics.called))}
         if mounts:
             servers |= {
-                f"/native/{name}": (mounts.server_for(name), Calls(mirrored=name, count=metrics.called))
+                f"/native/{name}": (mounts.server_for(name), Calls(proxied=name, count=metrics.called))
                 for name in names
             }
         routes = [
             Route("/healthz", health.alive),
             Route("/readyz", health.ready),
             Route("/metrics", metrics.scrape),
-            Route("/tables/{file}", partial(download, engine)),
+            Route("/tables/{file}", partial(download, engine.context.tables)),
         ]
         for prefix, (server, calls) in servers.items():
             server.middleware[:0] = [
@@ -53,7 +53,7 @@ async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[
                 partial(allowances.limit_calls, {} if prefix else TOOLS),
             ]
             calls.around(server)
-            # Only a mount needs sessions: for list changes, cancellation and its questions to the host.
+            # Only a mount needs sessions: for list changes, cancellation and its requests to the host.
             manager = ReplicaSessions if settings.state.url and not prefix else StreamableHTTPSessionManager
             sessions = manager(server, stateless=mounts is None)
             await stack.enter_async_context(sessions.run())

@@ -2,10 +2,12 @@
 
 import gc
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import anyio
@@ -21,19 +23,17 @@ from mcp_types import (
     PaginatedRequestParams,
     ResourceLink,
     TextContent,
-    Tool,
-    ToolAnnotations,
 )
 
 from ...contracts.errors import CrossquoteError, RequestError, unknown_name
 from ..engine import Engine
 from ..logs import CAUSE
 from ..mounting import mounts_of
+from ..operations.operation import Context
 from . import prompts, resources
 from .calls import note_status
-from .guide import describe_tool, instructions
-from .tools import TOOLS
-from .tools.tool import Invocation, OwnTool, Reply
+from .guide import DESCRIBE, describe, instructions, tools_off
+from .tools import TOOLS, ToolResult
 
 if TYPE_CHECKING:
     from ..native.mounts import Mounts
@@ -48,23 +48,29 @@ _log = logging.getLogger("crossquote")
 
 
 def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
-    tools = {"describe": describe_tool(mounts), **TOOLS}
-    definitions = {name: _definition(tool) for name, tool in tools.items()}
+    names = [DESCRIBE.name, *TOOLS]
 
     async def list_tools(_: _Context, __: PaginatedRequestParams | None) -> ListToolsResult:
+        off = tools_off(engine)
         return ListToolsResult(
-            tools=[definitions[n] for n, tool in tools.items() if not tool.to_enable(engine)]
+            tools=[DESCRIBE, *(tool.definition for name, tool in TOOLS.items() if name not in off)]
         )
 
-    async def call_tool(context: _Context, params: CallToolRequestParams) -> dict[str, Any]:
-        if (tool := tools.get(params.name)) is None:
-            raise MCPError(INVALID_PARAMS, unknown_name("tool", params.name, tools))
-        call = Invocation(engine, dict(params.arguments or {}))
-        if "progress_token" not in (context.meta or {}):
-            return await _result(tool, call, context)
+    async def call_tool(call: _Context, params: CallToolRequestParams) -> dict[str, Any]:
+        name, arguments, progress = params.name, params.arguments or {}, _Progress()
+        if name not in names:
+            raise MCPError(INVALID_PARAMS, unknown_name("tool", name, names))
+
+        async def run(context: Context) -> ToolResult:
+            if name == DESCRIBE.name:
+                return await describe(arguments, engine, mounts)
+            return await TOOLS[name].call(arguments, context, partial(client_supports_apps, call))
+
+        if "progress_token" not in (call.meta or {}):
+            return await _result(name, run(engine.context), call)
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_report_progress, call, context)
-            result = await _result(tool, call, context)
+            tasks.start_soon(progress.report, call)
+            result = await _result(name, run(replace(engine.context, on_progress=progress.note)), call)
             tasks.cancel_scope.cancel()
         return result
 
@@ -75,22 +81,22 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
         on_list_tools=list_tools,
         on_list_resources=resources.list_resources,
         on_list_resource_templates=resources.list_templates,
-        on_read_resource=partial(resources.read_resource, engine),
+        on_read_resource=partial(resources.read_resource, engine.context.tables),
         on_list_prompts=prompts.list_prompts,
         on_get_prompt=prompts.get_prompt,
     )
     server.add_request_handler("tools/call", CallToolRequestParams, call_tool)
     server.extensions[EXTENSION_ID] = {}
     if mounts:
-        mounts.attach(server, list(tools))
+        mounts.attach(server, names)
     return server
 
 
 @asynccontextmanager
 async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
-    """None where the settings have no mount, so that the native path is not even imported.
+    """Run the mounts. Where the settings have none, give None and do not even import the native path.
 
-    None also unless the engine is live: a vendor's own tools know of no snapshot and no `as_of`.
+    There are none either unless the engine is live: a vendor's own tools know of no snapshot and no `as_of`.
     """
     if not (engine.live and engine.configuration.settings.native):
         yield None
@@ -111,52 +117,39 @@ def collecting_seldom() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-def _definition(tool: OwnTool) -> Tool:
-    properties = {**tool.properties, **({"include_ui": {"type": "boolean"}} if tool.has_chart else {})}
-    required = {"required": list(tool.required)} if tool.required else {}
-    return Tool(
-        name=tool.name,
-        description=tool.description,
-        input_schema={"type": "object", "properties": properties, **required},
-        annotations=ToolAnnotations(read_only_hint=True),
-        _meta={"ui": {"resourceUri": resources.CHART_URI}} if tool.has_chart else None,
-    )
-
-
-async def _result(tool: OwnTool, call: Invocation, context: _Context) -> dict[str, Any]:
+async def _result(name: str, running: Awaitable[ToolResult], context: _Context) -> dict[str, Any]:
     try:
-        if step := tool.to_enable(call.engine):
-            raise RequestError(f"{tool.name} is off. To enable it: {step}.")
-        with_chart = call.switch("include_ui", True) and client_supports_apps(context)
-        reply = await tool.run(call)
-        chart = reply.chart() if with_chart and reply.chart else None
+        reply = await running
     except CrossquoteError as error:
         note_status("bad_request" if isinstance(error, RequestError) else "error")
-        reply, chart = Reply(str(error), is_error=True), None
+        reply = ToolResult(str(error), is_error=True)
     except Exception as error:
-        _log.exception("%s failed by a defect", tool.name)
+        _log.exception("%s failed by a defect", name)
         note_status("defect")
         where = f" under request {request_id}" if (request_id := CAUSE.get().request_id) else ""
         kind = type(error).__name__
         defect = f"Crossquote failed by a defect of its own ({kind}); its log has the details{where}."
-        reply, chart = Reply(f"{defect} This says nothing about the data.", is_error=True), None
-    plotted = chart and chart["plot"]  # without one, the view is only a table
+        reply = ToolResult(f"{defect} This says nothing about the data.", is_error=True)
+    plotted = reply.chart and reply.chart["plot"]  # without one, the view is only a table
     shown = "\nThe user is shown an interactive chart of this; do not redraw it." if plotted else ""
     content: list[ContentBlock] = [TextContent(text=reply.text + shown)]
     if reply.link and context.protocol_version >= "2025-06-18":  # older hosts know no links; the text has it
         content.append(ResourceLink(uri=reply.link, name="table", mime_type="application/json"))
-    meta = {CHART_KEY: chart} if chart else None
+    meta = {CHART_KEY: reply.chart} if reply.chart else None
     result = CallToolResult(content=content, is_error=reply.is_error, _meta=meta)
     # The SDK converts and validates a dict too. A model would have its rows converted once more.
     dumped = result.model_dump(by_alias=True, mode="json", exclude_none=True)
     return dumped if reply.structured is None else dumped | {"structuredContent": dict(reply.structured)}
 
 
-async def _report_progress(call: Invocation, context: _Context) -> None:
-    """Seconds waited, because progress must grow with each report, also while no step ends."""
-    waited = 0.0
-    while True:
-        await anyio.sleep(_PROGRESS_EVERY)
-        waited += _PROGRESS_EVERY
-        message = f"{call.done} of {call.total} read" if call.total else "Waiting for the data"
-        await context.session.report_progress(waited, message=message)
+class _Progress:
+    message = "Waiting for the data"
+
+    def note(self, done: int, total: int) -> None:
+        self.message = f"{done} of {total} read"
+
+    async def report(self, context: _Context) -> None:
+        """Report the seconds waited, because progress must grow each time, also while no step ends."""
+        for seconds in count(_PROGRESS_EVERY, _PROGRESS_EVERY):
+            await anyio.sleep(_PROGRESS_EVERY)
+            await context.session.report_progress(seconds, message=self.message)

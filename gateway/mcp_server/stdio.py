@@ -33,7 +33,7 @@ async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
         if name in (names := engine.configuration.settings.native):
             mounts = mounts_of(engine)
             async with mounts.running():
-                streams_worked = await _serve(Calls(mirrored=name).around(mounts.server_for(name)), stop)
+                streams_worked = await _serve(Calls(proxied=name).around(mounts.server_for(name)), stop)
     if streams_worked is not None:
         _check_streams(streams_worked)
         return

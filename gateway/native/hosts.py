@@ -26,12 +26,12 @@ _STATE = "crossquote.host"
 
 def downstream_of(ctx: Context) -> Connection:
     """Return the host's connection. The SDK has no public way to keep state on it, or to learn of its end."""
-    return ctx.session._connection
+    return ctx.session._connection  # noqa: SLF001
 
 
 def back_channel(ctx: Context) -> DispatchContext[Any]:
     """Return the request's raw channel to the host, since the SDK's public ways drop unknown fields."""
-    return ctx.session._request_outbound
+    return ctx.session._request_outbound  # noqa: SLF001
 
 
 class Host:

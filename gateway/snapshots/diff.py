@@ -10,9 +10,10 @@ from ...contracts.answer import Cell
 from ...contracts.instrument import basis_of_symbol
 from ...policies.calendar import DAY
 from ...policies.planning import LOOKBACK
-from ..datasets.catalog import dataset_named
-from ..datasets.records import falls_in
-from ..datasets.records import period as period_of
+from ...policies.table_rows import falls_in
+from ...policies.table_rows import period as period_of
+from ...providers.catalog import Catalog
+from ...providers.registry import installed_providers
 from .database import connect, streamed
 from .frozen_tables import frozen_dataset
 from .layout import TABLES, VALUE_TABLES
@@ -177,12 +178,10 @@ def _rows_also_asked(
     """Return a dataset's rows within the dates that `other` asked for too."""
     rows = frozen_dataset(snapshot, dataset.name, dataset.given)
     cells = [tuple(zip(rows.columns, row, strict=True)) for row in rows.data]
-    source = next(
-        (one for one in dataset_named(dataset.name).sources if one.provider == dataset.source), None
-    )
+    source = Catalog(installed_providers()).tables(dataset.name).get(dataset.source or "")
     if source is None or dataset.arguments == other.arguments:
         return cells
     first, last = (other.arguments.get(name) or other.arguments.get("date") for name in ("start", "end"))
     if not first or not last:
         return cells
-    return [row for row in cells if falls_in(period_of(source, dict(row)), first, last)]
+    return [row for row in cells if falls_in(period_of(source.dated_by, dict(row)), first, last)]

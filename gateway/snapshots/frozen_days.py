@@ -11,11 +11,11 @@ from ...policies.assessment import Assessment, assess
 from ...policies.corroboration import CONFLICT_ABOVE
 from ...policies.planning import Plan
 from ...policies.ranking import Choice
-from ..engine.roster import Lineup
+from ..routing.registry import SeriesRoute
+from .frozen_source import pinned
+from .joined_readings import followed_by
 from .manifest import Borrowed
-from .pinning import pinned
 from .snapshot import Snapshot
-from .splicing import followed_by
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class FrozenDays:
             return cls(base, symbol, reading, source)
         return None
 
-    def outrank(self, new: Assessment, lineup: Lineup) -> bool:
+    def outrank(self, new: Assessment, route: SeriesRoute) -> bool:
         """Whether the frozen values or events come from a better source than the new ones."""
         if new.choice is None:
             return True
-        series, factors = ([one.name for one in sources] for sources in (lineup.series, lineup.factors))
+        series, factors = ([one.name for one in sources] for sources in (route.series, route.factors))
         old_events, new_events = (
             [one.source for one in side.factors] for side in (self._reading, new.reading)
         )

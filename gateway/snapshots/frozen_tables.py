@@ -39,11 +39,11 @@ def frozen_dataset(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) 
             query, [literal(snapshot.file("datasets")), entry.label]
         ).fetchall():
             rows.setdefault(row, []).append(json.loads(cell))
-    return Rows(columns=entry.columns, data=list(rows.values()), total=len(rows), returned=len(rows))
+    return Rows.whole(entry.columns, list(rows.values()))
 
 
 def frozen_versions(snapshot: Snapshot, symbol: str, statement: str) -> tuple[str | None, list[Version]]:
-    """The source, and every version."""
+    """Return the source, and every version."""
     if statement not in snapshot.manifest.statements or symbol not in snapshot.symbols:
         raise SnapshotError(
             f"The snapshot {quoted(snapshot.name)} does not hold the {statement} of {symbol}. "

@@ -6,22 +6,21 @@ from typing import Any
 from ...contracts.answer import Answer
 from ...contracts.errors import RequestError
 from ...contracts.instrument import Basis
+from ...contracts.notices import coded
 from ...contracts.request import HistoryRequest
 from ...policies import answering, messages
 from ...policies.as_of import end_of
 from ...policies.assessment import assess
 from ...policies.identity import resolve
 from ...policies.planning import make_plan
-from .pinning import pinned
+from .frozen_source import pinned
 from .snapshot import Snapshot
 
 _SYMBOLS_LISTED = 50
 
 
 def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answer:
-    """Raises `RequestError` for what the snapshot lacks."""
-    if request.cache == "refresh":
-        raise RequestError("A snapshot never changes, so it cannot be refreshed. Leave out `cache`.")
+    """Return the snapshot's answer, or raise `RequestError` for what it lacks."""
     instrument = resolve(request.code, basis, request.market, request.type)
     request = _within(snapshot, request)
     if (reading := snapshot.reading(instrument.symbol)) is None:
@@ -42,26 +41,21 @@ def replayed(snapshot: Snapshot, basis: Basis, request: HistoryRequest) -> Answe
             f"The snapshot holds {instrument.symbol} from {' and '.join(sorted(sources))} alone. "
             "Leave out `provider`."
         )
-    changes: dict[str, object] = {
-        "snapshot_id": snapshot.id,
-        "attempts": [],
-        "supporting_attempts": [],
-        "warnings": [*_warnings(snapshot), *answer.warnings],
-    }
+    changes: dict[str, object] = {"snapshot_id": snapshot.id, "attempts": [], "supporting_attempts": []}
     if answer.status in ("partial", "unavailable"):
         changes["next_step"] = "A snapshot never changes: check what is named, or create another."
-    return answer.model_copy(update=changes)
+    return answer.model_copy(update=changes).with_notices(before=coded("made_up", _warnings(snapshot)))
 
 
 def _with_borrowed(snapshot: Snapshot, answer: Answer) -> tuple[Answer, set[str]]:
-    """Names the days shown that an update took from a fallback. Also gives all sources of the rows."""
+    """Name the days shown that an update took from a fallback. Also return all sources of the rows."""
     sources, first, last = set(filter(None, [answer.source])), answer.actual_start, answer.actual_end
     spans = snapshot.manifest.borrowed.get(answer.instrument.symbol, [])
     if not (first and last and (shown := [one for one in spans if one.start <= last and first <= one.end])):
         return answer, sources
     source = shown[0].source if shown[0].start <= first else answer.source
     said = [str(one.model_copy(update={"end": min(one.end, last)})) for one in shown]
-    answer = answer.model_copy(update={"source": source, "warnings": [*said, *answer.warnings]})
+    answer = answer.model_copy(update={"source": source}).with_notices(before=coded("fallback", said))
     return answer, {str(source), *(one.source for one in shown)}
 
 
@@ -87,7 +81,7 @@ def _warnings(snapshot: Snapshot) -> list[str]:
 
 
 def _within(snapshot: Snapshot, request: HistoryRequest) -> HistoryRequest:
-    """The request with both of its ends, which default to the snapshot's."""
+    """Return the request with both of its ends, which default to the snapshot's."""
     as_of = request.as_of or date.max
     start = request.start or snapshot.start
     end = request.end or max(min(snapshot.end, as_of), start)

@@ -25,12 +25,12 @@ from ...policies.calendar import Calendar
 from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
 from .database import connect, literal
+from .digests import Row, as_csv, snapshot_id, symbol_digest
 from .disk import cause_of
-from .freezing import SymbolReport, freeze, request_for
-from .identity import Row, as_csv, snapshot_id, symbol_digest
 from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
 from .manifest import Borrowed, FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
 from .snapshot import Snapshot
+from .symbol_rows import SymbolReport, freeze, request_for
 
 _CALENDAR = TypeAdapter(Calendar)
 _BORROWED = TypeAdapter(list[Borrowed])

@@ -9,9 +9,9 @@ from ...policies import messages
 from ...policies.adjustment import ADJUSTED_COLUMNS, ADJUSTED_DIGITS
 from ...policies.as_of import end_of
 from ..snapshots.database import connect
-from ..snapshots.freezing import request_for
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
+from ..snapshots.symbol_rows import request_for
 from .linked import table_of
 
 STATEMENT_VIEWS = ("fundamentals", "fundamentals_versions")

@@ -7,16 +7,15 @@ import secrets
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from cachetools import LRUCache
 
 from ...contracts.answer import Cell, Rows
 from ...contracts.errors import CrossquoteError, quoted
+from ..configuration import Clock
 from .store import Records
-
-if TYPE_CHECKING:
-    from ..engine import Engine
+from .stores import Stores
 
 PREFIX = "data://table/"
 LIFETIME = 86400.0
@@ -51,20 +50,20 @@ class _Kept:
     checksum: str = ""
 
 
-class Tables:
-    def __init__(self, engine: "Engine") -> None:
-        self._store, self._clock = engine.cache, engine.configuration.clock
+class LinkedTables:
+    def __init__(self, stores: Stores, clock: Clock, scope: str) -> None:
+        self._store, self._clock = stores.cache, clock
         # A server under `as_of` or on a snapshot must not open what another server of this home has read.
-        self._scope = f"{engine.snapshot and engine.snapshot.id}/{engine.as_of}"
+        self._scope = scope
         self._kept = Records(self._store, "1/table/", _Kept, _Kept(), _REMEMBERED, _later)
         self._sizes = Records[dict[str, int]](self._store, "1/table-sizes", dict[str, int], {}, _REMEMBERED)
-        self._keys = Records(engine.state, "1/table-key", str, "", keep_for=3650 * 86400)
+        self._keys = Records(stores.state, "1/table-key", str, "", keep_for=3650 * 86400)
         self._key = b""
         # A replica that gives a link needs its own copy, to open it while the store is away.
         self._written: LRUCache[str, None] = LRUCache(MAX_TABLES)
 
     async def keep(self, rows: Rows, caveats: Caveats | None = None) -> str:
-        """Equal tables get an equal link, so a replayed answer stays the same. Only our key can make one."""
+        """Store the rows and return their link. Equal tables get an equal one, so a replay stays the same."""
         body, caveats = rows.model_dump_json().encode(), caveats or Caveats()
         name = await self._name(body, self._scope, caveats)
         now, kept = self._clock().timestamp(), await self._kept.get(name)
@@ -81,7 +80,7 @@ class Tables:
         return PREFIX + name
 
     async def open(self, link: str) -> Rows:
-        """`link` may be the id alone."""
+        """Return the rows behind a link, or behind its id alone."""
         return (await self.with_caveats(link))[0]
 
     async def with_caveats(self, link: str) -> tuple[Rows, Caveats]:
@@ -98,7 +97,8 @@ class Tables:
             self._insist_on_store()
             await self._due_for_renewal(name)
             raise TableError(
-                "This table expired early, to make room or with the cache, or is still being stored."
+                "This table expired early, to make room or with the cache. Or it is still being stored, "
+                "or was made while the state store was away."
             )
         return Rows.model_validate_json(body), kept.caveats
 
@@ -125,7 +125,7 @@ def _later(one: _Kept, other: _Kept) -> _Kept:
 
 
 def _checksum(body: bytes, caveats: Caveats) -> str:
-    """Without the key, of which replicas hold different ones after the store has lost it."""
+    """This uses no key, since replicas hold different ones after the store has lost its own."""
     return sha256(json.dumps([caveats.status, caveats.notices]).encode() + body).hexdigest()
 
 
@@ -141,7 +141,7 @@ def _with(sizes: dict[str, int], name: str, size: int) -> dict[str, int]:
 
 
 def column_types(rows: Rows) -> dict[str, str]:
-    """Each is date, integer, number or text."""
+    """Return the type of each column: date, integer, number or text."""
     return {
         name: _type([row[at] for row in rows.data if row[at] is not None])
         for at, name in enumerate(rows.columns)

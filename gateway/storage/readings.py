@@ -1,4 +1,4 @@
-"""The cache: readings in memory over readings in the store, found by the days that they hold."""
+"""The cache of series: readings in memory and in the store, found by the days that they hold."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -49,42 +49,42 @@ def _size(reading: Reading) -> int:
 
 
 class Readings:
-    """A shelf holds the readings of one instrument from one set of providers."""
+    """A key names the index of the readings of one instrument from one set of providers."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._shelves = Records[list[Entry]](store, "2/shelf/", list[Entry], [], _KEEP_FOR, _merged)
+        self._indexes = Records[list[Entry]](store, "2/index/", list[Entry], [], _KEEP_FOR, _merged)
         self._parsed: LRUCache[str, Reading] = LRUCache(_MAX_BARS_IN_MEMORY, getsizeof=_size)
 
-    async def entries(self, shelf: str) -> list[Entry]:
-        """Newest first."""
-        return await self._shelves.get(shelf)
+    async def entries(self, key: str) -> list[Entry]:
+        """Return the entries under this key, newest first."""
+        return await self._indexes.get(key)
 
     async def load(self, entry: Entry) -> Reading | None:
         if (reading := self._parsed.get(entry.digest)) is None:
-            body = await self._store.get(_key(entry))
+            body = await self._store.get(_body_key(entry))
             if body is None or sha256(body).hexdigest() != entry.digest:
                 return None
             try:
                 reading = self._parsed[entry.digest] = _codec().validate_json(body)
             except ValidationError:
                 return None
-        # The shelf has no checksum of its own.
+        # The index has no checksum of its own.
         dates = (reading.start, reading.end, reading.read_at)
         return reading if dates == (entry.start, entry.end, entry.read_at) else None
 
-    async def add(self, shelf: str, reading: Reading, grade: Grade) -> None:
+    async def add(self, key: str, reading: Reading, grade: Grade) -> None:
         body = _codec().dump_json(reading)
         digest = sha256(body).hexdigest()
         new = Entry(reading.start, reading.end, reading.read_at, grade, reading.waited_for_factors, digest)
         self._parsed[digest] = reading
-        await self._store.put(_key(new), body, _KEEP_FOR)
-        before, after = await self._shelves.update(shelf, lambda entries: _with(new, entries))
+        await self._store.put(_body_key(new), body, _KEEP_FOR)
+        before, after = await self._indexes.update(key, lambda entries: _with(new, entries))
         for entry in set(before) - set(after):
-            await self._store.delete(_key(entry))
+            await self._store.delete(_body_key(entry))
 
 
-def _key(entry: Entry) -> str:
+def _body_key(entry: Entry) -> str:
     return f"2/reading/{entry.digest}"
 
 

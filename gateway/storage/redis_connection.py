@@ -108,5 +108,7 @@ def _client_options(url: str, secrets: Secrets) -> dict[str, Any]:
         int(database)  # The client would take anything else for 0.
     if password := secrets.get(PASSWORD_VARIABLE) or given.get("password"):
         given["password"] = secrets.add(password)
+    if any(given.get(name, 0) < 0 for name in ("socket_timeout", "socket_connect_timeout")):
+        raise ValueError("a negative timeout")  # The client would leak a socket before it said so.
     defaults = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": REPLY_SECONDS}
     return defaults | given | {"decode_responses": False, "retry": Retry(NoBackoff(), 0)}

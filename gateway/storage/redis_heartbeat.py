@@ -12,6 +12,7 @@ import redis
 
 from ...bridges.call import Release
 from ...contracts.errors import SettingsError
+from ..tasks import task_group
 from .redis_connection import REPLY_SECONDS, CutOff, RedisConnection
 
 _LEASE_SECONDS = 4
@@ -32,7 +33,7 @@ class Heartbeat:
         self.clock_offset = 0.0  # from this machine's clock to the server's
         self.after_outage: list[Callable[[], Awaitable[None]]] = []
         self._leases: _Leases = {}
-        self._background, self._beating = anyio.create_task_group(), anyio.CancelScope()
+        self._beating = anyio.CancelScope()
 
     def report(self) -> dict[str, Any]:
         known = {"kind": "redis", "address": self._connection.address}
@@ -49,13 +50,11 @@ class Heartbeat:
             message = "Correct state.url: the client does not take an option after its '?'."
             raise SettingsError(message) from None
         try:
-            async with self._background:
+            async with task_group() as self._background:
                 self._background.start_soon(self._keep_beating)
                 yield
                 self._beating.cancel()
                 self._background.cancel_scope.deadline = anyio.current_time() + _CLOSING_WAIT
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
         finally:
             with anyio.move_on_after(REPLY_SECONDS, shield=True), suppress(CutOff):
                 await self._connection.run("lease", partial(self._leave, dict(self._leases)))

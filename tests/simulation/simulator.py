@@ -11,7 +11,9 @@ from unittest.mock import patch
 import anyio
 from crossquote.contracts.request import HistoryRequest
 from crossquote.gateway.configuration import configure
-from crossquote.gateway.engine import core
+from crossquote.gateway.engine import Engine
+from crossquote.gateway.operations.compare import HISTORIES
+from crossquote.gateway.routing.series import reader
 from crossquote.gateway.storage import store, stores
 
 from .machine import MemoryStore, Stuck, VirtualLoop
@@ -22,7 +24,7 @@ from .vendors import World, current_caller, current_world, provider
 _codec = cache(store.TypeAdapter)  # building them anew for each engine would take most of the time
 
 
-class _NotedRound(core.Round):
+class _NotedScheduler(reader.Scheduler):
     """Tells the world when a read ends, since what arrives later is no evidence for it."""
 
     async def run(self):
@@ -89,7 +91,7 @@ class _Game:
         with (
             patch.object(stores, "EmbeddedStore", self._stores.get),
             patch.object(store, "TypeAdapter", _codec),
-            patch.object(core, "Round", _NotedRound),
+            patch.object(reader, "Scheduler", _NotedScheduler),
         ):
             yield
 
@@ -108,7 +110,7 @@ class _Game:
             self.violated("three", f"{self._world.peak} vendors of a tier were read at once")
 
     async def _one_life(self, episodes):
-        async with core.Engine(self._configuration).running() as engine:
+        async with Engine(self._configuration).running() as engine:
             while episodes:
                 episode = episodes.pop(0)
                 await asyncio.sleep(episode.pause)
@@ -135,7 +137,7 @@ class _Game:
         began, answer = anyio.current_time(), None
         try:
             with anyio.move_on_after(caller.gives_up_after):
-                answer = await engine.history(self._world.truth.kind.basis, request)
+                answer = await engine.context.run(HISTORIES[self._world.truth.kind.basis], request)
         except Exception as error:
             self.violated("defect", repr(error))
         finally:

@@ -36,7 +36,7 @@ def settings():
         "import system": (list(sys.path), list(sys.meta_path), list(sys.path_hooks)),
         "signals": [signal.getsignal(number) for number in signal.valid_signals()],
         "threads": threading.enumerate(),
-        "exit handlers": atexit._ncallbacks(),
+        "exit handlers": atexit._ncallbacks(),  # noqa: SLF001 (it has no public count)
         "socket timeout": socket.getdefaulttimeout(),
         "locale": locale.setlocale(locale.LC_ALL),
         "decimal": repr(decimal.getcontext()),

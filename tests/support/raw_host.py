@@ -116,7 +116,7 @@ class HttpHost(RawHost):
 
     def __exit__(self, *error):
         if self._session:
-            self._open("DELETE", self._session).getresponse().close()
+            self.open("DELETE", self._session).getresponse().close()
         for key in list(self._sockets):
             self._hang_up(key)
 
@@ -132,7 +132,7 @@ class HttpHost(RawHost):
             self._open_stream()
 
     def _open_stream(self):
-        response = self._open("GET", self._session, key="stream").getresponse()
+        response = self.open("GET", self._session, key="stream").getresponse()
         assert response.status == 200
         threading.Thread(target=self._read, args=(response,), daemon=True).start()
 
@@ -140,7 +140,7 @@ class HttpHost(RawHost):
         with contextlib.suppress(OSError), self._sockets.pop(key) as connection:
             connection.shutdown(socket.SHUT_RDWR)
 
-    def _open(self, verb, headers, body=None, key=None):
+    def open(self, verb, headers, body=None, key=None):
         address = urlsplit(self._url)
         connection = http.client.HTTPConnection(address.netloc)
         usual = {
@@ -158,7 +158,7 @@ class HttpHost(RawHost):
             headers["Mcp-Method"] = message["method"]
             if name := message["params"].get("name") or message["params"].get("uri"):
                 headers["Mcp-Name"] = name
-        connection = self._open("POST", headers, encode(message), message.get("id"))
+        connection = self.open("POST", headers, encode(message), message.get("id"))
         if "id" in message:
             threading.Thread(target=self._await_response, args=(connection,), daemon=True).start()
         else:

@@ -37,7 +37,7 @@ class HttpListener(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, server, port=0):
-        super().__init__(("127.0.0.1", port), _Exchange)
+        super().__init__(("127.0.0.1", port), Exchange)
         self.mcp = server
         self.sessions = {}
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -54,7 +54,7 @@ def serving_http(server):
             listener.shutdown()
 
 
-class _Exchange(BaseHTTPRequestHandler):
+class Exchange(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -77,21 +77,21 @@ class _Exchange(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/sse":
             key, outbox = self._open_session()
-            self._start_stream()
+            self.start_stream()
             self.wfile.write(f"event: endpoint\ndata: /messages/{key}\n\n".encode())
         elif session := self.server.sessions.get(self.headers["Mcp-Session-Id"]):
             _, outbox = session
-            self._start_stream()
+            self.start_stream()
         else:
-            self._reply(405)
+            self.reply(405)
             return
         while message := self._next(outbox):
-            self._event(message)
+            self.event(message)
 
     def do_DELETE(self):
         peer, _ = self.server.sessions.pop(self.headers["Mcp-Session-Id"], (None, None))
         self.server.mcp.sessions.discard(peer)
-        self._reply(200 if peer else 404)
+        self.reply(200 if peer else 404)
 
     def do_POST(self):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -100,43 +100,43 @@ class _Exchange(BaseHTTPRequestHandler):
         if self.path.startswith("/messages/"):
             peer, outbox = self.server.sessions[self.path.removeprefix("/messages/")]
             self.server.mcp.receive(peer, message, outbox.put)
-            self._reply(202)
+            self.reply(202)
         elif key in self.server.sessions:
-            self._converse(message, key)
+            self.converse(message, key)
         elif key:
-            self._reply(404)
+            self.reply(404)
         elif version and version != self.headers["MCP-Protocol-Version"]:
             error = {"code": -32020, "message": "The version header differs from _meta"}
-            self._reply(400, {"jsonrpc": "2.0", "id": message.get("id"), "error": error})
+            self.reply(400, {"jsonrpc": "2.0", "id": message.get("id"), "error": error})
         elif message.get("method") == "initialize" and not version and HANDSHAKE in self.server.mcp.eras:
-            self._converse(message, self._open_session()[0])
+            self.converse(message, self._open_session()[0])
         else:
-            self._converse(message, None)
+            self.converse(message, None)
 
     def _open_session(self):
         key, outbox = uuid.uuid4().hex, queue.SimpleQueue()
         self.server.sessions[key] = Peer(outbox.put), outbox
         return key, outbox
 
-    def _converse(self, request, key):
+    def converse(self, request, key):
         outbox = queue.SimpleQueue()
         call = self.server.mcp.receive(self.server.sessions[key][0] if key else Peer(), request, outbox.put)
         if call is None:
-            self._reply(202)
+            self.reply(202)
             return
         if key:
-            self._start_stream(key)
+            self.start_stream(key)
         streaming = bool(key)
         while message := self._next(outbox):
             last = "method" not in message
             if last and not streaming:
                 status = STATUS_OF_ERROR.get(message.get("error", {}).get("code"), 200)
-                self._reply(status if STATELESS in self.server.mcp.eras else 400, message)
+                self.reply(status if STATELESS in self.server.mcp.eras else 400, message)
                 return
             if not streaming:
-                self._start_stream()
+                self.start_stream()
                 streaming = True
-            self._event(message)
+            self.event(message)
             if last:
                 return
         if not key:  # Only the stateless era cancels by hanging up.
@@ -154,7 +154,7 @@ class _Exchange(BaseHTTPRequestHandler):
             except ConnectionError:
                 return None
 
-    def _reply(self, status, message=None):
+    def reply(self, status, message=None):
         body = encode(message) if message else b""
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
@@ -162,7 +162,7 @@ class _Exchange(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def _start_stream(self, key=None):
+    def start_stream(self, key=None):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Connection", "close")
@@ -170,5 +170,5 @@ class _Exchange(BaseHTTPRequestHandler):
             self.send_header("Mcp-Session-Id", key)
         self.end_headers()
 
-    def _event(self, message):
+    def event(self, message):
         self.wfile.write(b"event: message\ndata: " + encode(message) + b"\n\n")

@@ -6,7 +6,7 @@ import pytest
 from crossquote.contracts.answer import Answer, Rows
 from crossquote.contracts.comparison import Comparison
 from crossquote.contracts.errors import CrossquoteError
-from crossquote.gateway.charts import comparison_chart, history_chart, page, table_chart, write_chart
+from crossquote.gateway.charts import chart_of, page, table_chart, write_chart
 from crossquote.gateway.charts.thinning import thinned
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,7 +40,7 @@ def column(chart, name):
 
 
 def test_unknown_values_and_unfilled_averages_stay_null():
-    chart = history_chart(made_up([10, 11, 12, 13, 14, 20]))
+    chart = chart_of(made_up([10, 11, 12, 13, 14, 20]))
     assert column(chart, "MA5") == [None, None, None, None, 12, 14]
     assert column(chart, "volume") == [None] * 6
     assert chart["notes"] == []
@@ -48,7 +48,7 @@ def test_unknown_values_and_unfilled_averages_stay_null():
 
 @pytest.mark.parametrize(("market", "red_up"), [("CN", True), ("US", False)])
 def test_red_is_up_on_the_mainland(market, red_up):
-    assert history_chart(made_up([10], market))["red_up"] is red_up
+    assert chart_of(made_up([10], market))["red_up"] is red_up
 
 
 def test_gaps_events_and_disputes_are_marked_on_rows_that_exist():
@@ -61,14 +61,14 @@ def test_gaps_events_and_disputes_are_marked_on_rows_that_exist():
         events=[{"date": day(3), "ratio": None}],
         corroboration={"verdict": "conflict", "disputes": [{"date": day(0), "values": {"a": 10, "b": 11}}]},
     )
-    chart = history_chart(answer)
+    chart = chart_of(answer)
     marks = [(mark["x"], mark["kind"]) for mark in chart["plot"]["marks"]]
     assert marks == [(day(0), "disputed"), (day(7), "event"), (day(14), "gap")]
     assert (chart["badges"], chart["warnings"]) == (["available", "baostock", "conflict"], ["made up"])
 
 
 def test_a_long_series_is_averaged_first_then_thinned_and_says_so():
-    chart = history_chart(made_up(range(10, 7010), events=[{"date": day(n), "ratio": 2} for n in (701, 702)]))
+    chart = chart_of(made_up(range(10, 7010), events=[{"date": day(n), "ratio": 2} for n in (701, 702)]))
     assert len(chart["rows"]) <= 3000
     assert "of 7,000 rows" in chart["notes"][0]
     assert {day(701), day(702)} <= set(column(chart, "date"))
@@ -93,7 +93,7 @@ def test_a_comparison_lists_an_instrument_that_failed():
     comparison = Comparison(
         status="unavailable", origin="live", instruments=[failed], rows=rows(["date"], [])
     )
-    chart = comparison_chart(comparison)
+    chart = chart_of(comparison)
     assert chart["plot"] is None
     assert chart["instruments"]["notes"] == ["nope: No such code."]
 
@@ -120,7 +120,7 @@ def test_markup_in_a_file_stays_data(tmp_path):
 
 def test_a_file_that_cannot_be_written_is_a_clear_error(tmp_path):
     with pytest.raises(CrossquoteError, match=r"Cannot write the chart to .*absent"):
-        write_chart(history_chart(made_up([10])), tmp_path / "absent" / "chart.html")
+        write_chart(chart_of(made_up([10])), tmp_path / "absent" / "chart.html")
 
 
 def test_the_page_holds_its_library_and_the_licence():

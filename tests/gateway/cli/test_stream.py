@@ -4,13 +4,15 @@ import sys
 from functools import partial
 
 import pytest
-from crossquote.gateway.quotes.latest import Quotes
-from crossquote.gateway.quotes.streaming import follow
+from crossquote.gateway import AsyncGateway
+from crossquote.gateway.operations.streaming import follow
 from crossquote.sandbox.faults import Fault
 from support.command import CROSSQUOTE
+from support.loopback import loopback_settings
 
 
-def test_only_changes_are_shown_and_the_pace_follows_failures_and_the_close(connect, vendors, clock):
+@pytest.mark.anyio
+async def test_only_changes_are_shown_and_the_pace_follows_failures_and_the_close(vendors, clock):
     clock.set("2026-10-16T14:00+08:00")
     steps = [
         lambda: clock.advance(seconds=5),
@@ -25,9 +27,8 @@ def test_only_changes_are_shown_and_the_pace_follows_failures_and_the_close(conn
         waits.append(seconds)
         steps.pop(0)()
 
-    connect("sina")._run(
-        lambda engine: follow(partial(engine.part(Quotes).latest, "600519"), shown.append, sleep, 5, polls=6)
-    )
+    async with AsyncGateway(loopback_settings(vendors, ["sina"]), clock=clock) as gateway:
+        await follow(partial(gateway.quotes, "600519"), shown.append, sleep, 5, polls=6)
     assert [len(answer.quotes) for answer in shown] == [1, 0, 0, 0, 1, 0]
     assert waits == [5, 5, 10, 20, 60]
 

@@ -97,10 +97,10 @@ async def test_a_defect_is_found_by_its_id_and_no_secret_query_or_argument_is_lo
     async def describe():
         raise KeyError(f"a clue and {TOKEN}")
 
-    async def run(_, query, **options):
+    def prepared(query, *_):
         raise ExceptionGroup(query, [OSError(query)]) from KeyError(query)
 
-    monkeypatch.setattr("crossquote.gateway.sql.Sql.run", run)
+    monkeypatch.setattr("crossquote.gateway.sql.job.prepared", prepared)
     with logs.to_stderr("json", "info"):
         async with serving(QUIET | MOUNT) as server:
             server.engine.describe = describe

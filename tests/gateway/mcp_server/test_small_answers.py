@@ -100,13 +100,13 @@ async def test_downloads_have_types_keep_text_inert_and_make_room(host, monkeypa
 
     monkeypatch.setattr(linked_tables, "MAX_TABLES", 1)
     async with host() as client:
-        kept = client.engine.part(linked_tables.Tables)
+        kept = client.engine.context.tables
         old, new = [
             (await kept.keep(rows)).rpartition("/")[2] for rows in (table("a"), table("=1+1", "茅台"))
         ]
 
         async def route(request):
-            return await download(client.engine, request)
+            return await download(kept, request)
 
         transport = httpx.ASGITransport(Router([Route("/tables/{file}", route)]))
         async with httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1") as web:

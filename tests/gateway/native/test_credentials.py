@@ -64,7 +64,7 @@ def test_a_login_opens_a_running_mount_and_is_renewed(vendors, home, monkeypatch
 
 
 def test_no_way_in_passes_on_the_host_s_token_or_a_tool_that_is_not_admitted(home, monkeypatch):
-    seen, parse, open_ = [], raw_transports._Exchange.parse_request, raw_host.HttpHost._open
+    seen, parse, open_ = [], raw_transports.Exchange.parse_request, raw_host.HttpHost.open
 
     def noted(exchange):
         parsed = parse(exchange)
@@ -74,8 +74,8 @@ def test_no_way_in_passes_on_the_host_s_token_or_a_tool_that_is_not_admitted(hom
     def with_token(host, verb, headers, *more, **named):
         return open_(host, verb, headers | {"Authorization": f"Bearer {HOST_TOKEN}"}, *more, **named)
 
-    monkeypatch.setattr(raw_transports._Exchange, "parse_request", noted)
-    monkeypatch.setattr(raw_host.HttpHost, "_open", with_token)
+    monkeypatch.setattr(raw_transports.Exchange, "parse_request", noted)
+    monkeypatch.setattr(raw_host.HttpHost, "open", with_token)
     vendor, environment = unruly_vendor(), {"CROSSQUOTE_TOKEN": HOST_TOKEN, "SOME_KEY": KEY}
     with ExitStack() as stack:
         url = stack.enter_context(serving_http(vendor))

@@ -12,7 +12,7 @@ def replying(tmp_path, monkeypatch):
     """Makes one call, which `reply(exchange, id)` answers. Gives its reply and how often it was sent."""
 
     def run(reply, **table):
-        sent, usual = [], raw_transports._Exchange._converse
+        sent, usual = [], raw_transports.Exchange.converse
 
         def converse(exchange, request, key):
             if request.get("method") != "tools/call":
@@ -20,7 +20,7 @@ def replying(tmp_path, monkeypatch):
             sent.append(request)
             return reply(exchange, request["id"])
 
-        monkeypatch.setattr(raw_transports._Exchange, "_converse", converse)
+        monkeypatch.setattr(raw_transports.Exchange, "converse", converse)
         with (
             serving_http(unruly_vendor()) as url,
             Mounted(tmp_path, {"v": {"url": url + "/mcp"} | table}) as gateway,
@@ -32,21 +32,21 @@ def replying(tmp_path, monkeypatch):
 
 def test_a_call_s_own_error_under_404_is_handed_on_and_not_repeated(replying):
     error = {"code": 4004, "message": "No such order"}
-    reply, sent = replying(lambda exchange, key: exchange._reply(404, {"id": key, "error": error}))
+    reply, sent = replying(lambda exchange, key: exchange.reply(404, {"id": key, "error": error}))
     assert (reply["error"], sent) == (error, 1)
 
 
 def test_another_call_s_event_is_passed_over(replying):
     def stream(exchange, key):
-        exchange._start_stream()
-        exchange._event({"id": key + 1, "result": text("another's")})
-        exchange._event({"id": key, "result": text("own")})
+        exchange.start_stream()
+        exchange.event({"id": key + 1, "result": text("another's")})
+        exchange.event({"id": key, "result": text("own")})
 
     assert replying(stream)[0]["result"] == text("own")
 
 
 def test_another_call_s_body_is_an_error(replying):
-    reply, sent = replying(lambda exchange, key: exchange._reply(200, {"id": key + 1, "result": text(1)}))
+    reply, sent = replying(lambda exchange, key: exchange.reply(200, {"id": key + 1, "result": text(1)}))
     assert "another request" in reply["error"]["message"] and sent == 1
 
 
@@ -64,6 +64,6 @@ def test_json_after_keep_alive_spaces_is_read(replying):
 def test_text_too_deep_to_redact_is_withheld(replying):
     result = {"content": [{"type": "text", "text": "[" * 5000 + '{"pin": 1}' + "]" * 5000}]}
     reply, _ = replying(
-        lambda exchange, key: exchange._reply(200, {"id": key, "result": result}), redact=["pin"]
+        lambda exchange, key: exchange.reply(200, {"id": key, "result": result}), redact=["pin"]
     )
     assert "withheld" in reply["result"]["content"][0]["text"] and "pin" not in str(reply)

@@ -5,7 +5,7 @@ from statistics import correlation
 
 import pytest
 from crossquote.gateway import RequestError
-from crossquote.gateway.charts import comparison_chart
+from crossquote.gateway.charts import chart_of
 from crossquote.policies.messages import NAV_LAG
 from crossquote.sandbox import Fault
 from support.bench import closes
@@ -52,7 +52,7 @@ def test_one_failure_does_not_sink_the_rest(connect, vendors):
     assert statuses == ["available", "bad_request", "unavailable", "unavailable", "partial", "available"]
     assert "cannot be adjusted" in comparison.instruments[3].reason
     assert (comparison.status, comparison.correlation.symbols) == ("partial", ["000300.SH", "161725.OF"])
-    marks = comparison_chart(comparison)["plot"]["marks"]
+    marks = chart_of(comparison)["plot"]["marks"]
     assert [(m["line"], m["x"]) for m in marks if m["kind"] == "disputed"] == [("000905.SH", "2024-07-01")]
     assert "histories" not in comparison.model_dump()
 

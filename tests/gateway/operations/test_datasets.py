@@ -5,16 +5,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from crossquote.contracts.errors import RequestError
 from crossquote.gateway import Gateway
-from crossquote.gateway.datasets.catalog import CATALOG
-from crossquote.gateway.datasets.drawing import dataset_chart
-from crossquote.gateway.datasets.querying import Datasets
-from crossquote.gateway.datasets.reader import TableReader
+from crossquote.gateway.charts import chart_of
 from crossquote.gateway.packaged_calendars import packaged_calendar
+from crossquote.providers.catalog import Catalog
 from crossquote.sandbox import MADE_UP_KEYS
 from support.command import CROSSQUOTE
 from support.raw_host import StdioHost
 from support.samples import SAMPLES, needs_samples
 
+CATALOG = Catalog([])
 CODES = {"stock": "600519", "index": "000300", "fund": "161725"}
 
 
@@ -26,11 +25,7 @@ def gateway(connect, monkeypatch):
 
 @pytest.fixture
 def query(gateway):
-    def ask(name, fields=None, as_of=None, cache="auto", **arguments):
-        options = {"fields": fields, "as_of": as_of, "cache": cache}
-        return gateway._run(lambda engine: engine.part(Datasets).query(name, arguments, **options))
-
-    return ask
+    return gateway.dataset
 
 
 def records(answer):
@@ -42,15 +37,15 @@ def reply(fields, items, **more):
 
 
 def test_every_source_answers_and_charts_what_it_declares(query):
-    for dataset in CATALOG.values():
+    for dataset in CATALOG.datasets.values():
         code = {"code": CODES[dataset.code_type]} if "code!" in dataset.arguments else {}
-        for source in dataset.sources:
-            answer = query(dataset.name, provider=source.provider, **code)
-            assert answer.status == "available", (dataset.name, source.provider, answer.reason)
+        for provider, source in CATALOG.tables(dataset.name).items():
+            answer = query(dataset.name, provider=provider, **code)
+            assert answer.status == "available", (dataset.name, provider, answer.reason)
             assert set(answer.rows.columns) <= set(source.columns.split()), dataset.name
             assert set(f"{source.lines} {source.bars} {source.public_on}".split()) <= set(answer.rows.columns)
             assert set(source.unit_of) <= set(source.columns.split())
-            assert dataset_chart(answer)["title"] == dataset.name
+            assert chart_of(answer)["title"] == dataset.name
 
 
 @needs_samples
@@ -77,13 +72,12 @@ def test_recorded_baostock_minutes_come_through_and_are_flagged_as_adjusted(quer
 
 
 def test_two_apis_with_equal_arguments_share_no_cache_entry(gateway):
-    def read(api):
-        params = {"ts_code": "600519.SH", "start_date": "20240101", "end_date": "20240901"}
-        return gateway._run(lambda engine: engine.part(TableReader).read("tushare", api, params))
+    def read(name):
+        return gateway.dataset(name, start="2024-01-01", end="2024-09-01")
 
-    income, balance = read("income"), read("balancesheet")
-    assert (balance.cache.state, read("income").cache.state) == ("miss", "hit")
-    assert read("income").columns == income.columns != balance.columns
+    shibor, lpr = read("shibor"), read("lpr")
+    assert (lpr.cache.state, read("shibor").cache.state) == ("miss", "hit")
+    assert read("shibor").rows.columns == shibor.rows.columns != lpr.rows.columns
 
 
 def test_the_percentile_leaves_losses_out(query, vendors):

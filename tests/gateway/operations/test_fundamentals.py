@@ -6,19 +6,17 @@ from datetime import date, timedelta
 import pytest
 from crossquote.contracts.errors import CrossquoteError, RequestError
 from crossquote.gateway.configuration import configure
-from crossquote.gateway.datasets.fundamentals import Fundamentals
-from crossquote.gateway.datasets.querying import Datasets
 from crossquote.gateway.engine import Engine
-from crossquote.gateway.snapshots import diff, exporting, managing
-from crossquote.gateway.snapshots.creating import create
-from crossquote.gateway.snapshots.extras import Extras
-from crossquote.gateway.sql import Sql
+from crossquote.gateway.operations.freeze.symbols import create
+from crossquote.gateway.operations.freeze.tables import Extras
+from crossquote.gateway.snapshots import diff, exporting, maintenance
 from crossquote.policies.identity import resolve
 from crossquote.policies.statement_versions import may_be_restated, public_on, versions_of
 from crossquote.sandbox import MADE_UP_KEYS
 from hypothesis import given
 from hypothesis import strategies as st
 from support.loopback import loopback_settings
+from support.operations import run
 from support.samples import SAMPLES, needs_samples
 
 pytestmark = pytest.mark.anyio
@@ -39,12 +37,18 @@ def running(vendors, clock, monkeypatch):
 
 
 async def ask(engine, statement, as_of, code=FIRM, **options):
-    return await engine.part(Fundamentals).query(code, statement, as_of, **options)
+    return await run(engine, "fundamentals", code=code, statement=statement, as_of=as_of, **options)
 
 
 async def freeze(engine, folder, end, **options):
     return await create(
-        engine, folder, [resolve(FIRM, "market_price")], date(2023, 3, 20), end, allow_partial=True, **options
+        engine.context,
+        folder,
+        [resolve(FIRM, "market_price")],
+        date(2023, 3, 20),
+        end,
+        allow_partial=True,
+        **options,
     )
 
 
@@ -96,7 +100,7 @@ async def test_a_snapshot_keeps_every_version(running, tmp_path):
         early = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), extras=Extras(["income"]))).snapshot
         late = (await freeze(engine, tmp_path / "b", date(2023, 10, 9), base=early)).snapshot
         bare = (await freeze(engine, tmp_path / "c", date(2023, 6, 1))).snapshot
-    assert [managing.problems(one) for one in (early, late, bare)] == [[], [], []]
+    assert [maintenance.problems(one) for one in (early, late, bare)] == [[], [], []]
     assert (bare.has("fundamentals"), bare.id == early.id) == (False, False)
     assert diff.diff(early, late, 10)["revisions"] == []
     assert diff.diff(early, bare, 10)["tables_only_in_a"] == ["income"]
@@ -107,7 +111,7 @@ async def test_a_snapshot_keeps_every_version(running, tmp_path):
         await assert_each_day_has_its_version(engine)
         query = "SELECT value FROM fundamentals WHERE period = '2022-12-31' AND field = 'revenue'"
         for as_of, values in {"2023-03-27": [], "2023-09-14": [[37.4e9]], "2023-09-15": [[29.92e9]]}.items():
-            assert (await engine.part(Sql).run(query, as_of=as_of)).rows.data == values
+            assert (await run(engine, "sql", query=query, as_of=as_of)).rows.data == values
         assert (await ask(engine, "income", "2024-06-01")).status == "partial"
         with pytest.raises(CrossquoteError, match="--fundamentals balance"):
             await ask(engine, "balance", "2023-06-01")
@@ -130,7 +134,7 @@ async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
         span,
     ]
     async with running(snapshot=snapshot) as engine:
-        assert (await engine.part(Datasets).query("shibor", {})).status == "available"
+        assert (await run(engine, "dataset", dataset="shibor")).status == "available"
 
 
 async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendors, tmp_path):
@@ -139,19 +143,19 @@ async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendor
         Extras.parse([], ["cpi start=20230101 end=20230331"]),
     )
     async with running() as engine:
-        live = await engine.part(Datasets).query("cpi", months)
+        live = await run(engine, "dataset", dataset="cpi", **months)
         a = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), extras=extras)).snapshot
         revised = [[*live.rows.data[0][:-1], -1.5], *live.rows.data[1:]]
         body = {"code": 0, "data": {"fields": live.rows.columns, "items": revised}}
         vendors.replay("tushare", json.dumps(body).encode(), only="cn_cpi")
         b = (await freeze(engine, tmp_path / "b", date(2023, 6, 1), base=a)).snapshot
-    assert (managing.problems(a), a.id == b.id) == ([], False)
+    assert (maintenance.problems(a), a.id == b.id) == ([], False)
     [revision] = diff.diff(a, b, 10)["revisions"]
     assert [list(revision[side].values()) for side in "ab"] == [live.rows.data[0], revised[0]]
     async with running(snapshot=a) as engine:
-        assert (await engine.part(Datasets).query("cpi", months)).rows == live.rows
+        assert (await run(engine, "dataset", dataset="cpi", **months)).rows == live.rows
         with pytest.raises(CrossquoteError, match="It holds cpi"):
-            await engine.part(Datasets).query("ppi", months)
+            await run(engine, "dataset", dataset="ppi", **months)
 
 
 @needs_samples

@@ -2,10 +2,10 @@ import json
 
 import pytest
 from crossquote.contracts.errors import RequestError
-from crossquote.gateway.search.directory import Directory
 from crossquote.gateway.starting import Options, started
 from crossquote.sandbox import Fault
 from support.loopback import loopback_settings
+from support.operations import run
 from support.samples import SAMPLES, needs_samples
 
 pytestmark = pytest.mark.anyio
@@ -31,24 +31,28 @@ async def test_the_recorded_lists_rank_the_right_instrument_first(start, vendors
     async with start() as engine:
 
         async def found(query):
-            return [match.symbol for match in (await engine.part(Directory).search(query)).matches]
+            return [match.symbol for match in (await run(engine, "search", query=query)).matches]
 
-        assert sum(one.entries for one in (await engine.part(Directory).search("a")).lists) > 10_000
+        assert sum(one.entries for one in (await run(engine, "search", query="a")).lists) > 10_000
         for query in ("贵州茅台", "茅台", "maotai", "gzmt"):
-            assert (await found(query))[0] == (await engine.identify(query, None))[0].symbol == "600519.SH"
+            assert (
+                (await found(query))[0]
+                == (await engine.context.identify(query, None))[0].symbol
+                == "600519.SH"
+            )
         assert (await found("招行"))[0] == "600036.SH"
         assert (await found("zsyh"))[:2] == ["600036.SH", "601916.SH"]
         assert (await found("000001"))[:3] == ["000001.SZ", "000001.SH", "000001.OF"]
         with pytest.raises(RequestError, match=r"600036\.SH.*601916\.SH"):
-            await engine.identify("zsyh", None)
-        assert (await engine.identify("华夏成长混合", None))[1] == "unit_nav"
+            await engine.context.identify("zsyh", None)
+        assert (await engine.context.identify("华夏成长混合", None))[1] == "unit_nav"
 
 
 async def test_codes_and_major_indices_need_no_list(start, vendors):
     meant = {"aapl": "AAPL.US", "KO": "KO.US", "GZMT": "GZMT.US", "HSI": "HSI.HK", "600519": "600519.SH"}
     meant |= {"沪深300": "000300.SH", "S&P 500": "^GSPC.US", "恒生指数": "HSI.HK", "Apple": "AAPL.US"}
     async with start() as engine:
-        assert {code: (await engine.identify(code, None))[0].symbol for code in meant} == meant
+        assert {code: (await engine.context.identify(code, None))[0].symbol for code in meant} == meant
     assert not vendors.requests("cninfo")
 
 
@@ -83,25 +87,25 @@ def test_an_offline_or_past_read_downloads_no_list(connect, vendors, limits):
 async def test_a_list_that_did_not_load_is_not_no_match(start, vendors):
     vendors.replay("cninfo", b"<html>", only="names")
     async with start() as engine:
-        result = await engine.part(Directory).search("茅台")
+        result = await run(engine, "search", query="茅台")
         with pytest.raises(RequestError, match="cninfo could not be loaded"):
-            await engine.identify("茅台", None)
+            await engine.context.identify("茅台", None)
     assert result.status == "unavailable"
 
 
 async def test_a_short_download_does_not_replace_the_list_on_disk(start, vendors, clock):
     async with start() as engine:
-        await engine.part(Directory).search("茅台")
+        await run(engine, "search", query="茅台")
     clock.advance(days=8)
     short = {"stockList": [{"code": "000001", "zwjc": "虚构"}]}
     vendors.replay("cninfo", json.dumps(short).encode(), only="names")
     async with start() as engine:
-        result = await engine.part(Directory).search("茅台")
+        result = await run(engine, "search", query="茅台")
     assert result.matches[0].symbol == "600519.SH"
     assert "cut short" in result.warnings[0]
 
 
 async def test_a_delisted_stock_is_marked(start):
     async with start("baostock", "cninfo") as engine:
-        result = await engine.part(Directory).search("xgts", type="stock")
+        result = await run(engine, "search", query="xgts", type="stock")
     assert [(match.symbol, match.delisted) for match in result.matches] == [("600998.SH", True)]

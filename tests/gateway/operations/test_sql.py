@@ -11,13 +11,14 @@ from crossquote.contracts.errors import RequestError
 from crossquote.contracts.series import Event, Factors
 from crossquote.gateway import Gateway
 from crossquote.gateway.snapshots.writer import building
-from crossquote.gateway.sql import Sql, limits
+from crossquote.gateway.sql import limits
 from crossquote.gateway.sql.guard import check
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.storage.linked_tables import Caveats, Tables
+from crossquote.gateway.storage.linked_tables import Caveats
 from support.command import CROSSQUOTE, crossquote
 from support.fixed import bars, day, factors, navs
 from support.frozen import END, START, frozen
+from support.operations import run
 from support.raw_host import STATELESS, StdioHost
 
 pytestmark = pytest.mark.anyio
@@ -34,7 +35,7 @@ def prices(tmp_path):
 
 async def ask(query, snapshot=None, ceiling=None, **arguments):
     async with started(Options(snapshot=snapshot and snapshot.folder, as_of=ceiling)) as engine:
-        return await engine.part(Sql).run(query, **arguments)
+        return await run(engine, "sql", query=query, **arguments)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +107,11 @@ async def test_odd_types_come_out_right_and_can_be_queried_again():
         'nan'::DOUBLE n, TIMESTAMPTZ '2024-09-30 15:00:00+08' t, 0.1::FLOAT f,
         true 真, '0000-00-00' d; -- end"""
     async with started(Options()) as engine:
-        answer = await engine.part(Sql).run(query)
-        link = await engine.part(Tables).keep(answer.rows)
-        assert (await engine.part(Sql).run(f'FROM "{link}"')).rows == answer.rows
+        answer = await run(engine, "sql", query=query)
+        link = await engine.context.tables.keep(answer.rows)
+        assert (await run(engine, "sql", query=f'FROM "{link}"')).rows == answer.rows
         with pytest.raises(RequestError, match="cannot be cut"):
-            await engine.part(Sql).run(f'FROM "{link}"', as_of="2024-09-20")
+            await run(engine, "sql", query=f'FROM "{link}"', as_of="2024-09-20")
     assert answer.rows.columns[:3] == ["a", "a_2", "a_1"]
     assert answer.rows.data == [
         [
@@ -131,9 +132,9 @@ async def test_odd_types_come_out_right_and_can_be_queried_again():
 async def test_a_link_carries_the_caveats_of_its_answer():
     rows = Rows(columns=["close"], data=[[1.5]])
     async with started(Options()) as engine:
-        link = await engine.part(Tables).keep(rows, Caveats("partial", ("Two vendors disagree.",)))
-        assert link != await engine.part(Tables).keep(rows)
-        answer = await engine.part(Sql).run(f'FROM "{link}"')
+        link = await engine.context.tables.keep(rows, Caveats("partial", ("Two vendors disagree.",)))
+        assert link != await engine.context.tables.keep(rows)
+        answer = await run(engine, "sql", query=f'FROM "{link}"')
     assert (answer.status, answer.warnings[0]) == ("partial", "Two vendors disagree.")
 
 
@@ -169,7 +170,7 @@ async def test_a_snapshot_is_named_never_located(prices):
 
 async def _named(pinned, name):
     async with started(Options(snapshot=pinned)) as engine:
-        return await engine.part(Sql).run("FROM bars", snapshot=name)
+        return await run(engine, "sql", query="FROM bars", snapshot=name)
 
 
 def test_a_server_ranks_a_snapshot_while_a_slow_query_runs(home):

@@ -13,7 +13,7 @@ from crossquote.contracts.series import Event
 from crossquote.gateway import Gateway, StrictError
 from crossquote.gateway.display.summary import cell_text
 from crossquote.gateway.mcp_server import build_server
-from crossquote.gateway.mcp_server.tools.text import compact
+from crossquote.gateway.mcp_server.text import compact
 from crossquote.gateway.starting import Options, started
 from hypothesis import given
 from hypothesis import strategies as st

@@ -6,9 +6,10 @@ from functools import partial
 import pytest
 from crossquote.contracts.answer import Rows
 from crossquote.contracts.errors import CrossquoteError, SettingsError
+from crossquote.contracts.outcomes import Outcome, VendorFailure
 from crossquote.gateway import Gateway
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.storage.linked_tables import TableError, Tables
+from crossquote.gateway.storage.linked_tables import TableError
 from support.loopback import loopback_settings
 from support.redis_server import free_port
 from support.scripted import (
@@ -194,7 +195,7 @@ def test_what_a_process_learned_in_an_outage_outlives_it(server, clock, home):
 async def test_a_pause_that_was_cleared_stays_cleared(server, home):
     settings = {"state": {"url": server.url}}
     async with started(Options(settings, home / "a")) as one, started(Options(settings, home / "b")) as other:
-        await one.health.refused("host", 86400, "blocked")
+        await one.health.refused("host", VendorFailure(Outcome.RATE_LIMITED, "blocked", pause_for=86400))
         await other.clear(["pauses"])
         for act, cut_off in ((server.freeze, True), (server.thaw, False)):
             act()
@@ -266,14 +267,14 @@ async def test_a_table_that_is_out_of_reach_is_not_called_unknown(server, home):
     rows = Rows(columns=["close"], data=[[1.5]], total=1, returned=1, truncated=False)
     settings = {"state": {"url": server.url}}
     async with started(Options(settings, home / "a")) as one, started(Options(settings, home / "b")) as other:
-        link = await one.part(Tables).keep(rows)
+        link = await one.context.tables.keep(rows)
         both = rows.model_copy(update={"data": [[2.5]]})
-        (its_link,) = {await each.part(Tables).keep(both) for each in (one, other)}
+        (its_link,) = {await each.context.tables.keep(both) for each in (one, other)}
         await asyncio.to_thread(server.stop)
-        assert await one.part(Tables).open(link) == rows
-        assert await other.part(Tables).open(its_link) == both
+        assert await one.context.tables.open(link) == rows
+        assert await other.context.tables.open(its_link) == both
         with pytest.raises(TableError, match="store is away"):
-            await other.part(Tables).open(link)
+            await other.context.tables.open(link)
 
 
 @pytest.mark.anyio
@@ -286,19 +287,19 @@ async def test_a_link_from_an_outage_opens_on_every_replica_once_its_call_is_rep
             await asyncio.to_thread(eventually, lambda: one.cache.cut_off is other.cache.cut_off is cut_off)
 
         earlier = rows.model_copy(update={"data": [[2.5]]})
-        earlier_link = await other.part(Tables).keep(earlier)
-        assert await one.part(Tables).keep(earlier) == earlier_link
+        earlier_link = await other.context.tables.keep(earlier)
+        assert await one.context.tables.keep(earlier) == earlier_link
         server.freeze()
         await until(True)
-        link = await one.part(Tables).keep(rows)
+        link = await one.context.tables.keep(rows)
         server.thaw()
         await until(False)
-        assert await one.part(Tables).open(link) == rows
-        assert await one.part(Tables).open(earlier_link) == earlier
+        assert await one.context.tables.open(link) == rows
+        assert await one.context.tables.open(earlier_link) == earlier
         with pytest.raises(TableError, match="Repeat the call"):
-            await other.part(Tables).open(link)
-        assert await one.part(Tables).keep(rows) == link
-        assert await other.part(Tables).open(link) == rows
+            await other.context.tables.open(link)
+        assert await one.context.tables.keep(rows) == link
+        assert await other.context.tables.open(link) == rows
 
 
 @pytest.mark.anyio

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 from crossquote.contracts.answer import Rows
 from crossquote.gateway.starting import Options, started
-from crossquote.gateway.storage.linked_tables import TableError, Tables
+from crossquote.gateway.storage.linked_tables import TableError
 
 pytestmark = pytest.mark.anyio
 
@@ -67,7 +67,7 @@ async def test_a_lock_has_one_holder(stores, fleeting, home):
 
 async def test_a_table_opens_on_the_other(engines, clock):
     rows = Rows(columns=["date", "close"], data=[["2024-09-30", 1.5]], total=1, returned=1, truncated=False)
-    one, other = (engine.part(Tables) for engine in engines)
+    one, other = (engine.context.tables for engine in engines)
     link = await one.keep(rows)
     assert (await other.open(link), await other.keep(rows)) == (rows, link)
     clock.advance(hours=25)

@@ -1,0 +1,78 @@
+"""How a provider declares its tables. Lists of columns are written with spaces between the names."""
+
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Literal, NamedTuple
+
+ARGUMENTS = ("code", "start", "end", "date", "frequency", "industry")  # that a dataset can take
+
+
+class Dataset(NamedTuple):
+    """An entry of the catalog. Several vendors may have a table for it."""
+
+    name: str
+    category: str
+    about: str
+    arguments: str  # from ARGUMENTS, with "!" after a required code
+    code_type: Literal["stock", "index", "fund"] = "stock"
+    default_days: int = 365  # from `start` to `end`
+    counterpart: str = ""  # the dataset with the same figures for another type of code
+
+    @property
+    def argument_names(self) -> list[str]:
+        return [name.rstrip("!") for name in self.arguments.split()]
+
+
+class Table(NamedTuple):
+    """One vendor's table for a dataset."""
+
+    dataset: Dataset
+    api: str
+    params: Mapping[str, str]  # templates over the arguments; one whose argument is absent is left out
+    columns: str
+    units: Mapping[str, str] = {}  # unit: columns
+    dated_by: str = ""
+    public_on: str = ""  # a row was public on the latest of these dates; with none, it is not point-in-time
+    code_column: str = ""
+    industry_column: str = ""
+    change_column: str = ""  # of each stock's move in percent, which gives the market's breadth
+    page_rows: int = 2000
+    permission: str = "none"
+    exchanges: tuple[str, ...] | None = None
+    frequencies: tuple[str, ...] | None = None
+    names_columns: bool = False  # the vendor gives them only when they are named
+    one_read_a_year: bool = False
+    numbers_as_text: str = ""  # columns, where the vendor sends every cell as text
+    expects: Mapping[str, str] = {}  # column: the value that was asked for
+    ranked: str = ""  # columns whose latest value gets a percentile
+    lines: str = ""  # columns that a chart draws as lines
+    bars: str = ""
+    note: str = ""
+
+    @property
+    def is_asked_for_days(self) -> bool:
+        """Whether the vendor itself is told the days, and so must keep to them."""
+        return any(template.startswith(("{start", "{date")) for template in self.params.values())
+
+    @property
+    def unit_of(self) -> dict[str, str]:
+        return {column: unit for unit, columns in self.units.items() for column in columns.split()}
+
+
+class Statement(NamedTuple):
+    """One vendor's table of a company's financial statement."""
+
+    name: str
+    api: str
+    params: tuple[Mapping[str, str], ...]  # templates, one set for each request
+    usual_fields: str
+    unit_of: Callable[[str], str | None]  # by field; None where it is not known
+    code_column: str
+    fields: str = ""  # to ask for; none means the vendor's default
+    page_rows: int = 2000
+    exchanges: tuple[str, ...] | None = None
+    # With this day, each quarter from then on is a request of its own. Without, the whole history is read.
+    quarterly_since: date | None = None
+    numbers_as_text: bool = False
+    is_fallback: bool = False  # it is asked after the others, or for its own fields
+    needs: str = ""  # what a user without access is told

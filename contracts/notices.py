@@ -1,0 +1,29 @@
+"""What an answer warns of. Code branches on a notice's `code`; its `text` is only shown."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+NoticeCode = Literal[
+    "made_up",  # the numbers come from the sandbox
+    "taken_as",  # a name or code was read in one of several ways
+    "ceiling",  # the gateway's `as_of` applied
+    "nav_lag",  # when a NAV counts as public
+    "stale",  # the values are older than those asked for
+    "fallback",  # a source other than the first served
+    "witnesses",  # vendors disagree, or none checked the values
+    "outliers",  # a value does not fit those around it
+    "incomplete",  # days, rows or lists are missing
+    "events",  # splits and distributions
+    "paused",  # a vendor refuses us for now
+    "remark",  # how to read the values
+]
+
+
+class Notice(NamedTuple):
+    code: NoticeCode
+    text: str
+
+
+def coded(code: NoticeCode, texts: Iterable[str | None]) -> list[Notice]:
+    """Return a notice for each text that is not blank."""
+    return [Notice(code, text) for text in texts if text]

@@ -1,0 +1,95 @@
+"""An operation as a command. Its options come from its request, and its output from its type of answer."""
+
+import sys
+from collections.abc import Callable, Collection, Iterator
+from datetime import date
+from typing import Any, NoReturn
+
+import click
+
+from ...contracts.arguments import OTHER_NAMES, Argument
+from ..operations.operation import Operation
+from .output import write_result
+from .shared import (
+    EXIT_STATUS,
+    NO_ANSWER,
+    Command,
+    chart_option,
+    format_option,
+    gateway_options,
+    snapshot_option,
+    with_engine,
+)
+
+
+def command_for(operation: Operation[Any, Any]) -> click.Command:
+    @click.command(operation.name, help=operation.summary)
+    @request_options(operation)
+    @output_options(operation)
+    def command(output: str, chart: str | None = None, **fields: Any) -> None:
+        show(operation, fields, output, chart)
+
+    return command
+
+
+def request_options(
+    operation: Operation[Any, Any], without: Collection[str] = ()
+) -> Callable[[Command], Command]:
+    """Give a command the request's first field as its argument, and the others as options."""
+
+    def decorate(command: Command) -> Command:
+        first, *others = operation.request.arguments()
+        # The snapshot is chosen for the whole gateway, where it may be a folder.
+        options = [o for one in others if one.name not in (*without, "snapshot") for o in _options(one)]
+        if first.name not in without:
+            options.insert(0, click.argument(first.name, nargs=-1 if first.is_list else 1, required=True))
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def output_options(operation: Operation[Any, Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        command = gateway_options(command)
+        command = snapshot_option(command) if operation.replay else command
+        return format_option(chart_option(command) if operation.has_chart else command)
+
+    return decorate
+
+
+def _options(argument: Argument) -> Iterator[Callable[[Command], Command]]:
+    flag, choices, help = f"--{argument.name.replace('_', '-')}", argument.choices, argument.help
+    if argument.kind is bool:
+        yield click.option(flag, is_flag=True, help=help)
+    elif argument.is_list:
+        help = f"From {', '.join(choices)}, with commas between. {help}" if choices else help
+        yield click.option(flag, multiple=True, metavar="A,B", help=help, callback=_unless_blank)
+    else:
+        metavar = "|".join(choices) or {date: "DATE", int: "N"}.get(argument.kind, "TEXT")
+        yield click.option(flag, metavar=metavar, help=help)
+    for other, name in OTHER_NAMES.items():
+        if name == argument.name and other.isalpha():
+            yield click.option(f"--{other}", hidden=True)
+
+
+def _unless_blank(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...] | None:
+    return given if any(map(str.strip, given)) else None
+
+
+def show(
+    operation: Operation[Any, Any], fields: dict[str, Any], output: str, chart: str | None = None
+) -> NoReturn:
+    request = operation.request.parse(fields)
+    answer = with_engine(lambda engine: engine.context.run(operation, request))
+    write_result(answer, output, getattr(request, "offset", None), getattr(request, "limit", None))
+    if chart and answer.rows.data:
+        from ..charts import chart_of, write_chart
+
+        write_chart(chart_of(answer), chart)
+    exit_with(answer.status)
+
+
+def exit_with(status: str) -> NoReturn:
+    sys.exit(EXIT_STATUS.get(status, NO_ANSWER))

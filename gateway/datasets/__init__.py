@@ -1,1 +1,0 @@
-"""Vendors' tables as they come: fundamentals, and a catalog of datasets."""

@@ -1,0 +1,134 @@
+"""`AsyncGateway`, the library for asyncio."""
+
+import asyncio
+from collections.abc import Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from ...contracts.answer import Answer
+from ...contracts.comparison import Comparison
+from ...contracts.quotes import QuotesAnswer
+from ...contracts.search import SearchResult
+from ...contracts.table import TableAnswer
+from ..engine import Engine
+from ..operations import compare, dataset, fundamentals, history, nav, panel, quote, search, sql
+from ..operations.operation import A, Operation, R
+from .base import BaseGateway, Day, HistoryFields, PanelFields, StatementFields
+from .gateway import Gateway
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class AsyncGateway(BaseGateway):
+    """This has the methods of `Gateway`, for asyncio. Cancelling a read does not fail an identical one."""
+
+    async def price_history(
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        return await self._run(history.OPERATION, code=code, start=start, end=end, **fields)
+
+    async def nav_history(
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        return await self._run(nav.OPERATION, code=code, start=start, end=end, **fields)
+
+    async def panel(
+        self,
+        symbols: Sequence[str] | PathLike[str],
+        field: str = "close",
+        start: Day = None,
+        end: Day = None,
+        *,
+        adjust: str = "none",
+        **fields: Unpack[PanelFields],
+    ) -> "DataFrame":
+        frame: DataFrame = await self._run(
+            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, adjust=adjust, **fields
+        )
+        return frame
+
+    async def compare(
+        self,
+        codes: Sequence[str],
+        start: Day = None,
+        end: Day = None,
+        *,
+        cache: str | None = None,
+        as_of: Day = None,
+        strict: bool = False,
+    ) -> Comparison:
+        return await self._run(
+            compare.OPERATION, codes=codes, start=start, end=end, cache=cache, as_of=as_of, strict=strict
+        )
+
+    async def search(
+        self,
+        query: str,
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        limit: int = 10,
+        strict: bool = False,
+    ) -> SearchResult:
+        return await self._run(
+            search.OPERATION, query=query, market=market, type=type, limit=limit, strict=strict
+        )
+
+    async def quotes(
+        self,
+        codes: Sequence[str],
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        provider: str | None = None,
+        strict: bool = False,
+    ) -> QuotesAnswer:
+        return await self._run(
+            quote.OPERATION, codes=codes, market=market, type=type, provider=provider, strict=strict
+        )
+
+    async def fundamentals(
+        self, code: str, statement: str, as_of: Day = None, **options: Unpack[StatementFields]
+    ) -> TableAnswer:
+        return await self._run(fundamentals.OPERATION, code=code, statement=statement, as_of=as_of, **options)
+
+    async def dataset(
+        self,
+        name: str,
+        *,
+        fields: Sequence[str] | None = None,
+        as_of: Day = None,
+        cache: str = "auto",
+        strict: bool = False,
+        **arguments: object,
+    ) -> TableAnswer:
+        options = {"dataset": name, "fields": fields, "as_of": as_of, "cache": cache, "strict": strict}
+        return await self._run(dataset.OPERATION, **arguments | options)
+
+    async def sql(
+        self, query: str, *, as_of: Day = None, snapshot: str | None = None, strict: bool = False
+    ) -> TableAnswer:
+        return await self._run(sql.OPERATION, query=query, as_of=as_of, snapshot=snapshot, strict=strict)
+
+    async def describe(self) -> dict[str, Any]:
+        return await asyncio.wrap_future(self._thread.submit(Engine.describe))
+
+    async def aclose(self) -> None:
+        """End the gateway's workers and connections."""
+        await asyncio.to_thread(self._close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.aclose()
+
+    async def _run(self, operation: Operation[R, A], /, **fields: object) -> A:
+        return await asyncio.wrap_future(self._submit(operation, fields))
+
+
+# Each read is documented once, on its twin.
+for _name, _method in vars(AsyncGateway).items():
+    if not _name.startswith("_") and _name in vars(Gateway):
+        _method.__doc__ = (vars(Gateway)[_name].__doc__ or "").replace("= gw.", "= await gw.")

@@ -1,0 +1,89 @@
+"""What `Gateway` and `AsyncGateway` share: how they start, and the keywords of their methods."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from datetime import date
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from ...contracts.answer import Answer
+from ...providers import Provider
+from ..configuration import Clock, Location, system_clock
+from ..engine import Engine
+from ..operations.operation import A, Operation, R
+from ..starting import Options
+from .engine_thread import EngineThread
+
+if TYPE_CHECKING:
+    from ..sandboxed import Sandbox
+
+Day = date | str | None
+
+
+class _SeriesFields(TypedDict, total=False):
+    market: str | None
+    type: str | None
+    frequency: str | None
+    cache: str | None
+    provider: str | None
+    as_of: Day
+    strict: bool
+
+
+class PanelFields(_SeriesFields, total=False):
+    output: str
+
+
+class HistoryFields(_SeriesFields, total=False):
+    adjust: str | None
+    metrics: Sequence[str] | None
+    limit: int | None
+    offset: int | None
+
+
+class StatementFields(TypedDict, total=False):
+    start: Day
+    end: Day
+    fields: Sequence[str] | str | None
+    cache: str
+    strict: bool
+
+
+class BaseGateway:
+    def __init__(
+        self,
+        config: Location | Mapping[str, Any] | None = None,
+        *,
+        home: Location | None = None,
+        sandbox: "bool | Sandbox" = False,
+        clock: Clock = system_clock,
+        providers: Sequence[type[Provider]] | None = None,
+        snapshot: Location | None = None,
+        as_of: Day = None,
+        strict: bool = False,
+    ) -> None:
+        """Start a gateway.
+
+        Args:
+            config: A settings file, or its tables as a mapping. Default: `config.toml` in the home, if any.
+            home: The folder of settings, cache and state. Default: `CROSSQUOTE_HOME`, or the user's folders.
+            sandbox: Use stand-in vendors with made-up numbers, and a throwaway home.
+            clock: Gives the time, with its zone.
+            providers: Provider classes to use in place of the installed ones.
+            snapshot: Answer from this snapshot alone, given by name or folder.
+            as_of: Show nothing that was not public by the end of this day. No read can lift it.
+            strict: Every read raises `StrictError` unless it is complete, fresh and without an open conflict.
+        """
+        self._thread = EngineThread(Options(config, home, sandbox, clock, providers, snapshot, as_of, strict))
+        self._close = weakref.finalize(self, self._thread.close)
+
+    def _submit(self, operation: Operation[R, A], fields: Mapping[str, object]) -> Future[A]:
+        request: Any = operation.request.parse(fields)
+
+        async def run(engine: Engine) -> Any:
+            answer = await engine.context.run(operation, request)
+            return (
+                answer.with_page(request.offset or 0, request.limit) if isinstance(answer, Answer) else answer
+            )
+
+        return self._thread.submit(run)

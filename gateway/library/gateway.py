@@ -1,0 +1,233 @@
+"""`Gateway`, the library for code that is not asynchronous."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from ...contracts.answer import Answer
+from ...contracts.comparison import Comparison
+from ...contracts.quotes import QuotesAnswer
+from ...contracts.search import SearchResult
+from ...contracts.table import TableAnswer
+from ..engine import Engine
+from ..operations import compare, dataset, fundamentals, history, nav, panel, quote, search, sql
+from ..operations.operation import A, Operation, R
+from .base import BaseGateway, Day, HistoryFields, PanelFields, StatementFields
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Gateway(BaseGateway):
+    """A gateway is safe to share between threads. Keep one for many reads, so that its workers stay warm.
+
+    A read raises `RequestError` for a bad request. Whatever vendors do ends in an answer with a `status`.
+    """
+
+    def price_history(
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        """Return the prices of a stock, index or ETF, with its return, drawdown and volatility.
+
+        Args:
+            code: A code or a name, such as 600519.SH, 00700.HK, AAPL or 茅台.
+            start, end: The first and last day. Default: the year up to today.
+            market, type: These settle an ambiguous code.
+            frequency: daily, weekly or monthly.
+            adjust: none (as traded), forward or backward.
+            metrics: The figures to work out. Default: all but price_change.
+            cache: auto, refresh, or only to ask no vendor.
+            provider: Take the values from this provider alone.
+            as_of: Leave out what was not public by the end of this day.
+            strict: Raise `StrictError` unless the answer is complete, fresh and without an open conflict.
+            limit, offset: A page of the rows. Metrics still cover the whole range.
+
+        >>> answer = gw.price_history("600519.SH", "2024-01-01", "2024-12-31", adjust="forward")
+        """
+        return self._run(history.OPERATION, code=code, start=start, end=end, **fields)
+
+    def nav_history(
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+    ) -> Answer:
+        """Return the unit NAVs of a mainland fund, with its payouts and total return.
+
+        Args:
+            code: The fund's code or name, such as 161725.
+            start, end, market, type, frequency, adjust, metrics: As in `price_history`.
+            cache, provider, as_of, strict, limit, offset: As in `price_history`.
+
+        >>> answer = gw.nav_history("161725", "2024-01-01", "2024-12-31")
+        """
+        return self._run(nav.OPERATION, code=code, start=start, end=end, **fields)
+
+    def panel(
+        self,
+        symbols: Sequence[str] | PathLike[str],
+        field: str = "close",
+        start: Day = None,
+        end: Day = None,
+        *,
+        adjust: str = "none",
+        **fields: Unpack[PanelFields],
+    ) -> "DataFrame":
+        """Return one field of many symbols, aligned on dates. A symbol that fails does not sink the rest.
+
+        Args:
+            symbols: Codes, or the `Path` of a file of them.
+            field: open, high, low, close, volume, amount, nav or cumulative_nav.
+            output: pandas, polars or arrow.
+            start, end, market, type, frequency, adjust: As in `price_history`.
+            cache, provider, as_of, strict: As in `price_history`.
+
+        >>> closes = gw.panel(["600519.SH", "000858.SZ"], "close", "2024-01-01", "2024-12-31")
+        """
+        frame: DataFrame = self._run(
+            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, adjust=adjust, **fields
+        )
+        return frame
+
+    def compare(
+        self,
+        codes: Sequence[str],
+        start: Day = None,
+        end: Day = None,
+        *,
+        cache: str | None = None,
+        as_of: Day = None,
+        strict: bool = False,
+    ) -> Comparison:
+        """Return the return, drawdown, volatility and correlations of several instruments.
+
+        Args:
+            codes: Up to 50 codes or names. For a NAV, write 161725.OF.
+            start, end, cache, as_of, strict: As in `price_history`.
+
+        >>> comparison = gw.compare(["000300.SH", "161725.OF"], "2024-01-01", "2024-12-31")
+        """
+        return self._run(
+            compare.OPERATION, codes=codes, start=start, end=end, cache=cache, as_of=as_of, strict=strict
+        )
+
+    def search(
+        self,
+        query: str,
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        limit: int = 10,
+        strict: bool = False,
+    ) -> SearchResult:
+        """Return the instruments that match, best first.
+
+        Args:
+            query: A code, a name or a part of one, pinyin or initials.
+            market, type: Only instruments of this market or type.
+            limit: The most matches to return, up to 100.
+            strict: Raise `StrictError` if a list of names could not be read.
+
+        >>> result = gw.search("茅台")
+        """
+        return self._run(search.OPERATION, query=query, market=market, type=type, limit=limit, strict=strict)
+
+    def quotes(
+        self,
+        codes: Sequence[str],
+        *,
+        market: str | None = None,
+        type: str | None = None,
+        provider: str | None = None,
+        strict: bool = False,
+    ) -> QuotesAnswer:
+        """Return the latest prices, with their age and whether the market is open.
+
+        Args:
+            codes: Up to 100 codes or names.
+            market, type, provider, strict: As in `price_history`.
+
+        >>> answer = gw.quotes(["600519.SH", "AAPL"])
+        """
+        return self._run(
+            quote.OPERATION, codes=codes, market=market, type=type, provider=provider, strict=strict
+        )
+
+    def fundamentals(
+        self, code: str, statement: str, as_of: Day = None, **options: Unpack[StatementFields]
+    ) -> TableAnswer:
+        """Return a mainland company's statement for each period, as it was public on a day.
+
+        Args:
+            code: The stock's code or name.
+            statement: income, balance, cashflow or indicators.
+            as_of: The day. It is required, since reports come late and can be restated.
+            start, end: Bounds on the periods' last days. Default: three calendar years back.
+            fields: The vendor's field names, or "all". Default: the main figures.
+            cache, strict: As in `price_history`.
+
+        >>> table = gw.fundamentals("600519.SH", "income", "2024-06-28")
+        """
+        return self._run(fundamentals.OPERATION, code=code, statement=statement, as_of=as_of, **options)
+
+    def dataset(
+        self,
+        name: str,
+        *,
+        fields: Sequence[str] | None = None,
+        as_of: Day = None,
+        cache: str = "auto",
+        strict: bool = False,
+        **arguments: object,
+    ) -> TableAnswer:
+        """Return a table of the catalog, with the vendor's own columns.
+
+        Args:
+            name: The dataset. `crossquote dataset` lists them.
+            code, start, end, date, frequency, industry: Those of these that the dataset takes.
+            fields: Only these columns, by the vendor's names.
+            provider, as_of, cache, strict: As in `price_history`.
+
+        >>> table = gw.dataset("valuation", code="600519.SH", start="2024-01-01", fields=["peTTM"])
+        """
+        options = {"dataset": name, "fields": fields, "as_of": as_of, "cache": cache, "strict": strict}
+        return self._run(dataset.OPERATION, **arguments | options)
+
+    def sql(
+        self, query: str, *, as_of: Day = None, snapshot: str | None = None, strict: bool = False
+    ) -> TableAnswer:
+        """Return the result of one read-only SELECT.
+
+        Args:
+            query: The SELECT, in DuckDB's dialect.
+            snapshot: The name of the snapshot whose views it reads. Default: the gateway's.
+            as_of, strict: As in `price_history`.
+
+        >>> table = gw.sql("SELECT 6 * 7 AS answer")
+        """
+        return self._run(sql.OPERATION, query=query, as_of=as_of, snapshot=snapshot, strict=strict)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the providers, their state and the calendars' reach. No vendor is contacted.
+
+        >>> state = gw.describe()
+        """
+        return _result(self._thread.submit(Engine.describe))
+
+    def close(self) -> None:
+        """End the gateway's workers and connections."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, operation: Operation[R, A], /, **fields: object) -> A:
+        return _result(self._submit(operation, fields))
+
+
+def _result(future: Future[A]) -> A:
+    try:
+        return future.result()
+    finally:
+        future.cancel()  # after Ctrl-C

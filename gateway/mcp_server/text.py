@@ -1,0 +1,83 @@
+"""Answers as compact text, warnings first: some hosts show the model nothing else."""
+
+import csv
+import io
+import pickle
+import re
+from collections.abc import Iterable, Iterator
+from threading import Lock
+
+from cachetools import LRUCache, cached
+from pydantic_core import to_json
+
+from ...contracts.answer import Answer, Result, Rows
+from ...contracts.comparison import Comparison
+from ...contracts.quotes import QuotesAnswer
+from ...contracts.search import SearchResult
+from ...contracts.table import TableAnswer
+from ..display import summary
+from .paging import MAX_ROWS
+
+_CHARACTERS_IN_MEMORY = 2 << 20
+# JSON rows that start with a date and hold only dates, nulls and numbers without an exponent.
+_PLAIN_ROWS = re.compile(r'\[(?:\[(?:"[0-9-]++"[0-9.,nul-]*+)++\],?)++\]')
+_QUOTE_COLUMNS = (
+    "symbol name state last currency previous_close change_percent open high low volume time age_seconds "
+    "session source verdict"
+)
+
+
+def facts_and_rows(answer: Result) -> tuple[Iterable[str], Rows]:
+    match answer:
+        case Answer():
+            return [summary.title(answer), *summary.as_lines(summary.facts(answer))], answer.rows
+        case Comparison():
+            return _comparison_facts(answer), answer.rows
+        case QuotesAnswer():
+            return [f"status: {answer.status}"], answer.table(*_QUOTE_COLUMNS.split())
+        case SearchResult():
+            return [f"status: {answer.status}"], answer.table()
+    assert isinstance(answer, TableAnswer)
+    return summary.as_lines(summary.table_facts(answer)), answer.rows
+
+
+def _comparison_facts(comparison: Comparison) -> Iterator[str]:
+    lines = [summary.compared_facts(one) for one in comparison.instruments]
+    yield f"status: {comparison.status}"
+    yield from ("|".join(cells) for cells in (lines[0], *(line.values() for line in lines)))
+    if related := comparison.correlation:
+        yield f"correlation with each above, on {related.days} shared days from {related.start}:"
+        for index, (symbol, row) in enumerate(zip(related.symbols, related.matrix, strict=True)):
+            yield " ".join([symbol, *("-" if value is None else f"{value:.2f}" for value in row[:index])])
+
+
+def compact(notices: Iterable[str], facts: Iterable[str], rows: Rows | None = None) -> str:
+    lines = [*(f"! {notice}" for notice in notices), *facts]
+    if rows and (rows.truncated or rows.link):
+        whole = f" Whole table: {rows.link}" if rows.link else ""
+        lines.append(
+            f"rows: {rows.returned} of {rows.total}, from offset {rows.offset}. "
+            f"For others, set offset and limit (up to {MAX_ROWS}).{whole}"
+        )
+    if rows and rows.data:
+        lines.append(_table(rows))
+    return "\n".join(lines)
+
+
+# Writing numbers is most of the cost of a cached read. A pickle is a quick, exact key, and is never loaded.
+@cached(
+    LRUCache(_CHARACTERS_IN_MEMORY, getsizeof=lambda text: len(text) + 500),
+    key=lambda rows: pickle.dumps((rows.columns, rows.data)),
+    lock=Lock(),
+)
+def _table(rows: Rows) -> str:
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(rows.columns)
+    if _PLAIN_ROWS.fullmatch(as_json := to_json(rows.data).decode()):
+        # The same digits as `cell_text` gives, written several times faster.
+        cells = as_json.replace(".0,", ",").replace(".0]", "]").replace("null", "").replace('"', "")
+        table.write(cells[2:-2].replace("],[", "\n"))
+    else:
+        writer.writerows(map(summary.cell_text, row) for row in rows.data)
+    return table.getvalue().rstrip("\n")

@@ -1,0 +1,132 @@
+"""An operation as an MCP tool. Its schema comes from its request, and its result from its type of answer."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from mcp_types import Tool, ToolAnnotations
+
+from ...contracts.answer import Answer
+from ...contracts.arguments import Argument, Request, is_blank
+from ...contracts.comparison import Comparison
+from ...contracts.errors import RequestError
+from .. import operations
+from ..display import summary
+from ..operations.operation import Context, Operation
+from ..storage.linked_tables import Caveats
+from .paging import Paging
+from .resources import CHART_URI
+from .text import compact, facts_and_rows
+
+_LISTED_BESIDE_A_LINK = 10
+_TYPES = {int: "integer", bool: "boolean"}
+
+
+class ToolResult(NamedTuple):
+    text: str
+    structured: Mapping[str, Any] | None = None
+    is_error: bool = False
+    link: str | None = None
+    chart: dict[str, Any] | None = None
+
+
+class _Charting(Request):
+    include_ui: bool = True
+
+
+def definition(name: str, description: str, arguments: Iterable[Argument], hints: Mapping[str, str]) -> Tool:
+    """Schemas are flat, since some hosts reject `$ref`, `anyOf` and `const`."""
+    properties, required = {}, []
+    for argument in arguments:
+        schema: dict[str, Any] = {"type": _TYPES.get(argument.kind, "string"), **argument.limits}
+        schema |= {"enum": list(argument.choices)} if argument.choices else {}
+        schema = {"type": "array", "items": schema} if argument.is_list else schema
+        properties[argument.name] = schema | (
+            {"description": hints[argument.name]} if argument.name in hints else {}
+        )
+        required += [argument.name] if argument.is_required else []
+    return Tool(
+        name=name,
+        description=description,
+        input_schema={"type": "object", "properties": properties}
+        | ({"required": required} if required else {}),
+        annotations=ToolAnnotations(read_only_hint=True),
+        _meta={"ui": {"resourceUri": CHART_URI}} if "include_ui" in properties else None,
+    )
+
+
+class OperationTool:
+    def __init__(self, operation: Operation[Any, Any]) -> None:
+        assert operation.tool
+        self.operation, self.told = operation, operation.tool
+        self._has_rows = "rows" in operation.answer.model_fields
+        added = [
+            *(Paging.arguments() if self._has_rows else ()),
+            *(_Charting.arguments() if operation.has_chart else ()),
+        ]
+        # Whoever starts the server decides on `strict`, so a model is not offered it.
+        unlisted = {"strict", *self.told.unlisted, *(argument.name for argument in added)}
+        own = [argument for argument in operation.request.arguments() if argument.name not in unlisted]
+        self.definition = definition(self.told.name, self.told.description, [*own, *added], self.told.hints)
+
+    def cost(self, arguments: Mapping[str, object]) -> int:
+        """Return how many calls this one counts as. A bad one counts once, and the tool will say why."""
+        with suppress(RequestError):
+            return self.operation.cost(self._parsed(arguments)[0])
+        return 1
+
+    async def call(
+        self, arguments: Mapping[str, object], context: Context, shows_charts: Callable[[], bool]
+    ) -> ToolResult:
+        if step := context.to_enable(self.operation):
+            raise RequestError(f"{self.told.name} is off. To enable it: {step}.")
+        request, paging, charting = self._parsed(arguments)
+        whole = shown = await context.run(self.operation, request)
+        notices, link, chart = summary.notices(whole), None, None
+        if self._has_rows:
+            if isinstance(whole, Comparison) and not paging.is_asked_for:
+                paging = paging.model_copy(update={"limit": 0})  # the figures are the answer
+            caveats, first = Caveats(whole.status, tuple(notices)), self.told.leads_with_first_rows
+            rows = await paging.of(whole.rows, caveats, context.tables, first=first)
+            brief = _brief(whole) if rows.link and isinstance(whole, Answer) else {}
+            shown, link = whole.model_copy(update={"rows": rows, **brief}), rows.link
+            if whole.rows.data and charting.include_ui and shows_charts():
+                from ..charts import chart_of
+
+                chart = chart_of(whole)
+        is_error = whole.status in ("unavailable", "unsupported")
+        return ToolResult(compact(notices, *facts_and_rows(shown)), _as_json(shown), is_error, link, chart)
+
+    def _parsed(self, arguments: Mapping[str, object]) -> tuple[Any, Paging, _Charting]:
+        # Some hosts send a blank for each argument that the model left out.
+        own = {name: value for name, value in arguments.items() if not is_blank(value)}
+        take = partial(_take, own)
+        paging, charting = take(Paging) if self._has_rows else Paging(), take(_Charting)
+        return self.operation.request.parse(own), paging, charting
+
+
+def _take(arguments: dict[str, object], request: Any) -> Any:
+    """Take this request's fields out of the arguments."""
+    return request.parse({name: arguments.pop(name) for name in request.model_fields if name in arguments})
+
+
+def _as_json(answer: Any) -> dict[str, Any]:
+    """Cells are JSON as they are, so they are spared the conversion."""
+    if (rows := getattr(answer, "rows", None)) is None:
+        return dict(answer.model_dump(mode="json"))
+    dumped: dict[str, Any] = answer.model_copy(
+        update={"rows": rows.model_copy(update={"data": []})}
+    ).model_dump(mode="json")
+    dumped["rows"]["data"] = rows.data
+    return dumped
+
+
+def _brief(answer: Answer) -> dict[str, Any]:
+    """Beside a link, long lists are cut too. Their counts stay, and a narrower range shows them all."""
+    gaps = sorted(answer.coverage.gaps, key=lambda gap: gap.reason != "unexplained")[:_LISTED_BESIDE_A_LINK]
+    coverage = answer.coverage.model_copy(update={"gaps": sorted(gaps, key=lambda gap: gap.start)})
+    return {"events": answer.events[-_LISTED_BESIDE_A_LINK:], "coverage": coverage}
+
+
+TOOLS = {operation.tool.name: OperationTool(operation) for operation in operations.every() if operation.tool}

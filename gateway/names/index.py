@@ -1,0 +1,129 @@
+"""All providers' lists of names as one index, and how long a missing list is waited for."""
+
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import anyio
+
+from ...contracts.search import ListState
+from ...policies.matching import Hit, Index, merged
+from ...providers.listing import Lister
+from ..routing.router import Router
+from ..storage.store import Store
+from .name_list import NameList
+
+LONGEST_NAME = 64
+ABROAD = "Only the best-known HK and US names are listed. Any other works by its code, as in 00388.HK or IBM."
+
+
+@cache
+def built_in() -> Index:
+    return Index(merged(()))
+
+
+def among(hits: Iterable[Hit], market: str | None, type: str | None) -> Iterator[Hit]:
+    return (hit for hit in hits if type in (None, hit.entry.type) and market in (None, hit.entry.market))
+
+
+class NameIndex:
+    def __init__(self, router: Router, store: Store, *, live: bool) -> None:
+        self.live = live  # otherwise today's names and delistings are knowledge of the future
+        self._deadline = router.configuration.settings.routing.deadline
+        listers = sorted(router.providers.having(Lister), key=lambda one: one.source("CN").priority)
+        self._lists = [NameList(router, store, provider) for provider in listers]
+        self._index: Index | None = None
+        self._indexed: list[float] = []
+        self._indexing = anyio.Lock()
+
+    def _enabled(self) -> list[NameList]:
+        return [one for one in self._lists if self.live and one.provider.enabled]
+
+    async def load_whole(self) -> None:
+        """Wait for every list, however long it takes."""
+        lists = self._enabled()
+        await _each(NameList.load, lists)
+        for one in lists:
+            one.begin()
+        await _each(NameList.wait, lists)
+
+    async def loaded(
+        self, *, download: bool, is_settled: Callable[[Index], bool] | None = None
+    ) -> tuple[Index, list[ListState]]:
+        """Return the lists in hand. Missing ones are waited for only until `is_settled` is satisfied."""
+        lists = self._enabled()
+        await _each(NameList.load, lists)
+        if download:
+            await self._download(lists, is_settled)
+        return await self._in_hand(lists)
+
+    async def _download(self, lists: list[NameList], is_settled: Callable[[Index], bool] | None) -> None:
+        async def is_enough() -> bool:
+            return is_settled is not None and is_settled((await self._in_hand(lists))[0])
+
+        quick, slow = [one for one in lists if not one.slow], [one for one in lists if one.slow]
+        # Most names are of stocks, whose lists are far shorter than that of funds.
+        first = [one for one in quick if is_settled is None or "stock" in one.state.holds]
+        for stage in (first, quick):
+            for one in stage:
+                one.begin()
+            if any(one.is_outdated for one in stage) or not await is_enough():
+                await _each(NameList.wait, stage)
+            if await is_enough():
+                break
+        for one in slow:
+            one.begin()
+        if not await is_enough():
+            has_stocks = any(one.entries and "stock" in one.state.holds for one in lists)
+            with anyio.move_on_after(self._deadline):
+                await _each(NameList.wait_briefly if has_stocks else NameList.wait, slow)
+
+    async def _in_hand(self, lists: list[NameList]) -> tuple[Index, list[ListState]]:
+        async with self._indexing:
+            states, versions = [one.state for one in lists], [one.read_at for one in lists]
+            if versions != self._indexed:
+                entries = [one.entries for one in lists]
+                self._index = await anyio.to_thread.run_sync(lambda: Index(merged(entries)))
+                self._indexed = versions
+            return self._index or built_in(), states
+
+    def gaps(self, lists: list[ListState], type: str | None) -> list[str]:
+        """Return the reasons why a mainland instrument of this type could be missing."""
+        if not self.live:
+            return ["With `snapshot` or `as_of`, only the built-in names are known. Give the code."]
+        held = {kind for one in lists if one.entries for kind in one.holds}
+        # No provider need list indices, but where one does, its absence hides them.
+        usual = ["stock", "fund", *(["index"] if any("index" in one.holds for one in lists) else [])]
+        missing = [kind for kind in ([type] if type else usual) if kind not in held]
+        if not missing:
+            return []
+        causes = [_failure(one) for one in lists if not one.entries and set(one.holds) & set(missing)]
+        was_asked = any(one.failure or one.loading for one in lists)
+        step = "try again later" if was_asked else "search for the name once, which loads the lists"
+        step = f"Give the code, or {step if causes else 'enable a provider of one'}."
+        return [f"No list of {' or '.join(missing)} names is loaded.", *causes, step]
+
+
+async def _each(step: Callable[[NameList], Coroutine[Any, Any, None]], lists: Iterable[NameList]) -> None:
+    async with anyio.create_task_group() as tasks:
+        for one in lists:
+            tasks.start_soon(step, one)
+
+
+def shortcomings(lists: list[ListState]) -> list[str]:
+    """Return a warning for each list that has failed or is still to come."""
+    return [_failure(one) for one in lists if one.failure is not None or (one.loading and not one.entries)]
+
+
+def _failure(state: ListState) -> str:
+    if state.loading and not state.entries and not state.failure:
+        return (
+            f"The list from {state.provider} takes minutes, and loads while the gateway runs. "
+            "On the command line, search once with --wait."
+        )
+    if state.age_seconds is not None:
+        days = state.age_seconds / 86400
+        return f"The list from {state.provider} is {days:.1f} days old: its refresh failed ({state.failure})."
+    return (
+        f"The list from {state.provider} could not be loaded ({state.failure or 'it is not in the cache'})."
+    )

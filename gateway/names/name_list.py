@@ -1,0 +1,137 @@
+"""One provider's list of instruments: kept on disk, and replaced only by a sound download."""
+
+import unicodedata
+from typing import cast
+
+import anyio
+
+from ...contracts.answer import Attempt
+from ...contracts.outcomes import VendorFailure
+from ...contracts.search import Entry, ListState
+from ...policies.matching import folded
+from ...providers.listing import Lister, SlowLister
+from ..routing.names import NameListRead
+from ..routing.registry import ConfiguredProvider
+from ..routing.router import Router
+from ..routing.single_flight import Flight
+from ..storage.cache import Cached, CachePolicy
+from ..storage.store import Store
+from .slow_download import SlowDownload
+
+_DAY = 86400
+_REFRESH_AFTER = _DAY
+_WAIT_AFTER = 7 * _DAY  # a short-lived process ends before a refresh in the background does
+_RETRY_AFTER = 60
+_POLL_SECONDS = 0.1
+_LONGEST_NAME = 100
+_POLICY = CachePolicy("2/names/", list[Entry], keep_for=90 * _DAY)
+_READ = NameListRead()
+
+
+class NameList:
+    def __init__(self, router: Router, store: Store, provider: ConfiguredProvider) -> None:
+        self.provider, self._router = provider, router
+        self.entries: list[Entry] = []
+        self.read_at = 0.0
+        self._failure: Attempt | None = None
+        self._asked_at = 0.0
+        self._download: Flight[None] | None = None
+        self.slow = (
+            SlowDownload(router, store, provider) if isinstance(provider.adapter, SlowLister) else None
+        )
+
+    @property
+    def _now(self) -> float:
+        return self._router.configuration.clock().timestamp()
+
+    @property
+    def state(self) -> ListState:
+        failure = self._failure
+        return ListState(
+            provider=self.provider.name,
+            holds=cast(Lister, self.provider.adapter).lists,
+            entries=len(self.entries),
+            age_seconds=max(0, round(self._now - self.read_at)) if self.entries else None,
+            failure=f"{failure.outcome.value}: {failure.detail}" if failure else None,
+            loading=self._download is not None,
+        )
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether there is a list, but one too old to answer from while a new one may be had."""
+        return bool(self.entries) and not self._is_younger(_WAIT_AFTER)
+
+    async def load(self) -> None:
+        """Take the list from the cache, where another process may have put a newer one."""
+        if not self._is_younger(_REFRESH_AFTER):
+            cached = await self._router.cache.get(_POLICY, self.provider.identity)
+            if cached.read_at > self.read_at:
+                self._take(cached)
+
+    def begin(self) -> None:
+        """Start a download in the background, if one is due."""
+        is_due = not self._is_younger(_REFRESH_AFTER) and not 0 <= self._now - self._asked_at < _RETRY_AFTER
+        if is_due:
+            self._download = self._router.flights.start(self, self._refresh)
+
+    async def wait(self) -> None:
+        """Wait for the download, but only where there is no list, or a very old one."""
+        if self._download and not self._is_younger(_WAIT_AFTER):
+            if self.slow:
+                self.slow.hurry()
+            await self._download.wait()
+
+    async def wait_briefly(self) -> None:
+        """Wait for a list that may take minutes, until that is seen to be so."""
+        if self.slow and self._download and not self.entries and not await self.slow.is_known_to_lag():
+            self.slow.hurry()
+            while self._download and not await self.slow.notice_lag():
+                with anyio.move_on_after(_POLL_SECONDS):
+                    await self._download.wait()
+
+    def _is_younger(self, seconds: float) -> bool:
+        return bool(self.entries) and 0 <= self._now - self.read_at < seconds
+
+    def _take(self, cached: Cached[list[Entry]]) -> None:
+        if cached.value:
+            self.entries, self.read_at, self._failure = cached.value, cached.read_at, None
+
+    async def _refresh(self) -> None:
+        try:
+            attempt, entries = await self._ask()
+            if entries is None:
+                self._failure = attempt
+            else:
+                new = Cached(await anyio.to_thread.run_sync(_spelled, entries), self._now)
+                await self._router.cache.put(_POLICY, self.provider.identity, new)
+                self._take(new)
+        finally:
+            self._download, self._asked_at = None, self._now
+
+    async def _ask(self) -> tuple[Attempt | None, list[Entry] | None]:
+        router, in_hand = self._router, len(self.entries)
+        if self.slow is None:
+            (got,) = await router.ask(_READ, [[(self.provider, in_hand)]], router.budget())
+            return got.attempt, got.value
+        attempt, listed = await self.slow.run()
+        try:
+            return attempt, None if listed is None else _READ.check(in_hand, listed)
+        except VendorFailure as failure:
+            return attempt.with_outcome(failure.outcome, failure.detail), None
+
+
+def _spelled(entries: list[Entry]) -> list[Entry]:
+    """Tidy the names and add their pinyin. The vendor's own spelling wins: it knows how a name is read."""
+
+    def spelled(entry: Entry) -> Entry:
+        plain = unicodedata.normalize("NFKC", entry.name)[:_LONGEST_NAME]
+        name = "".join(letter for letter in plain if letter.isprintable() and letter != " ")
+        initials, pinyin = entry.initials, entry.pinyin
+        if not pinyin:
+            from pypinyin import lazy_pinyin  # slow to import
+
+            syllables = lazy_pinyin(folded(name), errors=list)  # type: ignore[arg-type]  # its stub omits lists
+            initials, pinyin = initials or "".join(one[0] for one in syllables), "".join(syllables)
+        return entry._replace(name=name, initials=folded(initials), pinyin=folded(pinyin))
+
+    return [spelled(entry) for entry in entries]

@@ -1,0 +1,91 @@
+"""A dataset's answer: one vendor's rows, with what is unsure about them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ....contracts.answer import Attempt, Rows
+from ....contracts.arguments import CacheMode
+from ....contracts.datasets import Table
+from ....contracts.errors import RequestError, unknown_name
+from ....contracts.notices import Notice, coded
+from ....contracts.outcomes import Outcome
+from ....contracts.table import Plot, TableAnswer
+from ....policies.table_figures import breadth, percentiles
+from ....policies.table_rows import period, public_on, typed, unkept_terms, within_dates
+from ...routing.tables import JoinedTable
+from .request import Arguments
+
+
+def composed(
+    blank: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
+) -> TableAnswer:
+    records = sorted((typed(table, one) for one in got.records), key=lambda one: period(table.dated_by, one))
+    records, flaws = within_dates(table, arguments, records), []
+    if blank.as_of:
+        dated = [(public_on(table, one), one) for one in records]
+        records = [one for day, one in dated if day and day <= blank.as_of]
+        # A blank date marks a stage that is not final; the count of those would itself be later knowledge.
+        if any(day is None for day, _ in dated) and table.public_on in ("", table.dated_by):
+            flaws.append(
+                Notice("incomplete", "Rows without a readable date of publication were left out under as_of.")
+            )
+    if got.cut:
+        flaws.append(
+            Notice("incomplete", f"{provider} may have more rows than it gave. Ask for a shorter range.")
+        )
+    if got.failure:
+        flaws.append(
+            Notice("stale", f"These rows are from an earlier read. The refresh failed: {_said(got.failure)}.")
+        )
+    for term in unkept_terms(table, records):
+        flaws.append(Notice("outliers", f"{provider} did not keep to {term}: prices may not be as traded."))
+    answer = changed(
+        blank, source=provider, cache=got.cache, plot=Plot(table.dated_by, table.lines, table.bars)
+    )
+    answer = answer.with_notices(before=flaws, after=coded("remark", [table.note]))
+    if not records:
+        reason = f"None of {provider}'s rows falls on these dates, which does not prove that none exists."
+        return changed(answer, reason=reason, next_step="Try a wider range.")
+    figures = breadth if table.change_column else percentiles
+    return changed(
+        answer,
+        status="partial" if flaws else "available",
+        units={name: unit for name, unit in table.unit_of.items() if name in got.columns},
+        summary={} if got.cut else figures(table, records),
+        rows=Rows.of_records(got.columns, records),
+    )
+
+
+def without_rows(blank: TableAnswer, attempts: Sequence[Attempt], cache: CacheMode) -> TableAnswer:
+    failed = [one for one in attempts if one.outcome is not Outcome.OK]
+    said = "; ".join(dict.fromkeys(map(_said, failed))) or "the reply was empty a moment ago"
+    if failed and all(one.outcome is Outcome.UNSUPPORTED for one in failed):
+        step = "Get that permission from the vendor."
+        return changed(blank, status="unsupported", reason=f"{said}.", next_step=step)
+    reason = f"No rows could be read ({said}). This does not prove that there are none."
+    step = "Ask again with `cache = auto`." if cache == "only" else "Check the arguments, or try again later."
+    return changed(blank, reason=reason, next_step=step)
+
+
+def narrowed(answer: TableAnswer, fields: Sequence[str]) -> TableAnswer:
+    """Keep only these fields, and those that date a row."""
+    columns = answer.rows.columns
+    if not (fields and answer.rows.data and answer.plot):
+        return answer
+    for name in fields:
+        if name not in columns:
+            raise RequestError(unknown_name(f"field of {answer.source}'s {answer.name}", name, columns))
+    kept = [
+        *(name for name in answer.plot.dated_by.split() if name in columns and name not in fields),
+        *fields,
+    ]
+    units = {name: unit for name, unit in answer.units.items() if name in kept}
+    return changed(answer, rows=Rows.of_records(kept, answer.rows.records()), units=units)
+
+
+def changed(answer: TableAnswer, **changes: Any) -> TableAnswer:
+    return answer.model_copy(update=changes)
+
+
+def _said(attempt: Attempt) -> str:
+    return f"{attempt.provider}: {attempt.outcome}" + (f", {attempt.detail}" if attempt.detail else "")

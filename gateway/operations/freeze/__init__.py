@@ -1,0 +1,1 @@
+"""Reading from vendors into a new snapshot. The `snapshot` commands do this, so it is no `OPERATION`."""

@@ -1,0 +1,190 @@
+"""Reading symbols from vendors into a new snapshot, whole or as the tail of an earlier one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from importlib.metadata import version
+from pathlib import Path
+
+import anyio
+
+from ....contracts.answer import Attempt
+from ....contracts.errors import RequestError
+from ....contracts.instrument import Instrument, market_today
+from ....contracts.outcomes import Outcome
+from ....contracts.reading import Reading
+from ....policies.assessment import Assessment, assess
+from ....policies.calendar import DAY
+from ....policies.identity import not_served
+from ....policies.planning import Plan, make_plan
+from ...packaged_calendars import packaged_calendar
+from ...snapshots.frozen_days import FrozenDays
+from ...snapshots.joined_readings import spliced
+from ...snapshots.snapshot import Snapshot, SnapshotError
+from ...snapshots.symbol_rows import SymbolReport, failures, request_for
+from ...snapshots.writer import Writer, building, unfinished_end
+from ..operation import Context
+from .tables import Extras, add_extras, check_extras
+
+OVERLAP = timedelta(days=30)  # besides the days that every read looks back
+MAX_WAIT = 300  # seconds for one symbol, on pacing and short pauses
+
+_PASSING = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
+
+Progress = Callable[[int, int], None]  # symbols read, of those that this run has to read
+
+
+@dataclass(frozen=True)
+class Created:
+    snapshot: Snapshot | None  # None if incomplete symbols held it back
+    start: date
+    end: date
+    symbols: list[SymbolReport]
+    resumed: int
+    read_in_full: list[str]
+    unread: str | None = None  # why a statement or dataset held it back
+
+
+async def create(
+    context: Context,
+    folder: Path,
+    instruments: Sequence[Instrument],
+    start: date | None = None,
+    end: date | None = None,
+    *,
+    allow_partial: bool = False,
+    base: Snapshot | None = None,
+    extras: Extras | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Created:
+    clock, made_up = context.router.configuration.clock, context.router.configuration.origin == "sandbox"
+    wanted = list({one.symbol: one for one in instruments}.values())
+    if not wanted:
+        raise RequestError("No symbols were given. Name some codes, or give --symbols-file.")
+    if other := next((one for one in wanted if one.type == "other"), None):
+        raise RequestError(f"{not_served(other)} Leave it out.")
+    # By default, the last day that is over in every market.
+    end = end or unfinished_end(folder) or market_today("US", clock()) - DAY
+    if end > market_today("CN", clock()):
+        raise RequestError(f"The end, {end}, is still to come. Leave it out to end on the last finished day.")
+    if base and base.made_up != made_up:
+        step = "Add --sandbox" if base.made_up else "Leave out --sandbox"
+        raise SnapshotError(f"Made-up and real data cannot share a snapshot. {step} to update {base.name}.")
+    if base and end < base.end:
+        raise RequestError(f"The end, {end}, is before that of {base.name}, {base.end}. Give a later one.")
+    extras = extras or (Extras.of(base) if base else Extras())
+    start = _plan(context, wanted[0], start, end).start
+    await check_extras(context, extras, wanted, start, end)
+    with building(folder, start, end, made_up=made_up, inputs=base.id if base else "") as writer:
+        reports = {one.symbol: r for one in wanted if (r := writer.finished(one.symbol)) and r.complete}
+        left, resumed, in_full = [one for one in wanted if one.symbol not in reports], len(reports), []
+        for done, instrument in enumerate(left):
+            progress(done, len(left))
+            plan = _plan(context, instrument, start, end)
+            reports[instrument.symbol], anew = await _add(context, writer, base, plan)
+            if anew:
+                in_full.append(instrument.symbol)
+        progress(len(left), len(left))
+        complete = [one.complete for one in reports.values()]
+        has_data = any(one.source for one in reports.values())
+        publishes = all(complete) or (allow_partial and has_data)
+        unread = await add_extras(context, writer, extras, wanted, end, base) if publishes else None
+        snapshot = writer.publish(reports, clock()) if publishes and not unread else None
+    return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full, unread)
+
+
+def _plan(context: Context, instrument: Instrument, start: date | None, end: date) -> Plan:
+    request = request_for(instrument, end, end).model_copy(update={"start": start})
+    calendar = packaged_calendar(instrument.market)
+    return make_plan(request, instrument, instrument.basis, calendar, context.router.configuration.clock())
+
+
+async def _read(context: Context, plan: Plan) -> Assessment:
+    """Read a symbol, waiting out pacing. A passing failure that may have changed the data gets one retry."""
+    now, market = context.router.configuration.clock(), plan.instrument.market
+    if not context.router.providers.series_route(plan.query, None).series:
+        return assess(plan, Reading(plan.query.start, plan.query.end, now), packaged_calendar(market), now)
+    retried, waited = False, 0.0
+    while True:
+        assessment = await context.series.assessment(plan.basis, plan.request)
+        sound, ahead = _is_sound(assessment), _ahead(context, assessment)
+        passing = [
+            attempt
+            for name, attempt in failures(assessment).items()
+            if attempt.outcome in _PASSING and (name in ahead or not sound)
+        ]
+        waits = [_wait(context, one, waited) for one in passing if one.outcome == Outcome.RATE_LIMITED]
+        if waits and waited + min(waits) <= MAX_WAIT:
+            await anyio.sleep(min(waits))
+            waited += min(waits)
+        elif passing and not retried:
+            retried = True
+        else:
+            return assessment
+
+
+def _wait(context: Context, attempt: Attempt, waited: float) -> float:
+    if attempt.retry_at is None:
+        return max(1.0, waited)
+    return max(1.0, waited, (attempt.retry_at - context.router.configuration.clock()).total_seconds())
+
+
+def _is_sound(assessment: Assessment) -> bool:
+    return bool(assessment.choice and assessment.choice.settled and assessment.factors_cover_all)
+
+
+def _ahead(context: Context, assessment: Assessment) -> list[str]:
+    """Return the sources that rank above those that gave the values and the factors."""
+    if assessment.choice is None:
+        return []
+    route = context.router.providers.series_route(assessment.plan.query, None)
+    series, factors = ([one.name for one in sources] for sources in (route.series, route.factors))
+    served, of_factors = assessment.choice.primary.name, assessment.factors and assessment.factors.source
+    ahead = series[: series.index(served)] if served in series else series
+    if of_factors in factors:
+        ahead += [f"{name} factors" for name in factors[: factors.index(of_factors)]]
+    return ahead
+
+
+async def _add(
+    context: Context, writer: Writer, base: Snapshot | None, plan: Plan
+) -> tuple[SymbolReport, bool]:
+    """Add a symbol without losing any day that `base` holds. Also return whether all were read anew."""
+
+    def added(assessment: Assessment) -> SymbolReport:
+        return writer.add(assessment, _ahead(context, assessment))
+
+    symbol = plan.instrument.symbol
+    if base is None or (frozen := FrozenDays.of(base, symbol)) is None:
+        return added(await _read(context, plan)), True
+    route, cut = context.router.providers.series_route(plan.query, None), max(base.end - OVERLAP, plan.start)
+    tail = await _read(context, _plan(context, plan.instrument, cut, plan.end))
+    was_incomplete, poorer = symbol in base.manifest.incomplete, frozen.outrank(tail, route)
+    if not (was_incomplete or poorer or frozen.borrowed) and cut > plan.start:
+        whole = _extended(base, frozen.source, plan, tail)
+        if whole and frozen.survive_in(whole):
+            return added(whole), False
+    if was_incomplete or not poorer:
+        whole = tail if cut == plan.start else await _read(context, plan)
+        mends = was_incomplete and _is_sound(whole)
+        if frozen.survive_in(whole) and (mends or not frozen.outrank(whole, route)):
+            return added(whole), True
+    kept = frozen.continued(plan, tail)
+    report = writer.add(kept.assessment, _ahead(context, tail) or list(failures(tail)), kept.borrowed)
+    if not report.complete:
+        report = report.model_copy(update={"reason": f"{report.reason} {kept.obstacle}"})
+    return report, False
+
+
+def _extended(base: Snapshot, source: str, plan: Plan, tail: Assessment) -> Assessment | None:
+    """Join the tail to the frozen days, or return None where only a whole read will do."""
+    # Another release may have let through what this one repairs or refuses.
+    if base.manifest.written_by != version("crossquote"):
+        return None
+    old = base.reading(plan.instrument.symbol, reranked=False)
+    if old is None or not tail.choice or tail.choice.primary.name != source:
+        return None
+    if (reading := spliced(old, tail.reading, tail.plan.start)) is None:
+        return None
+    whole = assess(plan, reading, tail.calendar, reading.read_at)
+    return whole if _is_sound(whole) and whole.choice and whole.choice.primary.name == source else None

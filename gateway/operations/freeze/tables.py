@@ -1,0 +1,166 @@
+"""The statements and datasets that a snapshot freezes beside its prices."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from math import inf
+from typing import Self, get_args
+
+from ....contracts.answer import Rows
+from ....contracts.arguments import OTHER_NAMES
+from ....contracts.errors import RequestError, quoted, unknown_name
+from ....contracts.instrument import Instrument
+from ....policies.calendar import DAY
+from ....policies.statement_versions import Version
+from ....policies.table_rows import period
+from ....providers.catalog import Catalog
+from ...routing.read import Budget
+from ...snapshots.digests import Row
+from ...snapshots.frozen_tables import as_texts, dataset_entry, frozen_dataset, frozen_versions
+from ...snapshots.manifest import FrozenDataset, dataset_label
+from ...snapshots.snapshot import Snapshot
+from ...snapshots.writer import Writer
+from ..dataset import OPERATION as DATASET
+from ..dataset.request import DatasetRequest, checked, refuse_unknown, with_defaults
+from ..fundamentals.reading import StatementName, has_statements, usual_start
+from ..fundamentals.sources import Found, read_versions
+from ..operation import Context
+
+_KEEP_OR_REPLACE = "Update again later, or use `snapshot create` to take what vendors have now."
+
+
+@dataclass(frozen=True)
+class Extras:
+    statements: Sequence[str] = ()
+    datasets: Sequence[tuple[str, dict[str, str]]] = ()
+
+    @classmethod
+    def parse(cls, statements: Sequence[str], datasets: Sequence[str]) -> Self:
+        names = {name.strip().lower() for text in statements for name in text.split(",")}
+        if unknown := sorted(names.difference(get_args(StatementName))):
+            raise RequestError(unknown_name("statement", unknown[0], get_args(StatementName)))
+        chosen = {dataset_label(*one): one for one in map(_dataset, datasets)}
+        return cls(sorted(names), [chosen[label] for label in sorted(chosen)])
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> Self:
+        return cls(
+            snapshot.manifest.statements, [(one.name, one.given) for one in snapshot.manifest.datasets]
+        )
+
+
+def _dataset(text: str) -> tuple[str, dict[str, str]]:
+    try:
+        name, *pairs = shlex.split(text)
+        return name, dict(pair.split("=", 1) for pair in pairs)
+    except ValueError:
+        raise RequestError(f"Cannot read --dataset {quoted(text)}. Write 'NAME key=value ...'.") from None
+
+
+async def check_extras(
+    context: Context, extras: Extras, instruments: Sequence[Instrument], start: date, end: date
+) -> None:
+    for name, given in extras.datasets:
+        await _request(context, name, given, start, end)
+    if extras.statements and not any(map(has_statements, instruments)):
+        raise RequestError(
+            "Only mainland stocks have statements here. Name one, or leave out --fundamentals."
+        )
+
+
+async def _request(
+    context: Context, name: str, given: dict[str, str], start: date, end: date
+) -> DatasetRequest:
+    """Return a request past the cache, with the snapshot's range for the dates that were left out."""
+    dataset = context.catalog.dataset(name)
+    refuse_unknown(dataset, (OTHER_NAMES.get(key, key) for key in given))
+    found, _ = await checked(context, dataset, DatasetRequest.parse({**given, "dataset": name}))
+    if "start" in dataset.argument_names and start <= found.get("end", end):
+        found.setdefault("start", start)
+    calendar = await context.calendars.current("CN", context.budget())
+    last = min(end, calendar.final_through(context.router.configuration.clock()))
+    arguments = with_defaults(dataset, found, end, calendar.session_before(last + DAY), None)
+    return DatasetRequest(dataset=name, cache="refresh", **arguments)
+
+
+async def add_extras(
+    context: Context,
+    writer: Writer,
+    extras: Extras,
+    instruments: Sequence[Instrument],
+    end: date,
+    base: Snapshot | None,
+) -> str | None:
+    """Add them, or return why one could not be read whole. A hole here would pass for "none exists"."""
+    for name, given in extras.datasets:
+        answer = await context.run(DATASET, await _request(context, name, given, writer.start, end))
+        if answer.status not in ("available", "no_data"):
+            why = answer.reason or " ".join(answer.warnings)
+            return f"{dataset_label(name, given)} is {answer.status}. {why} {answer.next_step or ''}".strip()
+        entry = FrozenDataset(
+            name=answer.name,
+            given=given,
+            arguments=as_texts(answer.arguments),
+            columns=answer.rows.columns,
+            source=answer.source,
+            units=answer.units,
+            warnings=answer.warnings,
+        )
+        if base and (loss := _dataset_loss(context.catalog, base, entry, answer.rows)):
+            return f"{entry.label} {loss}. {_KEEP_OR_REPLACE}"
+        writer.datasets.append(entry)
+        cells = (
+            (entry.label, at, field, json.dumps(cell, ensure_ascii=False))
+            for at, row in enumerate(answer.rows.data)
+            for field, cell in zip(entry.columns, row, strict=True)
+        )
+        writer.append("datasets", cells)
+    writer.statements = list(extras.statements)
+    for symbol in sorted(one.symbol for one in instruments if has_statements(one)):
+        for statement in extras.statements:
+            # This reads all that a query on any of these days would, however long that takes.
+            first, budget = usual_start(writer.start), Budget(inf, "refresh")
+            found = await read_versions(context, symbol, statement, first, end, (), budget)
+            if found.problem or not found.versions:
+                why = (
+                    found.problem or f"{found.source} sent no rows, which does not show that there are none."
+                )
+                return f"the {statement} of {symbol} could not be read. {why}"
+            if base and (loss := _statement_loss(base, symbol, statement, found)):
+                return f"the {statement} of {symbol} {loss}. {_KEEP_OR_REPLACE}"
+            writer.append("fundamentals", _rows(symbol, statement, found.source, found.versions, end))
+    return None
+
+
+def _dataset_loss(catalog: Catalog, base: Snapshot, entry: FrozenDataset, rows: Rows) -> str | None:
+    tables, was = catalog.tables(entry.name), dataset_entry(base, entry.name, entry.given).source
+    if was and entry.source not in (was, next(iter(tables))):
+        return f"was frozen from {was}, and only {entry.source} answers now"
+    if was is None or entry.source != was or "start" not in tables[was].dataset.argument_names:
+        return None
+    before, after = (
+        {period(tables[was].dated_by, record) for record in table.records()}
+        for table in (frozen_dataset(base, entry.name, entry.given), rows)
+    )
+    lost = [when for when in before - after if when.strip("0-")]  # a row without a date may have got one
+    return f"no longer has its frozen rows of {min(lost)}" if lost else None
+
+
+def _statement_loss(base: Snapshot, symbol: str, statement: str, found: Found) -> str | None:
+    was, versions = frozen_versions(base, symbol, statement)
+    if was not in (None, found.source) and found.table.is_fallback:
+        return f"was frozen from {was}, and only {found.source} answers now"
+    lost = {one.period for one in versions} - {one.period for one in found.versions}
+    return f"no longer has its frozen period {min(lost)}" if lost else None
+
+
+def _rows(
+    symbol: str, statement: str, source: str | None, versions: list[Version], end: date
+) -> Iterator[Row]:
+    for one in versions:
+        if (one.announced or one.period) <= end:
+            for field, cell in sorted(one.row.items()):
+                value, text = (float(cell), None) if isinstance(cell, int | float) else (None, cell or None)
+                yield symbol, statement, one.period, one.announced, one.number, source, field, value, text

@@ -1,0 +1,115 @@
+"""Every version of a company's statement, from the first vendor that has one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+
+from ....contracts.answer import Attempt, CacheInfo
+from ....contracts.datasets import Statement
+from ....contracts.instrument import market_today
+from ....contracts.outcomes import Outcome, invalid
+from ....policies.statement_versions import Version, due_day, period_of, quarter_ends, versions_of
+from ....policies.table_rows import Record, filled_params, is_same_code
+from ...routing.read import Budget
+from ...routing.tables import JoinedTable, TableQuery, TableRead, by_provider
+from ..operation import Context
+
+
+@dataclass
+class Found:
+    source: str | None
+    table: Statement
+    versions: list[Version] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
+    cache: CacheInfo = field(default_factory=CacheInfo)
+    problem: str | None = None  # with versions, they are stale or some periods are lacking
+    unsupported: bool = False
+    fallback: str | None = None  # why the first vendor did not serve
+
+
+async def read_versions(
+    context: Context,
+    symbol: str,
+    statement: str,
+    first: date,
+    last: date,
+    fields: Sequence[str],
+    budget: Budget,
+) -> Found:
+    tables = _tables_for(context.catalog.statements(statement), symbol, fields)
+    providers, best = context.router.providers.named(tables), next(iter(tables))
+    if not (enabled := [one for one in providers if one.enabled]):
+        step = next((one.to_enable for one in providers if one.name == best), "install it")
+        return Found(best, tables[best], problem=f"{best}: unsupported (is off: {step}).", unsupported=True)
+    today = market_today("CN", context.router.configuration.clock())
+    route = [
+        [(one, query) for query in _queries(tables[one.name], symbol, first, last, today)] for one in enabled
+    ]
+    read = TableRead(will_do=lambda name, joined: bool(_found(name, tables[name], joined).versions))
+    got = by_provider(await context.router.ask(read, route, budget))
+    # A vendor that is asked by quarter has no request for a range before its first.
+    asked = [_found(one.name, tables[one.name], got.get(one.name, JoinedTable())) for one in enabled]
+    found = next((one for one in asked if one.versions), asked[-1])
+    if found is not asked[0] and asked[0].attempts:
+        why = asked[0].problem or f"{asked[0].source} sent no rows."
+        found.fallback = f"{why} {found.source} was asked instead; its fields differ."
+    found.attempts = [attempt for one in asked for attempt in one.attempts]
+    return found
+
+
+def _tables_for(tables: dict[str, Statement], symbol: str, fields: Sequence[str]) -> dict[str, Statement]:
+    """Return the tables to ask. Vendors name their figures differently, so naming some settles which."""
+    exchange = symbol.rpartition(".")[2]
+    able = [(name, one) for name, one in tables.items() if one.exchanges is None or exchange in one.exchanges]
+    if list(fields) in ([], ["all"]):
+        return dict(able)
+    has_them = [(name, one) for name, one in able[1:] if set(one.usual_fields.split()).intersection(fields)]
+    return dict((has_them or able)[:1])
+
+
+def _queries(table: Statement, symbol: str, first: date, last: date, today: date) -> list[TableQuery]:
+    since, queries = table.quarterly_since, []
+    periods = quarter_ends(max(first, since), last)[::-1] if since else [None]
+    for period in periods:
+        values = {"code": symbol} | (
+            {"year": str(period.year), "quarter": str(period.month // 3)} if period else {}
+        )
+        last_day, check = due_day(period) if period else today, partial(_check, table, symbol, period)
+        for templates in table.params:
+            params = filled_params(templates, values)
+            queries.append(
+                TableQuery(table.api, params, table.fields.split(), table.page_rows, last_day, check)
+            )
+    return queries
+
+
+def _check(table: Statement, symbol: str, period: date | None, rows: list[Record]) -> bool:
+    if not all(is_same_code(row.get(table.code_column), symbol) and period_of(row) for row in rows):
+        raise invalid("sent rows that name another company or no period")
+    if period and any(period_of(row) != period for row in rows):
+        raise invalid(f"answered for another period than {period}")
+    return True
+
+
+def _found(source: str, table: Statement, got: JoinedTable) -> Found:
+    found = Found(source, table, attempts=got.attempts, cache=got.cache)
+    if got.failure:
+        found.problem = f"{source}: {got.failure.outcome.value} ({got.failure.detail or 'no detail'})."
+        found.unsupported = got.failure.outcome is Outcome.UNSUPPORTED
+    elif got.cut:
+        found.problem = f"{source} has more rows than could be read."
+    # Without every type of report, a restated figure could pass for the original.
+    if table.quarterly_since or not (got.has_hole or got.cut):
+        found.versions = versions_of(
+            map(_with_numbers, got.records) if table.numbers_as_text else got.records
+        )
+    return found
+
+
+def _with_numbers(row: Record) -> Record:
+    for name, cell in row.items():
+        with suppress(ValueError):
+            row[name] = float(cell) if cell else None
+    return row

@@ -1,0 +1,139 @@
+"""What an operation is, what it is given, and the rules that hold around every one."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+import anyio
+
+from ...contracts.answer import Origin, Result
+from ...contracts.arguments import CacheMode, Request
+from ...contracts.errors import RequestError
+from ...contracts.instrument import Basis, InstrumentType, Market
+from ...contracts.notices import Notice, coded
+from ...policies import messages
+from ...policies.strictness import insist
+from ...providers.catalog import Catalog
+from ..names.index import NameIndex
+from ..names.resolver import Identified, NameResolver
+from ..routing.activity import Activity
+from ..routing.calendars import Calendars
+from ..routing.read import Budget
+from ..routing.router import Router
+from ..routing.series.reader import SeriesReader
+from ..storage.linked_tables import LinkedTables
+
+if TYPE_CHECKING:
+    from ..snapshots.snapshot import Snapshot
+
+R = TypeVar("R", bound=Request)
+A = TypeVar("A")
+
+
+class Tool(NamedTuple):
+    """What a model is told of an operation over MCP."""
+
+    name: str
+    description: str
+    use: str  # a few words for the server's instructions
+    guide: str = ""  # what `describe` says of it, on request
+    # A model reads every schema on every turn, so it gets these few hints and not the fields' help.
+    hints: Mapping[str, str] = {}
+    unlisted: tuple[str, ...] = ()  # arguments that are accepted, but left out of the schema
+    leads_with_first_rows: bool = False  # a long table is shown by its first rows, and not its last
+
+
+@dataclass(frozen=True)
+class Operation(Generic[R, A]):
+    name: str
+    request: type[R]
+    answer: type[A]
+    run: Callable[[R, "Context"], Awaitable[A]]
+    # This answers from a snapshot in the place of `run`. Without it, the operation is refused there.
+    replay: Callable[[R, "Context", "Snapshot"], Awaitable[A]] | None = None
+    summary: str | None = None  # the help of its command; without one it has no command
+    tool: Tool | None = None
+    has_chart: bool = False
+    # This gives the step that would let a provider serve it, or None if one does.
+    to_enable: Callable[["Context"], str | None] = lambda _: None
+    cost: Callable[[R], int] = lambda _: 1  # in calls of a client's allowance
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an operation works with: the gateway's parts, and the terms of the request."""
+
+    router: Router
+    calendars: Calendars
+    series: SeriesReader
+    catalog: Catalog
+    names: NameIndex
+    resolver: NameResolver
+    tables: LinkedTables
+    activity: Activity
+    query_slots: anyio.Semaphore
+    snapshot: "Snapshot | None"
+    ceiling: date | None  # the gateway's `as_of`, which no request can lift
+
+    strict: bool = False
+    as_of: date | None = None
+    cache: CacheMode = "auto"
+    on_progress: Callable[[int, int], None] = lambda done, total: None
+
+    async def run(self, operation: Operation[R, A], request: R) -> A:
+        """Run an operation under `as_of`, `cache`, `strict` and the snapshot. Every shell calls this."""
+        if not self._allows(operation):
+            raise RequestError("This needs live vendors. Start without `snapshot` and `as_of`.")
+        given = vars(request)
+        as_of = min(filter(None, (given.get("as_of"), self.ceiling)), default=None)
+        if given.get("as_of", as_of) != as_of:
+            request = request.model_copy(update={"as_of": as_of})
+        strict, cache = self.strict or given.get("strict", False), given.get("cache", "auto")
+        context = replace(self, as_of=as_of, strict=strict, cache=cache)
+        if self.snapshot and cache == "refresh":
+            raise RequestError("A snapshot never changes, so it cannot be refreshed. Leave out `cache`.")
+        answer: Any
+        if self.snapshot and operation.replay:
+            answer = await operation.replay(request, context, self.snapshot)
+        else:
+            answer = await operation.run(request, context)
+        if isinstance(answer, Result):
+            if "as_of" in given and as_of and as_of == self.ceiling:
+                answer = answer.with_notices(after=[messages.ceiling(as_of)])
+            if strict:
+                insist(operation.name, answer)
+        return answer  # type: ignore[no-any-return]
+
+    def to_enable(self, operation: Operation[Any, Any]) -> str | None:
+        """Return what the user must do before this operation can work, or None if it can."""
+        if not self._allows(operation):
+            return "start without `snapshot` and `as_of`"
+        return None if self.snapshot else operation.to_enable(self)
+
+    def _allows(self, operation: Operation[Any, Any]) -> bool:
+        """An operation that can keep to neither a snapshot nor a day knows only the present."""
+        keeps_to_day = self.ceiling is None or "as_of" in operation.request.model_fields
+        return operation.replay is not None or (self.snapshot is None and keeps_to_day)
+
+    def budget(self) -> Budget:
+        """Start the deadline. Names are looked up before this, since a list has a deadline of its own."""
+        return Budget(self.router.budget().deadline, self.cache)
+
+    async def identify(
+        self, code: str, basis: Basis | None, market: Market | None = None, type: InstrumentType | None = None
+    ) -> Identified:
+        """Return what a code or name means. Today's lists are not downloaded for a day in the past."""
+        download = self.cache != "only" and self.as_of is None
+        return await self.resolver.identify(code, basis, market, type, download=download)
+
+    @property
+    def origin(self) -> Origin:
+        return "snapshot" if self.snapshot else self.router.configuration.origin
+
+    @property
+    def made_up(self) -> list[Notice]:
+        """The notice that the numbers are the sandbox's, if they are."""
+        if self.snapshot:
+            return coded("made_up", [messages.MADE_UP_SNAPSHOT] if self.snapshot.made_up else [])
+        return coded("made_up", [messages.SANDBOX] if self.origin == "sandbox" else [])

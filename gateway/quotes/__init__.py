@@ -1,1 +1,0 @@
-"""Latest quotes, asked for once or watched."""

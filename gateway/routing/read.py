@@ -1,0 +1,107 @@
+"""What the router must know of one kind of vendor read, and what it gives back."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import ClassVar, Generic, Literal, TypeVar
+
+import anyio
+
+from ...bridges.call import Call
+from ...contracts.answer import Attempt, CacheInfo
+from ...contracts.arguments import CacheMode
+from ...contracts.capability import Pace
+from ...policies.selection import AT_ONCE
+from ..storage.cache import CachePolicy
+from .registry import ConfiguredProvider
+
+Q = TypeVar("Q")  # what one provider is asked
+V = TypeVar("V")  # what it answers
+
+# Tiers, in order. The requests of one are made together, and the next is asked for what is still lacking.
+Route = Sequence[Sequence[tuple[ConfiguredProvider, Q]]]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """What one request may spend on vendors."""
+
+    deadline: float  # on anyio's clock
+    cache: CacheMode = "auto"
+    # However often a host fails to connect within one request, that counts as one failure.
+    unreachable_hosts: set[str] = field(default_factory=set)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - anyio.current_time()
+
+
+@dataclass(frozen=True)
+class Sourced(Generic[Q, V]):
+    """What came of one request to one provider."""
+
+    provider: ConfiguredProvider
+    query: Q
+    value: V | None = None  # None if the attempt failed and the cache has no stale value to stand in
+    attempt: Attempt | None = None  # None if the cache answered, or if `cache = only` allowed none
+    cache: CacheInfo = field(default_factory=CacheInfo)
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.value is not None and self.cache.state != "stale"
+
+
+class Read(Generic[Q, V]):
+    """One kind of vendor read. A subclass gives `purpose` and `fetch`, and overrides what else differs."""
+
+    purpose: ClassVar[str]  # in logs and metrics
+    cache: CachePolicy[V] | None = None
+    # What becomes of a provider that failed at this request earlier, or whose host seems unreachable:
+    # "last" asks it after all others, "probe" in its place but seldom, and "ask" as if it had not failed.
+    after_failure: ClassVar[Literal["last", "probe", "ask"]] = "last"
+    # The requests of a tier are parts of one answer. They go one by one, and stop at the first failure.
+    in_sequence: ClassVar[bool] = False
+
+    async def fetch(self, provider: ConfiguredProvider, query: Q, call: Call) -> V:
+        raise NotImplementedError
+
+    def key(self, query: Q) -> str:
+        """Name the query, in the cache and among the requests that have failed."""
+        return f"{self.purpose}/{query}"
+
+    def cache_key(self, provider: ConfiguredProvider, query: Q) -> str:
+        return f"{provider.identity}/{self.key(query)}"
+
+    def check(self, query: Q, value: V) -> V:
+        """Return the value to use and store, or raise `VendorFailure` for one that was not asked for."""
+        return value
+
+    def enough(self, query: Q, got: Sequence[Sourced[Q, V]]) -> bool:
+        """Return whether what has come makes this query needless."""
+        return any(one.is_fresh for one in got)
+
+    def split(self, provider: ConfiguredProvider, query: Q, got: Sequence[Sourced[Q, V]]) -> Iterable[Q]:
+        """Return the requests that this provider needs for what is still lacking of the query."""
+        return [] if self.enough(query, got) else [query]
+
+    def graded(self, value: V, attempt: Attempt) -> Attempt:
+        """Return the attempt, marked as empty or partial if its value is."""
+        return attempt
+
+    def is_settled(self, query: Q, value: V, read_at: float) -> bool:
+        """Return whether the value can no longer change. Any other is reused only briefly."""
+        return False
+
+    def pace(self, provider: ConfiguredProvider) -> Pace | None:
+        """Return the pace of the host that is asked, if that is not the provider's usual one."""
+        return None
+
+    def symbol(self, query: Q) -> str | None:
+        """Return the one symbol that the query is about, for the log."""
+        return None
+
+
+def in_tiers(ranked: Iterable[ConfiguredProvider], query: Q) -> Route[Q]:
+    """Return the usual route: the same query to each provider, tier by tier, and three at once."""
+    tiers = ([(one, query) for one in tier] for _, tier in groupby(ranked, key=lambda one: one.tier))
+    return [tier[first : first + AT_ONCE] for tier in tiers for first in range(0, len(tier), AT_ONCE)]

@@ -1,0 +1,168 @@
+"""The attempts of one read of a series, and what they have brought so far."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import anyio
+
+from ....bridges.call import Call
+from ....contracts.answer import Attempt
+from ....contracts.outcomes import Outcome, VendorFailure
+from ....contracts.reading import Candidate, Source, SourcedFactors
+from ....contracts.request import Query
+from ....contracts.series import Factors, Series
+from ....policies.calendar import Calendar
+from ....policies.checks import checked, checked_factors
+from ....policies.planning import Plan
+from ....policies.ranking import Choice, choose
+from ...tasks import Pending
+from ..attempts import Backoff, RunningAttempt
+from ..calendars import CalendarUpdate
+from ..read import Budget, Read, V
+from ..registry import ConfiguredProvider, SeriesRoute
+from ..router import Router
+
+
+class _SeriesRead(Read[Query, Series]):
+    purpose = "series"
+
+    def __init__(self, calendar: Callable[[], Calendar], now: datetime) -> None:
+        self._calendar, self._now = calendar, now
+
+    async def fetch(self, provider: ConfiguredProvider, query: Query, call: Call) -> Series:
+        return await provider.adapter.series(query, call)
+
+    def key(self, query: Query) -> str:
+        return query.key
+
+    def check(self, query: Query, value: Series) -> Series:
+        series = checked(value, query, self._calendar(), self._now)
+        if not (series.bars or series.suspended or series.listed or series.delisted):
+            raise VendorFailure(Outcome.EMPTY, "has no rows for this code and range")
+        return series
+
+    def symbol(self, query: Query) -> str:
+        return query.instrument.symbol
+
+
+class _FactorRead(Read[Query, Factors]):
+    purpose = "factors"
+
+    async def fetch(self, provider: ConfiguredProvider, query: Query, call: Call) -> Factors:
+        return await provider.adapter.factors(query, call)
+
+    def key(self, query: Query) -> str:
+        return f"{query.key}/factors"
+
+    def check(self, query: Query, value: Factors) -> Factors:
+        return checked_factors(value, query)
+
+    def symbol(self, query: Query) -> str:
+        return query.instrument.symbol
+
+
+class SeriesAttempts:
+    def __init__(
+        self,
+        router: Router,
+        plan: Plan,
+        route: SeriesRoute,
+        calendar: Calendar,
+        now: datetime,
+        budget: Budget,
+        calendar_update: CalendarUpdate | None = None,  # shared with other reads
+    ) -> None:
+        self.plan, self.route, self.now, self.budget = plan, route, now, budget
+        self.series: dict[str, RunningAttempt[Series]] = {}
+        self.factors: dict[str, RunningAttempt[Factors]] = {}
+        self.calendar_update = calendar_update
+        self._providers, self._attempts, self._calendar = router.providers, router.attempts, calendar
+        self._series_read, self._factor_read = _SeriesRead(lambda: self.calendar, now), _FactorRead()
+        self._changed = anyio.Event()
+        self._chosen: tuple[object, Choice | None] = (None, None)
+        self._awaited: list[Pending[Any]] = []
+        if calendar_update:
+            self._watch(calendar_update.flight)
+
+    @property
+    def own(self) -> list[RunningAttempt[Any]]:
+        return [*self.series.values(), *self.factors.values()]
+
+    @property
+    def all_done(self) -> bool:
+        return all(one.done for one in self._awaited)
+
+    @property
+    def calendar(self) -> Calendar:
+        return (self.calendar_update and self.calendar_update.flight.value) or self._calendar
+
+    @property
+    def candidates(self) -> tuple[Candidate, ...]:
+        asked = ((source, self.series.get(source.name)) for source in self.route.series)
+        return tuple(Candidate(source, one.value) for source, one in asked if one and one.value)
+
+    @property
+    def choice(self) -> Choice | None:
+        candidates = self.candidates
+        if self._chosen[0] != (state := (len(candidates), id(self.calendar))):
+            self._chosen = (state, choose(self.plan, candidates, self.calendar, self.now))
+        return self._chosen[1]
+
+    def brings_factors(self, source: Source) -> bool:
+        """Return whether one read gives this provider's series and its factors."""
+        provider = self._providers[source.name]
+        together = provider.adapter.factors_come_with_series and provider.serves(self.plan.query)
+        return together and source in self.route.factors
+
+    def sourced(self, source: Source, factors: Factors) -> SourcedFactors:
+        from_nav = self.plan.basis == "market_price" and self._providers[source.name].adapter.factors_from_nav
+        return SourcedFactors(source.name, factors, from_nav, source.upstream)
+
+    def graded(self, source: Source) -> Attempt:
+        """Return the attempt at the series, which is `ok` only if that is complete."""
+        attempt, choice = self.series[source.name].report(), self.choice
+        own = next((one for one in choice.ranked if one.name == source.name), None) if choice else None
+        if own is None or own.complete:
+            return attempt
+        if not own.bars:
+            return attempt.with_outcome(Outcome.EMPTY, "has no rows in the range")
+        return attempt.with_outcome(Outcome.PARTIAL, f"lacks {len(own.covered.unexplained)} trading day(s)")
+
+    async def backoff(self, source: Source, *, factors: bool = False) -> Backoff | None:
+        return await self._attempts.backoff(*self._request(source, factors))
+
+    async def claim_probe(self, source: Source, *, factors: bool = False) -> bool:
+        return await self._attempts.claim_probe(*self._request(source, factors))
+
+    def ask_series(self, source: Source, deadline: float) -> None:
+        if source.name not in self.series:
+            self.series[source.name] = self._start(self._series_read, source, deadline)
+
+    def ask_factors(self, source: Source, deadline: float) -> None:
+        if self.brings_factors(source):
+            self.ask_series(source, deadline)
+        else:
+            self.factors[source.name] = self._start(self._factor_read, source, deadline)
+
+    async def wait(self, until: float) -> None:
+        """Wait until an attempt ends. A defect in one is raised here."""
+        with anyio.CancelScope(deadline=until):
+            await self._changed.wait()
+            self._changed = anyio.Event()
+        for one in self._awaited:
+            if one.error:
+                raise one.error
+
+    def _request(self, source: Source, factors: bool) -> tuple[Read[Query, Any], ConfiguredProvider, Query]:
+        read = self._factor_read if factors and not self.brings_factors(source) else self._series_read
+        return read, self._providers[source.name], self.plan.query
+
+    def _start(self, read: Read[Query, V], source: Source, deadline: float) -> RunningAttempt[V]:
+        provider, unreachable = self._providers[source.name], self.budget.unreachable_hosts
+        self._watch(running := self._attempts.start(read, provider, self.plan.query, deadline, unreachable))
+        return running
+
+    def _watch(self, pending: Pending[Any]) -> None:
+        self._awaited.append(pending)
+        pending.listeners.append(lambda: self._changed.set())

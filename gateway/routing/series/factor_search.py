@@ -1,0 +1,162 @@
+"""Finding splits and distributions alongside the prices: the best-ranked source first, others if it fails."""
+
+from math import inf
+from typing import Any
+
+import anyio
+
+from ....contracts.answer import Attempt
+from ....contracts.outcomes import Outcome
+from ....contracts.reading import Source, SourcedFactors
+from ....contracts.series import Series
+from ....policies.adjustment import ValidFactors
+from ....policies.assessment import covers_all, doubts_closes, factors_for
+from ....policies.ranking import Choice
+from ....policies.selection import AT_ONCE
+from ..attempts import Backoff, RunningAttempt
+from .attempts import SeriesAttempts
+
+
+class FactorSearch:
+    def __init__(self, attempts: SeriesAttempts, deadline: float, grace: float) -> None:
+        self._attempts, self._deadline, self._grace = attempts, deadline, grace
+        self._sources = attempts.route.factors if attempts.plan.has_events else ()
+        self._backoffs: dict[str, Backoff] = {}
+        self._waiting: list[Source] = []
+        self._ask_next_at = 0.0
+        self._last_weighed: tuple[Choice, int, ValidFactors | None] | None = None
+
+    async def prepare(self) -> None:
+        for source in self._sources:
+            if backoff := await self._attempts.backoff(source, factors=True):
+                self._backoffs[source.name] = backoff
+        avoided = [
+            s for s in self._sources if (backoff := self._backoffs.get(s.name)) and backoff.kind == "avoided"
+        ]
+        self._waiting = [s for s in self._sources if s.name not in self._backoffs]
+        self._waiting += avoided if self._attempts.plan.needs_factors else []
+
+    @property
+    def found(self) -> tuple[SourcedFactors, ...]:
+        values = (
+            (source, running.value) for source in self._sources if (running := self._attempt_on(source))
+        )
+        factors = (
+            (source, value.factors if isinstance(value, Series) else value) for source, value in values
+        )
+        return tuple(self._attempts.sourced(source, one) for source, one in factors if one)
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        reports = []
+        for source in self._sources:
+            if running := self._attempt_on(source):
+                bare = isinstance(running.value, Series) and running.value.factors is None
+                reports.append(running.report().model_copy(update={"outcome": Outcome.EMPTY} if bare else {}))
+            elif backoff := self._backoffs.get(source.name):
+                reports.append(backoff.attempt)
+        return [attempt.model_copy(update={"purpose": "factors"}) for attempt in reports]
+
+    @property
+    def doubts_closes(self) -> bool:
+        choice = self._attempts.choice
+        return choice is not None and doubts_closes(self._weighed(choice), choice)
+
+    async def advance(self, *, prices_read: bool = False) -> float:
+        """Ask the next source if that is due, and return when to look again."""
+        while self._waiting and anyio.current_time() < self._deadline:
+            best = self._best_in_hand(prices_read)
+            source = self._waiting[0]
+            # Factors that came with some prices do not excuse a better-ranked source.
+            if best and (source.name in self._backoffs or not self._outranks(source, best)):
+                break
+            pending = any(self._outranks(other, source.name) for other in self._pending())
+            avoided = source.name in self._backoffs
+            if (pending or (avoided and self._pending())) and anyio.current_time() < self._ask_next_at:
+                return self._ask_next_at
+            if not self._make_room(source):
+                break
+            del self._waiting[0]
+            if (
+                self._attempt_on(source)
+                or not avoided
+                or await self._attempts.claim_probe(source, factors=True)
+            ):
+                self._attempts.ask_factors(source, self._deadline)
+                self._ask_next_at = anyio.current_time() + self._grace
+        return inf
+
+    async def finish(self, patience_ends: float, cutoff: float, *, until_doubt: bool = False) -> None:
+        """Wait for factors. Needed ones may use the whole deadline, if none in hand settle the range.
+
+        This returns early if late prices unsettle the choice, while there is still time to call witnesses.
+        With `until_doubt`, it does so too if the events in hand put closes in doubt.
+        """
+        was_settled = self._attempts.choice is not None and self._attempts.choice.settled
+        self._lift_disproved_pauses()
+        while (
+            (choice := self._attempts.choice) and choice.primary.bars and (choice.settled or not was_settled)
+        ):
+            look_again = await self.advance(prices_read=True)
+            best = self._best_in_hand(prices_read=True)
+            if not any(best is None or self._outranks(source, best) for source in self._pending()):
+                return
+            if until_doubt and self.doubts_closes:
+                return
+            factors = self._weighed(choice)
+            usable = factors and covers_all(factors, choice, but_last=True)
+            until = cutoff if self._attempts.plan.needs_factors and not usable else patience_ends
+            if anyio.current_time() >= until:
+                return
+            await self._attempts.wait(min(until, look_again))
+
+    def _make_room(self, source: Source) -> bool:
+        """A read that also brings prices counts among its tier's three. A late one gives up its place."""
+        attempts = self._attempts
+        tier = (attempts.series.get(one.name) for one in attempts.route.series if one.tier == source.tier)
+        running = [one for one in tier if one and not one.done and not one.call.scope.cancel_called]
+        if len(running) < AT_ONCE or not attempts.brings_factors(source) or self._attempt_on(source):
+            return True
+        late = [one for one in running if one.call.late]
+        if late:
+            late[-1].call.scope.cancel()
+        return bool(late)
+
+    def _lift_disproved_pauses(self) -> None:
+        """A paused host that has just given prices, as their only source, is evidently within reach."""
+        for candidate in self._attempts.candidates:
+            if (backoff := self._backoffs.get(candidate.source.name)) and backoff.kind == "unreachable":
+                del self._backoffs[candidate.source.name]
+                self._waiting.append(candidate.source)
+
+    def _best_in_hand(self, prices_read: bool) -> str | None:
+        """Return the source whose factors would do. Until the prices are read, any will."""
+        found, choice = self.found, self._attempts.choice
+        if not (prices_read and choice):
+            return found[0].source if found else None
+        factors = self._weighed(choice)
+        return factors.source if factors and covers_all(factors, choice) else None
+
+    def _weighed(self, choice: Choice) -> ValidFactors | None:
+        """Return the factors for this choice. They are weighed again only once more has arrived."""
+        found, last = self.found, self._last_weighed
+        if last is None or last[0] is not choice or last[1] != len(found):
+            last = self._last_weighed = (
+                choice,
+                len(found),
+                factors_for(choice, found, self._attempts.candidates),
+            )
+        return last[2]
+
+    def _outranks(self, source: Source, other: str) -> bool:
+        names = [one.name for one in self._sources]
+        return other not in names or names.index(source.name) < names.index(other)
+
+    def _pending(self) -> list[Source]:
+        return [
+            source for source in self._sources if (running := self._attempt_on(source)) and not running.done
+        ]
+
+    def _attempt_on(self, source: Source) -> RunningAttempt[Any] | None:
+        attempts = self._attempts
+        return (attempts.series if attempts.brings_factors(source) else attempts.factors).get(source.name)

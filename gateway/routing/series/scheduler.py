@@ -1,0 +1,188 @@
+"""Asks for a series in tiers, three providers at once, and calls more witnesses into a conflict."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import inf
+
+import anyio
+
+from ....contracts.answer import Attempt
+from ....contracts.outcomes import Outcome
+from ....contracts.reading import Reading, Source
+from ....policies import selection
+from ...settings import Routing
+from ..attempts import WIND_DOWN, Backoff
+from .attempts import SeriesAttempts
+from .factor_search import FactorSearch
+
+
+class Scheduler:
+    def __init__(self, attempts: SeriesAttempts, routing: Routing) -> None:
+        self._attempts, self._grace = attempts, routing.grace
+        self._wind_down = min(WIND_DOWN, routing.deadline / 10)
+        self._deadline = attempts.budget.deadline - self._wind_down
+        self._factors = FactorSearch(attempts, self._deadline, routing.grace)
+        self._backoffs: dict[str, Backoff] = {}
+        self._patience_ends = inf
+
+    async def run(self) -> Reading:
+        attempts = self._attempts
+        try:
+            await self._ask()
+            await attempts.wait(-inf)
+        except BaseException:
+            for unwanted in attempts.own:
+                unwanted.call.scope.cancel()
+            raise
+        for late in attempts.own:
+            if not late.done:
+                late.call.leave_behind()
+        return self._reading()
+
+    async def _ask(self) -> None:
+        attempts, cutoff = self._attempts, self._deadline + self._wind_down / 2
+        await self._factors.prepare()
+        while True:
+            await self._read_series()
+            was_settled = self._settled
+            for source in attempts.route.series:
+                if (one := attempts.series.get(source.name)) and not (
+                    one.done or attempts.brings_factors(source)
+                ):
+                    one.call.leave_behind()
+            patience_ends = min(self._patience_ends, self._after_grace(), cutoff)
+            await self._factors.finish(patience_ends, cutoff, until_doubt=was_settled)
+            if was_settled and self._factors.doubts_closes:
+                await self._call_witnesses()
+                await self._factors.finish(min(self._after_grace(), cutoff), cutoff)
+            # Prices that arrive during the wait for factors can open a conflict, which calls for witnesses.
+            if self._settled or not was_settled:
+                break
+        await self._wait_for_calendar()
+
+    async def _read_series(self) -> None:
+        sources = self._attempts.route.series
+        for source in sources:
+            if backoff := await self._attempts.backoff(source):
+                self._backoffs[source.name] = backoff
+        tiers = selection.in_tiers(source for source in sources if source.name not in self._backoffs)
+        in_reserve = [
+            s for s in sources if (backoff := self._backoffs.get(s.name)) and backoff.kind != "refused"
+        ]
+        for index, tier in enumerate(tiers, start=1):
+            await self._tier(tier, later_tier=index < len(tiers) or bool(in_reserve))
+            if self._settled:
+                return
+        # A host that is paused as unreachable is tried only as the sole source of the prices.
+        has_rows = bool(self._attempts.choice and self._attempts.choice.primary.bars)
+        last_resorts = [s for s in in_reserve if not has_rows or self._backoffs[s.name].kind == "avoided"]
+        crowded_out = [s for tier in tiers for s in tier if s.name not in self._attempts.series]
+        has_complete = self._has_complete(sources)
+        if last_resorts or crowded_out or not has_complete:
+            rest = [*crowded_out, *last_resorts, *self._running(sources)]
+            await self._tier(rest, later_tier=False, only_grace=has_complete)
+
+    async def _call_witnesses(self) -> None:
+        """A move that looks like a fault may be real, so the remaining sources are asked for its closes."""
+        attempts, sources = self._attempts, self._attempts.route.series
+        waiting = [
+            s for s in sources if not (backoff := self._backoffs.get(s.name)) or backoff.kind == "avoided"
+        ]
+        until = min(self._after_grace(), self._deadline)
+        while anyio.current_time() < until and self._factors.doubts_closes:
+            running = self._running(sources)
+            busy = Counter(source.tier for source in running)
+            if free := [
+                s for s in waiting if s.name not in attempts.series and busy[s.tier] < selection.AT_ONCE
+            ]:
+                waiting.remove(await self._ask_next(free, self._deadline))
+                until = min(self._after_grace(), self._deadline)
+            elif running:
+                await attempts.wait(min(until, await self._factors.advance(prices_read=True)))
+            else:
+                return
+
+    async def _wait_for_calendar(self) -> None:
+        """Grace runs from the start of the calendar's read, so a hung one does not slow all who share it."""
+        if (update := self._attempts.calendar_update) and self._attempts.candidates:
+            until = min(update.flight.began + self._grace, self._deadline)
+            while not update.flight.done and anyio.current_time() < until:
+                await self._attempts.wait(until)
+
+    async def _tier(self, sources: Sequence[Source], *, later_tier: bool, only_grace: bool = False) -> None:
+        attempts, now = self._attempts, anyio.current_time()
+        until = now + selection.tier_budget(self._deadline - now, later_tier=later_tier)
+        cutoff = until + self._wind_down / 2
+        waiting = list(sources)
+        self._patience_ends = inf
+        while True:
+            waiting = [source for source in waiting if source.name not in attempts.series]
+            running, choice = self._running(sources), attempts.choice
+            in_time = anyio.current_time() < (min(until, self._patience_ends) if self._settled else until)
+            can_ask = waiting and in_time and selection.free_slots(choice, len(running), sources) > 0
+            if selection.cannot_be_bettered(choice, [*running, *(waiting if can_ask else ())]):
+                return
+            if can_ask:
+                await self._ask_next(waiting, until)
+                continue
+            if self._patience_ends == inf and (only_grace or self._settled or self._has_complete(sources)):
+                self._patience_ends = self._after_grace()
+            if not running or anyio.current_time() >= min(cutoff, self._patience_ends):
+                return
+            await attempts.wait(min(cutoff, self._patience_ends, await self._factors.advance()))
+
+    async def _ask_next(self, waiting: list[Source], until: float) -> Source:
+        """Take the next source from `waiting`, ask it unless it is held back, and return it."""
+        attempts = self._attempts
+        asked = ((source, attempts.series.get(source.name)) for source in attempts.route.series)
+        in_play = [source.upstream for source, one in asked if one and (one.value or not one.done)]
+        source = selection.next_to_ask(waiting, in_play)
+        waiting.remove(source)
+        if source.name in self._backoffs and not await attempts.claim_probe(source):
+            return source
+        needed_for_factors = attempts.plan.needs_factors and attempts.brings_factors(source)
+        attempts.ask_series(source, self._deadline if needed_for_factors else until)
+        if not self._settled:
+            self._patience_ends = inf  # a witness called into a conflict gets its own grace
+        return source
+
+    @property
+    def _settled(self) -> bool:
+        return self._attempts.choice is not None and self._attempts.choice.settled
+
+    def _has_complete(self, sources: Sequence[Source]) -> bool:
+        choice = self._attempts.choice
+        return choice is not None and any(r.complete and r.candidate.source in sources for r in choice.ranked)
+
+    def _running(self, sources: Sequence[Source]) -> list[Source]:
+        return [
+            source for source in sources if (one := self._attempts.series.get(source.name)) and not one.done
+        ]
+
+    def _after_grace(self) -> float:
+        return anyio.current_time() + self._grace
+
+    def _reading(self) -> Reading:
+        attempts, plan = self._attempts, self._attempts.plan
+        supporting = self._factors.attempts
+        if update := attempts.calendar_update:
+            supporting += [one.model_copy(update={"purpose": "calendar"}) for one in update.dispatch.attempts]
+        return Reading(
+            start=plan.start,
+            end=plan.last_day,
+            read_at=attempts.now,
+            candidates=attempts.candidates,
+            factors=self._factors.found,
+            waited_for_factors=plan.needs_factors,
+            attempts=tuple(filter(None, map(self._attempt, attempts.route.series))),
+            supporting_attempts=tuple(supporting),
+        )
+
+    def _attempt(self, source: Source) -> Attempt | None:
+        if source.name not in self._attempts.series:
+            if backoff := self._backoffs.get(source.name):
+                return backoff.attempt
+            detail = "the deadline passed before its turn"
+            unasked = Attempt(provider=source.name, tier=source.tier, outcome=Outcome.LATE, detail=detail)
+            return None if self._settled else unasked
+        return self._attempts.graded(source)

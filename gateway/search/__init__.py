@@ -1,1 +1,0 @@
-"""Finding instruments by name."""

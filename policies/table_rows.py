@@ -1,0 +1,108 @@
+"""A vendor's table: how it is asked for, its numbers and dates, and whether it is the right one."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date
+from typing import Any
+
+from ..contracts.answer import Cell
+from ..contracts.datasets import Table
+from ..contracts.outcomes import invalid
+
+Record = dict[str, Cell]
+
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+
+
+def filled_params(templates: Mapping[str, str], arguments: Mapping[str, Any]) -> dict[str, str]:
+    """Fill in a table's templates, which may also spell the code as sh.600519 and a day as its quarter."""
+    values, params = dict(arguments), {}
+    if "code" in values:
+        code, _, exchange = values["code"].rpartition(".")
+        values["prefixed_code"] = f"{exchange.lower()}.{code}"
+    for name in {"start", "end"} & arguments.keys():
+        values[f"{name}_quarter"] = f"{values[name].year}Q{(values[name].month + 2) // 3}"
+    for name, template in templates.items():
+        with suppress(KeyError):
+            params[name] = template.format_map(values)
+    return params
+
+
+def typed(table: Table, record: Record) -> Record:
+    """Read the numbers of a vendor that sends only text. What is not plainly a number stays text."""
+    if not table.numbers_as_text:
+        return record
+    cells: Record = {name: None if cell == "" else cell for name, cell in record.items()}
+    for name in table.numbers_as_text.split():
+        if isinstance(cell := cells.get(name), str) and (match := _NUMBER.fullmatch(cell)):
+            cells[name] = float(cell) if match[1] else int(cell)
+    return cells
+
+
+def number(cell: Cell) -> float | None:
+    return cell if isinstance(cell, int | float) and math.isfinite(cell) else None
+
+
+def day_in(cell: Cell) -> date | None:
+    match = re.match(r"([0-9]{4})-?([0-9]{2})-?([0-9]{2})", str(cell))
+    try:
+        return date(*map(int, match.groups())) if match else None
+    except ValueError:
+        return None
+
+
+def period(dated_by: str, record: Record) -> str:
+    """Return the record's day, month or quarter, as text that sorts by time."""
+    return "-".join(str(record.get(name) or "").zfill(2) for name in dated_by.split())
+
+
+def falls_in(when: str, first: str, last: str) -> bool:
+    """Return whether a day, month or quarter touches the range of two ISO days. An unreadable one may."""
+    low, high = (day.replace("-", "") for day in (first, last))
+    if re.fullmatch("[0-9]{4}Q[1-4]", when):
+        low, high = (f"{day[:4]}Q{(int(day[4:6]) + 2) // 3}" for day in (low, high))
+        return low <= when <= high
+    digits = when.replace("-", "")[:8]
+    if not re.fullmatch("[0-9]{6}([0-9]{2})?", digits):
+        return True
+    return low[: len(digits)] <= digits <= high[: len(digits)]
+
+
+def public_on(table: Table, record: Record) -> date | None:
+    days = [day_in(record[name]) for name in table.public_on.split() if record.get(name) is not None]
+    return max(filter(None, days)) if days and all(days) else None
+
+
+def is_same_code(cell: Cell, symbol: str) -> bool:
+    """Return whether a cell names the symbol, as 600519.SH and sh.600519 both do."""
+    return set(str(cell).upper().split(".")) == set(symbol.split("."))
+
+
+def check_reply(table: Table, arguments: Mapping[str, Any], records: Sequence[Record]) -> bool:
+    """Raise `VendorFailure` for another table. Return False for the right one with a flaw."""
+    identities = {"code": table.code_column, "industry": table.industry_column}
+    for name in identities.keys() & arguments.keys():
+        asked = arguments[name]
+        for cell in filter(None, (record.get(identities[name]) for record in records)):
+            if not is_same_code(cell, asked):
+                raise invalid(f"answered for {str(cell)[:20]}, not {asked}")
+    if records and table.is_asked_for_days and not within_dates(table, arguments, records):
+        raise invalid("answered for other dates")
+    return not unkept_terms(table, records)
+
+
+def within_dates(table: Table, arguments: Mapping[str, Any], records: Sequence[Record]) -> list[Record]:
+    """Return the records that fall on the days asked for, or have no readable day."""
+    first = arguments.get("start") or arguments.get("date") or date.min
+    last = arguments.get("end") or arguments.get("date") or date.max
+    return [one for one in records if first <= (day_in(period(table.dated_by, one)) or first) <= last]
+
+
+def unkept_terms(table: Table, records: Sequence[Record]) -> list[str]:
+    return [
+        f"{column} = {value}"
+        for column, value in table.expects.items()
+        if any(one.get(column) not in (value, None) for one in records)
+    ]

@@ -1,0 +1,169 @@
+"""Tushare's tables for datasets. Each needs a made-up twin in the sandbox."""
+
+from typing import Any
+
+from ..contracts.datasets import Table
+from .datasets import DIVIDEND_NOTE, STANDARD
+
+_CODE = {"ts_code": "{code}"}
+_DAYS = {"start_date": "{start:%Y%m%d}", "end_date": "{end:%Y%m%d}"}
+_MONTHS = {"start_m": "{start:%Y%m}", "end_m": "{end:%Y%m}"}
+_DAY = {"trade_date": "{date:%Y%m%d}"}
+_WAN, _YI = "10,000 CNY", "100 million CNY"
+_FLOWS = [f"{side}_{size}" for size in ("sm", "md", "lg", "elg") for side in ("buy", "sell")] + ["net_mf"]
+_PPI = "ppi_yoy ppi_mp_yoy ppi_cg_yoy ppi_mom ppi_mp_mom ppi_cg_mom ppi_accu"
+_TENORS = "on 1w 2w 1m 3m 6m 9m 1y"
+
+
+def _table(dataset: str, *given: Any, **options: Any) -> Table:
+    usual: dict[str, Any] = {"permission": "2000 points", "code_column": "ts_code"}
+    return Table(STANDARD[dataset], *given, **usual | options)
+
+
+# fmt: off
+TABLES = (
+    _table(
+        "valuation", "daily_basic", _CODE | _DAYS,
+        "ts_code trade_date close turnover_rate turnover_rate_f volume_ratio pe pe_ttm pb ps ps_ttm "
+        "dv_ratio dv_ttm total_share float_share free_share total_mv circ_mv",
+        {"%": "turnover_rate turnover_rate_f dv_ratio dv_ttm", _WAN: "total_mv circ_mv",
+         "10,000 shares": "total_share float_share free_share"},
+        "trade_date", "trade_date", page_rows=5000, ranked="pe_ttm pb ps_ttm", lines="pe_ttm",
+        note="P/E is null on a loss.",
+    ),
+    _table(
+        "money_flow", "moneyflow", _CODE | _DAYS,
+        "ts_code trade_date " + " ".join(f"{flow}_vol {flow}_amount" for flow in _FLOWS),
+        {"lots of 100 shares": " ".join(f"{flow}_vol" for flow in _FLOWS),
+         _WAN: " ".join(f"{flow}_amount" for flow in _FLOWS)},
+        "trade_date", "trade_date", page_rows=5000, bars="net_mf_amount",
+    ),
+    _table(
+        "minute_bars", "stk_mins",
+        _CODE | {"freq": "{frequency}min", "start_date": "{start} 00:00:00",
+                 "end_date": "{end} 23:59:59"},
+        "ts_code trade_time close open high low vol amount", {"shares": "vol", "CNY": "amount"},
+        "trade_time", "trade_time", page_rows=8000, permission="a separate permission",
+    ),
+    _table(
+        "forecasts", "forecast", _CODE | _DAYS,
+        "ts_code ann_date end_date type p_change_min p_change_max net_profit_min net_profit_max "
+        "last_parent_net first_ann_date summary change_reason",
+        {"%": "p_change_min p_change_max", _WAN: "net_profit_min net_profit_max"}, "ann_date", "ann_date",
+    ),
+    _table(
+        "express_reports", "express", _CODE | _DAYS,
+        "ts_code ann_date end_date revenue operate_profit total_profit n_income total_assets "
+        "total_hldr_eqy_exc_min_int diluted_eps diluted_roe yoy_net_profit bps perf_summary",
+        {"CNY": "revenue operate_profit total_profit n_income total_assets total_hldr_eqy_exc_min_int "
+         "diluted_eps", "%": "diluted_roe"}, "ann_date", "ann_date",
+    ),
+    _table(
+        "dividends", "dividend", _CODE,
+        "ts_code end_date ann_date div_proc stk_div stk_bo_rate stk_co_rate cash_div cash_div_tax "
+        "record_date ex_date pay_date div_listdate imp_ann_date",
+        {"CNY a share, after tax": "cash_div", "CNY a share, before tax": "cash_div_tax",
+         "shares a share": "stk_div stk_bo_rate stk_co_rate"}, "ex_date", "imp_ann_date",
+        note=f"{DIVIDEND_NOTE} A dividend has a row for each stage (div_proc): do not add them up.",
+    ),
+    _table(
+        "company_profile", "stock_company", _CODE,
+        "ts_code com_name exchange chairman manager secretary reg_capital setup_date province city "
+        "introduction website employees main_business",
+        {_WAN: "reg_capital"}, permission="120 points", names_columns=True,
+    ),
+    _table(
+        "market_day",
+        "daily", _DAY, "ts_code trade_date open high low close pre_close change pct_chg vol amount",
+        {"%": "pct_chg", "lots of 100 shares": "vol", "1,000 CNY": "amount"}, "trade_date", "trade_date",
+        page_rows=6000, permission="a token", note="Suspended stocks have no row.",
+        change_column="pct_chg",
+    ),
+    _table(
+        "top_list", "top_list", _DAY | _CODE,
+        "trade_date ts_code name close pct_change turnover_rate amount l_sell l_buy l_amount net_amount "
+        "net_rate amount_rate float_values reason",
+        {"%": "pct_change turnover_rate net_rate amount_rate"}, "trade_date", "trade_date",
+    ),
+    _table(
+        "calendar", "trade_cal", {"exchange": "SSE"} | _DAYS, "exchange cal_date is_open pretrade_date", {},
+        "cal_date", "cal_date",
+    ),
+    _table(
+        "index_weights",
+        "index_weight", {"index_code": "{code}"} | _DAYS, "index_code con_code trade_date weight",
+        {"%": "weight"}, "trade_date", code_column="index_code",
+    ),
+    _table(
+        "index_valuation", "index_dailybasic", _CODE | _DAYS,
+        "ts_code trade_date total_mv float_mv total_share float_share free_share turnover_rate "
+        "turnover_rate_f pe pe_ttm pb",
+        {"CNY": "total_mv float_mv", "shares": "total_share float_share free_share"},
+        "trade_date", "trade_date", permission="400 points", ranked="pe_ttm pb", lines="pe_ttm",
+    ),
+    _table(
+        "industry_classes", "index_classify", {"src": "SW2021"},
+        "index_code industry_name parent_code level industry_code is_pub",
+    ),
+    _table(
+        "industry_members", "index_member_all", {"l1_code": "{industry}"} | _CODE,
+        "l1_code l1_name l2_code l2_name l3_code l3_name ts_code name in_date out_date is_new",
+        industry_column="l1_code",
+    ),
+    _table(
+        "fund_profile", "fund_basic", _CODE,
+        "ts_code name management custodian fund_type found_date list_date issue_amount m_fee c_fee "
+        "min_amount benchmark status invest_type type market", {_WAN: "min_amount"},
+    ),
+    _table(
+        "fund_managers", "fund_manager", _CODE,
+        "ts_code ann_date name gender birth_year edu nationality begin_date end_date resume",
+        permission="500 points",
+    ),
+    _table(
+        "fund_shares",
+        "fund_share", _CODE | _DAYS, "ts_code trade_date fd_share", {"10,000 shares": "fd_share"},
+        "trade_date", lines="fd_share",
+    ),
+    _table(
+        "fund_holdings", "fund_portfolio", _CODE | _DAYS,
+        "ts_code ann_date end_date symbol mkv amount stk_mkv_ratio stk_float_ratio",
+        {"CNY": "mkv", "shares": "amount"}, "end_date", "ann_date", permission="5000 points",
+    ),
+    _table(
+        "gdp", "cn_gdp", {"start_q": "{start_quarter}", "end_q": "{end_quarter}"},
+        "quarter gdp gdp_yoy pi pi_yoy si si_yoy ti ti_yoy",
+        {f"{_YI}, year to date": "gdp pi si ti", "%": "gdp_yoy pi_yoy si_yoy ti_yoy"}, "quarter",
+        permission="600 points", lines="gdp_yoy",
+    ),
+    _table(
+        "cpi", "cn_cpi", _MONTHS,
+        "month nt_val nt_yoy nt_mom nt_accu town_val town_yoy town_mom town_accu cnt_val cnt_yoy cnt_mom "
+        "cnt_accu", {"%": "nt_yoy nt_mom town_yoy town_mom cnt_yoy cnt_mom"}, "month",
+        permission="600 points", lines="nt_yoy nt_mom",
+    ),
+    _table(
+        "ppi", "cn_ppi", _MONTHS, f"month {_PPI}", {"%": _PPI}, "month", permission="600 points",
+        names_columns=True, lines="ppi_yoy ppi_mom",
+    ),
+    _table(
+        "pmi", "cn_pmi", _MONTHS, "month pmi010000 pmi020100 pmi030000",
+        {"manufacturing index": "pmi010000", "non-manufacturing index": "pmi020100",
+         "composite index": "pmi030000"}, "month", names_columns=True,
+        lines="pmi010000 pmi020100 pmi030000",
+    ),
+    _table(
+        "money_supply", "cn_m", _MONTHS, "month m0 m0_yoy m0_mom m1 m1_yoy m1_mom m2 m2_yoy m2_mom",
+        {_YI: "m0 m1 m2", "%": "m0_yoy m0_mom m1_yoy m1_mom m2_yoy m2_mom"}, "month",
+        permission="600 points", lines="m1_yoy m2_yoy",
+    ),
+    _table(
+        "shibor", "shibor", _DAYS, f"date {_TENORS}", {"% a year": _TENORS}, "date", "date",
+        permission="120 points", lines="on 3m 1y",
+    ),
+    _table(
+        "lpr", "shibor_lpr", _DAYS, "date 1y 5y", {"% a year": "1y 5y"}, "date", "date",
+        permission="120 points", lines="1y 5y",
+    ),
+)
+# fmt: on
