@@ -186,7 +186,7 @@ class Gateway(BaseGateway):
             fields: Only these columns, by the vendor's names.
             provider, as_of, cache, strict: As in `price_history`.
 
-        >>> table = gw.dataset("valuation", code="600519.SH", start="2024-01-01", fields=["peTTM"])
+        >>> table = gw.dataset("valuation", code="600519.SH", start="2024-01-01")
         """
         options = {"dataset": name, "fields": fields, "as_of": as_of, "cache": cache, "strict": strict}
         return self._run(dataset.OPERATION, **arguments | options)

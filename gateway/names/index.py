@@ -8,6 +8,7 @@ import anyio
 
 from ...contracts.search import ListState
 from ...policies.matching import Hit, Index, merged
+from ...policies.selection import tier_budget
 from ...providers.listing import Lister
 from ..routing.router import Router
 from ..storage.store import Store
@@ -64,19 +65,25 @@ class NameIndex:
         quick, slow = [one for one in lists if not one.slow], [one for one in lists if one.slow]
         # Most names are of stocks, whose lists are far shorter than that of funds.
         first = [one for one in quick if is_settled is None or "stock" in one.state.holds]
-        for stage in (first, quick):
-            for one in stage:
-                one.begin()
-            if any(one.is_outdated for one in stage) or not await is_enough():
-                await _each(NameList.wait, stage)
-            if await is_enough():
-                break
+        deadline = anyio.current_time() + self._deadline
+        with anyio.move_on_after(tier_budget(self._deadline, later_tier=True) if slow else None):
+            for stage in (first, quick):
+                for one in stage:
+                    one.begin()
+                if any(one.is_outdated for one in stage) or not await is_enough():
+                    await _each(NameList.wait, stage)
+                if await is_enough():
+                    break
         for one in slow:
             one.begin()
         if not await is_enough():
             has_stocks = any(one.entries and "stock" in one.state.holds for one in lists)
-            with anyio.move_on_after(self._deadline):
+            with anyio.CancelScope(deadline=deadline):
                 await _each(NameList.wait_briefly if has_stocks else NameList.wait, slow)
+        if not await is_enough():
+            for one in quick:
+                one.begin()
+            await _each(NameList.wait, quick)
 
     async def _in_hand(self, lists: list[NameList]) -> tuple[Index, list[ListState]]:
         async with self._indexing:

@@ -128,7 +128,11 @@ class Attempts:
         running = RunningAttempt[V](provider, call, self._fair_budget)
 
         async def ask() -> V:
-            return read.check(query, await read.fetch(provider, query, call))
+            try:
+                return read.check(query, await read.fetch(provider, query, call))
+            except VendorFailure as failure:
+                failure.detail = provider.adapter.toolkit.secrets.scrub(failure.detail)
+                raise
 
         async def run() -> None:
             try:
@@ -187,7 +191,7 @@ class Attempts:
             return moment(await self._health.refused(call.host, failure))
         host = call.server
         if is_avoided_after(failure.outcome):
-            await self._health.avoid(key, str(failure))
+            await self._health.avoid(key, f"{failure.outcome}: {failure.detail}")
         if failure.outcome is Outcome.UNREACHABLE:
             if host not in unreachable_hosts:
                 unreachable_hosts.add(host)

@@ -6,6 +6,10 @@ import tomllib
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from crossquote.contracts.capability import Offer, Pace
+from crossquote.contracts.outcomes import Outcome, VendorFailure
+from crossquote.gateway import Gateway
+from crossquote.providers import Provider
 from support import first_release
 from support.command import crossquote
 from support.examples import ROOT, blocks
@@ -45,7 +49,11 @@ def house_url(vendors):
             self.end_headers()
             self.wfile.write(json.dumps({"symbol": listing.symbol, "closes": closes}).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Service) as server:
+    yield from serving(Service)
+
+
+def serving(service):
+    with HTTPServer(("127.0.0.1", 0), service) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
@@ -68,3 +76,52 @@ def test_a_broken_plug_in_is_named(tmp_path):
     )
     assert result.returncode == 2
     assert "plug-in 'house'" in result.stderr
+
+
+@pytest.fixture
+def ratings_url():
+    class Service(BaseHTTPRequestHandler):
+        def do_GET(self):
+            rows = [{"symbol": "600519.SH", "day": f"2024-09-0{day}", "score": day} for day in (4, 2, 3)]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"rows": rows}).encode())
+
+    yield from serving(Service)
+
+
+def test_a_plug_in_adds_a_dataset_that_can_be_frozen(vendors, ratings_url, home, tmp_path):
+    page = ROOT / "docs" / "adding-a-provider.md"
+    module = next(block for block in blocks("python", [page]) if block.startswith("# house_ratings.py"))
+    env = install(tmp_path / "site", module, TODAY[1].replace(":House", ":Ratings"))
+    settings = loopback_settings(vendors, ("csindex", "house"))
+    settings["providers"]["house"] = {"base_url": ratings_url}
+    write_settings(home / "config.toml", settings)
+    days = ["--start", "2024-09-02", "--end", "2024-09-30"]
+    assert "Our analysts' scores" in crossquote("dataset", env=env).stdout
+    created = crossquote(
+        "snapshot", "create", "s", "000300.SH", *days, "--dataset", "ratings code=600519", env=env
+    )
+    assert created.returncode == 0, created.stderr
+    for how in (days, ["--snapshot", "s"]):
+        read = crossquote(
+            "dataset", "ratings", "600519", *how, "--as-of", "2024-09-03", "--format", "csv", env=env
+        )
+        assert read.stdout.split() == ["symbol,day,score", "600519.SH,2024-09-02,2", "600519.SH,2024-09-03,3"]
+    refused = crossquote("dataset", "ratings", "000858.SZ", *days, env=env)
+    assert (refused.returncode, "answered for 600519.SH" in refused.stderr) == (4, True)
+
+
+def test_a_key_that_a_plug_in_puts_into_its_failure_is_scrubbed(monkeypatch, clock):
+    class Careless(Provider):
+        name = upstream = "careless"
+        pace, offers = Pace("careless.invalid"), (Offer("market_price", ("SH",), ("index",)),)
+
+        async def series(self, query, call):
+            raise VendorFailure(Outcome.VENDOR_ERROR, f"rejected {self.toolkit.secrets.get('CARELESS_KEY')}")
+
+    monkeypatch.setenv("CARELESS_KEY", "made-up-key-0123456789")
+    with Gateway(providers=[Careless], clock=clock) as gateway:
+        said = gateway.price_history("000300.SH").model_dump_json() + json.dumps(gateway.describe())
+    assert "rejected [secret]" in said
+    assert "made-up-key" not in said
