@@ -1,9 +1,9 @@
-"""The one object that the library, the CLI and the MCP server return."""
+"""The answers that the library, the CLI and the MCP server return for a history or a table."""
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
@@ -230,5 +230,46 @@ class Answer(Result):
         frame = pandas.DataFrame(self.rows.data, columns=self.rows.columns)
         frame.index = pandas.DatetimeIndex(frame.pop("date"), name="date")
         frame = frame.astype({column: "Int64" if column == "volume" else "float64" for column in frame})
+        frame.attrs.update(self.model_dump(mode="json", exclude={"rows"}).items())
+        return frame
+
+
+class Plot(NamedTuple):
+    """The columns that a chart of a table draws, with spaces between their names."""
+
+    dated_by: str
+    lines: str
+    bars: str
+
+
+class TableAnswer(Result):
+    """This holds a dataset, a company's statements, or the result of a query."""
+
+    status: Status
+    reason: str | None = None
+    next_step: str | None = None
+    name: str  # of the dataset or statement
+    arguments: dict[str, Any] = {}
+    source: str | None = None
+    origin: Origin
+    snapshot_id: str | None = None
+    as_of: dt.date | None = None
+    point_in_time: bool | None = None
+    units: dict[str, str] = {}  # by column
+    summary: dict[str, Any] = {}  # figures over all the rows, whatever page is shown
+    cache: CacheInfo = CacheInfo()
+    attempts: list[Attempt] = []
+    warnings: list[str] = rendered_notices()
+    rows: Rows
+    plot: Plot | None = Field(default=None, exclude=True, repr=False)
+
+    def with_page(self, offset: int, limit: int | None) -> "TableAnswer":
+        return self.model_copy(update={"rows": self.rows.page(offset, limit)})
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Return the rows. `attrs` holds the rest of the answer."""
+        import pandas
+
+        frame = pandas.DataFrame(self.rows.data, columns=self.rows.columns)
         frame.attrs.update(self.model_dump(mode="json", exclude={"rows"}).items())
         return frame

@@ -1,4 +1,7 @@
-"""A user's mistakes. Each message names the cause and the next step; a vendor's failure is an outcome."""
+"""A user's mistakes, and how text from outside is made safe to show.
+
+Each message names the cause and the next step. A vendor's failure is not an error but an outcome.
+"""
 
 import re
 from collections.abc import Iterable
@@ -27,6 +30,10 @@ class StrictError(CrossquoteError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (str(self), self.answer)  # a process pool sends errors back by pickle
+
+
+class PanelWarning(UserWarning):
+    """Some symbols of a panel are partial or could not be read."""
 
 
 def unknown_name(what: str, given: object, known: Iterable[str]) -> str:
@@ -62,5 +69,8 @@ def quoted(given: object) -> str:
     return text if len(text) <= 60 else text[:57] + "..."
 
 
-class PanelWarning(UserWarning):
-    """Some symbols of a panel are partial or could not be read."""
+def one_line(text: str, limit: int = 300) -> str:
+    """Drop control characters, which could drive a terminal or forge a line of an answer."""
+    printable = "".join(char if char.isprintable() else " " for char in text[: limit * 2])
+    line = " ".join(printable.split())
+    return line if len(line) <= limit else line[: limit - 3] + "..."

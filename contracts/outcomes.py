@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from .text import one_line
+from .errors import one_line
 
 
 class Outcome(StrEnum):

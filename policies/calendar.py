@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 
-from ..contracts.instrument import Basis, Market, market_today, market_zone
-from ..contracts.markets import MARKETS
+from ..contracts.instrument import MARKETS, Basis, Market, market_today, market_zone
 from ..contracts.series import CalendarSpan
 
 DAY = timedelta(days=1)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from datetime import date, datetime
 from itertools import pairwise
 
-from ..contracts.markets import MARKETS
+from ..contracts.errors import one_line
+from ..contracts.instrument import MARKETS
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
-from ..contracts.text import one_line
 from .calendar import DAY, Calendar
 from .event_claims import factors_by_reference
 

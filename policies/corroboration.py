@@ -1,19 +1,26 @@
 """Compares vendors' closes date by date, to tell whether the others bear a series out."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from itertools import combinations
 
 from ..contracts.answer import Corroboration, Dispute, Verdict
 from ..contracts.quotes import QuoteVerdict
 from ..contracts.reading import Candidate
+from ..contracts.request import Query
 from ..contracts.series import Bar
-from .votes import largest_camp, votes_for
+from .votes import largest_camp, votes, votes_for
 
 CONFIRMED_WITHIN = 0.0005
 CONFLICT_ABOVE = 0.005
 MAX_DISPUTES = 10
 _FLOAT_NOISE = 1e-12
+
+# A shifted series is near the true one on some days by chance, so allies must agree on many, and nearly all.
+_ALLIES_SHARE_DAYS = 5
+_ALLIES_CONFLICT_AT_MOST = 0.1
+_RIVALS_CONFLICT_ABOVE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,4 +156,48 @@ def _report(
             for day in days[:MAX_DISPUTES]
         ],
         dispute_count=len(days),
+    )
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A series is trusted or refuted as a whole, since it may be another day's or instrument's."""
+
+    trusted: bool  # nobody contradicts it, or more upstreams bear it out than stand together against it
+    refuted: bool  # a trusted series contradicts it
+
+
+def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
+    """Return the standing of each candidate, judged by its closes on the query's days."""
+    everyone = [_closes(candidate, query) for candidate in candidates]
+    allies = {one: [one] for one in everyone}
+    rivals: dict[Closes, list[Closes]] = {one: [] for one in everyone}
+    for one, other in combinations(everyone, 2):
+        conflicts, shared = days_in_conflict(one, other)
+        allied = shared >= _ALLIES_SHARE_DAYS and conflicts <= shared * _ALLIES_CONFLICT_AT_MOST
+        if allied or conflicts > shared * _RIVALS_CONFLICT_ABOVE:
+            side = allies if allied else rivals
+            side[one].append(other)
+            side[other].append(one)
+
+    def are_compatible(one: Closes, other: Closes) -> bool:
+        return other not in rivals[one]
+
+    trusted = {one for one in everyone if votes(allies[one]) > largest_camp(rivals[one], are_compatible)}
+    return [Standing(one in trusted, not trusted.isdisjoint(rivals[one])) for one in everyone]
+
+
+def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candidate], query: Query) -> bool:
+    """Tell whether the closes that `source` gave hold against each vendor's latest ones."""
+    latest = {one.source.name: _closes(one, query) for one in older}
+    served = latest[source]
+    for one in (_closes(candidate, query) for candidate in newer):
+        before = latest.get(one.provider, one)
+        latest[one.provider] = replace(one, closes={**before.closes, **one.closes})
+    return holds_against(served, list(latest.values()))
+
+
+def _closes(candidate: Candidate, query: Query) -> Closes:
+    return closes_of(
+        candidate, [bar for bar in candidate.series.bars if query.start <= bar.date <= query.end]
     )

@@ -8,10 +8,10 @@ from itertools import groupby
 from ..contracts.answer import Gap, GapReason
 from ..contracts.reading import Candidate, Source
 from .calendar import Calendar
+from .corroboration import standings
 from .outliers import bar_on
 from .planning import Plan
 from .price_limits import Limits
-from .quorum import standings
 from .votes import votes
 
 

@@ -4,8 +4,7 @@ import re
 import unicodedata
 
 from ..contracts.errors import RequestError, quoted
-from ..contracts.instrument import Basis, Instrument, InstrumentType, Market
-from ..contracts.markets import MARKETS
+from ..contracts.instrument import MARKETS, Basis, Instrument, InstrumentType, Market
 from .renumbered import NEW_SYMBOLS
 
 # The exchanges' code ranges. "etf" stands for every fund that trades on an exchange, LOFs and REITs too.

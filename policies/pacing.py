@@ -1,10 +1,15 @@
-"""Paces the requests to a host: it allows a small burst, and then keeps a minimum interval."""
+"""Decides when a host may be asked: at what pace, and how long a failure keeps a request or host away."""
 
 from dataclasses import dataclass, replace
 
 from ..contracts.capability import Pace
+from ..contracts.outcomes import Outcome
 
 _DAY = 86400
+PROBE_EVERY = 30.0
+FAILURES_TO_PAUSE = 3
+UNREACHABLE_PAUSE = 300.0
+LONGEST_PAUSE = 7 * 86400.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ def take_turn(
 ) -> tuple[Usage, float]:
     """Return the usage after making `requests` now and 0, or else the old usage and the seconds to wait.
 
+    A small burst is allowed, and then a minimum interval is kept.
     `shares` is the number of replicas that cannot see each other. Each counts a request as if all made one.
     """
     if shares > 1:
@@ -40,3 +46,50 @@ def take_turn(
     if wait > 1e-6:
         return Usage(rested_at, day, count), wait
     return Usage(rested_at + requests * pace.min_interval, day, count + requests * shares), 0.0
+
+
+def is_avoided_after(outcome: Outcome) -> bool:
+    return outcome in (Outcome.TIMEOUT, Outcome.UNREACHABLE, Outcome.VENDOR_ERROR)
+
+
+@dataclass(frozen=True)
+class Avoidance:
+    """One request to one provider is avoided after a failure. Times are POSIX seconds."""
+
+    until: float = 0.0
+    cause: str = ""
+    probed_at: float | None = None
+
+    @property
+    def next_probe(self) -> float | None:
+        return self.probed_at and self.probed_at + PROBE_EVERY
+
+    def may_probe(self, now: float) -> bool:
+        return self.probed_at is None or not 0 <= now - self.probed_at < PROBE_EVERY
+
+
+@dataclass(frozen=True)
+class HostHealth:
+    """A refusal is the vendor's wish and always holds. A pause for being unreachable is only our guess."""
+
+    refused_until: float = 0.0
+    refusal: str = ""
+    not_permitted: bool = False  # the account may not read this, as opposed to having asked too often
+    failures: int = 0
+    unreachable_until: float = 0.0
+
+    def refused(self, now: float, seconds: float, detail: str, not_permitted: bool = False) -> "HostHealth":
+        until = max(self.refused_until, now + min(seconds, LONGEST_PAUSE))
+        return HostHealth(refused_until=until, refusal=detail, not_permitted=not_permitted)
+
+    def unreachable(self, now: float) -> "HostHealth":
+        failures = self.failures + 1
+        until = now + UNREACHABLE_PAUSE if failures >= FAILURES_TO_PAUSE else 0.0
+        return replace(self, failures=failures, unreachable_until=until)
+
+    def merged(self, other: "HostHealth") -> "HostHealth":
+        """Merge two records of a host by keeping the one with the longer refusal."""
+        return other if other.refused_until > self.refused_until else self
+
+    def reached(self) -> "HostHealth":
+        return replace(self, failures=0, unreachable_until=0.0)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from ..contracts.instrument import Instrument, tick_decimals
-from ..contracts.markets import MARKETS
+from ..contracts.instrument import MARKETS, Instrument, tick_decimals
 
 _LIMITS_BEGAN = date(1996, 12, 16)
 _CHINEXT_WIDENED = date(2020, 8, 24)  # also for funds that hold ChiNext or STAR shares

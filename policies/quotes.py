@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from ..contracts.instrument import Instrument, market_today, market_zone
-from ..contracts.markets import MARKETS
+from ..contracts.errors import one_line
+from ..contracts.instrument import MARKETS, Instrument, market_today, market_zone
 from ..contracts.quotes import Quote, Session, State, Tick
-from ..contracts.text import one_line
 from .calendar import Calendar
 from .checks import LARGEST, LARGEST_SIZE, SMALLEST
 from .corroboration import CONFLICT_ABOVE, verdict_on

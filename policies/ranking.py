@@ -13,12 +13,11 @@ from .as_of import end_of, known_candidates
 from .calendar import Calendar
 from .checks import is_real_day
 from .column_votes import PRICES, Dissent, dissents_from
-from .corroboration import Closes, Finding, closes_of, corroborate, days_in_conflict
+from .corroboration import Closes, Finding, closes_of, corroborate, days_in_conflict, standings
 from .coverage import Covered, Evidence
 from .moves import Moves
 from .outliers import Outlier, Witnesses, find_outliers, without_outliers
 from .planning import Plan
-from .quorum import standings
 
 
 @dataclass(frozen=True)

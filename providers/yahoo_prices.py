@@ -13,8 +13,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from ..contracts.event_signs import MISDATED_BY, TWINS_WITHIN, USUAL_SESSIONS, turnover_surges
-from ..contracts.instrument import Instrument, tick_decimals
-from ..contracts.markets import MARKETS
+from ..contracts.instrument import MARKETS, Instrument, tick_decimals
 from ..contracts.outcomes import invalid
 from ..contracts.series import Bar
 

@@ -12,13 +12,12 @@ from ..bridges.call import Call
 from ..bridges.programs.messages import YahooReply, YahooRequest
 from ..bridges.workers import Workers
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument, InstrumentType, Market, market_today, market_zone
-from ..contracts.markets import MARKETS
+from ..contracts.errors import one_line
+from ..contracts.instrument import MARKETS, Instrument, InstrumentType, Market, market_today, market_zone
 from ..contracts.outcomes import invalid
 from ..contracts.quotes import QuoteOffer, Tick
 from ..contracts.request import Query
 from ..contracts.series import Bar, Event, Factors, Series
-from ..contracts.text import one_line
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks

@@ -1,8 +1,7 @@
 """One self-contained view for MCP hosts and for files, and the data that it draws."""
 
-from ...contracts.answer import Answer
+from ...contracts.answer import Answer, TableAnswer
 from ...contracts.comparison import Comparison
-from ...contracts.table import TableAnswer
 from .document import page, write_chart
 from .tables import answer_chart
 from .views import Chart, comparison_chart, history_chart, table_chart

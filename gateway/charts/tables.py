@@ -2,8 +2,7 @@
 
 import re
 
-from ...contracts.answer import Rows
-from ...contracts.table import TableAnswer
+from ...contracts.answer import Rows, TableAnswer
 from ...policies.table_rows import day_in, period
 from ..display import summary
 from .views import Chart, table_chart

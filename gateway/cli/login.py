@@ -10,8 +10,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationRequiredError
 
 from ...bridges.oauth import Login
-from ...contracts.errors import RequestError, unknown_name
-from ...contracts.text import one_line
+from ...contracts.errors import RequestError, one_line, unknown_name
 from ..engine import Engine
 from ..starting import Options, started
 

@@ -6,11 +6,10 @@ from collections.abc import Iterable
 
 import click
 
-from ...contracts.answer import Answer, Result, Rows
+from ...contracts.answer import Answer, Result, Rows, TableAnswer
 from ...contracts.comparison import Comparison
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.search import SearchResult
-from ...contracts.table import TableAnswer
 from ..display import summary
 from ..display.spreadsheets import as_csv
 

@@ -7,10 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ...contracts.answer import Answer, Cell, Rows
+from ...contracts.answer import Answer, Cell, Rows, TableAnswer
 from ...contracts.comparison import Comparison
-from ...contracts.table import TableAnswer
-from ...contracts.text import one_line
+from ...contracts.errors import one_line
 from ..display import summary
 
 _WHOLE_UP_TO = 40

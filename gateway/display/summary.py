@@ -4,11 +4,10 @@ import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric, Result
+from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric, Result, TableAnswer
 from ...contracts.comparison import Compared, Comparison
+from ...contracts.errors import one_line
 from ...contracts.search import SearchResult
-from ...contracts.table import TableAnswer
-from ...contracts.text import one_line
 from ...policies.messages import span
 
 _LISTED = 5

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from ...contracts.answer import Answer
+from ...contracts.answer import Answer, TableAnswer
 from ...contracts.comparison import Comparison
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.search import SearchResult
-from ...contracts.table import TableAnswer
 from ..engine import Engine
 from ..operations import compare, dataset, fundamentals, history, nav, panel, quote, search, sql
 from ..operations.operation import A, Operation, R

@@ -10,11 +10,10 @@ from threading import Lock
 from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
-from ...contracts.answer import Answer, Result, Rows
+from ...contracts.answer import Answer, Result, Rows, TableAnswer
 from ...contracts.comparison import Comparison
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.search import SearchResult
-from ...contracts.table import TableAnswer
 from ..display import summary
 from .paging import MAX_ROWS
 

@@ -8,10 +8,9 @@ from pydantic import BeforeValidator, model_validator
 from ...contracts.answer import Answer
 from ...contracts.arguments import AsOf, Cache, End, Request, Start, Strict, listed
 from ...contracts.comparison import MAX_COMPARED, Comparison
-from ...contracts.errors import RequestError
+from ...contracts.errors import RequestError, one_line
 from ...contracts.notices import coded
 from ...contracts.request import ADJUSTED_METRICS, HistoryRequest
-from ...contracts.text import one_line
 from ...policies.comparison import compare
 from ..tasks import task_group
 from . import history, nav

@@ -8,11 +8,10 @@ from pydantic import BeforeValidator
 
 from ...contracts.answer import Attempt, Status
 from ...contracts.arguments import InMarket, OfType, PinnedProvider, Request, Strict, code_text, listed
-from ...contracts.errors import RequestError, unknown_name
+from ...contracts.errors import RequestError, one_line, unknown_name
 from ...contracts.instrument import Instrument
 from ...contracts.notices import Notice, NoticeCode, coded
 from ...contracts.quotes import Quote, QuotesAnswer
-from ...contracts.text import one_line
 from ...policies import messages
 from ...policies.identity import not_served
 from ...policies.quotes import compose, is_stale

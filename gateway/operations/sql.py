@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import anyio
 from pydantic import BeforeValidator
 
-from ...contracts.answer import Rows
+from ...contracts.answer import Rows, TableAnswer
 from ...contracts.arguments import AsOf, Request, Strict
 from ...contracts.errors import RequestError, quoted
 from ...contracts.notices import coded
-from ...contracts.table import TableAnswer
 from ...policies import messages
 from ..sql import limits
 from ..storage.linked_tables import PREFIX, Caveats
@@ -46,8 +45,7 @@ class SqlRequest(Request):
 
 async def _select(request: SqlRequest, context: Context, *_: object) -> TableAnswer:
     """Raise `RequestError` for a query that is refused, fails or is stopped."""
-    from ..sql.job import prepared
-    from ..sql.process import run_apart
+    from ..sql.job import prepared, run_apart
 
     snapshot = await anyio.to_thread.run_sync(_snapshot, context, request.snapshot)
     opened = await _linked(context, request)

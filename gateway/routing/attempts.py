@@ -10,7 +10,7 @@ import anyio
 from ...bridges.call import Spawn
 from ...contracts.answer import Attempt
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...policies.avoidance import is_avoided_after
+from ...policies.pacing import is_avoided_after
 from ..configuration import Configuration
 from ..tasks import Pending
 from .activity import Activity, Attempted

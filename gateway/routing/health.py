@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...policies.avoidance import LONGEST_PAUSE, Avoidance, HostHealth
+from ...policies.pacing import LONGEST_PAUSE, Avoidance, HostHealth
 from ..configuration import Clock
 from ..storage.store import Records, Store
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from ...contracts.capability import Offer
 from ...contracts.instrument import Market
 from ...policies import messages
-from ...policies.avoidance import HostHealth
+from ...policies.pacing import HostHealth
 from ...providers.quoting import Quoter
 from ..configuration import Configuration
 from ..storage.store import Store

@@ -11,7 +11,7 @@ import anyio
 from ...bridges.call import Release
 from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...policies.avoidance import HostHealth
+from ...policies.pacing import HostHealth
 from ..configuration import Clock
 from ..storage.store import Store
 from ..storage.usage import UsageCounter

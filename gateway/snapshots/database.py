@@ -1,11 +1,15 @@
-"""DuckDB, set up to read and write local files only."""
+"""Connects to DuckDB for local files only, and quotes what goes into its statements."""
 
+import errno
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+_USUAL_CAUSES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 
 
 def connect() -> "DuckDBPyConnection":
@@ -30,10 +34,27 @@ def literal(path: Path) -> str:
 
 def parquet(path: Path) -> str:
     """Return the SQL that reads one file. A folder named like `a=b` must not add a column to it."""
-    pattern = literal(path).replace("'", "''")
-    return f"read_parquet('{pattern}', hive_partitioning = false)"
+    return f"read_parquet({text_in_sql(literal(path))}, hive_partitioning = false)"
 
 
 def streamed(result: "DuckDBPyConnection", batch_size: int = 10_000) -> Iterator[tuple[Any, ...]]:
     while batch := result.fetchmany(batch_size):
         yield from batch
+
+
+def cause_of(error: Exception) -> str:
+    """Return the system's own words for a failed write. DuckDB wraps them in offsets and JSON."""
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    said = str(error)
+    known = (words for words in map(os.strerror, _USUAL_CAUSES) if words in said)
+    return next(known, said.partition("{")[0].strip(" :."))
+
+
+def name_in_sql(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def text_in_sql(text: object) -> str:
+    """Quote a value as text. For a bound parameter, DuckDB would import pandas."""
+    return "'" + str(text).replace("'", "''") + "'"

@@ -15,10 +15,8 @@ from ...policies.table_rows import period as period_of
 from ...providers.catalog import Catalog
 from ...providers.registry import installed_providers
 from .database import connect, streamed
-from .frozen_tables import frozen_dataset
-from .layout import TABLES, VALUE_TABLES
-from .manifest import FrozenDataset
-from .snapshot import Snapshot
+from .layout import TABLES, VALUE_TABLES, FrozenDataset
+from .snapshot import Snapshot, frozen_dataset
 
 Revision = tuple[str, str | None, str, str, object, object]  # symbol, day, table, field, and both values
 

@@ -1,17 +1,23 @@
-"""Exports a snapshot's tables as files for other programs."""
+"""Exports a snapshot's tables as files for other programs, so that a failure leaves nothing behind."""
 
 import os
 import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
-from .database import connect, parquet
-from .disk import appearing_whole, cause_of
+from .database import cause_of, connect, parquet
 from .layout import ALL_TABLES
 from .snapshot import Snapshot, SnapshotError
 
 _FOR_REPLAY = ("readings", "witnesses")
+# Its input closes when the writer ends, however that happens.
+_CLEANER = "import shutil, sys; sys.stdin.read(); shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
 def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
@@ -22,7 +28,7 @@ def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
         raise SnapshotError("A snapshot is never changed. Name a folder outside it.")
     files = {table: snapshot.file(table) for table in snapshot.manifest.files if table not in _FOR_REPLAY}
     try:
-        with appearing_whole(folder) as out:
+        with _appearing_whole(folder) as out:
             for table, file in files.items():
                 if kind == "csv":
                     _write_csv(table, file, out / f"{table}.csv")
@@ -50,3 +56,37 @@ def _write_csv(table: str, file: Path, target: Path) -> None:
         database.execute(f"COPY (SELECT {columns} FROM {parquet(file)}) TO ? (FORMAT csv)", [str(target)])
     if table in ("instruments", "datasets"):  # Excel needs the mark to read Chinese names as UTF-8
         target.write_bytes(b"\xef\xbb\xbf" + target.read_bytes())
+
+
+@contextmanager
+def _appearing_whole(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder to fill, which becomes `folder` if the block ends well and else is removed."""
+    beside, prefix = next(filter(Path.exists, folder.parents)), f".{folder.name[:64]}.exporting-"
+    with TemporaryDirectory(prefix=prefix, dir=beside, ignore_cleanup_errors=True) as name:
+        aside = Path(name)
+        with _removed_if_killed(aside):
+            _remove_leftovers(aside, prefix)
+            (out := aside / "out").mkdir()
+            yield out
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            out.rename(folder)
+
+
+def _remove_leftovers(aside: Path, prefix: str) -> None:
+    """Remove what a power cut left of an earlier try."""
+    with suppress(OSError):
+        for other in aside.parent.iterdir():
+            if other.name.startswith(prefix) and other != aside:
+                # It is moved first, so that a writer that is still alive fails and publishes nothing.
+                shutil.rmtree(other.rename(aside / other.name))
+
+
+@contextmanager
+def _removed_if_killed(folder: Path) -> Iterator[None]:
+    """Start a small process that removes the folder, since a killed one cannot clean up after itself."""
+    command = [sys.executable, "-I", "-S", "-c", _CLEANER, str(folder)]
+    nowhere = subprocess.DEVNULL
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=nowhere, stderr=nowhere, start_new_session=True
+    ):
+        yield

@@ -9,9 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from .database import connect, streamed
-from .digests import DATA_TABLES, Row, as_csv, snapshot_id, symbol_digest, table_digest
-from .layout import ALL_TABLES, MANIFEST, OPTIONAL_TABLES
-from .manifest import KIND
+from .layout import (
+    ALL_TABLES,
+    DATA_TABLES,
+    KIND,
+    MANIFEST,
+    OPTIONAL_TABLES,
+    Row,
+    as_csv,
+    snapshot_id,
+    symbol_digest,
+    table_digest,
+)
 from .snapshot import Snapshot, SnapshotError
 from .writer import locked, work_folder
 

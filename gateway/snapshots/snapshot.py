@@ -1,7 +1,9 @@
-"""A published snapshot, opened for reading."""
+"""Opens a published snapshot, and reads back its series, statements and datasets."""
 
+import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property
@@ -10,20 +12,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import TypeAdapter
 
+from ...contracts.answer import Cell, Rows
 from ...contracts.errors import quoted
 from ...contracts.instrument import Instrument, Market, basis_of_symbol
 from ...contracts.reading import Candidate, Reading
 from ...contracts.series import Bar
 from ...policies.calendar import Calendar
+from ...policies.statement_versions import Version
 from ..packaged_calendars import packaged_calendar
-from .database import connect, parquet
-from .layout import MANIFEST
-from .manifest import SnapshotError, damaged, file_sha256, read_manifest
+from .database import connect, literal, parquet
+from .layout import MANIFEST, FrozenDataset, damaged, dataset_label, file_sha256, read_manifest
+from .layout import SnapshotError as SnapshotError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-
-__all__ = ["Snapshot", "SnapshotError", "is_path", "locate", "reading_codec"]
 
 _NAME = re.compile(r"\w([\w.-]{0,62}\w)?")
 
@@ -139,3 +141,50 @@ class Snapshot:
         connection = connect()
         connection.execute("SET parquet_metadata_cache = true")
         return connection
+
+
+def as_texts(arguments: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in arguments.items() if value is not None}
+
+
+def dataset_entry(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) -> FrozenDataset:
+    """The arguments must be those it was frozen with, as typed or as the catalog read them."""
+    asked, held = as_texts(arguments), snapshot.manifest.datasets
+    for one in held:
+        without_defaults = {key: one.arguments.get(key, typed) for key, typed in one.given.items()}
+        if one.name == name and asked in (one.given, without_defaults, one.arguments):
+            return one
+    raise SnapshotError(
+        f"The snapshot {quoted(snapshot.name)} does not hold {quoted(dataset_label(name, asked))}. It holds "
+        f"{'; '.join(one.label for one in held) or 'no dataset'}. Create one with --dataset 'NAME key=value'."
+    )
+
+
+def frozen_dataset(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) -> Rows:
+    entry = dataset_entry(snapshot, name, arguments)
+    query = 'SELECT "row", cell FROM read_parquet(?, hive_partitioning = false) WHERE dataset = ?'
+    rows: dict[int, list[Cell]] = {}
+    with connect() as database:
+        for row, cell in database.execute(
+            query, [literal(snapshot.file("datasets")), entry.label]
+        ).fetchall():
+            rows.setdefault(row, []).append(json.loads(cell))
+    return Rows.whole(entry.columns, list(rows.values()))
+
+
+def frozen_versions(snapshot: Snapshot, symbol: str, statement: str) -> tuple[str | None, list[Version]]:
+    """Return the source, and every version."""
+    if statement not in snapshot.manifest.statements or symbol not in snapshot.symbols:
+        raise SnapshotError(
+            f"The snapshot {quoted(snapshot.name)} does not hold the {statement} of {symbol}. "
+            f"Create one with that symbol and --fundamentals {statement}."
+        )
+    found: dict[tuple[date, int], Version] = {}
+    served = None
+    for _, name, period, announced, number, source, field, value, text in snapshot.rows(
+        "fundamentals", symbol
+    ):
+        if name == statement:
+            version = found.setdefault((period, number), Version(period, announced, number, {}))
+            version.row[field], served = text if value is None else value, source
+    return served, list(found.values())

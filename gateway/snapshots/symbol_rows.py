@@ -16,8 +16,7 @@ from ...policies.adjustment import ValidFactors
 from ...policies.assessment import Assessment
 from ...policies.calendar import DAY
 from ...policies.checks import is_real_day
-from .digests import Row
-from .layout import TABLES
+from .layout import TABLES, Row
 from .snapshot import reading_codec
 
 

@@ -24,11 +24,23 @@ from ...policies.assessment import Assessment, assess
 from ...policies.calendar import Calendar
 from ...policies.planning import LOOKBACK, make_plan
 from ..packaged_calendars import packaged_calendar
-from .database import connect, literal
-from .digests import Row, as_csv, snapshot_id, symbol_digest
-from .disk import cause_of
-from .layout import ALL_TABLES, FORMAT_VERSION, MANIFEST, TABLES
-from .manifest import Borrowed, FrozenDataset, Manifest, SnapshotError, StoredFile, file_sha256
+from .database import cause_of, connect, literal
+from .layout import (
+    ALL_TABLES,
+    FORMAT_VERSION,
+    MANIFEST,
+    TABLES,
+    Borrowed,
+    FrozenDataset,
+    Manifest,
+    Row,
+    SnapshotError,
+    StoredFile,
+    as_csv,
+    file_sha256,
+    snapshot_id,
+    symbol_digest,
+)
 from .snapshot import Snapshot
 from .symbol_rows import SymbolReport, freeze, request_for
 

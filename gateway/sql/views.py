@@ -1,6 +1,7 @@
-"""The statements that make a snapshot's views, from only what was public on a day."""
+"""Writes the statements that make a query's tables: linked rows, and a snapshot's views as of a day."""
 
-from collections.abc import Collection
+import json
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from ...contracts.answer import Cell, Rows
@@ -8,11 +9,11 @@ from ...contracts.errors import RequestError
 from ...policies import messages
 from ...policies.adjustment import ADJUSTED_COLUMNS, ADJUSTED_DIGITS
 from ...policies.as_of import end_of
-from ..snapshots.database import connect
+from ..snapshots.database import connect, name_in_sql, text_in_sql
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
 from ..snapshots.symbol_rows import request_for
-from .linked import table_of
+from ..storage.linked_tables import column_types
 
 STATEMENT_VIEWS = ("fundamentals", "fundamentals_versions")
 VIEWS = ("bars", "bars_adjusted", "navs", "instruments", *STATEMENT_VIEWS)
@@ -26,6 +27,8 @@ _SEVERAL_VERSIONS = (
 )
 _NAMED = 10
 _REASSESSED = 100  # each costs a replay
+
+_TYPES = {"date": "DATE", "integer": "BIGINT", "number": "DOUBLE", "text": "VARCHAR"}
 
 
 class Views:
@@ -194,3 +197,26 @@ class Views:
             "AS superseded FROM (SELECT DISTINCT symbol, statement, period, version, announced "
             f"FROM {self._table('fundamentals')} WHERE announced <= {self._day})"
         )
+
+
+def table_of(name: str, rows: Rows, types: Mapping[str, str] | None = None) -> str:
+    """Return the statement that makes a table of these rows."""
+    kinds, columns = types or column_types(rows), []
+    for at, column in enumerate(rows.columns):
+        cells = [row[at] for row in rows.data]
+        texts = text_in_sql(json.dumps([None if cell is None else str(cell) for cell in cells]))
+        values = f"unnest(from_json({texts}, '[\"VARCHAR\"]'))"
+        columns.append(f"{values}::{_type(kinds[column], cells)} AS {name_in_sql(column or f'column{at}')}")
+    return f"CREATE TABLE {name_in_sql(name)} AS SELECT {', '.join(columns)}"
+
+
+def _type(kind: str, cells: list[Cell]) -> str:
+    if kind == "integer" and any(isinstance(cell, int) and abs(cell) >= 2**63 for cell in cells):
+        return "HUGEINT" if all(abs(int(cell or 0)) < 2**127 for cell in cells) else "VARCHAR"
+    if kind == "date":
+        try:
+            for cell in filter(None, cells):
+                date.fromisoformat(str(cell))
+        except ValueError:  # such as a vendor's 0000-00-00
+            return "VARCHAR"
+    return _TYPES[kind]

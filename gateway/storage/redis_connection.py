@@ -13,8 +13,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ...bridges.secrets import Secrets
-from ...contracts.errors import SettingsError
-from ...contracts.text import one_line
+from ...contracts.errors import SettingsError, one_line
 
 PASSWORD_VARIABLE = "CROSSQUOTE_STATE_PASSWORD"
 REPLY_SECONDS = 0.5

@@ -172,9 +172,9 @@ MUTANTS = {
         "availability", 214, "coverage.Evidence", no_suspension_against_a_bar
     ),
     "a refuted series still votes on days": Mutant(
-        "availability", 21818, "quorum.standings", each(refuted=False)
+        "availability", 21818, "corroboration.standings", each(refuted=False)
     ),
-    "any series is trusted": Mutant("close", 17509, "quorum.standings", each(trusted=True)),
+    "any series is trusted": Mutant("close", 17509, "corroboration.standings", each(trusted=True)),
     "a tier overruns": Mutant("deadline", 60, "selection.tier_budget", always(30)),
     "four are asked at once": Mutant("three", 3, "selection.AT_ONCE", 4),
     "a partial answer is kept all day": Mutant("cache", 24, "freshness.BRIEFLY", DAY),

@@ -1,6 +1,6 @@
 """One vendor's table from the catalog, under that vendor's field names."""
 
-from ....contracts.table import TableAnswer
+from ....contracts.answer import TableAnswer
 from ..operation import Operation, Tool
 from .reading import read_dataset, to_enable
 from .request import DatasetRequest

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ....contracts.answer import Attempt, Rows
+from ....contracts.answer import Attempt, Plot, Rows, TableAnswer
 from ....contracts.arguments import CacheMode
 from ....contracts.datasets import Table
 from ....contracts.errors import RequestError, unknown_name
 from ....contracts.notices import Notice, coded
 from ....contracts.outcomes import Outcome
-from ....contracts.table import Plot, TableAnswer
-from ....policies.table_figures import breadth, percentiles
-from ....policies.table_rows import period, public_on, typed, unkept_terms, within_dates
+from ....policies.table_rows import breadth, percentiles, period, public_on, typed, unkept_terms, within_dates
 from ...routing.tables import JoinedTable
 from .request import Arguments
 

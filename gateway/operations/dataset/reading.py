@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from ....contracts.answer import Rows
+from ....contracts.answer import Rows, TableAnswer
 from ....contracts.datasets import Dataset, Table
 from ....contracts.errors import RequestError
 from ....contracts.instrument import market_today
 from ....contracts.notices import Notice
 from ....contracts.outcomes import Outcome
-from ....contracts.table import TableAnswer
 from ....policies.calendar import DAY
 from ....policies.table_rows import check_reply, filled_params
 from ...routing.read import Budget
@@ -69,7 +68,7 @@ async def read_dataset(
 def _frozen(
     context: Context, snapshot: "Snapshot", request: DatasetRequest, given: Arguments, blank: TableAnswer
 ) -> TableAnswer:
-    from ...snapshots.frozen_tables import dataset_entry, frozen_dataset
+    from ...snapshots.snapshot import dataset_entry, frozen_dataset
 
     same_name = (one for one in snapshot.manifest.datasets if one.name == blank.name)
     as_typed = (

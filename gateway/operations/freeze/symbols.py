@@ -18,10 +18,9 @@ from ....policies.calendar import DAY
 from ....policies.identity import not_served
 from ....policies.planning import Plan, make_plan
 from ...packaged_calendars import packaged_calendar
-from ...snapshots.frozen_days import FrozenDays
-from ...snapshots.joined_readings import spliced
 from ...snapshots.snapshot import Snapshot, SnapshotError
 from ...snapshots.symbol_rows import SymbolReport, failures, request_for
+from ...snapshots.updating import FrozenDays, spliced
 from ...snapshots.writer import Writer, building, unfinished_end
 from ..operation import Context
 from .tables import Extras, add_extras, check_extras

@@ -17,10 +17,8 @@ from ....policies.statement_versions import Version
 from ....policies.table_rows import period
 from ....providers.catalog import Catalog
 from ...routing.read import Budget
-from ...snapshots.digests import Row
-from ...snapshots.frozen_tables import as_texts, dataset_entry, frozen_dataset, frozen_versions
-from ...snapshots.manifest import FrozenDataset, dataset_label
-from ...snapshots.snapshot import Snapshot
+from ...snapshots.layout import FrozenDataset, Row, dataset_label
+from ...snapshots.snapshot import Snapshot, as_texts, dataset_entry, frozen_dataset, frozen_versions
 from ...snapshots.writer import Writer
 from ..dataset import OPERATION as DATASET
 from ..dataset.request import DatasetRequest, checked, refuse_unknown, with_defaults

@@ -1,6 +1,6 @@
 """A company's statements as they were public on a day."""
 
-from ....contracts.table import TableAnswer
+from ....contracts.answer import TableAnswer
 from ..operation import Operation, Tool
 from .reading import FundamentalsRequest, read_statement
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import anyio
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ....contracts.answer import TableAnswer
 from ....contracts.arguments import Cache, Day, Request, Strict, Words, code_text, one_of
 from ....contracts.errors import RequestError
 from ....contracts.instrument import Instrument, market_today
 from ....contracts.notices import coded
-from ....contracts.table import TableAnswer
 from ....policies.identity import taken_as
 from ....policies.statement_versions import quarter_ends
 from ..operation import Context
@@ -124,7 +124,7 @@ async def _company(context: Context, code: str) -> Instrument:
 def _frozen(
     context: Context, snapshot: "Snapshot", symbol: str, statement: str, first: date, day: date
 ) -> Found:
-    from ...snapshots.frozen_tables import frozen_versions
+    from ...snapshots.snapshot import frozen_versions
 
     (source, versions), tables = (
         frozen_versions(snapshot, symbol, statement),

@@ -12,9 +12,9 @@ from ....contracts.reading import Reading
 from ....policies import answering
 from ....policies.assessment import Assessment, assess
 from ....policies.calendar import Calendar
+from ....policies.corroboration import standings, still_stands
 from ....policies.freshness import Grade, grade, reusable_until
 from ....policies.planning import Plan
-from ....policies.quorum import standings, still_stands
 from ...storage.readings import Entry, Readings
 
 _OLD_READINGS_TRIED = 4
