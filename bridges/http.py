@@ -15,8 +15,8 @@ from .wire import (
     UNASKED_ENCODING,
     UNUSABLE_PROXY,
     USER_AGENT,
-    check_status,
     count_values,
+    status_failure,
     too_large,
     transport_cause,
     unreachable,
@@ -36,7 +36,8 @@ class HttpReply:
 
     def ok(self, refusals: Collection[int] = REFUSALS) -> bytes:
         """Return the body of a success, or raise the outcome of any other status."""
-        check_status(self.status, self.retry_after, refusals=refusals)
+        if self.status != 200:
+            raise status_failure(self.status, self.retry_after, refusals)
         return self.body
 
 

@@ -5,12 +5,12 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .known_server import KnownServer
 from .secrets import Secrets
 
 if TYPE_CHECKING:
     import httpx2
 
+    from .mcp_client import KnownServer
     from .oauth import Login
 
 
@@ -21,7 +21,7 @@ class Logins:
         self._folder, self._secrets, self._use_proxy = folder, secrets, use_proxy
         self._known: dict[str, KnownServer] = {}
 
-    def know(self, url: str, server: KnownServer) -> None:
+    def know(self, url: str, server: "KnownServer") -> None:
         self._known[url] = server
 
     def has(self, name: str, url: str) -> bool:

@@ -11,6 +11,7 @@ import pydantic_core
 from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectSendStream
 
+from .framing import Oversize
 from .long_numbers import parsed, restored
 from .secrets import Secrets
 from .wire import too_large
@@ -130,7 +131,9 @@ class SharedStream(Channel):
             inbox.send_nowait(message)
 
     def _received(self, text: bytes) -> None:
-        if (message := decoded(text, self._secrets)) is None:
+        if isinstance(text, Oversize):
+            self._fail_owner(text, oversize_reply())
+        elif (message := decoded(text, self._secrets)) is None:
             self._fail_owner(text, NotJsonRpc())
         elif "method" in message:
             self.on_unsolicited(message)

@@ -24,6 +24,17 @@ class ToolReply:
     raw: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class KnownServer:
+    """Holds what a login needs and the server may not publish. The endpoints serve where discovery fails."""
+
+    registration_endpoint: str
+    authorization_endpoint: str
+    token_endpoint: str
+    scopes: tuple[str, ...]
+    repeats_redirect_in: str | None = None  # a second parameter that must hold the redirect address
+
+
 @dataclass(eq=False)
 class McpServer:
     """A vendor's MCP server. `auth` is called for each new session."""

@@ -4,6 +4,8 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
+from ssl import SSLContext
 
 import anyio
 import httpcore2  # noqa: F401  # loaded here, off the event loop, and not by the first request
@@ -11,7 +13,6 @@ import httpx2
 from anyio.abc import TaskGroup
 from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
-from .certificates import trusted_certificates
 from .framing import Events, Oversize
 from .mcp_channel import (
     Channel,
@@ -44,6 +45,12 @@ _HEADERS = {
 class LoginUnavailable(McpFailure):
     def __init__(self) -> None:
         super().__init__("refused", "the login could not be renewed just now", "try again later")
+
+
+@cache
+def trusted_certificates(use_environment: bool) -> SSLContext:
+    """Load the certificates once, because that stops the event loop for tens of milliseconds."""
+    return httpx2.create_ssl_context(trust_env=use_environment)
 
 
 class HttpEndpoint:
@@ -359,9 +366,7 @@ class SseChannel(SharedStream):
             with self._endpoint.failures():
                 async for chunk in response.aiter_raw():
                     for name, data in events.feed(chunk):
-                        if isinstance(data, Oversize):
-                            self._fail_owner(data, oversize_reply())
-                        elif name == b"endpoint":
+                        if name == b"endpoint":
                             self._post_to(self._endpoint.url.join(data.decode(errors="replace")))
                         else:
                             self._received(data)

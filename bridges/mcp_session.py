@@ -1,7 +1,7 @@
 """The MCP client's session with one server, in whichever protocol era the two sides share."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from mcp.shared.inbound import NAME_BEARING_METHODS, encode_header_value
 from mcp_types.version import LATEST_HANDSHAKE_VERSION, LATEST_MODERN_VERSION, MODERN_PROTOCOL_VERSIONS
 
+from .call import Spawn
 from .mcp_channel import Channel, Json, Listener, McpFailure, RpcReply, SharedStream, unreadable
 from .mcp_http import HttpChannel, SseChannel
 
@@ -73,8 +74,8 @@ class Session:
     def busy(self) -> bool:
         return any(call.caller is not self for call in self._calls.values())
 
-    async def run(self) -> None:
-        """Run the session's tasks until it is retired. Start this in a task that outlives any call."""
+    async def _run(self) -> None:
+        """Run the session's tasks until it is retired."""
         try:
             async with anyio.create_task_group() as self._tasks:
                 self._started.set()
@@ -90,10 +91,20 @@ class Session:
             self._closed.set()
             self._channel.on_lost(McpFailure("expired", "the connection was closed", "try again"))
 
-    async def open(self) -> None:
-        """Open the transport. Call `negotiate` or `initialize` next."""
-        await self._started.wait()
-        await self._channel.open(self._tasks)
+    @asynccontextmanager
+    async def opening(self, spawn: Spawn) -> AsyncIterator[None]:
+        """Open the transport for a block that does the handshake. If either fails, the session is retired.
+
+        `spawn` must start a task that outlives any call.
+        """
+        spawn(self._run)
+        try:
+            await self._started.wait()
+            await self._channel.open(self._tasks)
+            yield
+        except BaseException:
+            self.retire()
+            raise
 
     def spawn(self, job: Callable[..., Any], *args: object) -> None:
         if not self._finished.is_set():

@@ -18,11 +18,10 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 
-from .children import open_process
+from .children import ThreadedProcess, open_process
 from .framing import Lines, Oversize
-from .mcp_channel import Json, McpFailure, SharedStream, encoded, oversize_reply
+from .mcp_channel import Json, McpFailure, SharedStream, encoded
 from .secrets import Secrets
-from .threaded_process import ThreadedProcess
 
 _EXIT_SECONDS = 2.0
 _REMEDY = "run the mount's command by hand to see why"
@@ -106,10 +105,7 @@ class StdioChannel(SharedStream):
         with suppress(*_CLOSED):
             async for chunk in self._process.stdout:
                 for line in lines.feed(chunk):
-                    if isinstance(line, Oversize):
-                        self._fail_owner(line, oversize_reply())
-                    else:
-                        self._received(line)
+                    self._received(line)
         with anyio.move_on_after(0.2):
             await self._process.wait()
         status = "" if self._process.returncode is None else f" with status {self._process.returncode}"

@@ -78,15 +78,9 @@ class VendorConnection:
                 endpoint = HttpEndpoint(
                     self._url, {}, self._auth(), self._secrets, use_proxy=self._use_proxy, on_response=_limit
                 )
-                session = Session(_VendorChannel(endpoint, self._secrets), {})
-                self._spawn(session.run)
-                self._session = session
-                try:
-                    await session.open()
-                    await session.initialize(_PROTOCOL, patience=1)
-                except BaseException:
-                    session.retire()
-                    raise
+                self._session = Session(_VendorChannel(endpoint, self._secrets), {})
+                async with self._session.opening(self._spawn):
+                    await self._session.initialize(_PROTOCOL, patience=1)
             return self._session
 
     def _as_outcome(self, failure: McpFailure) -> VendorFailure:

@@ -23,9 +23,9 @@ from mcp.client.oauth import (
     issuer_hash,
 )
 
-from .certificates import trusted_certificates
-from .known_server import KnownServer
 from .login_store import LoginStore
+from .mcp_client import KnownServer
+from .mcp_http import trusted_certificates
 from .wire import UNUSABLE_PROXY
 
 # No deadline cuts a refresh short, because its reply may hold the only refresh token that still works.

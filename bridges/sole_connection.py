@@ -1,14 +1,17 @@
 """One connection among all processes, for a vendor that bans clients who open two."""
 
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from hashlib import sha256
+from pathlib import Path
 
 import anyio
+from platformdirs import user_runtime_dir
 
 from ..contracts.outcomes import Outcome, VendorFailure
 from .call import Call, Locks, Release, Spawn
-from .machine_lock import try_machine_lock
 
 _POLL_SECONDS = 0.05
 # Each change of holder costs a login, and too many logins stall the service.
@@ -99,7 +102,7 @@ class SoleConnection:
         if (release_shared := await self._locks.try_lock(name)) is None:
             return None
         try:
-            release_here = try_machine_lock(name)
+            release_here = _try_machine_lock(name)
         except (OSError, NotImplementedError):
             if not self._locks.locks_are_private:
                 return release_shared
@@ -154,3 +157,27 @@ class SoleConnection:
             await anyio.sleep(2 * _POLL_SECONDS)
         async with self._in_use:
             await self.aclose()
+
+
+def _try_machine_lock(name: str) -> Callable[[], None] | None:
+    """Take a lock among all processes of this machine, whatever their homes and users.
+
+    Return what releases it, or None while it is taken. Raise `OSError` if it cannot be locked.
+    """
+    import filelock  # not at the top: an answer from the cache takes no lock
+
+    # TMPDIR is ignored, because an MCP host does not pass it on. On Windows this is the temporary folder.
+    folder = user_runtime_dir() if sys.platform == "win32" else "/tmp"
+    file = Path(folder, f"crossquote-{sha256(name.encode()).hexdigest()[:24]}.lock")
+    lock = filelock.FileLock(file, mode=0o666, thread_local=False, blocking=False, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        return None
+
+    def release() -> None:
+        with suppress(OSError):  # Windows removes no open file, and filelock does it there
+            file.unlink()
+        lock.release()
+
+    return release

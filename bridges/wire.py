@@ -74,21 +74,10 @@ def _failed_verification(error: BaseException | None) -> bool:
     return error is not None
 
 
-def check_status(
-    status: int,
-    retry_after: str | None = None,
-    *,
-    refusals: Collection[int] = REFUSALS,
-    pause: float = REFUSAL_PAUSE,
-) -> None:
-    """Raise the outcome of any status but 200. A status among `refusals` also pauses the host."""
-    if status != 200:
-        raise status_failure(status, retry_after, refusals, pause)
-
-
 def status_failure(
     status: int, retry_after: str | None, refusals: Collection[int] = REFUSALS, pause: float = REFUSAL_PAUSE
 ) -> VendorFailure:
+    """Return the outcome of any status but 200. A status among `refusals` also pauses the host."""
     if status in refusals:
         if retry_after and retry_after.isdecimal() and len(retry_after) < 10:
             pause = max(float(retry_after), 1.0)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .call import Call
-from .children import start_program
+from .children import ThreadedProcess, start_program
 from .programs.messages import READY, Envelope
 from .wire import MAX_REPLY_BYTES, too_large
 
@@ -51,9 +51,7 @@ class Workers:
         if reply.defect is not None:
             raise WorkerDefect(f"The {self._program} worker failed:\n{reply.defect}")
         if failure := reply.failure:
-            raise VendorFailure(
-                failure.outcome, failure.detail, transient=failure.transient, pause_for=failure.pause_for
-            )
+            raise VendorFailure(**dict(failure))
         try:
             return result.model_validate(reply.result)
         except ValidationError:
@@ -73,7 +71,7 @@ class Workers:
 
 
 class _Worker:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process | ThreadedProcess) -> None:
         assert process.stdin and process.stdout
         self._process = process
         self._requests = process.stdin

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from ..bridges.call import Call
-from ..bridges.known_server import KnownServer
-from ..bridges.mcp_client import McpServer, bearer
+from ..bridges.mcp_client import KnownServer, McpServer, bearer
 from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, Market, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid

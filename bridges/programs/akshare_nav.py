@@ -11,9 +11,9 @@ from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ..wire import (
     CONNECT_SECONDS,
     MAX_REPLY_BYTES,
-    check_status,
     count_values,
     rebased,
+    status_failure,
     too_large,
     unreachable,
 )
@@ -53,7 +53,8 @@ def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Ca
         count_values(body)
         if response.is_redirect or response.status_code == 404:
             raise VendorFailure(Outcome.EMPTY, "has no page for this fund")
-        check_status(response.status_code, response.headers.get("Retry-After"))
+        if response.status_code != 200:
+            raise status_failure(response.status_code, response.headers.get("Retry-After"))
         if re.search(rb"var\s+ishb\s*=\s*true", body):
             raise VendorFailure(Outcome.UNSUPPORTED, "a money-market fund publishes income, not a unit NAV")
         if _reported_code(bytes(body)) is None:
@@ -84,7 +85,7 @@ def _load() -> Callable[[AkshareRequest], AkshareReply]:
         try:
             frame = akshare.fund_open_fund_info_em(symbol=request.code, indicator="单位净值走势")
             table = frame if frame.empty else frame[[_DATE, _NAV, _PERCENT]].dropna(subset=[_DATE, _NAV])
-            reply = AkshareReply(
+            return AkshareReply(
                 version=akshare.__version__,
                 sha256=sha256(scripts[-1]).hexdigest(),
                 reported_code=_reported_code(scripts[-1]) or "",
@@ -95,7 +96,6 @@ def _load() -> Callable[[AkshareRequest], AkshareReply]:
             raise
         except Exception as error:
             raise invalid(f"the library could not read the reply ({type(error).__name__})") from None
-        return reply
 
     return read
 

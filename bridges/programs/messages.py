@@ -15,6 +15,8 @@ class _Message(BaseModel):
 
 
 class WorkerFailure(_Message):
+    """Holds the arguments of a `VendorFailure`."""
+
     outcome: Outcome
     detail: str
     transient: bool

@@ -43,9 +43,7 @@ def _answer(handle: Callable[[_Request], object], request: _Request) -> bytes:
     try:
         return _encoded(handle(request))
     except VendorFailure as error:
-        failure = WorkerFailure(
-            outcome=error.outcome, detail=error.detail, transient=error.transient, pause_for=error.pause_for
-        )
+        failure = WorkerFailure.model_validate(error, from_attributes=True)
         return Envelope(failure=failure).model_dump_json().encode()
 
 

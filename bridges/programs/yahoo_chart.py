@@ -10,9 +10,9 @@ from ...contracts.outcomes import Outcome, VendorFailure, invalid
 from ..wire import (
     CONNECT_SECONDS,
     MAX_REPLY_BYTES,
-    check_status,
     count_values,
     rebased,
+    status_failure,
     too_large,
     unreachable,
 )
@@ -73,9 +73,10 @@ class RequestGuard:
             # Yahoo says the same of a delisted symbol's trading years, so this is no evidence of anything.
             raise VendorFailure(Outcome.EMPTY, f"has no rows for this symbol and range (HTTP {self.status})")
         # Raising here spares Yahoo the library's immediate retry, which only a stale crumb (401) needs.
-        if self.status != 401:
-            check_status(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
-        response.content = _without_events(self.chart)
+        if self.status not in (200, 401):
+            raise status_failure(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
+        # The events are hidden from the library, which fails on some, such as a gain with a currency.
+        response.content = self.chart.replace(b'"events"', b'"unread"')
         return response
 
     def _send(self, send: Callable[..., Any], method: str, url: str, options: dict[str, Any]) -> Any:
@@ -107,11 +108,6 @@ class RequestGuard:
         count_values(body)
         response.content = bytes(body)
         return response
-
-
-def _without_events(chart: bytes) -> bytes:
-    """Hide the events from the library, which fails on some, such as a gain with a currency."""
-    return chart.replace(b'"events"', b'"unread"')
 
 
 def _load() -> Callable[[YahooRequest], YahooReply]:
@@ -149,7 +145,8 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
         except VendorFailure:
             raise
         except Exception as error:
-            check_status(guard.status, refusals=(401,), pause=_REFUSAL_PAUSE)
+            if guard.status != 200:
+                raise status_failure(guard.status, None, refusals=(401,), pause=_REFUSAL_PAUSE) from None
             if isinstance(error, YFPricesMissingError) and b'"chart"' in guard.chart:
                 raise VendorFailure(Outcome.EMPTY, "has no rows for this symbol and range") from None
             if isinstance(error, YFDataException):

@@ -212,9 +212,7 @@ class UpstreamConnection:
     async def _open_as(self, version: str) -> None:
         self._make_room()
         session = Session(await self.vendor.channel(), self._capabilities, self.on_unsolicited, self._on_lost)
-        self.vendor.spawn(session.run)
-        try:
-            await session.open()
+        async with session.opening(self.vendor.spawn):
             await session.negotiate(version)
             offers = dict_at(session.server_info, "capabilities")
             if session.stateless:
@@ -225,9 +223,6 @@ class UpstreamConnection:
                     await self._listen(session, wanted, anyio.CancelScope())
             elif level := self.log_level():
                 await session.request("logging/setLevel", {"level": level})
-        except BaseException:
-            session.retire()
-            raise
         self.session = session
         for uri in set[str]().union(*(host.uris for host in self.proxied_hosts)):
             await self.watch(uri)
