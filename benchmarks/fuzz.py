@@ -20,14 +20,16 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
 import psutil
-from crossquote.gateway.sandboxed import stand_ins
 from crossquote.providers.registry import BUILT_IN
 from fuzz_own import own_parsers
 from fuzz_parsers import parser_reads
 from fuzz_tape import recorded
 from fuzz_vendors import NOW, QUICKLY, Vendor, shorten
 from fuzz_wire import EXCESSES, damaging
+from support.stand_ins import stand_ins
 
 MEMORY_CAP = 1 << 30  # of each process, workers included
 

@@ -15,11 +15,12 @@ from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from crossquote.gateway.sandboxed import Fault, stand_ins
+from crossquote.gateway.sandboxed import Fault
 from soak import wrong_in
 from support.loopback import loopback_settings
 from support.redis_server import MISSING, PROGRAM, RedisServer
 from support.replicas import http_client, replicas
+from support.stand_ins import stand_ins
 
 DEADLINE = 10
 VENDORS = ["csindex", "baostock", "tencent"]

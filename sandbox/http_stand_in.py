@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from email.message import Message
 from http.client import responses
 from http.server import BaseHTTPRequestHandler
+from socket import socket
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 from .faults import Fault
 from .listing import Listing
-from .port import Connection
 from .stand_in import Seen, StandIn
 
 JSON = "application/json;charset=utf-8"
@@ -92,7 +92,7 @@ class HttpStandIn(StandIn):
     def answer_other(self, request: Request) -> Response:
         return html_page(404, "404 Not Found")
 
-    def serve(self, connection: Connection) -> None:
+    def serve(self, connection: socket) -> None:
         _Handler(connection, self)
 
     def blocked_reply(self) -> Response:
@@ -101,14 +101,11 @@ class HttpStandIn(StandIn):
     def error_reply(self) -> Response:
         return html_page(502, "502 Bad Gateway")
 
-    def encode_replay(self, body: bytes, status: int, headers: Mapping[str, str]) -> bytes:
-        return Response(body, JSON, status, headers).encode()
-
     def cut_short(self, wire: bytes) -> bytes:
         head, separator, body = wire.partition(b"\r\n\r\n")
         return head + separator + body[: len(body) // 2] if body else head
 
-    def handle(self, connection: Connection, method: str, target: str, headers: Message, body: bytes) -> bool:
+    def handle(self, connection: socket, method: str, target: str, headers: Message, body: bytes) -> bool:
         path, _, query = target.partition("?")
         request = Request(unquote(path), dict(parse_qsl(query)), headers, method, body)
         seen = Seen(*self.identify(request), target, headers)
@@ -129,15 +126,14 @@ class HttpStandIn(StandIn):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
-    def __init__(self, connection: Connection, stand_in: HttpStandIn) -> None:
-        self._connection = connection
+    def __init__(self, connection: socket, stand_in: HttpStandIn) -> None:
         self._stand_in = stand_in
-        super().__init__(connection.socket, ("", 0), None)  # type: ignore[arg-type]  # the server is never read
+        super().__init__(connection, ("", 0), None)  # type: ignore[arg-type]  # the server is never read
 
     def do_GET(self) -> None:
         length = self.headers.get("Content-Length", "")
         body = self.rfile.read(int(length) if length.isdecimal() else 0)
-        if not self._stand_in.handle(self._connection, self.command, self.path, self.headers, body):
+        if not self._stand_in.handle(self.connection, self.command, self.path, self.headers, body):
             self.close_connection = True
 
     do_POST = do_DELETE = do_GET

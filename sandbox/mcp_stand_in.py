@@ -19,7 +19,7 @@ def text_result(text: str, *, is_error: bool = False) -> dict[str, Any]:
 
 
 class McpStandIn(HttpStandIn):
-    """Faults and replays reach tool calls. A replay is a whole JSON-RPC reply, whose id need not match."""
+    """A fault that names no operation reaches the tool calls."""
 
     data_operations: ClassVar[tuple[str, ...]] = ("history",)
     session_operations: ClassVar[tuple[str, ...]] = ("initialize", "notification", "list_tools")
@@ -30,7 +30,6 @@ class McpStandIn(HttpStandIn):
 
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
         super().__init__(market, clock)
-        self.tool_calls: list[tuple[str, dict[str, Any]]] = []  # those that were carried out
         self._sessions: set[str] = set()
 
     @abstractmethod
@@ -50,10 +49,6 @@ class McpStandIn(HttpStandIn):
 
     def expire_sessions(self) -> None:
         self._sessions.clear()
-
-    def reset(self) -> None:
-        super().reset()
-        self.tool_calls.clear()
 
     def identify(self, request: Request) -> tuple[str, str | None]:
         message = request.json
@@ -89,7 +84,6 @@ class McpStandIn(HttpStandIn):
         if tool not in self.tools[request.path]:
             error = {"code": -32601, "message": "Method not found"}
             return json_response({"jsonrpc": "2.0", "id": None, "error": error})
-        self.tool_calls.append((tool, arguments))
         return self.reply(request, self.call_tool(tool, arguments, request))
 
     def reply(

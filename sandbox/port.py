@@ -1,4 +1,4 @@
-"""A loopback port that serves each connection in a thread, and can refuse, drop and count them.
+"""A loopback port that serves each connection in a thread, and can refuse or drop them.
 
 socketserver is not used because it stops only at its next poll, and cannot give a port up and take it back.
 """
@@ -14,35 +14,12 @@ HOST = "127.0.0.1"
 _IDLE_SECONDS = 1800
 
 
-class Connection:
-    def __init__(self, accepted: socket.socket) -> None:
-        self.socket = accepted
-        self.busy = False  # a request is waiting for its reply
-
-    def hang_up(self) -> None:
-        with suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)
-
-    def is_open(self) -> bool:
-        """Ask the kernel, because the serving thread may be held, or not yet have seen the client leave."""
-        try:
-            with self.socket.dup() as probe:
-                probe.setblocking(False)
-                return bool(probe.recv(1, socket.MSG_PEEK))
-        except BlockingIOError:
-            return True
-        except OSError:
-            return False
-
-
 class Port:
-    def __init__(self, serve: Callable[[Connection], None]) -> None:
+    def __init__(self, serve: Callable[[socket.socket], None]) -> None:
         self.number = 0
-        self.accepted = 0
-        self.peak = 0
         self._serve = serve
         self._lock = threading.Lock()
-        self._connections: set[Connection] = set()
+        self._connections: set[socket.socket] = set()
         self._reserved: socket.socket | None = None
         self._acceptor: tuple[threading.Thread, socket.socket] | None = None
 
@@ -73,21 +50,13 @@ class Port:
         if self._reserved:
             self._reserved.close()
             self._reserved = None
-        self.hang_up(busy_too=True)
+        self.hang_up()
 
-    def hang_up(self, *, busy_too: bool) -> None:
+    def hang_up(self) -> None:
         with self._lock:
             for connection in self._connections:
-                if busy_too or not connection.busy:
-                    connection.hang_up()
-
-    def reset_counts(self) -> None:
-        with self._lock:
-            self.accepted = 0
-            self.peak = self._count_open()
-
-    def _count_open(self) -> int:
-        return sum(connection.is_open() for connection in self._connections)
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
 
     def _bind(self) -> socket.socket:
         bound = socket.socket()
@@ -105,24 +74,19 @@ class Port:
                 with suppress(OSError):
                     self._admit(listener.accept()[0])
 
-    def _admit(self, accepted: socket.socket) -> None:
-        # A timeout also makes the descriptor non-blocking, which the probe in `is_open` shares.
-        accepted.settimeout(_IDLE_SECONDS)
-        connection = Connection(accepted)
+    def _admit(self, connection: socket.socket) -> None:
+        connection.settimeout(_IDLE_SECONDS)
         with self._lock:
-            self.accepted += 1
-            if len(self._connections) >= self.peak:
-                self.peak = max(self.peak, self._count_open() + 1)
             self._connections.add(connection)
         threading.Thread(target=self._run, args=(connection,), name="sandbox-client", daemon=True).start()
 
-    def _run(self, connection: Connection) -> None:
+    def _run(self, connection: socket.socket) -> None:
         try:
             with suppress(OSError):  # the client vanished
-                connection.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self._serve(connection)
+                connection.shutdown(socket.SHUT_RDWR)
         finally:
             with self._lock:
                 self._connections.discard(connection)
-                connection.hang_up()
-                connection.socket.close()
+                connection.close()

@@ -1,12 +1,13 @@
-"""What all stand-ins share, whatever their protocol: the request log, faults and replays."""
+"""What all stand-ins share, whatever their protocol: the request log and faults."""
 
 import threading
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from email.message import Message
+from socket import socket
 from typing import ClassVar, NamedTuple, Protocol
 
 from .exchanges import exchange_of
@@ -14,7 +15,7 @@ from .faults import Fault, has
 from .listing import Listing
 from .made_up import neighbour_of
 from .market import Market
-from .port import HOST, Connection, Port
+from .port import HOST, Port
 
 
 class Seen(NamedTuple):
@@ -33,10 +34,6 @@ class Reply(Protocol):
         """Return the same envelope, intact, around a body that cannot be parsed."""
 
 
-# A rewrite turns the true reply into what goes on the wire, piece by piece and perhaps without end.
-Rewrite = Callable[[Reply], Iterable[bytes]]
-
-
 class StandIn(ABC):
     scheme: ClassVar[str]
     data_operations: ClassVar[tuple[str, ...]]
@@ -46,16 +43,14 @@ class StandIn(ABC):
         self.market = market
         self.clock = clock
         self.port = Port(self.serve)
-        self.rewrite: Rewrite | None = None
         self._lock = threading.Lock()
         self._seen: list[Seen] = []
         self._faults: Sequence[Fault] = ()
         self._hits: Counter[int] = Counter()
-        self._replays: dict[str | None, bytes] = {}
         self._released = threading.Event()
 
     @abstractmethod
-    def serve(self, connection: Connection) -> None:
+    def serve(self, connection: socket) -> None:
         """Read requests until the connection ends, passing each to `respond`."""
 
     @abstractmethod
@@ -63,9 +58,6 @@ class StandIn(ABC):
 
     @abstractmethod
     def error_reply(self) -> Reply: ...
-
-    @abstractmethod
-    def encode_replay(self, body: bytes, status: int, headers: Mapping[str, str]) -> bytes: ...
 
     @property
     def base_url(self) -> str:
@@ -77,7 +69,7 @@ class StandIn(ABC):
 
     def set_faults(self, faults: Sequence[Fault]) -> None:
         for fault in faults:
-            self._check_operation(fault.only)
+            self.check_operation(fault.only)
         with self._lock:
             self._faults, self._hits = faults, Counter()
         if has(faults, "refused"):
@@ -85,21 +77,16 @@ class StandIn(ABC):
         else:
             self.port.listen()
 
-    def replay(self, body: bytes, status: int, headers: Mapping[str, str], only: str | None) -> None:
-        self._check_operation(only)
-        self._replays[only] = self.encode_replay(body, status, headers)
-
-    def replays(self, operation: str) -> bool:
-        return operation in self._replays
+    def check_operation(self, operation: str | None) -> None:
+        known = self.data_operations + self.session_operations
+        if operation is not None and operation not in known:
+            raise ValueError(f"{type(self).__name__} has no operation {operation!r}, only {', '.join(known)}")
 
     def reset(self) -> None:
         self.set_faults(())
-        self.rewrite = None
         self._release_held()
         with self._lock:
             self._seen.clear()
-            self._replays.clear()
-        self.port.reset_counts()
 
     def requests(self) -> list[Seen]:
         with self._lock:
@@ -115,9 +102,8 @@ class StandIn(ABC):
             listing = self.market.listing(neighbour_of(listing.symbol))
         return listing if listing and listing.is_listed_by(exchange_of(listing.symbol).today(now)) else None
 
-    def respond(self, connection: Connection, seen: Seen, answer: Callable[[Sequence[Fault]], Reply]) -> bool:
+    def respond(self, connection: socket, seen: Seen, answer: Callable[[Sequence[Fault]], Reply]) -> bool:
         """Send `answer`, or what the faults make of it. Return whether the connection may go on."""
-        connection.busy = True
         with self._lock:
             self._seen.append(seen)
             faults = self._take_faults(seen)
@@ -126,39 +112,24 @@ class StandIn(ABC):
             released.wait()
             return False
         delay = sum(fault.seconds for fault in faults if fault.kind == "slow")
-        if rewrite := self.rewrite:
-            released.wait(delay)
-            connection.busy = False
-            for piece in rewrite(answer(faults)):
-                connection.socket.sendall(piece)
-            return True
         # The delay includes building the reply. That is done midway, where it holds up no other request.
         due = time.monotonic() + delay
         released.wait(delay / 2)
-        wire = self._wire_bytes(seen.operation, faults, answer)
+        wire = self._reply(faults, answer).encode()
         released.wait(due - time.monotonic())
-        connection.busy = False  # before sending: a client that has its reply must find the connection idle
         closing = has(faults, "closed")
-        connection.socket.sendall(self.cut_short(wire) if closing else wire)
+        connection.sendall(self.cut_short(wire) if closing else wire)
         return not closing
 
     def cut_short(self, wire: bytes) -> bytes:
         return wire[: len(wire) // 2]
 
-    def _wire_bytes(
-        self, operation: str, faults: Sequence[Fault], answer: Callable[[Sequence[Fault]], Reply]
-    ) -> bytes:
+    def _reply(self, faults: Sequence[Fault], answer: Callable[[Sequence[Fault]], Reply]) -> Reply:
         if has(faults, "blocked"):
-            return self.blocked_reply().encode()
+            return self.blocked_reply()
         if has(faults, "error"):
-            return self.error_reply().encode()
-        replay = self._replays.get(operation)
-        if replay is None and operation in self.data_operations:
-            replay = self._replays.get(None)
-        if replay is not None:
-            return replay
-        reply = answer(faults)
-        return (reply.garbled() if has(faults, "malformed") else reply).encode()
+            return self.error_reply()
+        return answer(faults).garbled() if has(faults, "malformed") else answer(faults)
 
     def _take_faults(self, seen: Seen) -> list[Fault]:
         taken = []
@@ -173,8 +144,3 @@ class StandIn(ABC):
         with self._lock:
             self._released.set()
             self._released = threading.Event()
-
-    def _check_operation(self, operation: str | None) -> None:
-        known = self.data_operations + self.session_operations
-        if operation is not None and operation not in known:
-            raise ValueError(f"{type(self).__name__} has no operation {operation!r}, only {', '.join(known)}")

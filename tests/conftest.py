@@ -6,11 +6,11 @@ from uuid import uuid4
 
 import pytest
 from crossquote.gateway import Gateway
-from crossquote.gateway.sandboxed import stand_ins
 from hypothesis import HealthCheck, settings
 from support.clock import Clock
 from support.loopback import loopback_settings
 from support.redis_server import MISSING, PROGRAM, RedisServer
+from support.stand_ins import stand_ins
 
 settings.register_profile(
     "seeded",

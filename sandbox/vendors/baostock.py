@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from email.message import Message
 from functools import partial
+from socket import socket
 from weakref import WeakSet
 
 from ..exchanges import CHINA
@@ -14,7 +15,6 @@ from ..listing import Listing
 from ..made_up import DELISTED
 from ..market import Market
 from ..names import INDICES, STOCKS
-from ..port import Connection
 from ..rows import Row, percent_change, rows_between
 from ..stand_in import Seen, StandIn
 from . import datasets, statements
@@ -74,21 +74,16 @@ class BaoStock(StandIn):
 
     def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
         super().__init__(market, clock)
-        self._logged_in: WeakSet[Connection] = WeakSet()
+        self.logged_in: WeakSet[socket] = WeakSet()
 
-    def drop_logins(self) -> None:
-        self._logged_in = WeakSet()
-
-    def serve(self, connection: Connection) -> None:
-        with connection.socket.makefile("rb") as lines:
+    def serve(self, connection: socket) -> None:
+        with connection.makefile("rb") as lines:
             for line in lines:
                 request = decode_request(line)
                 if request is None:
-                    connection.socket.sendall(_BAD_FRAME.encode())
+                    connection.sendall(_BAD_FRAME.encode())
                     continue
                 seen = _identify(request)
-                if seen.operation == "login" and self.replays("login"):
-                    self._logged_in.add(connection)
                 if not self.respond(connection, seen, partial(self._answer, connection, request, seen)):
                     return
 
@@ -98,9 +93,6 @@ class BaoStock(StandIn):
     def error_reply(self) -> Frame:
         return _SYSTEM_ERROR
 
-    def encode_replay(self, body: bytes, status: int, headers: Mapping[str, str]) -> bytes:
-        return body
-
     def reaches(self, fault: Fault, operation: str) -> bool:
         if fault.only == "bars" or (fault.only is None and fault.kind in ROW_FAULTS):
             return operation in ("bars", "page2")
@@ -109,14 +101,14 @@ class BaoStock(StandIn):
         # A broken or hostile server is so at login too, whereas a login has no content to get wrong.
         return (fault.only is None and fault.kind not in CONTENT_FAULTS) or super().reaches(fault, operation)
 
-    def _answer(self, connection: Connection, request: Frame, seen: Seen, faults: Sequence[Fault]) -> Frame:
+    def _answer(self, connection: socket, request: Frame, seen: Seen, faults: Sequence[Fault]) -> Frame:
         now = self.clock()
         if seen.operation == "other":
             return _BAD_TYPE
         if seen.operation in self.session_operations:
-            (self._logged_in.add if seen.operation == "login" else self._logged_in.discard)(connection)
+            (self.logged_in.add if seen.operation == "login" else self.logged_in.discard)(connection)
             return _success(request, *request.fields[:2], f"{now.astimezone(CHINA.zone):%Y%m%d%H%M%S%f}"[:-3])
-        if connection not in self._logged_in:
+        if connection not in self.logged_in:
             return _NOT_LOGGED_IN
         try:
             if table := _TABLES.get(seen.operation):

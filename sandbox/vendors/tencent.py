@@ -22,12 +22,8 @@ _SPELLING = re.compile(r"(sh|sz|bj|hk)([0-9A-Z]+)|(us)([0-9A-Z.]+?)(?:\.(?:OQ|N|
 
 class Tencent(HttpStandIn):
     data_operations = ("history", "quote")
-    # The firewall refuses by path. `reset` goes back to the one that it refuses for most clients.
+    # The firewall refuses by path, and this one for most clients.
     blocked_paths: Collection[str] = (_FIREWALLED,)
-
-    def reset(self) -> None:
-        super().reset()
-        self.blocked_paths = Tencent.blocked_paths
 
     def identify(self, request: Request) -> tuple[str, str | None]:
         if request.path.startswith(_QUOTE_PATH):

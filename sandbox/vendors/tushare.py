@@ -1,7 +1,7 @@
 """Tushare Pro: one address for all APIs, errors inside HTTP 200, newest rows first, and caps on rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -12,7 +12,6 @@ from ..http_stand_in import HttpStandIn, Request, Response, json_response
 from ..keys import MADE_UP_KEYS
 from ..listing import Listing
 from ..made_up import DELISTED
-from ..market import Market
 from ..names import STOCKS
 from ..rows import Row, percent_change, rows_between
 from . import datasets, statements
@@ -46,19 +45,10 @@ _BARS_LOADED_AT = time(16)
 class Tushare(HttpStandIn):
     data_operations = tuple(api for api in _APIS if api.endswith(("daily", "nav")))
     session_operations = tuple(api for api in (*_APIS, *_TABLES) if not api.endswith(("daily", "nav")))
-
-    def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
-        super().__init__(market, clock)
-        self._open_account()
-
-    def reset(self) -> None:
-        super().reset()
-        self._open_account()
-
-    def _open_account(self) -> None:
-        self.tokens = {MADE_UP_KEYS["TUSHARE_TOKEN"]}
-        self.forbidden: set[str] = set()
-        self.throttled: dict[str, str] = {}  # the limit that an API has reached, such as "1次/小时"
+    # These describe the account.
+    tokens: Collection[str] = (MADE_UP_KEYS["TUSHARE_TOKEN"],)
+    forbidden: Collection[str] = ()
+    throttled: Mapping[str, str] = {}  # the limit that an API has reached, such as "1次/小时"
 
     def look_up(self, symbol: str | None, faults: Sequence[Fault], now: datetime) -> Listing | None:
         if not symbol or not re.fullmatch(r"000\d{3}\.(SH|CSI)", symbol):

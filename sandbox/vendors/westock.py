@@ -1,16 +1,16 @@
 """WeStock's MCP server with its daily K-line, and the authorization server on the same host."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
 from email.message import Message
 from typing import Any, ClassVar
+from urllib.parse import urlencode
 
-from ..authorization import AuthorizationServer
 from ..faults import distort
-from ..http_stand_in import Request, Response, compact_json
+from ..http_stand_in import TEXT, Request, Response, compact_json, json_response
+from ..keys import MADE_UP_KEYS
 from ..listing import Bar, Event, Listing
-from ..market import Market
 from ..mcp_stand_in import McpStandIn, text_result
 from ..rows import live_rows
 
@@ -26,25 +26,29 @@ class Westock(McpStandIn):
     tools: ClassVar[Mapping[str, tuple[str, ...]]] = {f"{_ROOT}/mcp": ("data_kline",)}
     key_variable = "WESTOCK_TOKEN"
     issues_sessions = True
-
-    def __init__(self, market: Market, clock: Callable[[], datetime]) -> None:
-        super().__init__(market, clock)
-        self.authorization = AuthorizationServer(f"{_ROOT}/oauth", f"{_ROOT}/mcp")
-        # These values of `fq` give adjusted prices; None is its absence. The real ones are unproven.
-        self.adjusts_for: set[str | None] = {"qfq"}
-
-    def accepts(self, token: str) -> bool:
-        return super().accepts(token) or self.authorization.accepts(token)
+    # These values of `fq` give adjusted prices; None is its absence. The real ones are unproven.
+    adjusts_for: Collection[str | None] = ("qfq",)
 
     def identify(self, request: Request) -> tuple[str, str | None]:
-        return (
-            ("authorization", None) if self.authorization.serves(request.path) else super().identify(request)
-        )
+        if request.path.startswith(("/.well-known/", f"{_ROOT}/oauth/")):
+            return "authorization", None
+        return super().identify(request)
 
     def answer(self, request: Request) -> Response:
-        if request.operation == "authorization":
-            return self.authorization.answer(request, self.base_url)
-        return super().answer(request)
+        return self.authorize(request) if request.operation == "authorization" else super().answer(request)
+
+    def authorize(self, request: Request) -> Response:
+        """Answer as an OAuth server whose user agrees at once. The access token is the made-up key."""
+        match request.path.removeprefix(f"{_ROOT}/oauth/"), request.query:
+            case "register", _:
+                return json_response({**request.json, "client_id": "made-up-client"}, 201)
+            case "authorize", {"redirect_uri": redirect, "state": state}:
+                result = urlencode({"code": "made-up-code", "state": state})
+                return Response(b"", TEXT, 302, {"Location": f"{redirect}?{result}"})
+            case "token", _:
+                token = MADE_UP_KEYS[self.key_variable]
+                return json_response({"access_token": token, "token_type": "Bearer"})
+        return Response(b"not found", TEXT, 404)
 
     def blocked_reply(self) -> Response:
         return self.reply(Request("", {}, Message()), text_result(_THROTTLED))

@@ -7,9 +7,9 @@ import tomllib
 import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.configuration import configure
-from crossquote.gateway.sandboxed import stand_ins
 from support.first_release import FOLDER
 from support.loopback import loopback_settings, without_redis, write_settings
+from support.stand_ins import stand_ins
 from support.stdio_client import stdio_client
 
 LOGIN_PORT = 18431  # A login belongs to one address, so the stand-in must listen where it did then.

@@ -2,10 +2,11 @@ from datetime import datetime
 from types import SimpleNamespace
 
 import pytest
-from crossquote.sandbox import Market, Sandbox
+from crossquote.sandbox import Market
 from support.plain_client import (
     SESSIONS,
 )
+from support.stand_ins import SteeredSandbox
 
 
 @pytest.fixture
@@ -15,5 +16,5 @@ def clock():
 
 @pytest.fixture
 def box(clock):
-    with Sandbox(Market(SESSIONS), clock=lambda: clock.now) as sandbox:
+    with SteeredSandbox(Market(SESSIONS), clock=lambda: clock.now) as sandbox:
         yield sandbox

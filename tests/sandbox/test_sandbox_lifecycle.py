@@ -4,8 +4,12 @@ import struct
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 
+import httpx
 import pytest
+from click.testing import CliRunner
+from crossquote.gateway.cli import main
 from crossquote.sandbox import Fault, Market, Sandbox
 from support.plain_client import (
     SESSIONS,
@@ -57,3 +61,9 @@ def test_mistakes_are_refused(box):
         Fault("sluggish")
     with pytest.raises(ValueError, match="cannot apply"):
         Fault("refused", times=1)
+
+
+def test_a_login_can_be_tried_in_the_sandbox(monkeypatch):
+    monkeypatch.setattr("webbrowser.open", partial(httpx.get, follow_redirects=True, trust_env=False))
+    result = CliRunner().invoke(main, ["login", "westock", "--sandbox"], catch_exceptions=False)
+    assert (result.exit_code, result.stderr.splitlines()[-1]) == (0, "Logged in to westock.")

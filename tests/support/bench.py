@@ -4,9 +4,9 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 
 from crossquote.gateway import Gateway
-from crossquote.gateway.sandboxed import stand_ins
 
 from .clock import Clock
+from .stand_ins import stand_ins
 
 _WARM_UP_TRIES = 30
 _FUNDS = {"codes": [f"510{number}" for number in range(100, 1000)]}

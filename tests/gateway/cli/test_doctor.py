@@ -2,10 +2,11 @@ import json
 
 import pytest
 from crossquote.gateway import Gateway
-from crossquote.gateway.sandboxed import Fault, stand_ins
+from crossquote.gateway.sandboxed import Fault
 from crossquote.sandbox import MADE_UP_KEYS
 from support.command import crossquote
 from support.loopback import loopback_settings, write_settings
+from support.stand_ins import stand_ins
 
 OVER_HTTP = ("csindex", "tencent", "eastmoney", "tushare")
 TOKEN = {"TUSHARE_TOKEN": "made-up-tushare-token"}

@@ -1,4 +1,4 @@
-"""An OAuth authorization server for public clients, whose user agrees at once. Its tokens are made up."""
+"""A strict OAuth authorization server for public clients. Its tokens are made up."""
 
 import threading
 from base64 import urlsafe_b64encode
@@ -8,7 +8,7 @@ from hashlib import sha256
 from secrets import token_hex
 from urllib.parse import urlencode
 
-from .http_stand_in import TEXT, Request, Response, json_response
+from crossquote.sandbox.http_stand_in import TEXT, Request, Response, json_response
 
 _RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _SERVER_METADATA = "/.well-known/oauth-authorization-server"
@@ -51,9 +51,6 @@ class AuthorizationServer:
             if access_token and access_token not in self._access_tokens:
                 self.counts["rejected"] += 1
             return access_token in self._access_tokens
-
-    def serves(self, path: str) -> bool:
-        return path.startswith(("/.well-known/", f"{self._prefix}/"))
 
     def answer(self, request: Request, origin: str) -> Response:
         with self._lock:
