@@ -36,7 +36,7 @@ class Configuration:
     origin: Origin = "live"
 
     def located(self, path: str) -> Path:
-        """A path from the settings is relative to their folder, never to the working one."""
+        """Resolve a path from the settings against their folder, never against the working one."""
         return self.settings_dir / os.path.expanduser(path)  # noqa: PTH111
 
     @property
@@ -64,11 +64,11 @@ def configure(
     if isinstance(config, Mapping):
         table, file = config, None
     else:
-        file = _absolute(config or config_dir / "config.toml")
+        file = absolute(config or config_dir / "config.toml")
         table, config_dir = read_table(file), file.parent
     settings = checked_section(Settings, table, _origin(file))
     if settings.cache.dir:
-        # A folder of its own inside, because the user's may hold other things.
+        # The cache gets a folder of its own inside the user's, which may hold other things.
         cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
     kinds = installed_providers() if providers is None else providers
     return Configuration(
@@ -78,7 +78,7 @@ def configure(
 
 def _folders(home: Location | None) -> tuple[Path, Path, Path, Path]:
     if home:
-        root = _absolute(home)
+        root = absolute(home)
         return root, root / "cache", root / "state", root / "logins"
     user = PlatformDirs("crossquote", appauthor=False)
     return (
@@ -89,5 +89,5 @@ def _folders(home: Location | None) -> tuple[Path, Path, Path, Path]:
     )
 
 
-def _absolute(path: Location) -> Path:
+def absolute(path: Location) -> Path:
     return Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (Path's version raises for an unknown user)

@@ -1,4 +1,4 @@
-"""From a shell's options to a running engine."""
+"""From a shell's options to a running engine, and from its settings to running mounts."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from ..contracts.dates import parse_date
 from ..contracts.errors import SettingsError
 from ..providers import Provider
-from .configuration import Clock, Location, configure, system_clock
+from .configuration import Clock, Configuration, Location, configure, system_clock
 from .engine import Engine
 
 if TYPE_CHECKING:
+    from .native.mounts import Mounts
     from .sandboxed import Sandbox
 
 
@@ -27,15 +28,19 @@ class Options:
     as_of: date | str | None = None
     strict: bool = False
 
+    def ceiling(self) -> date | None:
+        """Return `as_of` as a date."""
+        try:
+            return None if self.as_of is None else parse_date(self.as_of)
+        except ValueError as error:
+            raise SettingsError(f"as_of: {error}") from None
+
 
 @asynccontextmanager
 async def started(options: Options) -> AsyncIterator[Engine]:
     if options.clock().utcoffset() is None:
         raise SettingsError("The clock must give times with a time zone, as datetime.now(UTC) does.")
-    try:
-        as_of = None if options.as_of is None else parse_date(options.as_of)
-    except ValueError as error:
-        raise SettingsError(f"as_of: {error}") from None
+    as_of = options.ceiling()
     with ExitStack() as stack:
         if options.sandbox:
             from .sandboxed import sandbox_configuration
@@ -53,3 +58,33 @@ async def started(options: Options) -> AsyncIterator[Engine]:
         stack.enter_context(engine.toolkit.secrets.kept_out_of_logs())
         async with engine.running():
             yield engine
+
+
+@asynccontextmanager
+async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
+    """Run the mounts. Where the settings have none, give None and do not even import the native path.
+
+    There are none either unless the engine is live: a vendor's own tools know of no snapshot and no `as_of`.
+    """
+    configuration, toolkit, settings = engine.configuration, engine.toolkit, engine.configuration.settings
+    if not (engine.live and settings.native):
+        yield None
+        return
+    from .native.call_log import CallLog
+    from .native.mounts import Mounts
+
+    file = settings.server.call_log
+    call_log = CallLog(configuration.located(file), toolkit.secrets, configuration.clock) if file else None
+    located = {
+        name: mount.model_copy(update={"cwd": _folder(configuration, mount.cwd)} if mount.command else {})
+        for name, mount in settings.native.items()
+    }
+    mounts = Mounts(located, toolkit.secrets, toolkit.logins, call_log, use_proxy=toolkit.use_proxy)
+    async with mounts.running():
+        yield mounts
+
+
+def _folder(configuration: Configuration, given: str | None) -> str | None:
+    """Return where a mounted command starts: by the settings, so that no path depends on the host."""
+    folder = configuration.located(given or ".")
+    return str(folder) if given or folder.is_dir() else None

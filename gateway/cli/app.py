@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that none pays for another."""
+"""The group of commands. It imports a command's module only when that command is named."""
 
 import io
 import logging
@@ -7,17 +7,18 @@ from importlib import import_module
 from typing import Any
 
 import click
+from click.shell_completion import get_completion_class
 
 from ...contracts.errors import CrossquoteError, StrictError, unknown_name
 from .. import operations
-from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, loading, options, with_engine
+from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, loading
 from .streams import guarded_streams
 
 # By command, the module that defines it. Any other operation's command is made from the operation.
 _MODULES = {
-    "completion": "setting_up",
     "dataset": "dataset",
-    "host-config": "setting_up",
+    "doctor": "doctor",
+    "host-config": "host_config",
     "mount": "serving",
     "search": "search",
     "serve": "serving",
@@ -32,7 +33,9 @@ class _UserError(click.ClickException):
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *_MODULES, *(one.name for one in operations.every() if one.summary)})
+        with loading():
+            generated = [operation.name for operation in operations.every() if operation.summary]
+        return sorted({*self.commands, *_MODULES, *generated})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         with loading():
@@ -55,7 +58,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except StrictError as refusal:
-            # Nothing on stdout, because a pipeline may not look at the exit status.
+            # Nothing goes to stdout, because a pipeline may not look at the exit status.
             click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
             had_rows = refusal.answer.status in ("available", "partial")
             sys.exit(EXIT_STATUS["partial"] if had_rows else NO_ANSWER)
@@ -85,42 +88,30 @@ def main() -> None:
 
 
 @main.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"], case_sensitive=False))
+@gateway_options
+def completion(shell: str) -> None:
+    """Print the script that completes commands and options in a shell.
+
+    \b
+    In ~/.bashrc:                eval "$(crossquote completion bash)"
+    In ~/.zshrc, after compinit: eval "$(crossquote completion zsh)"
+    In fish's config.fish:       crossquote completion fish | source
+    """
+    kind = get_completion_class(shell)
+    assert kind is not None
+    script = kind(click.get_current_context().find_root().command, {}, "crossquote", "_CROSSQUOTE_COMPLETE")
+    click.echo(script.source().encode())  # as bytes, because a shell on Windows cannot read CRLF
+
+
+# `--help` loads every command, so these three import their slow modules only when they run.
+@main.command()
 @gateway_options
 def demo() -> None:
     """Five reads from stand-in vendors, with made-up numbers. Needs no network."""
     from .demo import run_demo
 
     run_demo()
-
-
-@main.command()
-@click.option("--offline", is_flag=True, help="Contact nobody.")
-@click.option(
-    "--clear",
-    type=click.Choice(["pauses", "avoided", "cache"], case_sensitive=False),
-    multiple=True,
-    help="Forget this, and contact nobody. Asking a vendor that has refused you can lengthen its ban.",
-)
-@click.option(
-    "--format", "output", type=click.Choice(["table", "json"], case_sensitive=False), default="table"
-)
-@gateway_options
-def doctor(offline: bool, clear: tuple[str, ...], output: str) -> None:
-    """Check each provider with one small read. The output is safe to paste into a bug report.
-
-    Exit status: 0 all that are on work, 3 some fail or conflict, 4 none works.
-    """
-    from ..doctor import examine, is_healthy
-    from .doctor import print_report
-    from .output import write_json
-
-    report = with_engine(lambda engine: examine(engine, offline=offline or bool(clear), clear=clear))
-    (write_json if output == "json" else print_report)(report)
-    checks = [provider["check"] for provider in report["providers"] if "check" in provider]
-    mounts = [] if report["offline"] else [mount["state"] == "ready" for mount in report["mounts"]]
-    if not all((*map(is_healthy, checks), *mounts)):
-        some_work = any(mounts) or any("agreement" in check for check in checks)
-        sys.exit(EXIT_STATUS["partial"] if some_work else NO_ANSWER)
 
 
 @main.command()
@@ -131,7 +122,7 @@ def login(name: str, no_browser: bool) -> None:
     """Sign in to a vendor that uses OAuth, such as westock."""
     from .login import run_login
 
-    run_login(options(), name, browser=not no_browser)
+    run_login(name, browser=not no_browser)
 
 
 @main.command()
@@ -141,4 +132,4 @@ def logout(name: str) -> None:
     """Forget a login."""
     from .login import run_logout
 
-    run_logout(options(), name)
+    run_logout(name)

@@ -1,14 +1,17 @@
 """An operation as a command. Its options come from its request, and its output from its type of answer."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from datetime import date
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
+import anyio
 import click
 
 from ...contracts.arguments import OTHER_NAMES, Argument
+from ..engine import Engine
 from ..operations.operation import Operation
+from ..starting import started
 from .output import write_result
 from .shared import (
     EXIT_STATUS,
@@ -17,9 +20,11 @@ from .shared import (
     chart_option,
     format_option,
     gateway_options,
+    options,
     snapshot_option,
-    with_engine,
 )
+
+_Result = TypeVar("_Result")
 
 
 def command_for(operation: Operation[Any, Any]) -> click.Command:
@@ -40,11 +45,11 @@ def request_options(
     def decorate(command: Command) -> Command:
         first, *others = operation.request.arguments()
         # The snapshot is chosen for the whole gateway, where it may be a folder.
-        options = [o for one in others if one.name not in (*without, "snapshot") for o in _options(one)]
+        parameters = [o for one in others if one.name not in (*without, "snapshot") for o in _options(one)]
         if first.name not in without:
-            options.insert(0, click.argument(first.name, nargs=-1 if first.is_list else 1, required=True))
-        for option in reversed(options):
-            command = option(command)
+            parameters.insert(0, click.argument(first.name, nargs=-1 if first.is_list else 1, required=True))
+        for parameter in reversed(parameters):
+            command = parameter(command)
         return command
 
     return decorate
@@ -54,7 +59,8 @@ def output_options(operation: Operation[Any, Any]) -> Callable[[Command], Comman
     def decorate(command: Command) -> Command:
         command = gateway_options(command)
         command = snapshot_option(command) if operation.replay else command
-        return format_option(chart_option(command) if operation.has_chart else command)
+        command = chart_option(command) if operation.has_chart else command
+        return format_option("csv", show_default=True)(command)
 
     return decorate
 
@@ -89,6 +95,16 @@ def show(
 
         write_chart(chart_of(answer), chart)
     exit_with(answer.status)
+
+
+def with_engine(work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
+    """Start an engine with the command's options, run `work` on it, and close it."""
+
+    async def run() -> _Result:
+        async with started(options()) as engine:
+            return await work(engine)
+
+    return anyio.run(run)
 
 
 def exit_with(status: str) -> NoReturn:

@@ -1,12 +1,25 @@
-"""The doctor's report, for a person."""
+"""The `doctor` command, which reports why sources do or do not work, with no secret and no user name."""
 
-from collections.abc import Iterator
+import platform
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, requires, version
 from typing import Any
 
+import anyio
+import click
 from rich import box
 from rich.filesize import decimal
 from rich.table import Table
 
+from ..engine import Engine
+from ..routing.overview import without_user
+from ..routing.probes import probe_all
+from ..starting import running_mounts
+from .commands import exit_with, with_engine
+from .output import write_json
+from .shared import format_option, gateway_options
 from .tables import coloured, facts_table, terminal
 
 _AGREEMENT = {
@@ -18,7 +31,73 @@ _AGREEMENT = {
 }
 
 
-def print_report(report: dict[str, Any]) -> None:
+@click.command()
+@click.option("--offline", is_flag=True, help="Contact nobody.")
+@click.option(
+    "--clear",
+    type=click.Choice(["pauses", "avoided", "cache"], case_sensitive=False),
+    multiple=True,
+    help="Forget this, and contact nobody. Asking a vendor that has refused you can lengthen its ban.",
+)
+@format_option()
+@gateway_options
+def doctor(offline: bool, clear: tuple[str, ...], output: str) -> None:
+    """Check each provider with one small read. The output is safe to paste into a bug report.
+
+    Exit status: 0 all that are on work, 3 some fail or conflict, 4 none works.
+    """
+    report = with_engine(lambda engine: _examine(engine, offline or bool(clear), clear))
+    (write_json if output == "json" else _print_report)(report)
+    checks = [provider["check"] for provider in report["providers"] if "check" in provider]
+    mounts = [] if report["offline"] else [mount["state"] == "ready" for mount in report["mounts"]]
+    if not all((*map(_is_healthy, checks), *mounts)):
+        some_work = any(mounts) or any("agreement" in check for check in checks)
+        exit_with("partial" if some_work else "unavailable")
+
+
+async def _examine(engine: Engine, offline: bool, clear: Collection[str]) -> dict[str, Any]:
+    await engine.clear(clear)
+    checks: dict[str, dict[str, Any]] = {}
+    async with running_mounts(engine) as mounts:
+        if not offline:
+            async with anyio.create_task_group() as tasks:
+                if mounts:
+                    tasks.start_soon(mounts.discover, engine.configuration.settings.routing.deadline)
+                checks = await probe_all(engine.context.router, engine.context.calendars)
+        # The state is described after the reads, to show the pauses that they caused.
+        report = await engine.describe() | {"mounts": mounts.state() if mounts else []}
+    for provider in report["providers"]:
+        if check := checks.get(provider["name"]):
+            provider["check"] = check
+    report |= {"offline": offline, "cleared": sorted(clear), "versions": _versions(engine)}
+    safe: dict[str, Any] = _each_text(report, lambda text: without_user(engine.toolkit.secrets.scrub(text)))
+    return safe
+
+
+def _versions(engine: Engine) -> dict[str, str]:
+    """Return the versions that matter. A vendor's library is a dependency that has its provider's name."""
+    providers = {provider.name for provider in engine.configuration.providers}
+    dependencies = [re.split(r"[^\w-]", requirement)[0] for requirement in requires("crossquote") or ()]
+    versions = {"python": platform.python_version(), "system": f"{platform.system()} {platform.machine()}"}
+    for package in ("crossquote", "mcp", "httpx", *(name for name in dependencies if name in providers)):
+        with suppress(PackageNotFoundError):
+            versions[package] = version(package)
+    return versions
+
+
+def _is_healthy(check: dict[str, Any]) -> bool:
+    return check["outcome"] == "ok" and "conflict" not in check.get("agreement", {}).values()
+
+
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _print_report(report: dict[str, Any]) -> None:
     console = terminal()
     for warning in report["warnings"]:
         console.print(warning, style="yellow")

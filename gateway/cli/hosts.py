@@ -15,7 +15,7 @@ class LocalServer(NamedTuple):
     command: Sequence[str]
     environment: Mapping[str, str]
     private: Sequence[str]  # variables that the server needs, and whose values must not be printed
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
 
 
 class RemoteServer(NamedTuple):
@@ -24,17 +24,7 @@ class RemoteServer(NamedTuple):
     name: str = "crossquote"
 
 
-class Host:
-    place: str
-
-    def local(self, server: LocalServer) -> Printed:
-        raise NotImplementedError
-
-    def remote(self, server: RemoteServer) -> Printed:
-        raise NotImplementedError
-
-
-class _ClaudeDesktop(Host):
+class _ClaudeDesktop:
     place = (
         "Merge this into claude_desktop_config.json (Settings > Developer > Edit Config), then restart.\n"
         "  macOS:   ~/Library/Application Support/Claude/claude_desktop_config.json\n"
@@ -57,8 +47,8 @@ class _ClaudeDesktop(Host):
         )
 
 
-class _ExpandingHost(Host):
-    """Its JSON can refer to a variable of the host's own environment."""
+class _ExpandingHost:
+    """A host whose JSON can refer to a variable of its own environment."""
 
     def __init__(self, title: str, place: str, servers: str, reference: str) -> None:
         self.place, self._title, self._servers, self._reference = place, title, servers, reference
@@ -75,7 +65,7 @@ class _ExpandingHost(Host):
         return _json({self._servers: {server.name: entry}}), _token_notes(self._title, server)
 
 
-class _Codex(Host):
+class _Codex:
     place = "Add this to ~/.codex/config.toml."
 
     def local(self, server: LocalServer) -> Printed:
@@ -124,7 +114,7 @@ def _toml(value: object) -> str:
     return re.sub(r"[^ -~]", lambda found: f"\\U{ord(found[0]):08X}", json.dumps(value, ensure_ascii=False))
 
 
-HOSTS: dict[str, Host] = {
+HOSTS: dict[str, _ClaudeDesktop | _ExpandingHost | _Codex] = {
     "claude-desktop": _ClaudeDesktop(),
     "claude-code": _ExpandingHost(
         "Claude Code",

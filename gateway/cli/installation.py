@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 from ...contracts.errors import SettingsError
 
 _MODULE = ("-P", "-m", "crossquote.gateway")  # -P: a host's working folder must not stand in for a library
-_EXTRAS = ("akshare", "redis")  # each is named after the package that it brings
 _INSTALL_FOR_GOOD = "Install Crossquote with `uv tool install`, and run this again from there."
 
 
@@ -34,7 +33,7 @@ def this_installation() -> Installation:
 
 
 def _import_paths() -> dict[str, str]:
-    """Only a variable through which this very package was found."""
+    """Return the path variables through which this very package was found, and no others."""
     found = {}
     for name in ("PYTHONPATH", "PYTHONUSERBASE"):
         folders = [Path(entry).resolve() for entry in os.environ.get(name, "").split(os.pathsep) if entry]
@@ -44,14 +43,17 @@ def _import_paths() -> dict[str, str]:
 
 
 def _through_uvx() -> Installation:
-    """uv may delete this environment at any time, so the host must ask uv for one like it."""
+    """Have the host ask uv for an environment like this one, which uv may delete at any time."""
     uv = os.environ.get("UV") or shutil.which("uv")
     if uv is None:
         raise SettingsError(f"This runs from uv's cache, but uv cannot be found. {_INSTALL_FOR_GOOD}")
     # Only this private name gives the interpreter behind a virtual environment, which uv may delete.
     python = getattr(sys, "_base_executable", sys.executable)
-    extras = ",".join(extra for extra in _EXTRAS if find_spec(extra))
-    wanted = ["--from", _requirement(distribution("crossquote"), f"[{extras}]" if extras else "")]
+    package = distribution("crossquote")
+    # Every extra but `test` is named after the package that it brings.
+    offered = package.metadata.get_all("Provides-Extra", [])
+    extras = ",".join(extra for extra in offered if extra != "test" and find_spec(extra))
+    wanted = ["--from", _requirement(package, f"[{extras}]" if extras else "")]
     plug_ins = {_requirement(one.dist) for one in entry_points(group="crossquote.providers") if one.dist}
     wanted += [word for plug_in in sorted(plug_ins) for word in ("--with", plug_in)]
     environment = {}
@@ -63,13 +65,13 @@ def _through_uvx() -> Installation:
         "uvx keeps no lasting installation, so the host will run uv, which needs the source to stay where it "
         "is and may need the network. After `uv tool install`, this prints a block that needs neither."
     )
-    # Not the `crossquote` script: in uv's cache, it needs programs from PATH to find its interpreter.
+    # The `crossquote` script will not do: in uv's cache, it needs programs from PATH to find its interpreter.
     command = [str(Path(uv).absolute()), "tool", "run", "--python", python, *wanted, "python", *_MODULE]
     return Installation(command, environment, [note])
 
 
 def _requirement(package: Distribution, extras: str = "") -> str:
-    """By the address that it came from (PEP 610). A bare name could be a stranger's on a public index."""
+    """Name a package by where it came from (PEP 610). On a public index, its name could be a stranger's."""
     origin = json.loads(package.read_text("direct_url.json") or "{}")
     parts = urlsplit(url := origin.get("url", ""))
     if not url or parts.query or parts.password or (parts.username and parts.scheme != "ssh"):

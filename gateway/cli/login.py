@@ -12,17 +12,18 @@ from mcp.client.oauth import OAuthError, OAuthUnavailableError, PreRegistrationR
 from ...bridges.oauth import Login
 from ...contracts.errors import RequestError, one_line, unknown_name
 from ..engine import Engine
-from ..starting import Options, started
+from ..starting import started
+from .shared import NO_ANSWER, options
 
 _BROWSER_SECONDS = 300
 
 
 class _Failed(click.ClickException):
-    exit_code = 4
+    exit_code = NO_ANSWER
 
 
-def run_login(options: Options, name: str, *, browser: bool) -> None:
-    with _running(options) as (portal, engine):
+def run_login(name: str, *, browser: bool) -> None:
+    with _running() as (portal, engine):
         logins, url = engine.toolkit.logins, _login_url(engine, name)
         if _has_token(engine, name) and not logins.has(name, url):
             _say(f"{name} has a token in the environment, which takes precedence over a login.")
@@ -41,8 +42,8 @@ def run_login(options: Options, name: str, *, browser: bool) -> None:
             _say(f"To use it, {step}.")
 
 
-def run_logout(options: Options, name: str) -> None:
-    with _running(options) as (portal, engine):
+def run_logout(name: str) -> None:
+    with _running() as (portal, engine):
         logins, url = engine.toolkit.logins, _login_url(engine, name)
         if not logins.has(name, url):
             _say(f"There is no login to {name}.")
@@ -60,10 +61,11 @@ def run_logout(options: Options, name: str) -> None:
 
 
 @contextmanager
-def _running(options: Options) -> Iterator[tuple[BlockingPortal, Engine]]:
-    """The engine runs in another thread, so that Ctrl-C reaches a prompt in this one."""
+def _running() -> Iterator[tuple[BlockingPortal, Engine]]:
+    """Run the engine in another thread, so that Ctrl-C reaches a prompt in this one."""
     try:
-        with start_blocking_portal() as portal, portal.wrap_async_context_manager(started(options)) as engine:
+        starting = started(options())
+        with start_blocking_portal() as portal, portal.wrap_async_context_manager(starting) as engine:
             yield portal, engine
     except BaseExceptionGroup as group:
         if group.subgroup(KeyboardInterrupt) is None:
@@ -91,7 +93,7 @@ def _login_url(engine: Engine, name: str) -> str:
 
 
 def _has_token(engine: Engine, name: str) -> bool:
-    """Return whether a token stands in for the login, of which there is none."""
+    """Return whether the environment holds a token that makes a login unnecessary."""
     if mount := engine.configuration.settings.native.get(name):
         return bool(mount.token_env and engine.toolkit.secrets.get(mount.token_env))
     return engine.providers[name].to_enable is None

@@ -7,9 +7,8 @@ import click
 from ...contracts.search import SearchResult
 from ..engine import Engine
 from ..operations.search import OPERATION, SearchRequest
-from .commands import exit_with, output_options, request_options
+from .commands import exit_with, output_options, request_options, with_engine
 from .output import write_result
-from .shared import with_engine
 
 
 @click.command(help=OPERATION.summary)

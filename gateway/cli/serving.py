@@ -1,25 +1,28 @@
-"""The commands that serve MCP."""
+"""The commands that serve MCP. The server is slow to import, so it is loaded only when one of them runs."""
 
+import asyncio
+import gc
 import logging
 import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
+import anyio
 import click
 from click.core import ParameterSource
 
+from ..logs import announce, to_stderr
 from .shared import Command, ceiling_option, gateway_options, loading, options, snapshot_option, strict_option
-from .streams import insist_on_stdio
 
-if TYPE_CHECKING:
-    import anyio
-
+# By default each reply starts a search for garbage, through the rows of all the calls in flight.
+_GC_THRESHOLDS = (20_000, 3, 3)
 _STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
     _STOP_SIGNALS.append(signal.SIGBREAK)
+
+_Serving = Callable[[anyio.Event], Awaitable[None]]  # serves until the event is set
 
 
 def _log_options(command: Command) -> Command:
@@ -58,9 +61,7 @@ def serve(http: bool, host: str, port: int, log_format: str | None, log_level: s
     with loading():
         from ..mcp_server.stdio import serve_stdio
 
-    _until_stopped(
-        partial(serve_stdio, options()), log_format or "text", log_level or "warning", on_stdio=True
-    )
+    _on_stdio(partial(serve_stdio, options()), log_format, log_level)
 
 
 @click.command()
@@ -72,13 +73,10 @@ def mount(name: str, log_format: str | None, log_level: str | None) -> None:
     with loading():
         from ..mcp_server.stdio import serve_mount
 
-    serving = partial(serve_mount, options(), name)
-    _until_stopped(serving, log_format or "text", log_level or "warning", on_stdio=True)
+    _on_stdio(partial(serve_mount, options(), name), log_format, log_level)
 
 
 def _announce(log_format: str, address: str) -> None:
-    from ..logs import announce
-
     message = f"Serving MCP at {address}/mcp"
     if log_format == "json":
         announce("serving", url=f"{address}/mcp", message=message)
@@ -86,19 +84,19 @@ def _announce(log_format: str, address: str) -> None:
         click.echo(message, err=True)
 
 
-def _until_stopped(
-    serving: Callable[["anyio.Event"], Awaitable[None]], log_format: str, log_level: str, *, on_stdio: bool
-) -> None:
-    """A signal only asks `serving` to end, so that child processes and temporary folders go with it."""
-    import asyncio
+def _on_stdio(serving: _Serving, log_format: str | None, log_level: str | None) -> None:
+    for name, stream in (("stdin", sys.__stdin__), ("stdout", sys.__stdout__)):
+        if stream is None:
+            raise click.UsageError(
+                f"Cannot serve MCP on stdio, because {name} is closed. Let an MCP host start this command "
+                "(see `crossquote host-config`), or use `crossquote serve --http`."
+            )
+    _until_stopped(serving, log_format or "text", log_level or "warning", on_stdio=True)
 
-    import anyio
 
-    from ..logs import to_stderr
+def _until_stopped(serving: _Serving, log_format: str, log_level: str, *, on_stdio: bool) -> None:
+    """Serve until a signal asks `serving` to end, so that its child processes and folders go with it."""
     from ..mcp_server.stdio import StdioFailed
-
-    if on_stdio:
-        insist_on_stdio()
 
     async def run() -> None:
         loop, stop = asyncio.get_running_loop(), anyio.Event()
@@ -115,17 +113,18 @@ def _until_stopped(
         except StdioFailed as error:
             logging.shutdown()
             click.echo(f"Error: {error}", err=True)
-            os._exit(2)  # as below
+            os._exit(2)  # The event loop would wait for the thread that reads stdin.
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
         if received and on_stdio:
-            # All has closed, but the event loop would wait for the thread that reads stdin.
+            # Everything has closed, but that thread may still be waiting here too.
             logging.shutdown()
             interrupted = signal.SIGINT in received
             if interrupted and log_format == "text":
                 click.echo("\nAborted!", err=True)
             os._exit(1 if interrupted else 0)
 
+    gc.set_threshold(*_GC_THRESHOLDS)
     with to_stderr(log_format, log_level):
         anyio.run(run)

@@ -1,36 +1,28 @@
-"""Running `snapshot create` and `update`: their arguments, progress and report."""
+"""Running a long snapshot command: its progress, its report, and a clean end when it is told to stop."""
 
+import signal
 import sys
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import click
 
-from ...contracts.dates import parse_date
-from ...contracts.errors import RequestError
-from ...contracts.instrument import Instrument, InstrumentType
-from ...policies.identity import basis_of, resolve
+from ...contracts.instrument import Instrument
 from ..operations.freeze.symbols import Created, create
 from ..operations.freeze.tables import Extras
 from ..snapshots.snapshot import Snapshot
 from ..snapshots.symbol_rows import SymbolReport
 from ..snapshots.writer import how_to_go_on
-from .output import write_json
-from .shared import EXIT_STATUS, NO_ANSWER, with_engine
-from .snapshot_stopping import stoppable
+from .commands import exit_with, with_engine
+from .output import write_json, write_notices
 
-
-def instrument_of(code: str, kind: InstrumentType | None = None) -> Instrument:
-    return resolve(code, basis_of(code), None, kind if kind == "index" else None)
-
-
-def parse_day(name: str, text: str | None) -> date | None:
-    try:
-        return parse_date(text) if text else None
-    except ValueError as error:
-        raise RequestError(f"{name}: {error}") from None
+_REQUESTS_TO_END = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def build(
@@ -66,18 +58,16 @@ def build(
             for symbol, spans in snapshot.manifest.borrowed.items():
                 click.echo(f"{symbol}: {' '.join(map(str, spans))}")
             click.echo(f"Published {folder}, {created.start} to {created.end}, with the id {snapshot.id}.")
-    if created.unread:
-        click.secho(f"Not published: {created.unread}", fg="yellow", err=True)
-        sys.exit(NO_ANSWER)
-    if snapshot is None:
+    if snapshot is None or created.unread:
         some = any(one.source for one in created.symbols)
         step = ", or add --allow-partial to publish them marked" if some else ""
-        problem = f"Not published: {incomplete} of {len(created.symbols)} symbols are incomplete."
-        click.secho(f"{problem} Run it again to read only those{step}.", fg="yellow", err=True)
-        sys.exit(NO_ANSWER)
+        problem = f"{incomplete} of {len(created.symbols)} symbols are incomplete."
+        cause = created.unread or f"{problem} Run it again to read only those{step}."
+        write_notices([f"Not published: {cause}"])
+        exit_with("unavailable")
     if snapshot.made_up:
-        click.secho("The numbers are made up: they are from the sandbox.", fg="yellow", err=True)
-    sys.exit(EXIT_STATUS["partial" if incomplete else "available"])
+        write_notices(["The numbers are made up: they are from the sandbox."])
+    exit_with("partial" if incomplete else "available")
 
 
 def _report(folder: Path, created: Created) -> dict[str, Any]:
@@ -109,7 +99,7 @@ def _line(one: SymbolReport) -> str:
 
 
 class _Progress:
-    """One line that a terminal redraws; a log gets a new one every ten seconds."""
+    """Shows progress on one line that a terminal redraws. A log gets a new line every ten seconds."""
 
     def __init__(self) -> None:
         self._began = self._shown = time.monotonic()
@@ -124,3 +114,33 @@ class _Progress:
         elif done in (0, 1, total) or now - self._shown >= 10:
             self._shown = now
             click.echo(text, err=True)
+
+
+@contextmanager
+def stoppable(next_step: Callable[[], str], *, runs_event_loop: bool = False) -> Iterator[None]:
+    """Treat `kill` and a closed terminal as Ctrl-C, so that the block cleans up and the user is told."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        on_ctrl_c = signal.getsignal(signal.SIGINT)
+        if not (runs_event_loop and callable(on_ctrl_c)):
+            raise KeyboardInterrupt
+        on_ctrl_c(signal.SIGINT, frame)  # The loop's own handler cancels its tasks in good order.
+
+    wanted = _REQUESTS_TO_END if runs_event_loop else [*_REQUESTS_TO_END, signal.SIGINT]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    # A signal that is ignored, as under nohup, stays ignored.
+    taken = [one for one in wanted if in_main_thread and signal.getsignal(one) != signal.SIG_IGN]
+    before = {one: signal.signal(one, interrupt) for one in taken}
+    try:
+        yield
+    except BaseException as error:
+        # DuckDB turns an interruption into an error of its own.
+        if not (received or isinstance(error, KeyboardInterrupt)):
+            raise
+        click.echo(f"\nStopped. {next_step()}", err=True)
+        sys.exit(128 + (received[0] if received else signal.SIGINT))
+    finally:
+        for one, handler in before.items():
+            signal.signal(one, handler)

@@ -2,20 +2,29 @@
 
 import os
 import sys
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from .shared import NO_ANSWER, Command, gateway_options, options
-
-if TYPE_CHECKING:
-    from ..snapshots.snapshot import Snapshot
+from ...contracts.dates import parse_date
+from ...contracts.errors import RequestError
+from ...contracts.instrument import Instrument, InstrumentType
+from ...policies.identity import basis_of, resolve
+from ..configuration import configure
+from ..operations.freeze.tables import Extras
+from ..snapshots import exporting, maintenance
+from ..snapshots.diff import diff as differences
+from ..snapshots.layout import MANIFEST
+from ..snapshots.snapshot import Snapshot, SnapshotError, is_path, locate
+from ..snapshots.symbol_files import read_symbols
+from .output import write_json
+from .shared import NO_ANSWER, Command, format_option, gateway_options, options
+from .snapshot_building import build, stoppable
 
 
 def _common(command: Command) -> Command:
-    formats = click.Choice(["table", "json"], case_sensitive=False)
-    return click.option("--format", "output", type=formats, default="table")(gateway_options(command))
+    return format_option()(gateway_options(command))
 
 
 def _building(command: Command) -> Command:
@@ -26,14 +35,10 @@ def _building(command: Command) -> Command:
 
 
 def _snapshots_dir() -> Path:
-    from ..configuration import configure
-
     return configure(options().config).snapshots_dir
 
 
 def _folder(name: str) -> Path:
-    from ..snapshots.snapshot import SnapshotError, is_path, locate
-
     folder = locate(name, _snapshots_dir())
     if options().sandbox and not is_path(name):
         raise SnapshotError(
@@ -44,15 +49,22 @@ def _folder(name: str) -> Path:
     return folder
 
 
-def _open(name: str) -> "Snapshot":
-    from ..snapshots.snapshot import Snapshot
-
+def _open(name: str) -> Snapshot:
     return Snapshot.open(_folder(name), _snapshots_dir())
 
 
-def _show(report: object, lines: list[str], output: str) -> None:
-    from .output import write_json
+def _instrument(code: str, kind: InstrumentType | None = None) -> Instrument:
+    return resolve(code, basis_of(code), None, kind if kind == "index" else None)
 
+
+def _day(name: str, text: str | None) -> date | None:
+    try:
+        return parse_date(text) if text else None
+    except ValueError as error:
+        raise RequestError(f"{name}: {error}") from None
+
+
+def _show(report: object, lines: list[str], output: str) -> None:
     if output == "json":
         write_json(report)
     else:
@@ -95,16 +107,8 @@ def create(
 
     Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
     """
-    from ..operations.freeze.tables import Extras
-    from ..snapshots.symbol_files import read_symbols
-    from .snapshot_building import build, instrument_of, parse_day
-
-    instruments = [*map(instrument_of, codes), *(read_symbols(symbols_file) if symbols_file else ())]
-    first, last, extras = (
-        parse_day("start", start),
-        parse_day("end", end),
-        Extras.parse(fundamentals, dataset),
-    )
+    instruments = [*map(_instrument, codes), *(read_symbols(symbols_file) if symbols_file else ())]
+    first, last, extras = _day("start", start), _day("end", end), Extras.parse(fundamentals, dataset)
     build(_folder(name), instruments, first, last, allow_partial, output, extras=extras)
 
 
@@ -114,11 +118,9 @@ def create(
 @_building
 def update(name: str, new_name: str, end: str | None, allow_partial: bool, output: str) -> None:
     """Make NEW_NAME from NAME and the days since. Frozen days are never replaced by a poorer source."""
-    from .snapshot_building import build, instrument_of, parse_day
-
     base = _open(name)
-    instruments = [instrument_of(one, base.rows("instruments", one, "type")[0][0]) for one in base.symbols]
-    build(_folder(new_name), instruments, base.start, parse_day("end", end), allow_partial, output, base)
+    instruments = [_instrument(one, base.rows("instruments", one, "type")[0][0]) for one in base.symbols]
+    build(_folder(new_name), instruments, base.start, _day("end", end), allow_partial, output, base)
 
 
 @snapshot.command("list")
@@ -126,9 +128,10 @@ def update(name: str, new_name: str, end: str | None, allow_partial: bool, outpu
 @_common
 def list_snapshots(folder: Path | None, output: str) -> None:
     """The snapshots in your home, or in FOLDER."""
-    from ..snapshots.maintenance import listed
-
-    found = listed(folder.absolute()) if folder else [] if options().sandbox else listed(_snapshots_dir())
+    if folder:
+        found = maintenance.listed(folder.absolute())
+    else:
+        found = [] if options().sandbox else maintenance.listed(_snapshots_dir())
     lines = [
         f"{one['name']}  {one['error']}"
         if "error" in one
@@ -147,14 +150,10 @@ def list_snapshots(folder: Path | None, output: str) -> None:
 @_common
 def verify(name: str, output: str) -> None:
     """Check every file, and the data against the id. Exit status: 0 intact, 4 damaged."""
-    from ..snapshots.layout import MANIFEST
-    from ..snapshots.maintenance import problems, summary
-    from ..snapshots.snapshot import SnapshotError
-
     folder = _folder(name)
     try:
         opened = _open(name)
-        report, found = summary(opened), problems(opened)
+        report, found = maintenance.summary(opened), maintenance.problems(opened)
     except SnapshotError as error:
         if not os.path.lexists(folder / MANIFEST):
             raise
@@ -171,8 +170,6 @@ def verify(name: str, output: str) -> None:
 @_common
 def diff(a: str, b: str, limit: int, output: str) -> None:
     """Revisions by symbol, date and field, on the symbols and days that both hold."""
-    from ..snapshots.diff import diff as differences
-
     report = differences(_open(a), _open(b), limit)
     lines = [
         f"{name}: {report[side]['id'][:12]}, {report[side]['start']} to {report[side]['end']}"
@@ -199,9 +196,6 @@ def diff(a: str, b: str, limit: int, output: str) -> None:
 @_common
 def export(name: str, folder: Path, kind: str, output: str) -> None:
     """Write each table to a file in the new FOLDER."""
-    from ..snapshots import exporting
-    from .snapshot_stopping import stoppable
-
     opened = _open(name)
     with stoppable(lambda: "The export is not finished. Run the same command to start again."):
         files = [str(file) for file in exporting.export(opened, folder.absolute(), kind)]
@@ -213,7 +207,5 @@ def export(name: str, folder: Path, kind: str, output: str) -> None:
 @_common
 def delete(name: str, output: str) -> None:
     """Remove a snapshot, or an unfinished build of one."""
-    from ..snapshots import maintenance
-
     maintenance.delete(folder := _folder(name))
     _show({"deleted": str(folder)}, [f"Deleted {folder}."], output)

@@ -1,7 +1,6 @@
 """The `stream` command, which polls quotes."""
 
 import json
-import os
 import select
 import sys
 from functools import partial
@@ -13,9 +12,9 @@ from ...contracts.quotes import QuotesAnswer
 from ..engine import Engine
 from ..operations.quote import OPERATION, QuoteRequest
 from ..operations.streaming import follow
-from .commands import exit_with, request_options
+from .commands import exit_with, request_options, with_engine
 from .output import write_notices, write_text
-from .shared import gateway_options, with_engine
+from .shared import gateway_options
 
 _INTERRUPTED = 130
 
@@ -37,23 +36,18 @@ def stream(interval: float, polls: int | None, **fields: object) -> None:
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again on exit
+        pass  # The reader has had enough, which is how a stream usually ends.
 
 
 def _show(answer: QuotesAnswer) -> None:
     write_notices(answer.warnings)
     for one in answer.quotes:
         line = json.dumps(one.model_dump(mode="json") | {"origin": answer.origin}, ensure_ascii=False)
-        try:
-            write_text(line + "\n")
-        except OSError as error:
-            if sys.platform == "win32":  # it reports a closed pipe as an invalid argument
-                raise BrokenPipeError from error
-            raise
+        write_text(line + "\n")
 
 
 async def _sleep(seconds: float) -> None:
-    """Watch the pipe meanwhile where the system can, since on a closed market a write may be days away."""
+    """Sleep, but notice a closed pipe where the system can: on a closed market a write may be days away."""
     with anyio.move_on_after(seconds):
         while True:
             if sys.platform != "win32":

@@ -14,7 +14,7 @@ _FAILED = 2
 
 
 class _Output(io.FileIO):
-    """Remembers its first failure and then drops all, so that Python's own flush at exit stays quiet."""
+    """A stream that drops everything after its first failure, so that Python's flush at exit stays quiet."""
 
     failure: OSError | None = None
 
@@ -35,7 +35,7 @@ class _Output(io.FileIO):
 
 @contextmanager
 def guarded_streams() -> Iterator[None]:
-    """Ends a command whose output is lost with one clear error, whichever library did the writing."""
+    """End a command whose output is lost with one clear error, whichever library did the writing."""
     _fill_closed_streams()
     if _is_redirected(sys.stderr, sys.__stderr__):
         sys.stderr = _text_stream(_Output(2, "w", closefd=False), sys.stderr)
@@ -60,18 +60,8 @@ def guarded_streams() -> Iterator[None]:
             sys.exit(_FAILED)
 
 
-def insist_on_stdio() -> None:
-    """Raises unless there is a stdin and a stdout to serve a host on."""
-    for name, stream in (("stdin", sys.__stdin__), ("stdout", sys.__stdout__)):
-        if stream is None:
-            raise click.UsageError(
-                f"Cannot serve MCP on stdio, because {name} is closed. Let an MCP host start this command "
-                "(see `crossquote host-config`), or use `crossquote serve --http`."
-            )
-
-
 def _fill_closed_streams() -> None:
-    """Otherwise the next file to be opened would take the stream's number, and get what is meant for it."""
+    """Open the null device for a closed stream, or the next file to be opened would get its output."""
     for number, name in enumerate(("stdin", "stdout", "stderr")):
         if getattr(sys, name) is None:
             # Writing to this stdout fails, as it should.
@@ -84,7 +74,7 @@ def _fill_closed_streams() -> None:
 
 
 def _is_redirected(stream: TextIO, original: TextIO | None) -> bool:
-    """A console on Windows needs Python's own stream, and a program that embeds us keeps the one it set."""
+    """Return whether we may replace a stream. A Windows console and an embedding program need their own."""
     return original is None or (stream is original and not stream.isatty())
 
 

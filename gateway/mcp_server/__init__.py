@@ -1,5 +1,1 @@
-"""The MCP server."""
-
-from .server import build_server
-
-__all__ = ["build_server"]
+"""The MCP server, on stdio and over HTTP."""

@@ -1,4 +1,4 @@
-"""Gives each MCP request its id, and tells the log and the metrics how each tool call ended."""
+"""Middleware that gives each MCP request an id, and tells the log and the metrics how a tool call ended."""
 
 import logging
 import time
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mcp import MCPError
-from mcp.server import Server, ServerRequestContext
+from mcp.server import ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
 from ...contracts.answer import Answer
@@ -16,6 +16,7 @@ from ...contracts.outcomes import Outcome
 from ..logs import Cause, caused_by, log_event, new_request_id
 from ..native.naming import SEPARATOR
 from ..routing.activity import Attempted
+from .guide import OWN_TOOLS
 
 REQUEST_ID = "crossquote.request_id"  # keys of the ASGI scope
 CLIENT = "crossquote.client"
@@ -26,7 +27,7 @@ _NO_FAULT = (Outcome.EMPTY, Outcome.UNSUPPORTED, Outcome.LATE)
 
 @dataclass
 class ToolCall:
-    """Only `name` and `symbol` come from outside: the rest take few values, and can label a metric."""
+    """The record of a call. Only `name` and `symbol` come from outside, so the rest can label a metric."""
 
     tool: str
     client: str | None
@@ -42,7 +43,7 @@ _CALL = ContextVar[ToolCall]("crossquote.call")
 
 
 def note_status(status: str) -> None:
-    """For an ending that the call's result does not show."""
+    """Record how the current tool call ended, where its result does not show that."""
     if call := _CALL.get(None):
         call.status = status
 
@@ -67,24 +68,16 @@ class AttemptLog:
         )
 
     def answered(self, answer: Answer) -> None:
-        """The line of its tool call says enough."""
+        """Log nothing, because the line of the answer's tool call says enough."""
 
 
+@dataclass(frozen=True)
 class Calls:
-    """MCP middleware. `proxied` is the mount whose tools this server has under their own names."""
+    """The middleware of one server: our own with the tools of `mounts` added, or the proxy of one mount."""
 
-    def __init__(
-        self,
-        own_tools: Collection[str] = (),
-        mounts: Collection[str] = (),
-        proxied: str | None = None,
-        count: Callable[[ToolCall], None] | None = None,
-    ) -> None:
-        self._own_tools, self._mounts, self._proxied, self._count = own_tools, mounts, proxied, count
-
-    def around(self, server: Server[Any]) -> Server[Any]:
-        server.middleware.insert(0, self)
-        return server
+    mounts: Collection[str] = ()
+    proxied: str | None = None
+    count: Callable[[ToolCall], None] = lambda _: None
 
     async def __call__(self, ctx: ServerRequestContext[Any], call_next: CallNext) -> HandlerResult:
         scope = ctx.request.scope if ctx.request else {}
@@ -110,17 +103,17 @@ class Calls:
                 self._ended(call)
 
     def _call(self, name: str, client: str | None) -> ToolCall:
-        if name in self._own_tools:
+        if self.proxied:
+            name = self.proxied + SEPARATOR + name
+        elif name in OWN_TOOLS:
             return ToolCall(name, client)
-        mount = self._proxied or next((m for m in self._mounts if name.startswith(m + SEPARATOR)), None)
+        mount = self.proxied or next((one for one in self.mounts if name.startswith(one + SEPARATOR)), None)
         if mount is None:
             return ToolCall("unknown", client)
-        merged = mount + SEPARATOR + name if self._proxied else name
-        return ToolCall(f"{mount}{SEPARATOR}*", client, name=merged[:_LONGEST_NAME])
+        return ToolCall(f"{mount}{SEPARATOR}*", client, name=name[:_LONGEST_NAME])
 
     def _ended(self, call: ToolCall) -> None:
-        if self._count:
-            self._count(call)
+        self.count(call)
         log_event(
             logging.INFO,
             "tool_call",

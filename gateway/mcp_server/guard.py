@@ -1,6 +1,9 @@
-"""The one gate in front of every HTTP route."""
+"""The one gate in front of every HTTP route. It gives each request an id, and admits or refuses it."""
 
-from collections.abc import Collection
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import anyio
 from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
@@ -8,15 +11,19 @@ from mcp.server.auth.provider import AccessToken
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
-from starlette.routing import Router
+from starlette.routing import Match, Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
+from ...bridges.long_numbers import restored
+from ..logs import Cause, caused_by, log_event, new_request_id
 from .access import Access
-from .calls import CLIENT
-from .load import LISTEN, Load
+from .calls import CLIENT, REQUEST_ID
+from .limits import LISTEN, Load
 
 MAX_BODY_BYTES = 4 << 20
 BODY_SECONDS = 30
+OPEN_PATHS = frozenset({"/healthz", "/readyz"})  # every other path needs the token
+_WELL_FORMED_ID = re.compile(r"[A-Za-z0-9._:-]{1,64}")
 
 
 class _Refusal(Exception):
@@ -24,22 +31,46 @@ class _Refusal(Exception):
         self.response = PlainTextResponse(f"{text}\n", status, headers)
 
 
+@dataclass(frozen=True)
 class Guard:
-    def __init__(self, router: Router, open_paths: Collection[str], access: Access, load: Load) -> None:
-        self.router = router
-        self._open_paths = open_paths
-        self._access = access
-        self._load = load
+    router: Router
+    access: Access
+    load: Load
+    count_refusal: Callable[[int], None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
+        given = headers.get("x-request-id", "")
+        request_id = scope[REQUEST_ID] = given if _WELL_FORMED_ID.fullmatch(given) else new_request_id()
+
+        async def stamped(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
+                if message["status"] >= 400:
+                    self._note_refusal(scope, int(message["status"]))
+            elif "body" in message:
+                message["body"] = restored(message["body"])
+            await send(message)
+
+        with caused_by(Cause(request_id, confidential=True)):
+            await self._admit(scope, headers, receive, stamped)
+
+    def _note_refusal(self, scope: Scope, status: int) -> None:
+        """Count and log a refusal. The route is logged in place of the path, which can hold a secret."""
+        routes = (one for one in self.router.routes if isinstance(one, Route))
+        route = next((one.path for one in routes if one.matches(scope)[0] is not Match.NONE), None)
+        self.count_refusal(status)
+        with caused_by(Cause(scope[REQUEST_ID], scope.get(CLIENT))):
+            log_event(logging.INFO, "http_refusal", status=status, route=route)
+
+    async def _admit(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         try:
             self._check_names(scope, headers)
-            if scope["path"] in self._open_paths:
+            if scope["path"] in OPEN_PATHS:
                 await self.router(scope, receive, send)
             else:
                 client = scope[CLIENT] = self._client(headers)
-                # By this the SDK keeps a session to the client that opened it.
+                # The SDK reads this to keep a session to the client that opened it.
                 scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=client, scopes=[]))
                 await self._within_limits(scope, headers, receive, send)
         except _Refusal as refusal:
@@ -50,15 +81,15 @@ class Guard:
     def _check_names(self, scope: Scope, headers: Headers) -> None:
         address, port = scope["server"]
         hosts = headers.getlist("host")
-        if len(hosts) != 1 or not self._access.admits_host(hosts[0], address):
+        if len(hosts) != 1 or not self.access.admits_host(hosts[0], address):
             raise _Refusal(421, "This Host is not allowed. If it is yours, add it to server.allowed_hosts.")
-        if not all(self._access.admits_origin(origin, address, port) for origin in headers.getlist("origin")):
+        if not all(self.access.admits_origin(origin, address, port) for origin in headers.getlist("origin")):
             raise _Refusal(
                 403, "This Origin is not allowed. If it is yours, add it to server.allowed_origins."
             )
 
     def _client(self, headers: Headers) -> str:
-        if (client := self._access.client_of(headers.get("authorization", ""))) is None:
+        if (client := self.access.client_of(headers.get("authorization", ""))) is None:
             raise _Refusal(
                 401,
                 "The token is missing or wrong. Send the header 'Authorization: Bearer TOKEN'.",
@@ -68,7 +99,7 @@ class Guard:
 
     async def _within_limits(self, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
         listens = scope["method"] == "GET" or headers.get("mcp-method") == LISTEN
-        slots = self._load.streams if listens else self._load.requests
+        slots = self.load.streams if listens else self.load.requests
         if slots.full:
             raise _Refusal(503, slots.refusal, {"Retry-After": "1"})
         started = ended = False

@@ -2,18 +2,14 @@
 
 import json
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...contracts.arguments import Request
 from ...contracts.errors import RequestError, unknown_name
 from ..engine import Engine
-from ..mounting import described
 from ..operations.dataset.description import by_category, in_detail
 from .paging import INLINE_ROWS, LAST_ROWS
 from .tools import TOOLS, ToolResult, definition
-
-if TYPE_CHECKING:
-    from ..native.mounts import Mounts
 
 _DETAIL = ("serves", "upstream", "tier")
 _STATE = ("pauses", "avoided", "paths", "cache_bytes")
@@ -58,9 +54,12 @@ DESCRIBE = definition(
     _DescribeRequest.arguments(),
     {"topic": "providers, state, codes, answers, tables, datasets, or a tool or dataset"},
 )
+OWN_TOOLS = (DESCRIBE.name, *TOOLS)
 
 
-async def describe(arguments: Mapping[str, object], engine: Engine, mounts: "Mounts | None") -> ToolResult:
+async def describe(
+    arguments: Mapping[str, object], engine: Engine, mounts: list[dict[str, Any]]
+) -> ToolResult:
     topic, catalog = str(_DescribeRequest.parse(arguments).topic).strip().lower(), engine.context.catalog
     guides = _TOPICS | {
         name: f"{tool.told.description} {tool.told.guide}".strip() for name, tool in TOOLS.items()
@@ -69,7 +68,7 @@ async def describe(arguments: Mapping[str, object], engine: Engine, mounts: "Mou
         step = tools_off(engine).get(topic)
         guide = guides[topic] + (f" It is off. To enable it: {step}." if step else "")
         return ToolResult(guide, {"topic": topic, "text": guide})
-    state, topics = await described(engine, mounts), ["providers", "state", "datasets", *guides]
+    state, topics = await engine.describe() | {"mounts": mounts}, ["providers", "state", "datasets", *guides]
     shown: dict[str, Any]
     if topic == "datasets":
         shown = {

@@ -14,10 +14,9 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from ...contracts.errors import SettingsError, quoted
 from ..starting import Options, started
 from .access import MAKE_A_TOKEN, TOKEN_VARIABLE, Access, is_loopback, read_tokens, refuse_stray_tokens
-from .app import HttpApp
-from .load import Load
+from .guard import Guard
+from .monitoring import HealthChecks
 from .routes import http_app
-from .server import collecting_seldom
 
 DRAIN_SECONDS = 5
 HEADER_SECONDS = 30
@@ -32,15 +31,15 @@ async def serve_http(
         tokens = read_tokens(engine.toolkit.secrets, settings.clients)
         if not tokens:
             refuse_stray_tokens(engine.configuration.environment)
-        access, load = Access(settings.server, tokens, host), Load(settings.server.max_concurrent)
-        with _listening(host, port, has_token=bool(tokens)) as listener, collecting_seldom():
-            async with http_app(engine, access, load) as app:
+        access, health = Access(settings.server, tokens, host), HealthChecks(engine)
+        with _listening(host, port, has_token=bool(tokens)) as listener:
+            async with http_app(engine, access, health) as app:
                 address, port = listener.getsockname()[:2]
                 announce(f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}")
-                await serve_app(app, listener, load, stop)
+                await serve_app(app, listener, health, stop)
 
 
-async def serve_app(app: HttpApp, listener: socket.socket, load: Load, stop: anyio.Event) -> None:
+async def serve_app(app: Guard, listener: socket.socket, health: HealthChecks, stop: anyio.Event) -> None:
     config = uvicorn.Config(
         app,
         http=_Connection,
@@ -56,9 +55,9 @@ async def serve_app(app: HttpApp, listener: socket.socket, load: Load, stop: any
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(server.serve, [listener])
         await stop.wait()
-        await app.health.give_notice()
+        await health.give_notice()
         server.should_exit = True
-        await load.drain(DRAIN_SECONDS)
+        await app.load.drain(DRAIN_SECONDS)
 
 
 class _Uvicorn(uvicorn.Server):
@@ -69,7 +68,7 @@ class _Uvicorn(uvicorn.Server):
 
 
 class _Connection(H11Protocol):
-    """Closes a connection whose headers do not arrive in time.
+    """A connection that closes if its headers do not arrive in time.
 
     Uvicorn has no setting for that, and the guard sees nothing until they arrive, so this relies on the
     undocumented `cycle` and `on_response_complete` of its protocol class.

@@ -1,70 +1,94 @@
-"""The HTTP routes. One that is added here needs the token, unless OPEN_PATHS names it."""
+"""The HTTP routes: the MCP servers on each transport, whole tables as files, and monitoring."""
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import Any
 
+import anyio
 from mcp.server import Server
 from mcp.server.sse import SseServerTransport
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
+from ...contracts.answer import Rows
+from ..display.spreadsheets import as_csv
 from ..engine import Engine
+from ..starting import running_mounts
+from ..storage.linked_tables import LinkedTables, TableError, column_types
 from .access import Access
-from .allowances import Allowances
-from .app import HttpApp
 from .calls import AttemptLog, Calls
-from .downloads import download
-from .guard import Guard
-from .health import HealthChecks
-from .load import Load
-from .metrics import Metrics
-from .server import OWN_TOOLS, build_server, running_mounts
-from .sessions import ReplicaSessions
-from .tools import TOOLS
+from .guard import Guard, replaying
+from .limits import Allowances, Load
+from .monitoring import HealthChecks, Metrics
+from .server import build_server
 
-OPEN_PATHS = frozenset({"/healthz", "/readyz"})
+_MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
+_STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}
 
 
 @asynccontextmanager
-async def http_app(engine: Engine, access: Access, load: Load) -> AsyncIterator[HttpApp]:
-    settings, metrics, health = engine.configuration.settings, Metrics(engine), HealthChecks(engine.stores)
+async def http_app(engine: Engine, access: Access, health: HealthChecks) -> AsyncIterator[Guard]:
+    settings, metrics = engine.configuration.settings, Metrics(engine)
     engine.activity.watchers += [AttemptLog(), metrics]
-    allowances = Allowances(settings.clients, engine.state)
+    load, allowances = Load(settings.server.max_concurrent), Allowances(settings.clients, engine.state)
+    routes = [
+        Route("/healthz", health.alive),
+        Route("/readyz", health.ready),
+        Route("/metrics", metrics.scrape),
+        Route("/tables/{file}", partial(download, engine.context.tables)),
+    ]
     async with running_mounts(engine) as mounts, AsyncExitStack() as stack:
         names = mounts.names if mounts else []
-        servers = {"": (build_server(engine, mounts), Calls(OWN_TOOLS, names, count=metrics.called))}
-        if mounts:
-            servers |= {
-                f"/native/{name}": (mounts.server_for(name), Calls(proxied=name, count=metrics.called))
-                for name in names
-            }
-        routes = [
-            Route("/healthz", health.alive),
-            Route("/readyz", health.ready),
-            Route("/metrics", metrics.scrape),
-            Route("/tables/{file}", partial(download, engine.context.tables)),
-        ]
-        for prefix, (server, calls) in servers.items():
+        for proxied in (None, *names):  # None stands for our own server.
+            server = mounts.server_for(proxied) if mounts and proxied else build_server(engine, mounts)
             server.middleware[:0] = [
+                Calls(names, proxied, metrics.called),
                 load.limit_calls,
-                partial(allowances.limit_calls, {} if prefix else TOOLS),
+                partial(allowances.limit_calls, proxied is None),
             ]
-            calls.around(server)
+            is_replicated = settings.state.url and not proxied
+            manager = _ReplicaSessions if is_replicated else StreamableHTTPSessionManager
             # Only a mount needs sessions: for list changes, cancellation and its requests to the host.
-            manager = ReplicaSessions if settings.state.url and not prefix else StreamableHTTPSessionManager
             sessions = manager(server, stateless=mounts is None)
             await stack.enter_async_context(sessions.run())
+            prefix = f"/native/{proxied}" if proxied else ""
             legacy = _LegacySse(server, f"{prefix}/messages")
             routes += [
                 Route(f"{prefix}/mcp", StreamableHTTPASGIApp(sessions), methods=["GET", "POST", "DELETE"]),
                 Route(f"{prefix}/sse", legacy, methods=["GET"]),
                 Route(f"{prefix}/messages", legacy, methods=["POST"]),
             ]
-        guard = Guard(Router(routes, redirect_slashes=False), OPEN_PATHS, access, load)
-        yield HttpApp(guard, health, metrics.refused)
+        yield Guard(Router(routes, redirect_slashes=False), access, load, metrics.refused)
+
+
+async def download(tables: LinkedTables, request: Request) -> Response:
+    """Send a whole table, at /tables/ID.csv or /tables/ID.jsonl."""
+    name, _, form = request.path_params["file"].partition(".")
+    if form not in _MEDIA_TYPES:
+        return PlainTextResponse("End the table's id with .csv or .jsonl.\n", 404)
+    try:
+        rows = await tables.open(name)
+    except TableError as error:
+        return PlainTextResponse(f"{error}\n", _STATUSES[error.kind])
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}.{form}"',
+        "Cache-Control": "private, no-store",
+        "X-Content-Type-Options": "nosniff",
+        "X-Column-Types": json.dumps(column_types(rows), separators=(",", ":")),
+    }
+    body = await anyio.to_thread.run_sync(as_csv if form == "csv" else _json_lines, rows)
+    return Response(body, media_type=_MEDIA_TYPES[form], headers=headers)
+
+
+def _json_lines(rows: Rows) -> str:
+    return "".join(json.dumps(one, ensure_ascii=False) + "\n" for one in rows.records())
 
 
 class _LegacySse:
@@ -78,3 +102,32 @@ class _LegacySse:
             return
         async with self._transport.connect_sse(scope, receive, send) as (reader, writer):
             await self._server.run(reader, writer, self._server.create_initialization_options())
+
+
+class _ReplicaSessions(StreamableHTTPSessionManager):
+    """A manager that serves a request without a session if its own lives in another replica, or nowhere.
+
+    This overrides private parts of the SDK's manager, which has no public way to tell whether it holds a
+    session. Its 404 does not show that, because it gives the same for another client's session.
+    """
+
+    async def _handle_stateful_request(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if (session := request.headers.get(MCP_SESSION_ID_HEADER)) is None:
+            body = await request.body()
+            has_session, receive = _opens_session(body), replaying(body, receive)
+        else:
+            has_session = session in self._server_instances
+        if has_session:
+            await super()._handle_stateful_request(scope, receive, send)
+        else:
+            version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER)
+            await self._handle_stateless_request(version, scope, receive, send)
+
+
+def _opens_session(body: bytes) -> bool:
+    try:
+        message = json.loads(body)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(message, dict) and message.get("method") == "initialize"

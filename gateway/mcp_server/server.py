@@ -1,9 +1,7 @@
 """Our tools, resources and prompts over the low-level SDK server, which serves both protocol eras."""
 
-import gc
 import logging
-from collections.abc import AsyncIterator, Awaitable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Awaitable
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -28,28 +26,23 @@ from mcp_types import (
 from ...contracts.errors import CrossquoteError, RequestError, unknown_name
 from ..engine import Engine
 from ..logs import CAUSE
-from ..mounting import mounts_of
 from ..operations.operation import Context
 from . import prompts, resources
 from .calls import note_status
-from .guide import DESCRIBE, describe, instructions, tools_off
+from .guide import DESCRIBE, OWN_TOOLS, describe, instructions, tools_off
 from .tools import TOOLS, ToolResult
 
 if TYPE_CHECKING:
     from ..native.mounts import Mounts
 
 CHART_KEY = "crossquote/chart"  # in a result's `_meta`, which hosts keep from the model
-OWN_TOOLS = frozenset({"describe", *TOOLS})
 _PROGRESS_EVERY = 1.0
-_GC_THRESHOLDS = (20_000, 3, 3)
 
 _Context = ServerRequestContext[Any]
 _log = logging.getLogger("crossquote")
 
 
 def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
-    names = [DESCRIBE.name, *TOOLS]
-
     async def list_tools(_: _Context, __: PaginatedRequestParams | None) -> ListToolsResult:
         off = tools_off(engine)
         return ListToolsResult(
@@ -58,12 +51,12 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
 
     async def call_tool(call: _Context, params: CallToolRequestParams) -> dict[str, Any]:
         name, arguments, progress = params.name, params.arguments or {}, _Progress()
-        if name not in names:
-            raise MCPError(INVALID_PARAMS, unknown_name("tool", name, names))
+        if name not in OWN_TOOLS:
+            raise MCPError(INVALID_PARAMS, unknown_name("tool", name, OWN_TOOLS))
 
         async def run(context: Context) -> ToolResult:
             if name == DESCRIBE.name:
-                return await describe(arguments, engine, mounts)
+                return await describe(arguments, engine, mounts.state() if mounts else [])
             return await TOOLS[name].call(arguments, context, partial(client_supports_apps, call))
 
         if "progress_token" not in (call.meta or {}):
@@ -88,33 +81,8 @@ def build_server(engine: Engine, mounts: "Mounts | None" = None) -> Server[Any]:
     server.add_request_handler("tools/call", CallToolRequestParams, call_tool)
     server.extensions[EXTENSION_ID] = {}
     if mounts:
-        mounts.attach(server, names)
+        mounts.attach(server, OWN_TOOLS)
     return server
-
-
-@asynccontextmanager
-async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
-    """Run the mounts. Where the settings have none, give None and do not even import the native path.
-
-    There are none either unless the engine is live: a vendor's own tools know of no snapshot and no `as_of`.
-    """
-    if not (engine.live and engine.configuration.settings.native):
-        yield None
-        return
-    mounts = mounts_of(engine)
-    async with mounts.running():
-        yield mounts
-
-
-@contextmanager
-def collecting_seldom() -> Iterator[None]:
-    """By default each reply starts a search for garbage, through the rows of all the calls in flight."""
-    before = gc.get_threshold()
-    gc.set_threshold(*_GC_THRESHOLDS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*before)
 
 
 async def _result(name: str, running: Awaitable[ToolResult], context: _Context) -> dict[str, Any]:

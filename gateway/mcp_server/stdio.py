@@ -1,18 +1,20 @@
 """Serving one host on stdin and stdout, until it hangs up or `stop` is set."""
 
 import asyncio
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self, cast
 
 import anyio
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp_types import JSONRPCMessage
 
+from ...bridges.long_numbers import restored
 from ...contracts.errors import SettingsError, quoted, unknown_name
-from ..mounting import mounts_of
-from ..starting import Options, started
+from ..starting import Options, running_mounts, started
 from .calls import AttemptLog, Calls
-from .exact_writer import ExactWriter
-from .server import OWN_TOOLS, build_server, collecting_seldom, running_mounts
+from .server import build_server
 
 
 class StdioFailed(Exception):
@@ -22,46 +24,31 @@ class StdioFailed(Exception):
 async def serve_stdio(options: Options, stop: anyio.Event) -> None:
     async with started(options) as engine, running_mounts(engine) as mounts:
         engine.activity.watchers.append(AttemptLog())
-        calls = Calls(OWN_TOOLS, mounts.names if mounts else ())
-        streams_worked = await _serve(calls.around(build_server(engine, mounts)), stop)
-    _check_streams(streams_worked)
+        await _serve(build_server(engine, mounts), Calls(mounts.names if mounts else ()), stop)
 
 
 async def serve_mount(options: Options, name: str, stop: anyio.Event) -> None:
-    async with started(options) as engine:
-        streams_worked = None
-        if name in (names := engine.configuration.settings.native):
-            mounts = mounts_of(engine)
-            async with mounts.running():
-                streams_worked = await _serve(Calls(proxied=name).around(mounts.server_for(name)), stop)
-    if streams_worked is not None:
-        _check_streams(streams_worked)
-        return
-    raise SettingsError(
-        unknown_name("mount", name, names)
-        if names
-        else f"Unknown mount {quoted(name)}. The settings have none: add a [native.NAME] table."
-    )
+    async with started(options) as engine, running_mounts(engine) as mounts:
+        if mounts is None:
+            raise SettingsError(
+                f"Unknown mount {quoted(name)}. The settings have none: add a [native.NAME] table."
+            )
+        if name not in mounts.names:
+            raise SettingsError(unknown_name("mount", name, mounts.names))
+        await _serve(mounts.server_for(name), Calls(proxied=name), stop)
 
 
-def _check_streams(streams_worked: bool) -> None:
-    if not streams_worked:
-        raise StdioFailed(
-            "Cannot serve MCP on stdio: stdout is full or was closed, or stdin cannot be read. "
-            "Let an MCP host start this command (see `crossquote host-config`)."
-        )
-
-
-async def _serve(server: Server[Any], stop: anyio.Event) -> bool:
-    """Serve until the host hangs up or `stop` is set. Return whether stdin and stdout worked to the end."""
+async def _serve(server: Server[Any], calls: Calls, stop: anyio.Event) -> None:
+    """Serve until the host hangs up or `stop` is set. Raise `StdioFailed` if stdin or stdout fails first."""
+    server.middleware.insert(0, calls)
     serving, served, failed = anyio.CancelScope(), anyio.Event(), anyio.Event()
 
     async def serve() -> None:
         try:
             async with stdio_server() as (reader, writer):
                 try:
-                    with serving, collecting_seldom():
-                        await server.run(reader, ExactWriter(writer), server.create_initialization_options())
+                    with serving:
+                        await server.run(reader, _ExactWriter(writer), server.create_initialization_options())
                 except asyncio.CancelledError:  # which is how the SDK passes on a failed read or write
                     failed.set()
                     raise
@@ -81,4 +68,37 @@ async def _serve(server: Server[Any], stop: anyio.Event) -> bool:
         task.cancel()
     for task in done:
         task.result()
-    return not failed.is_set()
+    if failed.is_set():
+        raise StdioFailed(
+            "Cannot serve MCP on stdio: stdout is full or was closed, or stdin cannot be read. "
+            "Let an MCP host start this command (see `crossquote host-config`)."
+        )
+
+
+class _Exact:
+    """A stand-in for a message. The SDK's stdio transport only asks for its JSON, and has no hook there."""
+
+    def __init__(self, message: JSONRPCMessage) -> None:
+        self._message = message
+
+    def model_dump_json(self, **options: Any) -> str:
+        return restored(self._message.model_dump_json(**options).encode()).decode()
+
+
+class _ExactWriter:
+    """A wrapper that writes a mount's long numbers back. The type of the SDK's stream is not public."""
+
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+
+    async def send(self, item: SessionMessage) -> None:
+        await self._writer.send(replace(item, message=cast(JSONRPCMessage, _Exact(item.message))))
+
+    async def aclose(self) -> None:
+        await self._writer.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()

@@ -9,7 +9,7 @@ import anyio
 import httpx2
 from crossquote.gateway.mcp_server import http
 from crossquote.gateway.mcp_server.access import Access, read_tokens
-from crossquote.gateway.mcp_server.load import Load
+from crossquote.gateway.mcp_server.monitoring import HealthChecks
 from crossquote.gateway.mcp_server.routes import http_app
 from crossquote.gateway.starting import Options, started
 
@@ -51,17 +51,19 @@ async def serving(settings, headers=ACCEPT, tokens=None, **options):
     async with started(Options(settings, **options)) as engine:
         tokens = tokens or read_tokens(engine.toolkit.secrets, engine.configuration.settings.clients)
         limits, stop = engine.configuration.settings.server, anyio.Event()
-        load = Load(limits.max_concurrent)
+        health = HealthChecks(engine)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             port = listener.getsockname()[1]
             url = f"http://127.0.0.1:{port}"
             async with (
-                http_app(engine, Access(limits, tokens, "127.0.0.1"), load) as app,
+                http_app(engine, Access(limits, tokens, "127.0.0.1"), health) as app,
                 anyio.create_task_group() as tasks,
                 httpx2.AsyncClient(base_url=url, headers=headers, timeout=20) as client,
             ):
-                tasks.start_soon(http.serve_app, app, listener, load, stop)
-                yield SimpleNamespace(url=url, port=port, client=client, app=app, engine=engine, stop=stop)
+                tasks.start_soon(http.serve_app, app, listener, health, stop)
+                yield SimpleNamespace(
+                    url=url, port=port, client=client, app=app, health=health, engine=engine, stop=stop
+                )
                 stop.set()
 
 

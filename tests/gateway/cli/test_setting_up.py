@@ -146,7 +146,8 @@ def under_uvx(tmp_path, monkeypatch):
     record = prefix / "crossquote-1.dist-info"
     record.mkdir(parents=True)
     (tmp_path / "cache" / "CACHEDIR.TAG").touch()
-    (record / "METADATA").write_text("Name: crossquote\n")
+    extras = "".join(f"Provides-Extra: {extra}\n" for extra in ("akshare", "redis", "test"))
+    (record / "METADATA").write_text(f"Name: crossquote\n{extras}")
     monkeypatch.setattr(sys, "prefix", str(prefix))
     monkeypatch.setattr(installation, "distribution", lambda _: Distribution.at(record))
     monkeypatch.setenv("UV", str(tmp_path / "uv"))

@@ -105,7 +105,7 @@ async def test_without_mounts_a_call_needs_no_session():
 
 
 async def test_every_route_refuses_a_bad_token_host_or_origin(monkeypatch):
-    monkeypatch.setattr("crossquote.gateway.mcp_server.health.NOTICE_SECONDS", 0)
+    monkeypatch.setattr("crossquote.gateway.mcp_server.monitoring.NOTICE_SECONDS", 0)
     async with serving({"local": MOUNT}) as server, httpx2.AsyncClient(base_url=server.url) as client:
         routes = [(method, route.path) for route in server.app.router.routes for method in route.methods]
         assert {("POST", "/mcp"), ("GET", "/native/local/sse"), ("GET", "/healthz")} <= set(routes)

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import mcp
 import pytest
-from crossquote.gateway.mcp_server import build_server
+from crossquote.gateway.mcp_server.server import build_server
 from crossquote.gateway.sandboxed import Fault
 from crossquote.gateway.starting import Options, started
 from support.command import CROSSQUOTE

@@ -13,7 +13,7 @@ import httpx2
 import mcp
 import pytest
 from crossquote.gateway import logs
-from crossquote.gateway.mcp_server import health
+from crossquote.gateway.mcp_server import monitoring
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from mcp.client.streamable_http import streamable_http_client
 from prometheus_client.parser import text_string_to_metric_families
@@ -229,18 +229,18 @@ async def test_a_replica_that_is_cut_off_stays_ready_until_it_drains(monkeypatch
 
     async def notice_until_released():
         began = anyio.current_time()
-        await health.HealthChecks.give_notice(server.app.health)
+        await monitoring.HealthChecks.give_notice(server.health)
         lasted.append(anyio.current_time() - began)
         await release.wait()
 
     lasted, release = [], anyio.Event()
-    monkeypatch.setattr(health, "NOTICE_SECONDS", 0.1)
+    monkeypatch.setattr(monitoring, "NOTICE_SECONDS", 0.1)
     async with serving(QUIET) as server:
         assert await checks() == [(200, "ok\n")] * 2
     async with serving(QUIET | {"state": {"url": f"redis://127.0.0.1:{free_port()}"}}) as server:
         assert (await scraped(server))[0]("store_cut_off") == 1
         assert await checks() == [(200, "degraded\n")] * 2
-        server.app.health.give_notice = notice_until_released
+        server.health.give_notice = notice_until_released
         server.stop.set()
         assert await checks() == [(200, "degraded\n"), (503, "draining\n")]
         assert (await call(server, "describe")).status_code == 200

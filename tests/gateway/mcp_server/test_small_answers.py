@@ -8,8 +8,8 @@ import httpx
 import mcp
 import pytest
 from crossquote.contracts.answer import Rows
-from crossquote.gateway.mcp_server import build_server
-from crossquote.gateway.mcp_server.downloads import download
+from crossquote.gateway.mcp_server.routes import download
+from crossquote.gateway.mcp_server.server import build_server
 from crossquote.gateway.starting import Options, started
 from crossquote.gateway.storage import linked_tables
 from crossquote.sandbox import MADE_UP_KEYS, Fault

@@ -7,7 +7,7 @@ import mcp
 import numpy as np
 import pytest
 from crossquote.gateway import RequestError
-from crossquote.gateway.mcp_server import build_server
+from crossquote.gateway.mcp_server.server import build_server
 from crossquote.gateway.starting import Options, started
 from support.command import crossquote
 from support.loopback import loopback_settings

@@ -3,7 +3,7 @@
 import mcp
 import pytest
 from crossquote.gateway import Gateway, RequestError
-from crossquote.gateway.mcp_server import build_server
+from crossquote.gateway.mcp_server.server import build_server
 from crossquote.gateway.starting import Options, started
 from crossquote.providers.sina import Sina
 from crossquote.providers.tencent import Tencent

@@ -12,7 +12,7 @@ from crossquote.contracts.answer import Rows
 from crossquote.contracts.series import Event
 from crossquote.gateway import Gateway, StrictError
 from crossquote.gateway.display.summary import cell_text
-from crossquote.gateway.mcp_server import build_server
+from crossquote.gateway.mcp_server.server import build_server
 from crossquote.gateway.mcp_server.text import compact
 from crossquote.gateway.starting import Options, started
 from hypothesis import given

@@ -3,8 +3,8 @@ import json
 import mcp
 import pytest
 from crossquote.gateway import CrossquoteError, Gateway, RequestError
-from crossquote.gateway.mcp_server.server import build_server, running_mounts
-from crossquote.gateway.starting import Options, started
+from crossquote.gateway.mcp_server.server import build_server
+from crossquote.gateway.starting import Options, running_mounts, started
 from support.command import crossquote
 from support.fixed import bars, closes, factors, fixed, navs, warned
 from support.frozen import frozen

@@ -1,6 +1,7 @@
-"""Each client's allowance of calls, counted among all processes that share the state."""
+"""The HTTP server's limits: on work at once, and on each client's calls. Nothing over a limit is queued."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
@@ -15,10 +16,64 @@ from ..settings import Client
 from ..storage.store import Store
 from ..storage.usage import UsageCounter
 from .calls import CLIENT, note_status
-from .load import BUSY
-from .tools import OperationTool
+from .tools import TOOLS
 
+LISTEN = "subscriptions/listen"
+_BUSY = -32000
+_FLUSH_SECONDS = 0.1
 _COUNTED = frozenset({"tools/call", "resources/read", "prompts/get"})  # these can reach a vendor
+
+
+class Slots:
+    def __init__(self, what: str, limit: int) -> None:
+        self._limit = limit
+        self.scopes: set[anyio.CancelScope] = set()
+        self.refusal = f"The limit of {limit} {what} is reached. Try again, or raise server.max_concurrent."
+
+    @property
+    def full(self) -> bool:
+        return len(self.scopes) >= self._limit
+
+    @contextmanager
+    def held(self) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope() as scope:
+            self.scopes.add(scope)
+            try:
+                yield scope
+            finally:
+                self.scopes.remove(scope)
+
+    def cancel(self) -> None:
+        for scope in self.scopes:
+            scope.cancel()
+
+
+class Load:
+    def __init__(self, max_concurrent: int) -> None:
+        self.calls = Slots("calls at once", max_concurrent)
+        # More than calls, so that a cancellation, or the reply that a call waits for, still gets in.
+        self.requests = Slots("HTTP requests at once", 2 * max_concurrent)
+        self.streams = Slots("listening streams", 4 * max_concurrent)
+
+    async def limit_calls(self, ctx: ServerRequestContext[Any], call_next: CallNext) -> HandlerResult:
+        """Limit the calls at once. This is MCP middleware, since a call can outlive its HTTP request."""
+        if ctx.request_id is None or ctx.method in (LISTEN, "ping"):
+            return await call_next(ctx)
+        if self.calls.full:
+            raise MCPError(_BUSY, self.calls.refusal)
+        with self.calls.held():
+            return await call_next(ctx)
+        raise MCPError(_BUSY, "Crossquote shut down before this call ended. The call may have run.")
+
+    async def drain(self, seconds: float) -> None:
+        """Give the calls `seconds` to finish, then cancel all that is left."""
+        with anyio.move_on_after(seconds):
+            while self.calls.scopes or self.requests.scopes:
+                await anyio.sleep(0.02)
+        self.calls.cancel()
+        await anyio.sleep(_FLUSH_SECONDS)  # the last replies travel on the streams
+        self.requests.cancel()
+        self.streams.cancel()
 
 
 @dataclass
@@ -30,18 +85,20 @@ class _Account:
 
 
 class Allowances:
+    """Each client's allowance of calls, counted among all processes that share the state."""
+
     def __init__(self, clients: Mapping[str, Client], store: Store) -> None:
         self._accounts = {name: _Account(name, limits) for name, limits in clients.items()}
         self._store = store
         self._turns = UsageCounter(store, "1/client/")
 
     async def limit_calls(
-        self, own_tools: Mapping[str, OperationTool], ctx: ServerRequestContext[Any], call_next: CallNext
+        self, has_our_tools: bool, ctx: ServerRequestContext[Any], call_next: CallNext
     ) -> HandlerResult:
-        """Count a call against its client. This is MCP middleware, once `own_tools` is bound."""
+        """Count a call against its client. This is MCP middleware, once `has_our_tools` is bound."""
         client = ctx.request.scope.get(CLIENT, "") if ctx.request else ""
         if ctx.method in _COUNTED and (account := self._accounts.get(client)):
-            await self._spend(account, _cost(own_tools, ctx.params or {}))
+            await self._spend(account, _cost(ctx.params or {}) if has_our_tools else 1)
         return await call_next(ctx)
 
     async def _spend(self, account: _Account, cost: int) -> None:
@@ -69,8 +126,8 @@ def _most_at_once(limits: Client) -> int:
     return min(limits.per_minute, limits.per_day or limits.per_minute)
 
 
-def _cost(own_tools: Mapping[str, OperationTool], params: Mapping[str, Any]) -> int:
-    tool, arguments = own_tools.get(str(params.get("name"))), params.get("arguments")
+def _cost(params: Mapping[str, Any]) -> int:
+    tool, arguments = TOOLS.get(str(params.get("name"))), params.get("arguments")
     return tool.cost(arguments) if tool and isinstance(arguments, dict) else 1
 
 
@@ -78,7 +135,7 @@ def _refusal(account: _Account, step: str, wait: int | None = None) -> MCPError:
     note_status("rate_limited")
     daily = f" and {account.limits.per_day} a day (UTC)" if account.limits.per_day else ""
     return MCPError(
-        BUSY,
+        _BUSY,
         f"Client '{account.name}' may make {account.limits.per_minute} calls a minute{daily}. {step}, or "
         f"raise the limit in [clients.{account.name}]. This says nothing about the data.",
         wait and {"retry_after_seconds": wait},

@@ -1,19 +1,21 @@
-"""What a host must be told, so that the server it starts is the one that this shell would start."""
+"""The `host-config` command, which tells an MCP host how to start the server that this shell would."""
 
 import os
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...contracts.dates import parse_date
+import click
+
 from ...contracts.errors import SettingsError, quoted
-from ..configuration import Configuration, configure
+from ..configuration import Configuration, absolute, configure
 from ..native.mount import Mount
 from ..native.presets import PRESETS
+from ..snapshots.snapshot import Snapshot
 from ..starting import Options
-from .hosts import LocalServer, RemoteServer
+from .hosts import HOSTS, LocalServer, RemoteServer
 from .installation import this_installation
+from .shared import ceiling_option, gateway_options, options, snapshot_option, strict_option
 
 _PATHS = (
     *("CROSSQUOTE_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"),
@@ -23,9 +25,36 @@ _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")  # an address 
 _TOKEN = "CROSSQUOTE_TOKEN"
 
 
-def local_server(options: Options, mount: str | None) -> LocalServer:
+@click.command()
+@click.argument("host", type=click.Choice(list(HOSTS), case_sensitive=False))
+@click.option("--url", metavar="URL", help="Connect to a running `crossquote serve --http` instead.")
+@click.option("--mount", metavar="NAME", help="Serve only the vendor under [native.NAME].")
+@snapshot_option
+@ceiling_option
+@strict_option
+@gateway_options
+def host_config(host: str, url: str | None, mount: str | None) -> None:
+    """Print the block that adds this installation to an MCP host.
+
+    The server gets the options given here. The block goes to stdout, and where it belongs to stderr. It
+    never holds a key.
+    """
+    given, target = options(), HOSTS[host]
+    limits = given.strict or given.snapshot is not None or given.as_of is not None
+    if url is not None and (limits or given.config or given.sandbox or mount is not None):
+        raise click.UsageError("--url takes no other option. Give those to the server, where it starts.")
+    if mount is not None and limits:
+        raise click.UsageError("A mount cannot keep to --snapshot, --as-of or --strict. Leave them out.")
+    block, notes = (
+        target.local(_local_server(given, mount)) if url is None else target.remote(_remote_server(url))
+    )
+    click.echo(block)
+    click.echo("\n".join(["", target.place, *notes]), err=True)
+
+
+def _local_server(given: Options, mount: str | None) -> LocalServer:
     # The sandbox does not read the home's settings.
-    configuration = configure(options.config or ({} if options.sandbox else None))
+    configuration = configure(given.config or ({} if given.sandbox else None))
     mounts = configuration.settings.native
     if mount is not None and mount not in mounts:
         raise SettingsError(
@@ -33,40 +62,35 @@ def local_server(options: Options, mount: str | None) -> LocalServer:
             f"Add it under [native.NAME]{', or choose from: ' + ', '.join(mounts) if mounts else ''}."
         )
     installation = this_installation()
-    environment = {name: _absolute(os.environ[name]) for name in _PATHS if os.environ.get(name)}
+    environment = {name: str(absolute(os.environ[name])) for name in _PATHS if os.environ.get(name)}
     if any(one.command for one in mounts.values()):  # a desktop application's PATH lacks the likes of node
         environment["PATH"] = os.environ.get("PATH", "")
     command = [*installation.command, *(["serve"] if mount is None else ["mount", mount])]
     return LocalServer(
         mount or "crossquote",
-        [*command, *_arguments(options, configuration)],
+        [*command, *_arguments(given, configuration)],
         installation.environment | environment,
         [name for name in _private_variables(mounts.values()) if name not in environment],
         installation.notes,
     )
 
 
-def _arguments(options: Options, configuration: Configuration) -> list[str]:
+def _arguments(given: Options, configuration: Configuration) -> list[str]:
     arguments = []
-    if options.config:
+    if given.config:
         arguments += ["--config", str(configuration.settings_file)]
-    if options.snapshot is not None:
-        from ..snapshots.snapshot import Snapshot
-
-        arguments += ["--snapshot", str(Snapshot.open(options.snapshot, configuration.snapshots_dir).folder)]
-    if options.as_of is not None:
-        try:
-            arguments += ["--as-of", str(parse_date(options.as_of))]
-        except ValueError as error:
-            raise SettingsError(f"as_of: {error}") from None
-    return arguments + ["--strict"] * options.strict + ["--sandbox"] * bool(options.sandbox)
+    if given.snapshot is not None:
+        arguments += ["--snapshot", str(Snapshot.open(given.snapshot, configuration.snapshots_dir).folder)]
+    if as_of := given.ceiling():
+        arguments += ["--as-of", str(as_of)]
+    return arguments + ["--strict"] * given.strict + ["--sandbox"] * bool(given.sandbox)
 
 
 def _private_variables(mounts: Iterable[Mount]) -> list[str]:
-    """Those that are set here, and all that a mount names."""
+    """Return the variables to pass on by name: the usual ones that are set, and all that a mount names."""
     keys = [str(preset["token_env"]) for preset in PRESETS.values()]
     usual = (*keys, "CROSSQUOTE_STATE_PASSWORD", *_PROXIES, *map(str.lower, _PROXIES))
-    # Not `in os.environ`, which on Windows would find both spellings of one proxy.
+    # On Windows, `name in os.environ` would find both spellings of one proxy.
     names = {name for name, value in os.environ.items() if value and name in usual}
     for mount in mounts:
         names.update(mount.env, mount.headers_env.values())
@@ -75,12 +99,8 @@ def _private_variables(mounts: Iterable[Mount]) -> list[str]:
     return sorted(names)
 
 
-def _absolute(path: str) -> str:
-    return str(Path(os.path.expanduser(path)).absolute())  # noqa: PTH111 (Path's raises for an unknown user)
-
-
-def remote_server(url: str) -> RemoteServer:
-    """The error leaves the address out, because it may hold a token."""
+def _remote_server(url: str) -> RemoteServer:
+    """Check the address of a running server. The error leaves it out, because it may hold a token."""
     try:
         parts = urlsplit(url.strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
