@@ -1,15 +1,15 @@
 """The aggregator, which serves mounted tools beside our own, as NAME__tool."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
 import anyio
-import mcp_types as types
 from mcp import MCPError
 from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
+from mcp_types import INVALID_PARAMS, SubscriptionsListenRequestParams
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from ...bridges.mcp_channel import Json, McpFailure
@@ -17,36 +17,20 @@ from ...bridges.mcp_session import dict_at
 from .catalog import Catalog
 from .connection import UpstreamConnection
 from .hosts import Context, Host, downstream_of
-from .naming import SEPARATOR, merged_names
+from .naming import SEPARATOR, Claim, claims_by_name, name_problem
 from .pool import ConnectionPool
 from .proxy import pass_on_notification
 from .relay import UNCACHED, Relay, not_admitted
 
 
 class Aggregator:
-    def __init__(self, pools: Mapping[str, ConnectionPool], own_names: Collection[str]) -> None:
-        self._pools, self._own = pools, own_names
+    def __init__(self, pools: Mapping[str, ConnectionPool]) -> None:
+        self._pools = pools
 
     def attach(self, server: Server[Any]) -> None:
-        own_schema = server.get_tool_input_schema
-
-        def schema(name: str) -> Mapping[str, Any] | None:
-            for pool, tool in self._candidates(name):
-                if (catalog := pool.vendor.catalog) and tool in catalog.by_name:
-                    return catalog.schema(tool)
-            return own_schema(name) if own_schema else None
-
-        server.get_tool_input_schema = schema
         listen = ListenHandler(InMemorySubscriptionBus())
-        defaults: list[tuple[str, Any, Any]] = [
-            ("subscriptions/listen", types.SubscriptionsListenRequestParams, listen),
-            ("resources/list", types.PaginatedRequestParams, _no_resources),
-            ("resources/templates/list", types.PaginatedRequestParams, _no_templates),
-            ("resources/read", types.ReadResourceRequestParams, _no_such_resource),
-        ]
-        for method, params, handler in defaults:
-            if server.get_request_handler(method) is None:
-                server.add_request_handler(method, params, handler)
+        server.add_request_handler("subscriptions/listen", SubscriptionsListenRequestParams, listen)
+        server.get_tool_input_schema = self._schema
         server.middleware.insert(0, self)
 
     async def __call__(self, ctx: Context, call_next: CallNext) -> HandlerResult:
@@ -102,10 +86,14 @@ class Aggregator:
 
     def _candidates(self, name: str) -> list[tuple[ConnectionPool, str]]:
         """Return each mount, with the name of its tool, that an aggregated name could stand for."""
-        if SEPARATOR not in name or name in self._own:
-            return []
         prefixes = ((pool, mount + SEPARATOR) for mount, pool in self._pools.items())
         return [(pool, name.removeprefix(prefix)) for pool, prefix in prefixes if name.startswith(prefix)]
+
+    def _schema(self, name: str) -> Json | None:
+        for pool, tool in self._candidates(name):
+            if (catalog := pool.vendor.catalog) and tool in catalog.by_name:
+                return catalog.schema(tool)
+        return None
 
     async def _catalogs(self, host: Host) -> dict[str, Catalog]:
         """Return each mount's tools. A vendor that is down keeps its last list, and a call says why."""
@@ -116,8 +104,6 @@ class Aggregator:
         return {upstream.vendor.name: known for upstream in connections if (known := upstream.last_catalog)}
 
     async def _list(self, ctx: Context, host: Host, ours: Json) -> Json:
-        if ours.get("nextCursor"):
-            return ours
         catalogs = await self._catalogs(host)
         fresh = UNCACHED if host.stateless else {}
         if ctx.method == "resources/list":
@@ -125,15 +111,17 @@ class Aggregator:
             taken = {resource["uri"] for resource in ours["resources"]}
             theirs = list({item["uri"]: item for item in theirs if item["uri"] not in taken}.values())
             return ours | fresh | {"resources": ours["resources"] + theirs}
-        names = {mount: [tool["name"] for tool in catalog.tools] for mount, catalog in catalogs.items()}
-        routes = merged_names(self._own, names).routes
-        theirs = [catalogs[mount].by_name[tool][0] | {"name": name} for name, (mount, tool) in routes.items()]
+        theirs = []
+        for name, claims in claims_by_name({mount: known.names for mount, known in catalogs.items()}).items():
+            if not name_problem(name, claims):
+                mount, tool = claims[0]
+                theirs.append(catalogs[mount].by_name[tool][0] | {"name": name})
         return ours | fresh | {"tools": ours["tools"] + theirs}
 
     async def _call(
         self, ctx: Context, host: Host, name: str, candidates: list[tuple[ConnectionPool, str]]
     ) -> Json:
-        params, offered = dict(ctx.params or {}), dict[str, list[str]]()
+        params, claims = dict(ctx.params or {}), list[Claim]()
         admitted = [(pool, tool) for pool, tool in candidates if pool.vendor.mount.admits(tool)]
         if not admitted:
             raise not_admitted(candidates[0][0].vendor, params | {"name": candidates[0][1]})
@@ -142,15 +130,15 @@ class Aggregator:
             try:
                 if upstream.catalog and tool not in upstream.catalog.by_name:
                     await upstream.refresh_briefly()  # it may be newer than our list
-                offered[pool.vendor.name] = [tool] * len((await upstream.listed()).by_name.get(tool, ()))
+                claims += [(pool.vendor.name, tool)] * len((await upstream.listed()).by_name.get(tool, ()))
             except McpFailure as failure:
                 pool.vendor.log_call(params | {"name": tool}, failure.kind)
                 raise pool.vendor.error(failure) from None
-        merged = merged_names(self._own, offered)
-        if name not in merged.routes:
-            unknown = f"Unknown tool {name[:100]!r}. List the tools again."
-            raise MCPError(types.INVALID_PARAMS, merged.refused.get(name, unknown))
-        mount, tool = merged.routes[name]
+        if not claims:
+            raise MCPError(INVALID_PARAMS, f"Unknown tool {name[:100]!r}. List the tools again.")
+        if problem := name_problem(name, claims):
+            raise MCPError(INVALID_PARAMS, problem)
+        mount, tool = claims[0]
         upstream = self._pools[mount].connection_for(host)
         result = await Relay(ctx, host, upstream, params | {"name": tool}).result()
         for block in content if isinstance(content := result.get("content"), list) else ():
@@ -177,17 +165,5 @@ async def _read(ctx: Context, host: Host, holders: list[UpstreamConnection]) -> 
     ):
         names = " and ".join(f"[native.{upstream.vendor.name}]" for upstream in holders)
         problem = f"{names} hold different resources at this address. Use `crossquote mount` for one."
-        raise MCPError(types.INVALID_PARAMS, problem)
+        raise MCPError(INVALID_PARAMS, problem)
     return first
-
-
-async def _no_resources(ctx: Context, params: object) -> types.ListResourcesResult:
-    return types.ListResourcesResult(resources=[])
-
-
-async def _no_templates(ctx: Context, params: object) -> types.ListResourceTemplatesResult:
-    return types.ListResourceTemplatesResult(resource_templates=[])
-
-
-async def _no_such_resource(ctx: Context, params: types.ReadResourceRequestParams) -> HandlerResult:
-    raise MCPError(types.INVALID_PARAMS, "No admitted tool refers to this resource.", {"uri": params.uri})

@@ -66,6 +66,7 @@ class Catalog:
                     )
         if listed and not self.tools:
             self.problems.append(f"None of its {len(listed)} tools is admitted. Check `tools`.")
+        self.names: list[str] = [tool["name"] for tool in self.tools]
         self.uris = {uri for tool in self.tools for uri in _referred_to(tool)}
 
     def schema(self, name: str) -> Json | None:

@@ -7,12 +7,15 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .column_removal import without_columns, without_labelled_rows
-from .label_removal import ends_with_label, without_labelled_text
+from .column_removal import without_columns, without_labelled_rows, without_text_columns
 
 _TOO_DEEP = "[withheld: nested too deeply to redact]"
 _BROKEN = "[withheld: broken JSON with a field to redact]"
+_MARKUP = "[withheld: HTML or XML with a field to redact]"
 
+_IS = r"[*`]*+[ \t]*+[:\uff1a=]"
+_SEPARATOR = r"[,;|&\uff0c\uff1b][ \t]*+"
+_NEXT_PAIR = rf"{_SEPARATOR}(?=[*`]*+\w++{_IS})"
 # The start of an object or array that can hold a name, or of a string that holds one of those.
 _START = re.compile(r"""\{\s*\\*["']|\[\s*(?:[\[{]|\\*["'])|"(?=[\[{][\[{ ]{0,9}\\")""")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|\\.|[\[\]{}]""", re.DOTALL)
@@ -53,11 +56,33 @@ def _cleaned_pieces(text: str, names: Collection[str]) -> Iterator[str]:
     done = 0
     while found := _START.search(text, done):
         end = _end_of_value(text, found.start())
-        yield without_labelled_text(words := text[done : found.start()], names)
-        if not ends_with_label(words, names):
+        yield _cleaned_words(words := text[done : found.start()], names)
+        if not _ends_with_label(words, names):
             yield _cleaned_json(text[found.start() : end], names)
         done = end
-    yield without_labelled_text(text[done:], names)
+    yield _cleaned_words(text[done:], names)
+
+
+def _cleaned_words(text: str, names: Collection[str]) -> str:
+    """Clean text that is not JSON: tables, pairs such as `account: A1`, and markup."""
+    if not any(name in text for name in names):
+        return text
+    name = _any_of(names)
+    if re.search(rf"""<{name}[\s>]|<t[hd]\b[^<>]*+>\s*+{name}\s*+<|<\w[^<>]*\s{name}\s*=\s*["']""", text):
+        return _MARKUP
+    # Lines that are indented further than the name belong to the field.
+    whole_line = rf"^([ \t]*+)([-*] )?[*`]*+{name}{_IS}(?!.*{_NEXT_PAIR}).*\n?(?:\1(?(2)  )[ \t].*\n?)*+"
+    within_line = rf"(?<![\w*`])[*`]*+{name}{_IS}.*?(?:{_NEXT_PAIR}|$)"
+    return re.sub(f"{whole_line}|{within_line}", "", without_text_columns(text, names), flags=re.MULTILINE)
+
+
+def _ends_with_label(text: str, names: Collection[str]) -> bool:
+    """Tell whether what follows this text is the value of one of the fields."""
+    return bool(re.search(rf"(?<!\w){_any_of(names)}{_IS}[\s*`]*+\Z", text))
+
+
+def _any_of(names: Collection[str]) -> str:
+    return f"(?:{'|'.join(map(re.escape, names))})"
 
 
 def _end_of_value(text: str, start: int) -> int:

@@ -11,14 +11,15 @@ from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from ...bridges.logins import Logins
 from ...bridges.mcp_channel import McpFailure
 from ...bridges.secrets import Secrets
+from ..tasks import task_group
 from .aggregator import Aggregator
 from .call_log import CallLog
-from .errors import unknown_error_fields_kept
 from .hosts import Host
 from .mount import Mount
-from .naming import merged_names
+from .naming import SEPARATOR, claims_by_name, name_problem
 from .pool import ConnectionPool
 from .proxy import proxy_server
+from .relay import unknown_error_fields_kept
 from .vendor import Vendor
 
 
@@ -33,11 +34,9 @@ class Mounts:
         use_proxy: bool,
     ) -> None:
         self._secrets = secrets
-        self._own_names: Collection[str] = ()
         self._pools = {
-            name: ConnectionPool(Vendor(name, mount, secrets, logins, call_log, use_proxy))
+            name: ConnectionPool(Vendor(mount, secrets, logins, call_log, use_proxy))
             for name, mount in mounts.items()
-            if mount.enabled
         }
 
     @property
@@ -47,29 +46,24 @@ class Mounts:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
         """Run the mounts. A vendor is first contacted when a host arrives, to learn what that host can do."""
-        error: Exception | None = None
         with self._secrets.kept_out_of_logs(), unknown_error_fields_kept():
-            async with anyio.create_task_group() as tasks:
+            async with task_group() as tasks:
                 for pool in self._pools.values():
                     pool.vendor.tasks = tasks
                 try:
                     yield self
-                except Exception as raised:
-                    error = raised  # raised below, so that it does not come wrapped in a group
                 finally:
                     for pool in self._pools.values():
                         pool.vendor.tasks = None
                         while pool.connections:
                             pool.connections.popitem()[1].close()
                     tasks.cancel_scope.cancel()
-        if error:
-            raise error
 
     def attach(self, server: Server[Any], own_tool_names: Collection[str]) -> None:
         """Add the admitted tools of all mounts to our own server."""
-        self._own_names = frozenset(own_tool_names)
+        assert not any(SEPARATOR in name for name in own_tool_names), "a mounted tool could take its name"
         if self._pools:
-            Aggregator(self._pools, self._own_names).attach(server)
+            Aggregator(self._pools).attach(server)
 
     def server_for(self, name: str) -> Server[Any]:
         """Return a server that is a proxy for one mount."""
@@ -93,10 +87,13 @@ class Mounts:
     def state(self) -> list[dict[str, Any]]:
         """Describe each mount. `tools` is null, never empty, while the vendor's list is unknown."""
         catalogs = {name: pool.vendor.catalog for name, pool in self._pools.items() if pool.vendor.catalog}
-        tools = {name: [tool["name"] for tool in catalog.tools] for name, catalog in catalogs.items()}
-        problems = merged_names(self._own_names, tools).problems
+        tools = {name: list(catalog.names) for name, catalog in catalogs.items()}
+        problems = {name: list(catalog.problems) for name, catalog in catalogs.items()}
+        for listed, claims in claims_by_name(tools).items():
+            if problem := name_problem(listed, claims):
+                for name in dict(claims):
+                    problems[name].append(problem)
         for name, catalog in catalogs.items():
-            problems[name] = catalog.problems + problems.get(name, [])
             problems[name] += [
                 f"[native.{other}] also refers to {uri[:200]!r}, which is served only while both agree."
                 for other in catalogs
@@ -116,7 +113,7 @@ class Mounts:
     def _health(self, pool: ConnectionPool) -> dict[str, str | None]:
         vendor, failure = pool.vendor, pool.vendor.failure
         try:
-            vendor.access()
+            vendor.check_setup()
         except McpFailure as missing:
             failure = missing
         if failure is None:

@@ -5,12 +5,12 @@ Whatever is found is replaced in every vendor's results, so an ordinary argument
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
 
-from ...bridges.secrets import is_distinctive
+from ...bridges.secrets import Secrets, is_distinctive
 
 # These three match a name as `_words` writes it.
 _SECRET_NAME = re.compile(
@@ -49,19 +49,16 @@ class _Key(NamedTuple):
     name: str = ""
 
 
-def keys_in_address(url: str) -> list[str]:
-    """Return the texts to hide for a mount's address."""
-    return [text for key in _in_address(url) for text in _to_hide(key, url)]
-
-
-def keys_in_setting(name: str, value: str) -> list[str]:
-    """Return the texts to hide for a header or an environment variable."""
-    return [text for key in _in_value(name, value) for text in _to_hide(key, value)]
-
-
-def keys_in_command(command: Sequence[str]) -> list[str]:
-    """Return the texts to hide for a command."""
-    return [text for key in _in_arguments(command) for text in _to_hide(key, " ".join(command))]
+def register_pasted_keys(
+    secrets: Secrets, settings: Mapping[str, str], address: str = "", command: Sequence[str] = ()
+) -> None:
+    """Register as secrets the keys in headers or variables (`settings`), an address or a command."""
+    places = [(_in_address(address), address), (_in_arguments(command), " ".join(command))]
+    places += [(_in_value(name, value), value) for name, value in settings.items()]
+    for keys, source in places:
+        for key in keys:
+            for text in _to_hide(key, source):
+                secrets.add(text)
 
 
 def _to_hide(key: _Key, source: str) -> list[str]:

@@ -1,35 +1,32 @@
 """Carries one request to one vendor and its reply back, changing only the protocol's envelope."""
 
 import time
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
 
 import anyio
 from mcp import MCPError
 from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
-from mcp_types import INVALID_PARAMS
+from mcp_types import INVALID_PARAMS, ErrorData, JSONRPCError
 
 from ...bridges.mcp_channel import Json, McpFailure, RpcReply
 from ...bridges.mcp_session import LOG_LEVEL_KEY, SERVER_KEY, SUBSCRIPTION_KEY, Session, dict_at, without_keys
 from .catalog import LISTS, read_all_pages
 from .connection import UpstreamConnection
-from .errors import vendor_error
 from .hosts import LIST_CHANGES, UPDATED, Context, Host, back_channel
 from .redaction import redacted_error, redacted_params, redacted_result
-from .server_requests import (
-    STATE_PREFIX,
-    Ask,
-    SuspendedCall,
-    answer_request,
-    unknown_state,
-    with_inputs_supplied,
-)
+from .server_requests import STATE_PREFIX, Ask, Notify, SuspendedCall, answer_request, with_inputs_supplied
 from .vendor import Vendor
 
 UNCACHED = {"ttlMs": 0, "cacheScope": "private"}  # the cache hints that a stateless host needs in a list
 
 _MAY_ASK = ("tools/call", "prompts/get", "resources/read")
 _CACHEABLE = (*LISTS, "resources/read", "server/discover")
+_UNKNOWN_STATE = "This requestState is unknown or has expired. Start the call again."
 _LISTEN = "subscriptions/listen"
+
+_users = 0  # of `unknown_error_fields_kept`
 
 
 class Relay:
@@ -40,7 +37,7 @@ class Relay:
         self._method = ctx.method
         self._params = dict(ctx.params or {}) if params is None else params
         self._ask: Ask = back_channel(ctx).send_raw_request
-        self._notify: Any = self._notify_host
+        self._notify: Notify = self._notify_host
         self._server_requests: dict[str, anyio.CancelScope] = {}
         self._sent = False
 
@@ -58,11 +55,11 @@ class Relay:
             names = () if self._method in LISTS else vendor.mount.redact
             if not isinstance(result := message.get("result"), dict):
                 outcome = "rpc_error"
-                raise vendor_error(redacted_error(message["error"], names))
+                raise _vendor_error(redacted_error(message["error"], names))
             outcome = "tool_error" if result.get("isError") is True else "ok"
             outcome = "input_required" if result.get("resultType") == "input_required" else outcome
             result = redacted_result(self._method, result, names)
-            return in_host_era(self._host, session, self._method, result)
+            return _in_host_era(self._host, session, self._method, result)
         except McpFailure as failure:
             outcome = failure.kind
             raise vendor.error(failure) from None
@@ -89,14 +86,14 @@ class Relay:
         subject = (self._method, params.get("name"), params.get("uri"))
         if (state := str(params.get("requestState"))).startswith(STATE_PREFIX):
             if state not in suspended or suspended[state].subject != subject:
-                raise unknown_state()
+                raise MCPError(INVALID_PARAMS, _UNKNOWN_STATE)
             call, self._sent = suspended.pop(state), True
             call.resume(params)
         else:
-            call = SuspendedCall(subject)
+            call = SuspendedCall(subject, suspended)
             self._ask, self._notify = call.ask, call.notify
-            self._vendor.spawn(call.run, lambda: self._send(params), self._vendor.mount.timeout, suspended)
-        return await call.next_reply(self._notify_host, suspended)
+            self._vendor.spawn(call.run, lambda: self._send(params), self._vendor.mount.timeout)
+        return await call.next_reply(self._notify_host)
 
     async def _send(self, params: Json) -> RpcReply:
         session, headers = await self._upstream.connected(), None
@@ -156,7 +153,7 @@ class Relay:
         await back_channel(self._ctx).notify(method, params)
 
 
-def in_host_era(host: Host, session: Session, method: str, result: Json) -> Json:
+def _in_host_era(host: Host, session: Session, method: str, result: Json) -> Json:
     """Add or remove the envelope's fields if the host and the vendor are in different protocol eras."""
     hints = UNCACHED if method in _CACHEABLE else {}
     if host.stateless and not session.stateless:
@@ -176,3 +173,33 @@ def not_admitted(vendor: Vendor, params: Json) -> MCPError:
     return MCPError(
         INVALID_PARAMS, f"{name!r} is not admitted. To allow it, add it to `tools` in [native.{vendor.name}]."
     )
+
+
+def _vendor_error(error: Json) -> MCPError:
+    """Return a vendor's JSON-RPC error, with the fields that the protocol does not define."""
+    raised = MCPError(0, "")
+    raised.error = ErrorData.model_validate(error | {"message": str(error.get("message", ""))})
+    return raised
+
+
+@contextmanager
+def unknown_error_fields_kept() -> Iterator[None]:
+    """Let the SDK's error models hold unknown fields for as long as any mounts run in this process.
+
+    The SDK writes every error through these two models, even one of a subclass, and has no hook around that.
+    """
+    _count_user(+1)
+    try:
+        yield
+    finally:
+        _count_user(-1)
+
+
+def _count_user(change: int) -> None:
+    global _users
+    _users += change
+    extra: Literal["allow", "ignore"] = "allow" if _users else "ignore"
+    if ErrorData.model_config.get("extra") != extra:
+        ErrorData.model_config["extra"] = extra
+        ErrorData.model_rebuild(force=True)
+        JSONRPCError.model_rebuild(force=True)

@@ -6,12 +6,13 @@ from secrets import token_urlsafe
 
 import anyio
 from mcp import MCPError
-from mcp_types import INVALID_PARAMS, INVALID_REQUEST
+from mcp_types import INVALID_REQUEST
 
 from ...bridges.mcp_channel import Json, McpFailure, RpcReply, interrupted, unreadable
 from ...bridges.mcp_session import Session, dict_at
 
 Ask = Callable[[str, Json | None], Awaitable[Json]]
+Notify = Callable[[str, Json | None], Awaitable[None]]
 
 MAX_ROUNDS = 20
 STATE_PREFIX = "crossquote-"
@@ -52,8 +53,8 @@ async def with_inputs_supplied(
 class SuspendedCall:
     """Keeps a call to a handshake vendor open while a stateless host goes away to answer its request."""
 
-    def __init__(self, subject: object) -> None:
-        self.subject = subject
+    def __init__(self, subject: object, suspended: dict[str, "SuspendedCall"]) -> None:
+        self.subject, self._suspended = subject, suspended
         self.scope = anyio.CancelScope()
         self.state = ""
         self._post, self._events = anyio.create_memory_object_stream[Json | RpcReply | McpFailure](math.inf)
@@ -61,9 +62,7 @@ class SuspendedCall:
         self._answer: Json | None = None
         self._answered, self._one_at_a_time = anyio.Event(), anyio.Lock()
 
-    async def run(
-        self, call: Callable[[], Awaitable[RpcReply]], seconds: float, suspended: dict[str, "SuspendedCall"]
-    ) -> None:
+    async def run(self, call: Callable[[], Awaitable[RpcReply]], seconds: float) -> None:
         self.scope.deadline = anyio.current_time() + seconds
         outcome: RpcReply | McpFailure = interrupted("the call was given up")
         with self._post, self._events:
@@ -75,7 +74,7 @@ class SuspendedCall:
             self._post.send_nowait(outcome)
             with anyio.CancelScope(deadline=self.scope.deadline + 1):
                 await self._collected.wait()
-            suspended.pop(self.state, None)
+            self._suspended.pop(self.state, None)
 
     async def notify(self, method: str, params: Json | None) -> None:
         self._post.send_nowait({"method": method, "params": params})
@@ -94,14 +93,12 @@ class SuspendedCall:
         self._answer = given if isinstance(given, dict) else None
         self._answered.set()
 
-    async def next_reply(
-        self, notify: Callable[[str, Json | None], Awaitable[None]], suspended: dict[str, "SuspendedCall"]
-    ) -> RpcReply:
+    async def next_reply(self, notify: Notify) -> RpcReply:
         try:
             while isinstance(event := await self._events.receive(), dict):
                 if "question" in event:
                     self.state = STATE_PREFIX + token_urlsafe(24)  # only the host that was asked knows it
-                    suspended[self.state] = self
+                    self._suspended[self.state] = self
                     result = {"resultType": "input_required", "inputRequests": event}
                     return RpcReply({"result": result | {"requestState": self.state}}, 0)
                 await notify(event["method"], event["params"])
@@ -113,7 +110,3 @@ class SuspendedCall:
         if isinstance(event, McpFailure):
             raise event
         return event
-
-
-def unknown_state() -> MCPError:
-    return MCPError(INVALID_PARAMS, "This requestState is unknown or has expired. Start the call again.")

@@ -116,7 +116,7 @@ class PipedHost(RawHost):
 
 
 class Mounted(contextlib.ExitStack):
-    """Our own server here has one tool, `own`."""
+    """Our own server here has one tool, `own`, and no resource."""
 
     def __init__(self, folder, tables, environment=None):
         from datetime import UTC, datetime
@@ -128,6 +128,7 @@ class Mounted(contextlib.ExitStack):
         from crossquote.gateway.native.call_log import CallLog
         from crossquote.gateway.native.mount import Mount
         from crossquote.gateway.native.mounts import Mounts
+        from mcp import MCPError
         from mcp.server import Server
 
         async def list_tools(ctx, params):
@@ -135,6 +136,12 @@ class Mounted(contextlib.ExitStack):
 
         async def call_tool(ctx, params):
             return types.CallToolResult(content=[])
+
+        async def list_resources(ctx, params):
+            return types.ListResourcesResult(resources=[])
+
+        async def read_resource(ctx, params):
+            raise MCPError(types.INVALID_PARAMS, "There is no such resource.")
 
         super().__init__()
         secrets, self._log = Secrets(environment or {}), folder / "calls.jsonl"
@@ -145,7 +152,13 @@ class Mounted(contextlib.ExitStack):
             CallLog(self._log, secrets, lambda: datetime.now(UTC)),
             use_proxy=False,
         )
-        self._server = Server("ours", on_list_tools=list_tools, on_call_tool=call_tool)
+        self._server = Server(
+            "ours",
+            on_list_tools=list_tools,
+            on_call_tool=call_tool,
+            on_list_resources=list_resources,
+            on_read_resource=read_resource,
+        )
         self.mounts.attach(self._server, ["own"])
         self.portal = self.enter_context(start_blocking_portal())
         self.enter_context(self.portal.wrap_async_context_manager(self.mounts.running()))

@@ -1,11 +1,10 @@
 import json
 
 import pytest
-from crossquote.bridges.secrets import Secrets
 from crossquote.gateway import Gateway, SettingsError
 from crossquote.gateway.native.field_removal import without_fields
 from crossquote.gateway.native.mount import Mount
-from crossquote.gateway.native.naming import merged_names
+from crossquote.gateway.native.naming import claims_by_name, name_problem
 from crossquote.gateway.native.presets import PRESETS
 from support.samples import SAMPLES, needs_samples
 
@@ -48,22 +47,18 @@ def test_presets_admit_the_recorded_tools_that_read_and_no_other():
         assert all(map(Mount.model_validate({"preset": name}).admits, tools))
 
 
-def test_a_token_can_travel_in_the_address():
-    secrets, tushare = (
-        Secrets({"TUSHARE_TOKEN": "made-up/token"}),
-        Mount.model_validate({"preset": "tushare"}),
-    )
-    access = tushare.access(secrets)
-    assert (access.url.partition("?")[2], access.headers) == ("token=made-up%2Ftoken", {})
-    assert "made-up" not in secrets.scrub(access.url) + repr(access)
+def test_the_tushare_preset_has_its_token_in_the_address_and_leaves_portfolios_alone():
+    tushare = Mount.model_validate({"preset": "tushare"})
+    assert (tushare.address.partition("?")[2], tushare.token_env) == ("token={token}", "TUSHARE_TOKEN")
     assert (tushare.admits("daily"), tushare.admits("p_save")) == (True, False)
 
 
 def test_a_contested_or_overlong_name_goes_to_nobody_and_is_reported():
-    merged = merged_names(["describe"], {"a": ["b__c", "fine", "x" * 62], "a__b": ["c"]})
-    assert merged.routes == {"a__fine": ("a", "fine")}
-    assert "[native.a] and 'c' of [native.a__b]" in merged.refused["a__b__c"]
-    assert [len(merged.problems[name]) for name in ("a", "a__b")] == [2, 1]
+    claims = claims_by_name({"a": ["b__c", "fine", "x" * 62], "a__b": ["c"]})
+    contested, fine, overlong = (name_problem(*named) for named in claims.items())
+    assert (claims["a__fine"], fine) == ([("a", "fine")], None)
+    assert "[native.a] and 'c' of [native.a__b]" in contested
+    assert "longer than the 64 characters" in overlong
 
 
 def test_redaction_reaches_into_json_text_and_leaves_other_text_alone():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.mounted import Mounted, unruly_vendor, vendor_command
 from support.raw_server import ERAS, HANDSHAKE
-from support.raw_transports import serving_http
+from support.raw_transports import Exchange, serving_http
 
 KEY = "made-up/key-0123456789"
 
@@ -51,7 +51,7 @@ def test_malformed_colliding_and_long_names_are_reported_and_the_rest_listed(tmp
         host = gateway.host(HANDSHAKE)
         assert "would share the name" in host.call("a__b__c")["error"]["message"]
         assert host.tool_names() == ["own", "a__ok"]
-        assert len(gateway.state("a")["problems"]) == 5
+        assert [len(gateway.state(name)["problems"]) for name in ("a", "a__b")] == [5, 1]
     assert first.calls == second.calls == []
 
 
@@ -74,7 +74,7 @@ def test_only_resources_that_admitted_tools_refer_to_are_read_and_never_a_rival_
         )
     assert own["result"] == {"contents": [{"text": "A"}]}
     assert "different resources" in shared["error"]["message"]
-    assert "No admitted tool" in hidden["error"]["message"]
+    assert "no such resource" in hidden["error"]["message"]
 
 
 def test_a_list_without_an_end_is_a_failed_discovery(tmp_path):
@@ -113,6 +113,22 @@ def test_keys_and_redacted_fields_reach_neither_host_nor_log(tmp_path):
     assert result["structuredContent"] == json.loads(result["content"][0]["text"]) == cleaned
     assert error == {"code": 7, "message": "No", "data": {"said": "[secret]"}}
     assert gateway.logged()[0]["arguments"] == cleaned
+
+
+def test_a_token_can_travel_in_the_address(tmp_path, monkeypatch):
+    seen, usual = [], Exchange.converse
+
+    def converse(exchange, request, key):
+        seen.append((exchange.path, exchange.headers.get("Authorization")))
+        return usual(exchange, request, key)
+
+    monkeypatch.setattr(Exchange, "converse", converse)
+    with serving_http(unruly_vendor()) as url:
+        table = {"url": url + "/mcp?token={token}", "token_env": "SOME_KEY"}
+        with Mounted(tmp_path, {"v": table}, {"SOME_KEY": "made-up/token"}) as gateway:
+            result = gateway.host(HANDSHAKE, "v").call("echo", said="made-up%2Ftoken")["result"]
+    assert set(seen) == {("/mcp?token=made-up%2Ftoken", None)}
+    assert result["structuredContent"] == {"said": "[secret]"}
 
 
 def test_a_command_gets_only_the_variables_that_its_mount_names(tmp_path, monkeypatch):
