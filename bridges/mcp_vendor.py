@@ -6,6 +6,7 @@ Importing this module loads the MCP SDK, which is slow.
 import json
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import anyio
 import httpx2
@@ -30,21 +31,17 @@ from .wire import (
 _PROTOCOL = "2025-03-26"
 
 
+@dataclass(eq=False)
 class VendorConnection:
     """Holds one session, which the first call opens and all calls share. `auth` is asked for each new one."""
 
-    def __init__(
-        self,
-        url: str,
-        spawn: Spawn,
-        secrets: Secrets,
-        auth: Callable[[], httpx2.Auth | None],
-        use_proxy: bool,
-    ) -> None:
-        self._url, self._spawn, self._secrets = url, spawn, secrets
-        self._auth, self._use_proxy = auth, use_proxy
-        self._opening = anyio.Lock()
-        self._session: Session | None = None
+    url: str
+    spawn: Spawn
+    secrets: Secrets
+    auth: Callable[[], httpx2.Auth | None]
+    use_proxy: bool
+    _opening: anyio.Lock = field(default_factory=anyio.Lock, init=False)
+    _session: Session | None = field(default=None, init=False)
 
     async def request(self, method: str, params: Json) -> Json:
         """Return the request's result, or raise `VendorFailure`."""
@@ -76,10 +73,10 @@ class VendorConnection:
         async with self._opening:
             if self._session is None or self._session.retired:
                 endpoint = HttpEndpoint(
-                    self._url, {}, self._auth(), self._secrets, use_proxy=self._use_proxy, on_response=_limit
+                    self.url, {}, self.auth(), self.secrets, use_proxy=self.use_proxy, on_response=_limit
                 )
-                self._session = Session(_VendorChannel(endpoint, self._secrets), {})
-                async with self._session.opening(self._spawn):
+                self._session = Session(_VendorChannel(endpoint, self.secrets), {})
+                async with self._session.opening(self.spawn):
                     await self._session.initialize(_PROTOCOL, patience=1)
             return self._session
 
@@ -92,7 +89,7 @@ class VendorConnection:
             case McpFailure(kind="down"):
                 return VendorFailure(Outcome.UNREACHABLE, failure.cause, transient=True)
             case McpFailure(kind="broken"):
-                return unreachable(httpx2.URL(self._url).netloc.decode(), failure.cause)
+                return unreachable(httpx2.URL(self.url).netloc.decode(), failure.cause)
             case McpFailure(kind="not_set_up"):
                 return VendorFailure(Outcome.UNREACHABLE, UNUSABLE_PROXY)
             case McpFailure(kind="auth_failed"):

@@ -9,8 +9,7 @@ import click
 
 from ...contracts.errors import SettingsError, quoted
 from ..configuration import Configuration, absolute, configure
-from ..native.mount import Mount
-from ..native.presets import PRESETS
+from ..native.mount import PRESETS, Mount
 from ..snapshots.snapshot import Snapshot
 from ..starting import Options
 from .hosts import HOSTS, LocalServer, RemoteServer

@@ -14,7 +14,7 @@ from mcp.server.context import CallNext, HandlerResult
 from ...contracts.answer import Answer
 from ...contracts.outcomes import Outcome
 from ..logs import Cause, caused_by, log_event, new_request_id
-from ..native.naming import SEPARATOR
+from ..native.mount import SEPARATOR
 from ..routing.activity import Attempted
 from .guide import OWN_TOOLS
 

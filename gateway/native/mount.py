@@ -1,7 +1,7 @@
 """`[native.NAME]`: where a vendor's MCP server is, how to get in, and which of its tools are admitted."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
@@ -11,12 +11,46 @@ from ...bridges.wire import rebased
 from ...contracts.errors import unknown_name
 from ...contracts.section import Section, folded_keys
 from .pasted_keys import register_pasted_keys
-from .presets import PRESETS
 
+SEPARATOR = "__"  # between the names of a mount and its tool; none of our own tools has it in its name
 TOKEN_SLOT = "{token}"
 _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 _HeaderValue = Annotated[str, Field(pattern=r"^[!-~]([ -~]*[!-~])?$")]
+
+_WIND_SERVERS = {
+    "wind_stock": "stock_data",
+    "wind_fund": "fund_data",
+    "wind_index": "index_data",
+    "wind_bond": "bond_data",
+    "wind_docs": "financial_docs",
+    "wind_economy": "economic_data",
+    "wind_analytics": "analytics_data",
+}
+
+# Ready-made mounts. Each admits only tools that read.
+PRESETS: dict[str, dict[str, Any]] = {
+    "westock": {
+        "url": "https://stockbuddy.qq.com/cgi/cgi-bin/openai/mcp/mcp",
+        "oauth": True,
+        "token_env": "WESTOCK_TOKEN",
+        "tools": ["data_*", "tool_*"],  # not portfolio_*, which changes the user's account
+    },
+    **{
+        name: {
+            "url": f"https://mcp.wind.com.cn/vserver_{server}/mcp/",
+            "token_env": "WIND_API_KEY",
+            "tools": ["get_*", "search_*", "natural_language_get_*"],
+        }
+        for name, server in _WIND_SERVERS.items()
+    },
+    "tushare": {
+        "url": "https://api.tushare.pro/mcp/?token={token}",
+        "token_env": "TUSHARE_TOKEN",
+        # Its tools take the names of its APIs, of which those that start with p_ keep the user's portfolios.
+        "tools": ["*", "!p_*"],
+    },
+}
 
 
 class Mount(Section):

@@ -12,11 +12,10 @@ from ...bridges.logins import Logins
 from ...bridges.mcp_channel import McpFailure
 from ...bridges.secrets import Secrets
 from ..tasks import task_group
-from .aggregator import Aggregator
+from .aggregator import Aggregator, claims_by_name, name_problem
 from .call_log import CallLog
 from .hosts import Host
-from .mount import Mount
-from .naming import SEPARATOR, claims_by_name, name_problem
+from .mount import SEPARATOR, Mount
 from .pool import ConnectionPool
 from .proxy import proxy_server
 from .relay import unknown_error_fields_kept
