@@ -7,7 +7,7 @@ import queue
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _events = logging.getLogger("crossquote.events")
 
 @dataclass(frozen=True)
 class Cause:
-    """Names the request for which work is done. A task inherits it from the one that starts it."""
+    """The request for which work is done. A task inherits it from the one that starts it."""
 
     request_id: str | None = None
     client: str | None = None
@@ -70,8 +70,7 @@ def to_stderr(log_format: str, level: str) -> Iterator[None]:
         # Below warnings this repeats what a mounted command prints, which can be its arguments.
         _ours: threshold if threshold == logging.DEBUG else max(threshold, logging.WARNING),
     }
-    handler = _Stderr()
-    handler.setFormatter(_JsonLines() if log_format == "json" else _TextLines())
+    handler = _Stderr(_json_line if log_format == "json" else _text_lines)
     handler.addFilter(_withhold_quotations)
     handlers_before, levels_before = root.handlers, {logger: logger.level for logger in levels}
     root.handlers = [handler]
@@ -131,20 +130,17 @@ def _entry(record: logging.LogRecord) -> dict[str, object]:
     return shown | {"trace": scrub_everywhere(trace)} if trace else shown
 
 
-class _JsonLines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return json.dumps(_entry(record), separators=(",", ":"))
+def _json_line(record: logging.LogRecord) -> str:
+    return json.dumps(_entry(record), separators=(",", ":"))
 
 
-class _TextLines(logging.Formatter):
-    """Starts only an entry's first line at the margin, so that no text can pass for another entry."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        entry = _entry(record)
-        head = [str(entry.pop("time")), str(entry.pop("level")).upper(), str(entry.pop("event"))]
-        trace = str(entry.pop("trace", "")).splitlines()
-        first = " ".join([*head, *(f"{name}={_word(str(value))}" for name, value in entry.items())])
-        return "\n    ".join([first, *(line if line.isprintable() else repr(line) for line in trace)])
+def _text_lines(record: logging.LogRecord) -> str:
+    """Start only an entry's first line at the margin, so that no text can pass for another entry."""
+    entry = _entry(record)
+    head = [str(entry.pop("time")), str(entry.pop("level")).upper(), str(entry.pop("event"))]
+    trace = str(entry.pop("trace", "")).splitlines()
+    first = " ".join([*head, *(f"{name}={_word(str(value))}" for name, value in entry.items())])
+    return "\n    ".join([first, *(line if line.isprintable() else repr(line) for line in trace)])
 
 
 def _word(text: str) -> str:
@@ -152,10 +148,14 @@ def _word(text: str) -> str:
 
 
 class _Stderr(logging.Handler):
-    """Writes from a thread, and drops lines when that falls behind: a full pipe must not stop the server."""
+    """A handler that writes from a thread, and drops lines when that falls behind.
 
-    def __init__(self) -> None:
+    A full pipe must not stop the server, and logging's own `QueueListener` would wait for it when it closes.
+    """
+
+    def __init__(self, as_text: Callable[[logging.LogRecord], str]) -> None:
         super().__init__()
+        self._as_text = as_text
         self._lines = queue.SimpleQueue[str | None]()
         self._dropped = 0
         self._encoding = getattr(sys.stderr, "encoding", "utf-8")
@@ -168,7 +168,7 @@ class _Stderr(logging.Handler):
             return
         self._report_dropped()
         try:
-            self._lines.put(self.format(record))
+            self._lines.put(self._as_text(record))
         except Exception:
             self.handleError(record)
 
@@ -182,11 +182,11 @@ class _Stderr(logging.Handler):
         if self._dropped:
             with caused_by(_NO_CAUSE):
                 notice = _record(logging.WARNING, "lines_dropped", {"count": self._dropped})
-                self._lines.put(self.format(notice))
+                self._lines.put(self._as_text(notice))
             self._dropped = 0
 
     def _write_lines(self) -> None:
-        # Not through sys.stderr: Python aborts at exit if a thread is stuck while holding its lock.
+        # This avoids sys.stderr, because Python aborts at exit if a stuck thread holds its lock.
         while (line := self._lines.get()) is not None:
             unwritten = f"{line}\n".encode(self._encoding, "backslashreplace")
             with suppress(OSError):

@@ -22,7 +22,7 @@ _FIRST_DAY = date(2005, 1, 1)
 
 
 def stand_ins(clock: Clock = system_clock, seed: int = 0) -> Sandbox:
-    """Past the packaged calendar, the made-up market trades every weekday but New Year's Day."""
+    """Return the stand-in vendors. Past the packaged calendar, they trade all weekdays but January 1."""
     last = date(max(clock().year, 2026) + 2, 12, 31)
     sessions = {
         market: [
@@ -37,13 +37,9 @@ def stand_ins(clock: Clock = system_clock, seed: int = 0) -> Sandbox:
 
 @contextmanager
 def sandbox_configuration(
-    running: Sandbox | None, config: Location | Mapping[str, Any] | None, clock: Clock = system_clock
+    running: Sandbox, config: Location | Mapping[str, Any] | None, clock: Clock
 ) -> Iterator[Configuration]:
-    """Starts stand-ins unless some are `running`. Plug-ins stay out: they have no stand-in."""
-    if running is None:
-        with stand_ins(clock) as started, sandbox_configuration(started, config, clock) as configuration:
-            yield configuration
-        return
+    """Point every provider and preset at its stand-in. Plug-ins stay out, because they have none."""
     with TemporaryDirectory(prefix="crossquote-sandbox-", ignore_cleanup_errors=True) as home:
         given = configure(config, home, clock, BUILT_IN)
         tables = dict(given.settings.providers)
@@ -62,7 +58,7 @@ def sandbox_configuration(
 
 
 def _on_stand_in(mount: Mount, running: Sandbox) -> Mount:
-    """A mount that is no preset is the user's own server, and stays as it is."""
+    """Point a preset at its stand-in. Any other mount is the user's own server, and stays as it is."""
     if mount.preset is None:
         return mount
     return mount.model_copy(update={"base_url": running.base_urls[mount.preset.lower().partition("_")[0]]})

@@ -4,6 +4,8 @@ _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
 def saved_text(content: bytes) -> str | None:
+    if content.isascii():  # This spares most files the slow import and the guessing.
+        return content.decode()
     from charset_normalizer import from_bytes
 
     text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator
 
 from ..contracts.errors import SettingsError, quoted
 from ..contracts.section import Section, folded_keys
@@ -33,19 +33,15 @@ def _number_of(unit: str) -> BeforeValidator:
 
 Seconds = Annotated[float, _number_of("seconds")]
 _Calls = Annotated[int, _number_of("calls"), Field(ge=1, le=1_000_000)]
+_Name = Annotated[str, AfterValidator(lambda name: name.strip().lower())]
 _Path = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$")]
 
 
 class Routing(Section):
-    providers: Annotated[list[str], Field(min_length=1)] | None = None
+    providers: Annotated[list[_Name], Field(min_length=1)] | None = None
     deadline: Seconds = Field(default=20, gt=0, le=3600)
     grace: Seconds = Field(default=3, ge=0, le=3600)
     avoid_for: Seconds = Field(default=10800, ge=0, le=_YEAR)
-
-    @field_validator("providers")
-    @classmethod
-    def _lower_case(cls, names: list[str] | None) -> list[str] | None:
-        return names and [name.strip().lower() for name in names]
 
 
 class Cache(Section):
@@ -125,7 +121,7 @@ class Settings(Section):
 
 
 def checked_section(section: type[_Section], table: Mapping[str, Any], origin: str, *path: str) -> _Section:
-    """Errors name the key but never its value, which may be a secret."""
+    """Validate a table of settings. An error names the key but never its value, which may be a secret."""
     try:
         return section.model_validate(dict(table))
     except ValidationError as error:

@@ -42,10 +42,10 @@ async def started(options: Options) -> AsyncIterator[Engine]:
         raise SettingsError("The clock must give times with a time zone, as datetime.now(UTC) does.")
     as_of = options.ceiling()
     with ExitStack() as stack:
-        if options.sandbox:
-            from .sandboxed import sandbox_configuration
+        if sandbox := options.sandbox:
+            from .sandboxed import sandbox_configuration, stand_ins
 
-            running = None if options.sandbox is True else options.sandbox
+            running = stack.enter_context(stand_ins(options.clock)) if sandbox is True else sandbox
             configuration = stack.enter_context(sandbox_configuration(running, options.config, options.clock))
         else:
             configuration = configure(options.config, options.home, options.clock, options.providers)

@@ -15,13 +15,20 @@ from tempfile import TemporaryDirectory
 
 from crossquote.contracts.answer import Rows
 from crossquote.gateway import Gateway
-from crossquote.gateway.charts import Chart, chart_of, page, table_chart, write_chart
+from crossquote.gateway.charts.document import page, write_chart
+from crossquote.gateway.charts.views import Chart, chart_of
 from crossquote.gateway.sandboxed import Fault, stand_ins
 from crossquote.policies.messages import SANDBOX
 
 MARKUP = '</script><!--<img id="injected" src="x" onerror="console.error(1)">茅台'
 SETTINGS = {"routing": {"grace": 15, "providers": ["csindex", "baostock", "eastmoney", "tencent", "tushare"]}}
 YEAR = ("2024-01-01", "2024-12-31")
+
+
+def table_chart(title: str, rows: Rows, facts: list[str], warnings: list[str], plot: Chart | None) -> Chart:
+    """Return the chart of a table that no dataset would give."""
+    table = {"columns": rows.columns, "rows": rows.data, "notes": [], "plot": plot}
+    return {"title": title, "facts": facts, "warnings": warnings, "red_up": True, **table}
 
 
 def charts() -> dict[str, Chart]:
@@ -39,6 +46,7 @@ def charts() -> dict[str, Chart]:
         [f"2024Q{n}", rate, flow] for n, rate, flow in ((1, 5.3, 2e9), (2, None, None), (3, 4.6, -1e9))
     ]
     odd = Rows(columns=["quarter", MARKUP, "flow"], data=[*quarters, [MARKUP, 5.4, 3e9]])
+    odd_plot = {"x": "quarter", "lines": [MARKUP], "bars": ["flow"], "marks": []}
     return {
         "prices": chart_of(prices),
         "nav": chart_of(nav),
@@ -46,18 +54,10 @@ def charts() -> dict[str, Chart]:
         "suspended": chart_of(suspended),
         "abroad": chart_of(abroad),
         "comparison": chart_of(compared),
-        "table": table_chart("161725.OF", nav.rows, warnings=nav.warnings, facts=[f"source: {nav.source}"]),
+        "table": table_chart("161725.OF", nav.rows, [f"source: {nav.source}"], nav.warnings, None),
         "markup-prices": chart_of(prices.model_copy(update={"instrument": renamed})),
         "markup-comparison": chart_of(compared.model_copy(update={"instruments": named})),
-        "markup-table": table_chart(
-            MARKUP,
-            odd,
-            facts=[MARKUP],
-            warnings=[SANDBOX, MARKUP],
-            x="quarter",
-            lines=[MARKUP],
-            bars=["flow"],
-        ),
+        "markup-table": table_chart(MARKUP, odd, [MARKUP], [SANDBOX, MARKUP], odd_plot),
     }
 
 

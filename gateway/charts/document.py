@@ -17,12 +17,12 @@ from .views import Chart
 
 @cache
 def page() -> str:
-    """The view with no data: an MCP host sends it a tool's result."""
+    """Return the view with no data. An MCP host sends it a tool's result."""
     return _document(None)
 
 
 def write_chart(chart: Chart, path: str | PathLike[str]) -> None:
-    """Writes the view with `chart` inside it, for any browser."""
+    """Write the view with `chart` inside it, for any browser."""
     document = _document(chart)
     try:
         _replace(Path(path), document.encode())
@@ -34,7 +34,7 @@ def write_chart(chart: Chart, path: str | PathLike[str]) -> None:
 
 
 def _replace(file: Path, content: bytes) -> None:
-    """On a full disk, an earlier chart stays as it was and no half of a new one is left."""
+    """Write a file whole or not at all, so that on a full disk an earlier chart stays as it was."""
     if file.exists() and not file.is_file():  # such as /dev/stdout
         file.write_bytes(content)
         return

@@ -1,16 +1,18 @@
 """What the view draws for each kind of answer, as plain JSON."""
 
 import datetime as dt
+import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from math import fsum
 from typing import Any, NamedTuple
 
-from ...contracts.answer import Answer, Cell, Metric, Rows
+from ...contracts.answer import Answer, Cell, Metric, Rows, TableAnswer
 from ...contracts.comparison import Compared, Comparison
 from ...policies.messages import span
+from ...policies.table_rows import day_in, period
 from ..display import summary
-from .thinning import thinned
 
 Chart = dict[str, Any]
 
@@ -27,15 +29,21 @@ class _Mark(NamedTuple):
     line: str = ""  # the column that it hangs on, where there are several
 
 
-def history_chart(answer: Answer) -> Chart:
-    """Candlesticks with volume and moving averages, or a line of NAVs."""
-    columns, data = answer.rows.columns, answer.rows.data
+def chart_of(answer: Answer | Comparison | TableAnswer) -> Chart:
+    if isinstance(answer, TableAnswer):
+        return _table_chart(answer)
+    return _history_chart(answer) if isinstance(answer, Answer) else _comparison_chart(answer)
+
+
+def _history_chart(answer: Answer) -> Chart:
+    """Draw candlesticks with volume and moving averages, or a line of NAVs."""
+    rows = answer.rows
     plot: dict[str, Any] = {"lines": ["nav"]}
     if answer.basis == "market_price":
-        closes = [row[columns.index("close")] for row in data]
-        averages = {f"MA{bars}": _average(closes, bars) for bars in _AVERAGES if bars <= len(data)}
-        columns = [*columns, *averages]
-        data = [[*row, *more] for row, *more in zip(data, *averages.values(), strict=True)]
+        closes = [row[rows.columns.index("close")] for row in rows.data]
+        averages = {f"MA{bars}": _average(closes, bars) for bars in _AVERAGES if bars <= len(closes)}
+        data = [[*row, *more] for row, *more in zip(rows.data, *averages.values(), strict=True)]
+        rows = rows.model_copy(update={"columns": [*rows.columns, *averages], "data": data})
         plot = {"candles": _CANDLE, "averages": list(averages), "bars": ["volume"]}
     check = answer.corroboration
     facts = {name: fact for name, fact in summary.facts(answer).items() if name not in answer.metrics}
@@ -47,17 +55,15 @@ def history_chart(answer: Answer) -> Chart:
         "title": summary.title(answer),
         "badges": [word for word in (facts.pop("status"), answer.source, check and check.verdict) if word],
         "warnings": summary.notices(answer),
-        "facts": [f"{name}: {fact}" for name, fact in facts.items()],
+        "facts": summary.as_lines(facts),
         "figures": [_figure(name, metric) for name, metric in figures.items()],
         "red_up": answer.instrument.market == "CN",
-        **_series(
-            columns, data, answer.rows.total, "date", plot, list(_marks(answer, answer.requested_start))
-        ),
+        **_series(rows, "date", plot, list(_marks(answer, answer.requested_start))),
     }
 
 
-def comparison_chart(comparison: Comparison) -> Chart:
-    """Lines rebased to 100, each instrument's figures, and the correlations."""
+def _comparison_chart(comparison: Comparison) -> Chart:
+    """Draw lines rebased to 100, and list each instrument's figures and the correlations."""
     rows, instruments = comparison.rows, comparison.instruments
     metrics = list(dict.fromkeys(name for one in instruments for name in one.metrics))
     # Markets close on different days, which is no break in either line.
@@ -84,39 +90,37 @@ def comparison_chart(comparison: Comparison) -> Chart:
             "notes": [note for one in instruments for note in _notes(one)],
         },
         "correlation": comparison.correlation and comparison.correlation.model_dump(mode="json"),
-        **_series(rows.columns, rows.data, rows.total, "date", plot, marks),
+        **_series(rows, "date", plot, marks),
     }
 
 
-def table_chart(
-    title: str,
-    rows: Rows,
-    *,
-    facts: Iterable[str] = (),
-    warnings: Iterable[str] = (),
-    x: str | None = None,
-    lines: Sequence[str] = (),
-    bars: Sequence[str] = (),
-) -> Chart:
-    """A table, drawn too where columns are named. Each of `facts` reads "name: value"."""
-    plot = {"lines": list(lines), "bars": list(bars)}
+def _table_chart(answer: TableAnswer) -> Chart:
+    """Show the table, and draw it too where its definition names columns to plot."""
+    rows, plot, x, lines, bars = answer.rows, answer.plot, None, list[str](), list[str]()
+    if bands := answer.summary.get("stocks_by_pct_chg"):
+        x, bars = "change in %", ["stocks"]
+        # The bands are numbered, because a chart sorts its axis.
+        rows = Rows.whole([x, *bars], [[f"{at}) {band}", bands[band]] for at, band in enumerate(bands, 1)])
+    elif plot and (plot.lines or plot.bars) and set(plot.dated_by.split()) <= set(rows.columns):
+        x = "period"
+        lines, bars = ([n for n in names.split() if n in rows.columns] for names in (plot.lines, plot.bars))
+        labelled = (one | {x: _label(period(plot.dated_by, one))} for one in rows.records())
+        rows = Rows.of_records([x, *rows.columns], labelled)
     return {
-        "title": title,
-        "warnings": list(warnings),
-        "facts": list(facts),
+        "title": answer.name,
+        "warnings": summary.notices(answer),
+        "facts": summary.as_lines(summary.table_facts(answer)),
         "red_up": True,
-        **_series(rows.columns, rows.data, rows.total, x if lines or bars else None, plot),
+        **_series(rows, x if lines or bars else None, {"lines": lines, "bars": bars}),
     }
 
 
-def _series(
-    columns: list[str],
-    data: list[list[Cell]],
-    total: int,
-    x: str | None,
-    plot: dict[str, Any],
-    marks: Sequence[_Mark] = (),
-) -> Chart:
+def _label(text: str) -> str:
+    return str(day_in(text) or re.sub(r"^(\d{4})(\d\d)$", r"\1-\2", text))
+
+
+def _series(rows: Rows, x: str | None, plot: dict[str, Any], marks: Sequence[_Mark] = ()) -> Chart:
+    columns, data, total = rows.columns, rows.data, rows.total
     limit = min(MAX_ROWS, _MAX_CELLS // max(1, len(columns)))
     notes = [f"This holds {len(data):,} of the answer's {total:,} rows."] if len(data) < total else []
     table = {"columns": columns, "notes": notes}
@@ -146,6 +150,27 @@ def _series(
     return {**table, "rows": kept, "plot": {**plot, "x": x, "marks": shown}}
 
 
+def thinned(
+    rows: Sequence[list[Cell]], drawn: Sequence[int], limit: int, pinned: Collection[int] = ()
+) -> list[list[Cell]]:
+    """Keep both ends, the `pinned` rows, and each stretch's high, low and first unknown in each column."""
+    if len(rows) <= limit:
+        return list(rows)
+    kept = {0, len(rows) - 1, *pinned}
+    per_stretch = sum(2 + any(row[column] is None for row in rows) for column in drawn)
+    stretches = max(1, (limit - len(kept)) // per_stretch)
+    for start, end in pairwise(len(rows) * n // stretches for n in range(stretches + 1)):
+        for column in drawn:
+            cells = [(rows[at][column], at) for at in range(start, end)]
+            known = [(cell, at) for cell, at in cells if isinstance(cell, int | float)]
+            kept.update([min(known)[1], max(known)[1]] if known else [])
+            kept.update([at for cell, at in cells if cell is None][:1])
+    # Columns often peak together. The room that this leaves goes to evenly spaced rows.
+    spare = limit - len(kept)
+    kept.update(len(rows) * n // spare for n in range(spare))
+    return [rows[at] for at in sorted(kept)]
+
+
 def _average(closes: Sequence[Cell], bars: int) -> list[Cell]:
     averages: list[Cell] = []
     for end in range(1, len(closes) + 1):
@@ -170,32 +195,23 @@ def _marks(answer: Answer, since: dt.date) -> Iterator[_Mark]:
 
 
 def _figure(name: str, metric: Metric) -> dict[str, str]:
-    when = str(metric.date) if metric.date else f"{metric.kind}, {metric.start} to {metric.end}"
+    when = str(metric.date or summary.metric_period(metric))
     detail = metric.reason if metric.value is None else ". ".join(filter(None, (when, metric.note)))
-    return {"name": name, "value": _value(name, metric), "detail": detail or ""}
-
-
-def _value(name: str, metric: Metric) -> str:
-    if metric.value is None:
-        return "withheld"
-    if metric.date:
-        return summary.cell_text(metric.value)
-    return f"{metric.value:.2%} a year" if name == "volatility" else f"{metric.value:+.2%}"
+    return {"name": name, "value": summary.metric_value(name, metric), "detail": detail or ""}
 
 
 def _compared(one: Compared, metrics: list[str]) -> list[Cell]:
     kinds = dict.fromkeys(f"{metric.kind} return" for metric in one.metrics.values() if metric.kind)
+    dates = (f"{m.start} to {m.end}" for name, m in one.metrics.items() if "return" in name and m.start)
     return [
         one.symbol or one.code,
         one.name,
         one.status,
         one.verdict,
         one.source,
-        *(_value(name, one.metrics[name]) if name in one.metrics else None for name in metrics),
+        *(summary.metric_value(name, one.metrics[name]) if name in one.metrics else None for name in metrics),
         ", ".join(filter(None, (one.currency, "NAV" if one.basis == "unit_nav" else None, *kinds))) or None,
-        next(
-            (f"{m.start} to {m.end}" for name, m in one.metrics.items() if "return" in name and m.start), None
-        ),
+        next(dates, None),
     ]
 
 

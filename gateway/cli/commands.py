@@ -91,7 +91,8 @@ def show(
     answer = with_engine(lambda engine: engine.context.run(operation, request))
     write_result(answer, output, getattr(request, "offset", None), getattr(request, "limit", None))
     if chart and answer.rows.data:
-        from ..charts import chart_of, write_chart
+        from ..charts.document import write_chart
+        from ..charts.views import chart_of
 
         write_chart(chart_of(answer), chart)
     exit_with(answer.status)

@@ -1,9 +1,9 @@
 """Five real reads through the real adapters, from stand-in vendors that are told to misbehave."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 from time import perf_counter
+from typing import NamedTuple
 
 from rich import box
 from rich.table import Table
@@ -22,8 +22,7 @@ _SETTINGS = {
 }
 
 
-@dataclass(frozen=True)
-class _Scene:
+class _Scene(NamedTuple):
     name: str
     story: str
     answer: Answer
@@ -68,15 +67,8 @@ def run_demo() -> None:
             console.print(f"\n{number}. {scene.name}: {scene.story}", style="bold")
             console.print(facts_table({n: facts[n] for n in ("instrument", *scene.facts) if n in facts}))
             verdict = answer.corroboration.verdict if answer.corroboration else "-"
-            cells = (
-                scene.name,
-                answer.status,
-                answer.source or "-",
-                verdict,
-                answer.cache.state,
-                f"{ms:.0f}",
-            )
-            recap.add_row(*map(coloured, cells))
+            outcome = (answer.status, answer.source or "-", verdict, answer.cache.state)
+            recap.add_row(*map(coloured, (scene.name, *outcome, f"{ms:.0f}")))
             began = perf_counter()
     console.print(recap)
     console.print("Try one yourself:  crossquote history 600519.SH --sandbox", style="dim")

@@ -1,4 +1,4 @@
-"""Logging in to a vendor, and out."""
+"""Logging in to a vendor and out again."""
 
 import sys
 from collections.abc import Iterator

@@ -28,7 +28,9 @@ def write_result(answer: Result, output: str, offset: int | None = None, limit: 
         write_text(answer.model_dump_json() + "\n")
     elif output == "csv":
         if isinstance(answer, Answer):
-            click.echo(f"{summary.title(answer)}: {_headline(answer)}", err=True)
+            facts = summary.facts(answer)
+            headline = (facts[name] for name in ("status", "values", "source", "check") if name in facts)
+            click.echo(f"{summary.title(answer)}: {'; '.join(headline)}", err=True)
         write_text(as_csv(_rows(answer)))
     else:
         _print(answer, abridge=offset is None and limit is None)
@@ -48,7 +50,7 @@ def _print(answer: Result, *, abridge: bool) -> None:
                 f"{match.symbol:<11} {match.type:<6} {match.name}{'  (delisted)' if match.delisted else ''}\n"
             )
         return
-    from . import tables  # which loads rich
+    from . import tables  # It loads rich, which the other formats do not need.
 
     match answer:
         case Answer():
@@ -68,11 +70,6 @@ def write_notices(notices: Iterable[str]) -> None:
 
 def write_json(report: object) -> None:
     write_text(json.dumps(report, ensure_ascii=False, indent=1) + "\n")
-
-
-def _headline(answer: Answer) -> str:
-    facts = summary.facts(answer)
-    return "; ".join(facts[name] for name in ("status", "values", "source", "check") if name in facts)
 
 
 def write_text(text: str) -> None:

@@ -99,7 +99,7 @@ def _line(one: SymbolReport) -> str:
 
 
 class _Progress:
-    """Shows progress on one line that a terminal redraws. A log gets a new line every ten seconds."""
+    """The progress, on one line that a terminal redraws. A log gets a new line every ten seconds."""
 
     def __init__(self) -> None:
         self._began = self._shown = time.monotonic()

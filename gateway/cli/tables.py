@@ -33,7 +33,11 @@ def print_answer(answer: Answer, *, abridge: bool) -> None:
     if not rows.data:
         return
     abridged = abridge and len(rows.data) > _WHOLE_UP_TO
-    print_whole(rows_table(rows, abridged))
+    data = [*rows.data[:_ENDS], *rows.data[-_ENDS:]] if abridged else rows.data
+    lines = list(zip(*map(_aligned, rows.columns, zip(*data, strict=True)), strict=True))
+    if abridged:
+        lines.insert(_ENDS, ("...",))
+    _print_lines(rows.columns, lines, numbers=range(1, len(rows.columns)))
     if abridged:
         console.print(f"{2 * _ENDS} of {rows.total} rows shown. For all, use --format csv.", style="dim")
     elif rows.truncated:
@@ -42,14 +46,14 @@ def print_answer(answer: Answer, *, abridge: bool) -> None:
 
 def print_comparison(comparison: Comparison) -> None:
     lines = [summary.compared_facts(one) for one in comparison.instruments]
-    print_whole(text_table(list(lines[0]), [list(line.values()) for line in lines], numbers=range(1, 4)))
+    _print_lines(list(lines[0]), [list(line.values()) for line in lines], numbers=range(1, 4))
     if related := comparison.correlation:
         rows = [
             [symbol, *("-" if value is None else f"{value:.2f}" for value in row)]
             for symbol, row in zip(related.symbols, related.matrix, strict=True)
         ]
         heading = f"correlation, {related.days} shared days"
-        print_whole(text_table([heading, *related.symbols], rows, numbers=range(1, len(rows) + 1)))
+        _print_lines([heading, *related.symbols], rows, numbers=range(1, len(rows) + 1))
 
 
 def print_table(answer: TableAnswer) -> None:
@@ -65,25 +69,19 @@ def print_table(answer: TableAnswer) -> None:
 
 def print_cells(rows: Rows, numbers: Container[int]) -> None:
     lines = [["-" if c is None else one_line(summary.cell_text(c), 400) for c in row] for row in rows.data]
-    print_whole(text_table([one_line(name) for name in rows.columns], lines, numbers))
+    _print_lines([one_line(name) for name in rows.columns], lines, numbers)
 
 
-def print_whole(table: Table) -> None:
-    """Print wider than the terminal if need be, since a cut number would look like another."""
-    console = terminal()
-    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-    console.print(table, crop=False)
-
-
-def text_table(
-    headings: Sequence[str], lines: Iterable[Sequence[str]], numbers: Container[int] = ()
-) -> Table:
+def _print_lines(headings: Sequence[str], lines: Iterable[Sequence[str]], numbers: Container[int]) -> None:
+    """Print a table, wider than the terminal if need be, since a cut number would look like another."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index in numbers else "left", no_wrap=True)
     for line in lines:
         table.add_row(*map(coloured, line))
-    return table
+    console = terminal()
+    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table, crop=False)
 
 
 def facts_table(facts: Mapping[str, str]) -> Table:
@@ -100,14 +98,6 @@ def coloured(fact: str) -> Text:
     for colour, words in _COLOURS.items():
         text.highlight_regex(rf"^({'|'.join(words)})\b", colour)
     return text
-
-
-def rows_table(rows: Rows, abridged: bool = False) -> Table:
-    data = [*rows.data[:_ENDS], *rows.data[-_ENDS:]] if abridged else rows.data
-    lines = list(zip(*map(_aligned, rows.columns, zip(*data, strict=True)), strict=True))
-    if abridged:
-        lines.insert(_ENDS, ("...",))
-    return text_table(rows.columns, lines, numbers=range(1, len(rows.columns)))
 
 
 def _aligned(column: str, cells: Sequence[Cell]) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 
-from ...contracts.answer import Answer, Attempt, Cell, ListedEvent, Metric, Result, TableAnswer
+from ...contracts.answer import Answer, Cell, ListedEvent, Metric, Result, TableAnswer
 from ...contracts.comparison import Compared, Comparison
 from ...contracts.errors import one_line
 from ...contracts.search import SearchResult
@@ -43,7 +43,7 @@ def as_lines(facts: Mapping[str, str]) -> list[str]:
 
 
 def facts(answer: Answer) -> dict[str, str]:
-    cache, coverage, check = answer.cache, answer.coverage, answer.corroboration
+    coverage, check = answer.coverage, answer.corroboration
     found: dict[str, str] = {"status": answer.status}
     if answer.actual_start:
         days = f"{coverage.present} of {coverage.expected} trading days"
@@ -54,8 +54,7 @@ def facts(answer: Answer) -> dict[str, str]:
     if answer.snapshot_id:
         found["source"] = f"{answer.source or 'none'} (snapshot {answer.snapshot_id})"
     elif answer.source:
-        age = "" if cache.state == "miss" else f", {cache.age_seconds} s old"
-        found["source"] = f"{answer.source} ({answer.origin}; cache {cache.state}{age})"
+        found["source"] = _source(answer, answer.origin)
     if check:
         differing = f"{check.dispute_count} of " if check.verdict in ("conflict", "minor_difference") else ""
         days = f"{differing}{check.days_compared} days"
@@ -70,26 +69,34 @@ def facts(answer: Answer) -> dict[str, str]:
     if answer.events:
         found["events"] = _some([_event(event) for event in answer.events[-_LISTED:]], answer.event_count)
     if answer.attempts:
-        found["attempts"] = ", ".join(map(_attempt, answer.attempts))
+        found["attempts"] = ", ".join(f"{one.provider} {one.outcome} {one.ms} ms" for one in answer.attempts)
     if read := answer.provenance:
         found["provenance"] = (
             f"{read.library} {read.version}, fields {', '.join(read.fields)}, returned {read.returned_start} "
             f"to {read.returned_end}, sha256 {read.sha256[:16]}"
         )
     if answer.actual_start:
-        found.update({name: metric_text(name, metric) for name, metric in answer.metrics.items()})
+        found.update({name: _metric_text(name, metric) for name, metric in answer.metrics.items()})
     return found
 
 
-def metric_text(name: str, metric: Metric) -> str:
+def _metric_text(name: str, metric: Metric) -> str:
     if metric.value is None:
         return f"withheld. {metric.reason}"
+    when = f"on {metric.date}" if metric.date else f"({metric_period(metric)})"
+    return f"{metric_value(name, metric)} {when}" + (f". {metric.note}" if metric.note else "")
+
+
+def metric_value(name: str, metric: Metric) -> str:
+    if metric.value is None:
+        return "withheld"
     if metric.date:
-        text = f"{cell_text(metric.value)} on {metric.date}"
-    else:
-        percent = f"{metric.value:.2%} a year" if name == "volatility" else f"{metric.value:+.2%}"
-        text = f"{percent} ({metric.kind}, {metric.start} to {metric.end})"
-    return f"{text}. {metric.note}" if metric.note else text
+        return cell_text(metric.value)
+    return f"{metric.value:.2%} a year" if name == "volatility" else f"{metric.value:+.2%}"
+
+
+def metric_period(metric: Metric) -> str:
+    return f"{metric.kind}, {metric.start} to {metric.end}"
 
 
 def cell_text(cell: Cell) -> str:
@@ -98,6 +105,11 @@ def cell_text(cell: Cell) -> str:
         text = repr(cell)
         return format(Decimal(text).normalize(), "f") if "e" in text else text.removesuffix(".0")
     return "" if cell is None else str(cell)
+
+
+def _source(answer: Answer | TableAnswer, origin: str) -> str:
+    age = "" if answer.cache.state == "miss" else f", {answer.cache.age_seconds} s old"
+    return f"{answer.source or 'none'} ({origin}; cache {answer.cache.state}{age})"
 
 
 def _values(answer: Answer) -> str:
@@ -114,10 +126,6 @@ def _event(event: ListedEvent) -> str:
     return (
         f"{event.date} {' and '.join(parts) or (f'ratio {event.ratio:g}' if event.ratio else 'size unknown')}"
     )
-
-
-def _attempt(attempt: Attempt) -> str:
-    return f"{attempt.provider} {attempt.outcome} {attempt.ms} ms"
 
 
 def _some(shown: list[str], count: int) -> str:
@@ -156,14 +164,13 @@ def _reasons_of_each(comparison: Comparison) -> Iterator[str]:
 def table_facts(answer: TableAnswer) -> dict[str, str]:
     arguments = " ".join(f"{name}={value}" for name, value in answer.arguments.items())
     origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
-    age = "" if answer.cache.state == "miss" else f", {answer.cache.age_seconds} s old"
     by_unit: dict[str, list[str]] = {}
     for column, unit in answer.units.items():
         by_unit.setdefault(unit, []).append(column)
     found = {
         "table": f"{answer.name} {arguments}".strip(),
         "status": answer.status,
-        "source": f"{answer.source or 'none'} ({origin}; cache {answer.cache.state}{age})",
+        "source": _source(answer, origin),
         "as_of": str(answer.as_of or ""),
         "units": "; ".join(f"{', '.join(columns)}: {unit}" for unit, columns in by_unit.items()),
         **{

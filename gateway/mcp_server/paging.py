@@ -20,7 +20,7 @@ def _at_most_a_page(limit: int) -> int:
 
 
 class Paging(Request):
-    """Every tool that gives rows takes these. The server's instructions explain them once."""
+    """The arguments of every tool that gives rows. The server's instructions explain them once."""
 
     limit: Annotated[Count, AfterValidator(_at_most_a_page)] | None = Field(
         default=None, json_schema_extra={"maximum": MAX_ROWS}

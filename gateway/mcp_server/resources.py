@@ -26,7 +26,7 @@ _JSON = "application/json"
 
 
 async def list_resources(*_: object) -> ListResourcesResult:
-    """Tables are not listed: a link is for the one who was given it."""
+    """List only the chart's page, because a table's link is for the one who was given it."""
     return ListResourcesResult(resources=[Resource(uri=CHART_URI, name="chart", mime_type=APP_MIME_TYPE)])
 
 
@@ -45,7 +45,7 @@ async def read_resource(
 ) -> ReadResourceResult:
     uri = params.uri
     if uri == CHART_URI:
-        from ..charts import page
+        from ..charts.document import page
 
         return ReadResourceResult(
             contents=[TextResourceContents(uri=uri, mime_type=APP_MIME_TYPE, text=page())]

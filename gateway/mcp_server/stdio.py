@@ -2,9 +2,10 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import anyio
+from anyio.abc import AsyncResource
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
@@ -85,7 +86,7 @@ class _Exact:
         return restored(self._message.model_dump_json(**options).encode()).decode()
 
 
-class _ExactWriter:
+class _ExactWriter(AsyncResource):
     """A wrapper that writes a mount's long numbers back. The type of the SDK's stream is not public."""
 
     def __init__(self, writer: Any) -> None:
@@ -96,9 +97,3 @@ class _ExactWriter:
 
     async def aclose(self) -> None:
         await self._writer.aclose()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self.aclose()

@@ -36,7 +36,7 @@ class _Charting(Request):
 
 
 def definition(name: str, description: str, arguments: Iterable[Argument], hints: Mapping[str, str]) -> Tool:
-    """Schemas are flat, since some hosts reject `$ref`, `anyOf` and `const`."""
+    """Define a tool. Its schema is flat, since some hosts reject `$ref`, `anyOf` and `const`."""
     properties, required = {}, []
     for argument in arguments:
         schema: dict[str, Any] = {"type": _TYPES.get(argument.kind, "string"), **argument.limits}
@@ -92,7 +92,7 @@ class OperationTool:
             brief = _brief(whole) if rows.link and isinstance(whole, Answer) else {}
             shown, link = whole.model_copy(update={"rows": rows, **brief}), rows.link
             if whole.rows.data and charting.include_ui and shows_charts():
-                from ..charts import chart_of
+                from ..charts.views import chart_of
 
                 chart = chart_of(whole)
         is_error = whole.status in ("unavailable", "unsupported")
@@ -112,7 +112,7 @@ def _take(arguments: dict[str, object], request: Any) -> Any:
 
 
 def _as_json(answer: Any) -> dict[str, Any]:
-    """Cells are JSON as they are, so they are spared the conversion."""
+    """Convert an answer to JSON values. Its cells are such values already, so they are left alone."""
     if (rows := getattr(answer, "rows", None)) is None:
         return dict(answer.model_dump(mode="json"))
     dumped: dict[str, Any] = answer.model_copy(
@@ -123,7 +123,7 @@ def _as_json(answer: Any) -> dict[str, Any]:
 
 
 def _brief(answer: Answer) -> dict[str, Any]:
-    """Beside a link, long lists are cut too. Their counts stay, and a narrower range shows them all."""
+    """Cut the long lists of an answer that has a link. Their counts stay, and a shorter range shows all."""
     gaps = sorted(answer.coverage.gaps, key=lambda gap: gap.reason != "unexplained")[:_LISTED_BESIDE_A_LINK]
     coverage = answer.coverage.model_copy(update={"gaps": sorted(gaps, key=lambda gap: gap.start)})
     return {"events": answer.events[-_LISTED_BESIDE_A_LINK:], "coverage": coverage}

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import anyio
 import diskcache
 from cachetools import LRUCache
-from diskcache.core import MODE_BINARY, MODE_RAW
+from diskcache.core import MODE_BINARY, MODE_RAW  # `Disk.fetch` is given these, but they are not exported.
 
 from ...bridges.call import Release
 from .store import Change, Merge
@@ -31,7 +31,7 @@ _Result = TypeVar("_Result")
 
 
 class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
-    """diskcache unpickles any row that is marked as a pickle, which would run code from a shared folder."""
+    """A format of bytes alone. The default unpickles rows, which would run code from a shared folder."""
 
     def get(self, key: Any, raw: bool) -> Any:
         return key

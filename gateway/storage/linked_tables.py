@@ -62,17 +62,16 @@ class LinkedTables:
         # A replica that gives a link needs its own copy, to open it while the store is away.
         self._written: LRUCache[str, None] = LRUCache(MAX_TABLES)
 
-    async def keep(self, rows: Rows, caveats: Caveats | None = None) -> str:
+    async def keep(self, rows: Rows, caveats: Caveats = Caveats()) -> str:
         """Store the rows and return their link. Equal tables get an equal one, so a replay stays the same."""
-        body, caveats = rows.model_dump_json().encode(), caveats or Caveats()
-        name = await self._name(body, self._scope, caveats)
+        body = rows.model_dump_json().encode()
+        name = await self._name(body, caveats)
         now, kept = self._clock().timestamp(), await self._kept.get(name)
         if name not in self._written or not 0 <= now - kept.at < _RENEW_AFTER:
             await self._store.put(_body_key(name), body, LIFETIME + _RENEW_AFTER)
             self._written[name] = None
-            await self._kept.update(
-                name, lambda _: _Kept(now, self._scope, caveats, _checksum(body, caveats))
-            )
+            renewed = _Kept(now, self._scope, caveats, _checksum(body, caveats))
+            await self._kept.update(name, lambda _: renewed)
             before, after = await self._sizes.update("", lambda sizes: _with(sizes, name, len(body)))
             for dropped in before.keys() - after.keys():
                 await self._store.delete(_body_key(dropped))
@@ -112,11 +111,11 @@ class LinkedTables:
         overdue = self._clock().timestamp() - _RENEW_AFTER
         await self._kept.update(name, lambda kept: replace(kept, at=min(kept.at, overdue)))
 
-    async def _name(self, body: bytes, scope: str, caveats: Caveats) -> str:
+    async def _name(self, body: bytes, caveats: Caveats) -> str:
         if not self._key:
             _, key = await self._keys.update("", lambda stored: stored or secrets.token_hex(32))
             self._key = key.encode()
-        head = json.dumps([scope, caveats.status, caveats.notices]).encode()
+        head = json.dumps([self._scope, caveats.status, caveats.notices]).encode()
         return hmac.digest(self._key, head + body, "sha256")[:16].hex()
 
 
@@ -125,7 +124,7 @@ def _later(one: _Kept, other: _Kept) -> _Kept:
 
 
 def _checksum(body: bytes, caveats: Caveats) -> str:
-    """This uses no key, since replicas hold different ones after the store has lost its own."""
+    """Hash a table with no key, since replicas hold different keys after the store has lost its own."""
     return sha256(json.dumps([caveats.status, caveats.notices]).encode() + body).hexdigest()
 
 

@@ -49,7 +49,7 @@ def _size(reading: Reading) -> int:
 
 
 class Readings:
-    """A key names the index of the readings of one instrument from one set of providers."""
+    """The stored readings. A key names the index of those of one instrument from one set of providers."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -89,7 +89,7 @@ def _body_key(entry: Entry) -> str:
 
 
 def _with(new: Entry, entries: list[Entry]) -> list[Entry]:
-    """A write can land late, so `new` need not be the newest."""
+    """Return the entries with `new` in its place. A write can land late, so it need not be the newest."""
     newer = [entry for entry in entries if entry.read_at > new.read_at]
     older = (entry for entry in entries if entry.read_at <= new.read_at and entry != new)
     kept = [*newer, new, *(entry for entry in older if not new.replaces(entry))]

@@ -1,9 +1,13 @@
-"""Sends commands to Redis or Valkey, and notes when the server cannot be used."""
+"""A replica's connection to Redis or Valkey: its commands, its leases, and the outages that stop both."""
 
 import logging
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
+from secrets import token_hex
 from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -12,15 +16,24 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from ...bridges.call import Release
 from ...bridges.secrets import Secrets
 from ...contracts.errors import SettingsError, one_line
+from ..tasks import task_group
 
 PASSWORD_VARIABLE = "CROSSQUOTE_STATE_PASSWORD"
-REPLY_SECONDS = 0.5
+_REPLY_SECONDS = 0.5
 _WRITE_SECONDS = 60.0  # A table can be large. A heartbeat notices a silent server long before this.
+_LEASE_SECONDS = 4
+_BEAT_SECONDS = 0.5
+_SHORTEST_OUTAGE = 2.0  # long enough for every other holder of a lease to learn that it is void
+_RELEASE_WAIT = 0.05  # No answer waits for a server that has frozen.
+_CLOSING_WAIT = 2.0  # for uploads that are still under way
+_EXTEND = "return redis.call('get', KEYS[1]) == ARGV[1] and redis.call('expire', KEYS[1], ARGV[2])"
 
 _log = logging.getLogger("crossquote")
 _Result = TypeVar("_Result")
+_Leases = dict[str, str]  # each lease's key, by its holder's token
 # Each kind of command has threads of its own, so that leases and pacing never wait behind a large table.
 Kind = Literal["heartbeat", "lease", "read", "write", "large write"]
 
@@ -30,7 +43,10 @@ class CutOff(Exception):
 
 
 class RedisConnection:
-    """The client runs in threads, so that a busy event loop is never taken for a silent server."""
+    """A connection with a heartbeat, which renews its leases, counts the replicas and ends an outage.
+
+    The client runs in threads, so that a busy event loop is never taken for a silent server.
+    """
 
     def __init__(self, url: str, prefix: str, secrets: Secrets) -> None:
         self.prefix, self._secrets = prefix, secrets
@@ -45,10 +61,16 @@ class RedisConnection:
         host, port = options.get("host", "localhost"), options.get("port", 6379)
         self.address = options.get("path") or f"{host}:{port}"
         self.outage: tuple[datetime, str] | None = None  # when it began, and why
-        self.failed_at = 0.0
+        self._failed_at = 0.0
         self.epoch = b""  # a random value on the server, which gets a new one when it loses its data
         self._threads: dict[Kind, anyio.CapacityLimiter] = defaultdict(lambda: anyio.CapacityLimiter(8))
         self._pending: set[anyio.CancelScope] = set()
+        self._name, self._replicas_key = token_hex(8), f"{prefix}:replicas"
+        self.replicas = 4  # assumed until the server has been reached
+        self.clock_offset = 0.0  # from this machine's clock to the server's
+        self.after_outage: list[Callable[[], Awaitable[None]]] = []
+        self._leases: _Leases = {}
+        self._beating = anyio.CancelScope()
 
     async def run(self, kind: Kind, action: Callable[[redis.Redis], _Result]) -> _Result:
         """Run `action` in a thread, or raise `CutOff`. During an outage only heartbeats are sent."""
@@ -62,7 +84,7 @@ class RedisConnection:
                     action, client, abandon_on_cancel=True, limiter=self._threads[kind]
                 )
             except (redis.RedisError, OSError) as error:
-                self.fail(error)
+                self._fail(error)
                 raise CutOff from error
             finally:
                 self._pending.remove(scope)
@@ -76,14 +98,14 @@ class RedisConnection:
             raise redis.RedisError("it has lost its data")
         return results
 
-    def fail(self, error: Exception) -> None:
+    def _fail(self, error: Exception) -> None:
         """Begin or prolong an outage, and stop waiting for the commands that are under way."""
         if isinstance(error, redis.AuthenticationError) and not (self.epoch or self.outage):  # at the start
             raise SettingsError(
                 f"The state store at {self.address} refused the login. "
                 f"Give its password in {PASSWORD_VARIABLE}, and any user name in state.url."
             ) from None
-        self.failed_at = anyio.current_time()
+        self._failed_at = anyio.current_time()
         for scope in self._pending:
             scope.cancel()
         if self.outage is None:
@@ -92,13 +114,122 @@ class RedisConnection:
             message = "The state store at %s cannot be used (%s). Reads go on, at a slower pace."
             _log.warning(message, self.address, cause)
 
-    def recover(self) -> None:
-        self.outage = None
-        _log.warning("The state store at %s is back.", self.address)
+    def report(self) -> dict[str, Any]:
+        known = {"kind": "redis", "address": self.address}
+        if self.outage is None:
+            return known | {"state": "ok", "replicas": self.replicas}
+        since, cause = self.outage
+        return known | {"state": "cut_off", "since": since.isoformat(timespec="seconds"), "cause": cause}
 
-    def close(self) -> None:
-        self._quick.connection_pool.disconnect()
-        self._patient.connection_pool.disconnect()
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            await self._beat()
+        except (TypeError, ValueError, LookupError):
+            message = "Correct state.url: the client does not take an option after its '?'."
+            raise SettingsError(message) from None
+        try:
+            async with task_group() as self._background:
+                self._background.start_soon(self._keep_beating)
+                yield
+                self._beating.cancel()
+                self._background.cancel_scope.deadline = anyio.current_time() + _CLOSING_WAIT
+        finally:
+            with anyio.move_on_after(_REPLY_SECONDS, shield=True), suppress(CutOff):
+                await self.run("lease", partial(self._leave, dict(self._leases)))
+            self._quick.connection_pool.disconnect()
+            self._patient.connection_pool.disconnect()
+
+    async def in_background(self, work: Callable[[], Awaitable[object]], wait: float) -> None:
+        """Start `work` and give it up to `wait` seconds. It then goes on, whatever becomes of its caller."""
+        ended = anyio.Event()
+
+        async def run() -> None:
+            with suppress(CutOff):
+                await work()
+            ended.set()
+
+        self._background.start_soon(run)
+        with anyio.move_on_after(wait):
+            await ended.wait()
+
+    async def lease(self, name: str) -> Release | None:
+        """Take a lock that ends by itself soon after its holder dies. Return None if another holds it."""
+        key, token = f"{self.prefix}:lock:{name}", token_hex(16)
+
+        def acquire(client: redis.Redis) -> bool:
+            commands = client.pipeline()
+            commands.set(key, token, ex=_LEASE_SECONDS, nx=True)
+            return bool(self.execute(commands)[0])
+
+        async def give_back() -> None:
+            with anyio.move_on_after(_LEASE_SECONDS, shield=True):
+                await self.run("lease", partial(_extend, {token: key}, 0))
+
+        async def release() -> None:
+            self._leases.pop(token, None)
+            with anyio.CancelScope(shield=True):
+                await self.in_background(give_back, _RELEASE_WAIT)
+
+        with anyio.CancelScope(shield=True):  # A lease that nobody knows of would block others until it ends.
+            if not await self.run("lease", acquire):
+                return None
+        self._leases[token] = key
+        return release
+
+    async def _keep_beating(self) -> None:
+        with self._beating:
+            while True:
+                await anyio.sleep(_BEAT_SECONDS)
+                await self._beat()
+                if self.outage and anyio.current_time() >= self._failed_at + _SHORTEST_OUTAGE:
+                    self.outage = None
+                    _log.warning("The state store at %s is back.", self.address)
+                    for work in self.after_outage:
+                        await self.in_background(work, wait=0)
+
+    async def _beat(self) -> None:
+        if self.outage:
+            self._leases.clear()
+        # A host name that does not resolve can hold a thread for longer than any socket's timeout.
+        with anyio.move_on_after(_LEASE_SECONDS) as patience, suppress(CutOff):
+            renew = partial(self._renew, dict(self._leases))
+            epoch, replicas, lost = await self.run("heartbeat", renew)
+            if self.epoch not in (b"", epoch) or lost & self._leases.keys():
+                self._fail(redis.RedisError("it has lost this replica's leases"))
+            self.epoch = epoch
+            self.replicas = max(replicas, self.replicas) if self.outage else replicas
+        if patience.cancelled_caught:
+            self._fail(TimeoutError("no reply"))
+
+    def _renew(self, leases: _Leases, client: redis.Redis) -> tuple[bytes, int, set[str]]:
+        """Report this replica as alive. Return the epoch, the number of replicas and the leases lost."""
+        before = time.time()
+        seconds, microseconds = client.time()
+        now, after = seconds + microseconds / 1e6, time.time()
+        if after - before < 0.01 or not self.epoch:  # A slow reply tells the time badly.
+            self.clock_offset = now - (before + after) / 2
+        commands, epoch_key = client.pipeline(), f"{self.prefix}:epoch"
+        commands.zadd(self._replicas_key, {self._name: now})
+        commands.zremrangebyscore(self._replicas_key, 0, now - 3 * _LEASE_SECONDS)
+        commands.expire(self._replicas_key, 60)
+        commands.set(epoch_key, token_hex(8), nx=True)
+        commands.get(epoch_key)
+        commands.zcard(self._replicas_key)
+        *_, epoch, replicas = commands.execute()
+        return epoch, replicas, _extend(leases, _LEASE_SECONDS, client)
+
+    def _leave(self, leases: _Leases, client: redis.Redis) -> None:
+        _extend(leases, 0, client)
+        client.zrem(self._replicas_key, self._name)
+
+
+def _extend(leases: _Leases, seconds: int, client: redis.Redis) -> set[str]:
+    """Make the leases last `seconds` more, or end them with 0. Return the tokens of those already lost."""
+    commands = client.pipeline()  # A round trip for each of hundreds would outlast the leases.
+    for token, key in leases.items():
+        commands.eval(_EXTEND, 1, key, token, seconds)
+    return {token for token, held in zip(leases, commands.execute(), strict=True) if not held}
 
 
 def _client_options(url: str, secrets: Secrets) -> dict[str, Any]:
@@ -109,5 +240,5 @@ def _client_options(url: str, secrets: Secrets) -> dict[str, Any]:
         given["password"] = secrets.add(password)
     if any(given.get(name, 0) < 0 for name in ("socket_timeout", "socket_connect_timeout")):
         raise ValueError("a negative timeout")  # The client would leak a socket before it said so.
-    defaults = {"socket_timeout": REPLY_SECONDS, "socket_connect_timeout": REPLY_SECONDS}
+    defaults = {"socket_timeout": _REPLY_SECONDS, "socket_connect_timeout": _REPLY_SECONDS}
     return defaults | given | {"decode_responses": False, "retry": Retry(NoBackoff(), 0)}

@@ -12,7 +12,6 @@ from cachetools import LRUCache
 
 from ...bridges.call import Release
 from .redis_connection import CutOff, Kind, RedisConnection
-from .redis_heartbeat import Heartbeat
 from .store import Change, Merge, Store
 
 _UPLOAD_WAIT = 0.25  # A longer upload goes on behind the answer.
@@ -30,13 +29,11 @@ class _Origin(NamedTuple):
 
 
 class RedisStore:
-    def __init__(
-        self, name: Literal["cache", "state"], local: Store, connection: RedisConnection, heartbeat: Heartbeat
-    ) -> None:
-        self._local, self._connection, self._heartbeat = local, connection, heartbeat
+    def __init__(self, name: Literal["cache", "state"], local: Store, connection: RedisConnection) -> None:
+        self._local, self._connection = local, connection
         self._prefix, self._is_state = f"{connection.prefix}:{name}:", name == "state"
         self._to_reconcile: LRUCache[str, Merge | None] = LRUCache(20_000)  # after the next outage
-        heartbeat.after_outage.append(self._reconcile_all)
+        connection.after_outage.append(self._reconcile_all)
 
     @property
     def cut_off(self) -> bool:
@@ -44,14 +41,14 @@ class RedisStore:
 
     @property
     def pace_shares(self) -> int:
-        return max(2, self._heartbeat.replicas) if self.cut_off else 1
+        return max(2, self._connection.replicas) if self.cut_off else 1
 
     @property
     def locks_are_private(self) -> bool:
         return self.cut_off and self._local.locks_are_private
 
     def time(self) -> float:
-        return time.time() + self._heartbeat.clock_offset
+        return time.time() + self._connection.clock_offset
 
     async def get(self, key: str, merge: Merge | None = None) -> bytes | None:
         def read(client: redis.Redis) -> list[Any]:
@@ -80,7 +77,7 @@ class RedisStore:
             await self._set_origin(key, _Origin(self._connection.epoch, keep_for, unsent=False))
 
         await self._update_copy(key, lambda _: value, keep_for)
-        await self._heartbeat.in_background(upload, _UPLOAD_WAIT)
+        await self._connection.in_background(upload, _UPLOAD_WAIT)
 
     async def update(self, key: str, change: Change, keep_for: float, merge: Merge | None = None) -> None:
         try:
@@ -120,7 +117,7 @@ class RedisStore:
 
     async def try_lock(self, name: str, *, fleeting: bool = False) -> Release | None:
         try:
-            return await self._heartbeat.lease(name)
+            return await self._connection.lease(name)
         except CutOff:
             return await self._local.try_lock(name, fleeting=fleeting)
 

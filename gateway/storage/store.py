@@ -43,7 +43,7 @@ class Store(Locks, Protocol):
 
 
 class Records(Generic[_Record]):
-    """Keeps typed values under a prefix that holds their format's version. A damaged one reads as `blank`."""
+    """Typed values under a prefix that holds their format's version. A damaged one reads as `blank`."""
 
     def __init__(
         self,

@@ -13,29 +13,29 @@ from .embedded import EmbeddedStore
 from .store import Store
 
 if TYPE_CHECKING:
-    from .redis_heartbeat import Heartbeat
+    from .redis_connection import RedisConnection
 
 
 class Stores:
-    """Losing `cache` costs reads. `state` holds what protects the vendors: pacing, pauses and avoidance."""
+    """The `cache`, whose loss only costs reads, and the `state` that protects vendors, such as pauses."""
 
     def __init__(self, configuration: Configuration, secrets: Secrets) -> None:
         self._embedded = EmbeddedStore(configuration.cache_dir), EmbeddedStore(configuration.state_dir)
         self.cache: Store = self._embedded[0]
         self.state: Store = self._embedded[1]
-        self._heartbeat: Heartbeat | None = None
+        self._redis: RedisConnection | None = None
         shared = configuration.settings.state
         if shared.url:
             # Made-up data never meets a team's real state.
             self._share(shared.url, shared.prefix + ":sandbox" * (configuration.origin == "sandbox"), secrets)
 
     def report(self) -> dict[str, Any]:
-        return self._heartbeat.report() if self._heartbeat else {"kind": "embedded", "state": "ok"}
+        return self._redis.report() if self._redis else {"kind": "embedded", "state": "ok"}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
-            async with self._heartbeat.running() if self._heartbeat else nullcontext():
+            async with self._redis.running() if self._redis else nullcontext():
                 yield
         finally:
             with anyio.CancelScope(shield=True):
@@ -45,13 +45,11 @@ class Stores:
     def _share(self, url: str, prefix: str, secrets: Secrets) -> None:
         try:
             from .redis_connection import RedisConnection
-            from .redis_heartbeat import Heartbeat
             from .redis_store import RedisStore
         except ModuleNotFoundError as error:
             raise SettingsError(
                 f"state.url needs the package {error.name}. Install Crossquote with its `redis` extra."
             ) from None
-        connection = RedisConnection(url, prefix, secrets)
-        self._heartbeat = Heartbeat(connection)
-        self.cache = RedisStore("cache", self.cache, connection, self._heartbeat)
-        self.state = RedisStore("state", self.state, connection, self._heartbeat)
+        self._redis = RedisConnection(url, prefix, secrets)
+        self.cache = RedisStore("cache", self.cache, self._redis)
+        self.state = RedisStore("state", self.state, self._redis)

@@ -1,4 +1,4 @@
-"""Counts the requests that all processes make against a rate limit."""
+"""The count of the requests that all processes make against a rate limit."""
 
 from ...contracts.capability import Pace
 from ...policies.pacing import Usage, take_turn

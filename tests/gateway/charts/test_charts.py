@@ -3,11 +3,11 @@ import re
 from datetime import date, timedelta
 
 import pytest
-from crossquote.contracts.answer import Answer, Rows
+from crossquote.contracts.answer import Answer, Plot, Rows, TableAnswer
 from crossquote.contracts.comparison import Comparison
 from crossquote.contracts.errors import CrossquoteError
-from crossquote.gateway.charts import chart_of, page, table_chart, write_chart
-from crossquote.gateway.charts.thinning import thinned
+from crossquote.gateway.charts.document import page, write_chart
+from crossquote.gateway.charts.views import chart_of, thinned
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,6 +33,10 @@ def made_up(closes, market="CN", step=1, **fields):
         rows=rows(["date", "open", "high", "low", "close", "volume"], bars),
         **fields,
     )
+
+
+def table_chart(name, rows, plot=None):
+    return chart_of(TableAnswer(status="available", name=name, origin="sandbox", rows=rows, plot=plot))
 
 
 def column(chart, name):
@@ -100,7 +104,7 @@ def test_a_comparison_lists_an_instrument_that_failed():
 
 def test_a_table_is_drawn_in_order_and_only_where_x_is_unique():
     def chart(*data):
-        return table_chart("CPI", rows(["month", "cpi"], list(data)), x="month", lines=["cpi"])
+        return table_chart("CPI", rows(["month", "cpi"], list(data)), Plot("month", "cpi", ""))
 
     assert column(chart(["2024-02", 2], ["2024-01", 1]), "cpi") == [1, 2]
     repeated = chart(["2024-01", 2], ["2024-01", 1])

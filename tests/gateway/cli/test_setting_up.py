@@ -13,7 +13,7 @@ from pathlib import Path
 import mcp
 import pytest
 from click.testing import CliRunner
-from crossquote.gateway.cli import installation, main
+from crossquote.gateway.cli import host_config, main
 from support.command import CROSSQUOTE, crossquote
 
 HOSTS = {
@@ -149,7 +149,7 @@ def under_uvx(tmp_path, monkeypatch):
     extras = "".join(f"Provides-Extra: {extra}\n" for extra in ("akshare", "redis", "test"))
     (record / "METADATA").write_text(f"Name: crossquote\n{extras}")
     monkeypatch.setattr(sys, "prefix", str(prefix))
-    monkeypatch.setattr(installation, "distribution", lambda _: Distribution.at(record))
+    monkeypatch.setattr(host_config, "distribution", lambda _: Distribution.at(record))
     monkeypatch.setenv("UV", str(tmp_path / "uv"))
     return lambda origin: (record / "direct_url.json").write_text(json.dumps(origin))
 

@@ -5,7 +5,7 @@ from statistics import correlation
 
 import pytest
 from crossquote.gateway import RequestError
-from crossquote.gateway.charts import chart_of
+from crossquote.gateway.charts.views import chart_of
 from crossquote.policies.messages import NAV_LAG
 from crossquote.sandbox import Fault
 from support.bench import closes

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from crossquote.contracts.errors import RequestError
 from crossquote.gateway import Gateway
-from crossquote.gateway.charts import chart_of
+from crossquote.gateway.charts.views import chart_of
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.providers.catalog import Catalog
 from crossquote.sandbox import MADE_UP_KEYS
