@@ -70,14 +70,16 @@ class Engine:
         )
         flights = SingleFlight(self._background, self.cache)
         router = Router(
-            configuration, self.providers, attempts, Cache(self.cache, self.state, clock), flights
+            settings, clock, self.providers, attempts, Cache(self.cache, self.state, clock), flights
         )
         calendars, names = Calendars(router, self.state), NameIndex(router, self.cache, live=self.live)
         series_cache = SeriesCache(Readings(self.cache), settings.cache.reuse_for, origin)
         self.context = Context(
+            configuration=configuration,
+            providers=self.providers,
             router=router,
             calendars=calendars,
-            series=SeriesReader(router, calendars, series_cache),
+            series=SeriesReader(router, calendars, series_cache, origin),
             catalog=Catalog(configuration.providers),
             names=names,
             resolver=NameResolver(names, router, snapshot.symbols if snapshot else None),

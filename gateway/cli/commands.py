@@ -58,7 +58,7 @@ def request_options(
 def output_options(operation: Operation[Any, Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         command = gateway_options(command)
-        command = snapshot_option(command) if operation.replay else command
+        command = snapshot_option(command) if operation.replays else command
         command = chart_option(command) if operation.has_chart else command
         return format_option("csv", show_default=True)(command)
 

@@ -30,7 +30,7 @@ def among(hits: Iterable[Hit], market: str | None, type: str | None) -> Iterator
 class NameIndex:
     def __init__(self, router: Router, store: Store, *, live: bool) -> None:
         self.live = live  # otherwise today's names and delistings are knowledge of the future
-        self._deadline = router.configuration.settings.routing.deadline
+        self._deadline = router.settings.routing.deadline
         listers = sorted(router.providers.having(Lister), key=lambda one: one.source("CN").priority)
         self._lists = [NameList(router, store, provider) for provider in listers]
         self._index: Index | None = None

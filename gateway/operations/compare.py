@@ -46,7 +46,7 @@ class CompareRequest(Request):
         return self
 
 
-async def _compare(request: CompareRequest, context: Context, *_: object) -> Comparison:
+async def _compare(request: CompareRequest, context: Context) -> Comparison:
     results: dict[int, tuple[Answer | str, str | None]] = {}
     limiter = anyio.CapacityLimiter(_AT_ONCE)
 
@@ -91,7 +91,7 @@ OPERATION = Operation(
     CompareRequest,
     Comparison,
     run=_compare,
-    replay=_compare,
+    replays=True,
     summary=f"Return, drawdown, volatility and correlations of up to {MAX_COMPARED} instruments. For a NAV, "
     "write 161725.OF.\n\nCSV holds the series, each at 100 on the close that its return starts from.",
     tool=Tool(

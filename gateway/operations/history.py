@@ -1,7 +1,6 @@
 """The prices of one instrument over time."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,9 +10,6 @@ from ...contracts.notices import coded
 from ...contracts.request import HistoryRequest
 from ..routing.registry import how_to_enable
 from .operation import Context, Operation, Tool
-
-if TYPE_CHECKING:
-    from ..snapshots.snapshot import Snapshot
 
 RANGE_HINTS = {"start": "YYYY-MM-DD. Default: a year before end", "end": "Inclusive. Default: today"}
 GUIDE = (
@@ -25,18 +21,16 @@ GUIDE = (
 )
 
 
-async def _read(
-    basis: Basis, request: HistoryRequest, context: Context, snapshot: "Snapshot | None" = None
-) -> Answer:
+async def _read(basis: Basis, request: HistoryRequest, context: Context) -> Answer:
     found, _, taken_as = await context.identify(request.code, basis, request.market, request.type)
     if found.type == "other":
         taken_as = None  # the answer's reason says what it is
     elif found.name:
         request = request.model_copy(update={"code": found.symbol, "type": found.type})
-    if snapshot:
+    if context.snapshot:
         from ..snapshots.replay import replayed
 
-        answer = await anyio.to_thread.run_sync(replayed, snapshot, basis, request)
+        answer = await anyio.to_thread.run_sync(replayed, context.snapshot, basis, request)
     else:
         answer = await context.series.answer(basis, request, context.budget())
     context.activity.answered(answer)
@@ -45,12 +39,13 @@ async def _read(
 
 def history_of(basis: Basis, name: str, summary: str, tool: Tool) -> Operation[HistoryRequest, Answer]:
     def to_enable(context: Context) -> str | None:
-        providers = context.router.providers
-        able = [one for one in providers if any(offer.basis == basis for offer in one.adapter.offers)]
+        able = [one for one in context.providers if any(offer.basis == basis for offer in one.adapter.offers)]
         return how_to_enable(able, most=3)
 
-    read = partial(_read, basis)
-    return Operation(name, HistoryRequest, Answer, read, read, summary, tool, True, to_enable)
+    run = partial(_read, basis)
+    return Operation(
+        name, HistoryRequest, Answer, run, summary, tool, to_enable, replays=True, has_chart=True
+    )
 
 
 OPERATION = history_of(

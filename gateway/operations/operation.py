@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import anyio
@@ -10,16 +10,18 @@ import anyio
 from ...contracts.answer import Origin, Result
 from ...contracts.arguments import CacheMode, Request
 from ...contracts.errors import RequestError
-from ...contracts.instrument import Basis, InstrumentType, Market
+from ...contracts.instrument import Basis, InstrumentType, Market, market_today
 from ...contracts.notices import Notice, coded
 from ...policies import messages
 from ...policies.strictness import insist
 from ...providers.catalog import Catalog
+from ..configuration import Configuration
 from ..names.index import NameIndex
 from ..names.resolver import Identified, NameResolver
 from ..routing.activity import Activity
 from ..routing.calendars import Calendars
 from ..routing.read import Budget
+from ..routing.registry import ProviderRegistry
 from ..routing.router import Router
 from ..routing.series.reader import SeriesReader
 from ..storage.linked_tables import LinkedTables
@@ -50,13 +52,12 @@ class Operation(Generic[R, A]):
     request: type[R]
     answer: type[A]
     run: Callable[[R, "Context"], Awaitable[A]]
-    # This answers from a snapshot in the place of `run`. Without it, the operation is refused there.
-    replay: Callable[[R, "Context", "Snapshot"], Awaitable[A]] | None = None
     summary: str | None = None  # the help of its command; without one it has no command
     tool: Tool | None = None
-    has_chart: bool = False
     # This gives the step that would let a provider serve it, or None if one does.
     to_enable: Callable[["Context"], str | None] = lambda _: None
+    replays: bool = False  # it answers from `context.snapshot`; otherwise it is refused on one
+    has_chart: bool = False
     cost: Callable[[R], int] = lambda _: 1  # in calls of a client's allowance
 
 
@@ -64,6 +65,8 @@ class Operation(Generic[R, A]):
 class Context:
     """What an operation works with: the gateway's parts, and the terms of the request."""
 
+    configuration: Configuration
+    providers: ProviderRegistry
     router: Router
     calendars: Calendars
     series: SeriesReader
@@ -93,17 +96,12 @@ class Context:
         context = replace(self, as_of=as_of, strict=strict, cache=cache)
         if self.snapshot and cache == "refresh":
             raise RequestError("A snapshot never changes, so it cannot be refreshed. Leave out `cache`.")
-        answer: Any
-        if self.snapshot and operation.replay:
-            answer = await operation.replay(request, context, self.snapshot)
-        else:
-            answer = await operation.run(request, context)
-        if isinstance(answer, Result):
-            if "as_of" in given and as_of and as_of == self.ceiling:
-                answer = answer.with_notices(after=[messages.ceiling(as_of)])
-            if strict:
-                insist(operation.name, answer)
-        return answer  # type: ignore[no-any-return]
+        answer = await operation.run(request, context)
+        if isinstance(answer, Result) and "as_of" in given and as_of and as_of == self.ceiling:
+            answer = answer.with_notices(after=[messages.ceiling(as_of)])
+        if isinstance(answer, Result) and strict:  # a panel is no `Result`, but each of its columns was one
+            insist(operation.name, answer)
+        return answer
 
     def to_enable(self, operation: Operation[Any, Any]) -> str | None:
         """Return what the user must do before this operation can work, or None if it can."""
@@ -114,7 +112,7 @@ class Context:
     def _allows(self, operation: Operation[Any, Any]) -> bool:
         """An operation that can keep to neither a snapshot nor a day knows only the present."""
         keeps_to_day = self.ceiling is None or "as_of" in operation.request.model_fields
-        return operation.replay is not None or (self.snapshot is None and keeps_to_day)
+        return operation.replays or (self.snapshot is None and keeps_to_day)
 
     def budget(self) -> Budget:
         """Start the deadline. Names are looked up before this, since a list has a deadline of its own."""
@@ -128,8 +126,17 @@ class Context:
         return await self.resolver.identify(code, basis, market, type, download=download)
 
     @property
+    def now(self) -> datetime:
+        return self.configuration.clock()
+
+    @property
+    def today(self) -> date:
+        """The date on the mainland."""
+        return market_today("CN", self.now)
+
+    @property
     def origin(self) -> Origin:
-        return "snapshot" if self.snapshot else self.router.configuration.origin
+        return "snapshot" if self.snapshot else self.configuration.origin
 
     @property
     def made_up(self) -> list[Notice]:

@@ -43,7 +43,7 @@ class QuoteRequest(Request):
 
 async def _latest(request: QuoteRequest, context: Context) -> QuotesAnswer:
     """Return one quote for each distinct code, in order."""
-    quoters, clock = context.router.providers.having(Quoter), context.router.configuration.clock
+    quoters, clock = context.providers.having(Quoter), context.configuration.clock
     if not (pinned := [one for one in quoters if request.provider in (None, one.name)]) and request.provider:
         raise RequestError(
             unknown_name("provider of quotes", request.provider, [one.name for one in quoters])
@@ -153,6 +153,6 @@ OPERATION = Operation(
         "one source.",
         hints={"codes": f"Up to {MAX_CODES} codes or names"},
     ),
-    to_enable=lambda context: how_to_enable(context.router.providers.having(Quoter)),
+    to_enable=lambda context: how_to_enable(context.providers.having(Quoter)),
     cost=lambda request: ceil(len(request.codes) / _CODES_IN_A_CALL),
 )

@@ -43,7 +43,7 @@ class SearchRequest(Request):
     strict: Strict = False
 
 
-async def _search(request: SearchRequest, context: Context, *_: object) -> SearchResult:
+async def _search(request: SearchRequest, context: Context) -> SearchResult:
     query, market, kind, limit = request.query, request.market, request.type, request.limit
     abroad = market in ("HK", "US")
     index, lists = (built_in(), []) if abroad else await context.names.loaded(download=True)
@@ -55,7 +55,7 @@ async def _search(request: SearchRequest, context: Context, *_: object) -> Searc
     return SearchResult(
         query=query,
         status="available" if not incomplete else "partial" if hits else "unavailable",
-        origin=context.router.configuration.origin,
+        origin=context.configuration.origin,
         matches=[
             Match(
                 symbol=e.symbol, name=e.name, market=e.market, type=e.type, delisted=e.delisted, matched=how
@@ -89,7 +89,7 @@ OPERATION = Operation(
     SearchRequest,
     SearchResult,
     run=_search,
-    replay=_search,  # the index then holds only the built-in names, as it does under a ceiling
+    replays=True,  # the index then holds only the built-in names, as it does under a ceiling
     summary="Find instruments by code, name, pinyin or initials, such as 茅台, maotai or gzmt.",
     tool=Tool(
         "search_instruments",

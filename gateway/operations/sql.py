@@ -43,7 +43,7 @@ class SqlRequest(Request):
     strict: Strict = False
 
 
-async def _select(request: SqlRequest, context: Context, *_: object) -> TableAnswer:
+async def _select(request: SqlRequest, context: Context) -> TableAnswer:
     """Raise `RequestError` for a query that is refused, fails or is stopped."""
     from ..sql.job import prepared, run_apart
 
@@ -76,7 +76,7 @@ def _snapshot(context: Context, name: object) -> "Snapshot | None":
         raise RequestError(f"Only the snapshot {quoted(pinned.name)} is served. Leave out `snapshot`.")
     if not isinstance(name, str) or is_path(name):
         raise RequestError("snapshot: give a name from `crossquote snapshot list`, not a path.")
-    return Snapshot.open(name, context.router.configuration.snapshots_dir)
+    return Snapshot.open(name, context.configuration.snapshots_dir)
 
 
 async def _linked(context: Context, request: SqlRequest) -> dict[str, tuple[Rows, Caveats]]:
@@ -99,7 +99,7 @@ def _answer(
     views: "Views | None",
     linked: dict[str, Caveats],
 ) -> TableAnswer:
-    rows, origin = Rows.whole(result["columns"], result["data"]), context.router.configuration.origin
+    rows, origin = Rows.whole(result["columns"], result["data"]), context.configuration.origin
     made_up = None
     if snapshot and snapshot.made_up:
         made_up = messages.MADE_UP_SNAPSHOT
@@ -143,7 +143,7 @@ OPERATION = Operation(
     SqlRequest,
     TableAnswer,
     run=_select,
-    replay=_select,
+    replays=True,
     summary="One read-only SELECT, in DuckDB's dialect, over a snapshot or linked tables.\n\n"
     "A snapshot's views are bars, bars_adjusted, navs, instruments, fundamentals and fundamentals_versions. "
     '"DESCRIBE bars" lists the columns of one.',

@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, NamedTuple
 
 import anyio
 
@@ -16,7 +16,7 @@ from ..tasks import Pending
 from .activity import Activity, Attempted
 from .health import Health
 from .rate_limiter import HeldBack, PacedCall, RateLimiter, moment, server_of
-from .read import Q, Read, V
+from .read import Budget, Q, Read, V
 from .registry import ConfiguredProvider
 
 WIND_DOWN = 0.15  # what it can take to end an attempt's worker and compose the answer
@@ -29,6 +29,18 @@ _FAIR_SHARE = 0.1
 _log = logging.getLogger("crossquote")
 
 
+@dataclass(frozen=True)
+class ProviderRequest(Generic[Q, V]):
+    read: Read[Q, V]
+    provider: ConfiguredProvider
+    query: Q
+
+    @property
+    def key(self) -> str:
+        """The name under which a failure of this request is remembered."""
+        return f"{self.provider.name}/{self.provider.pace.host}/{self.read.key(self.query)}"
+
+
 class Backoff(NamedTuple):
     """Why a provider is not asked in its usual place."""
 
@@ -39,18 +51,25 @@ class Backoff(NamedTuple):
 class RunningAttempt(Pending[V]):
     """An attempt runs in the background, so it can outlive the read that began it. An `error` is a defect."""
 
-    def __init__(self, provider: ConfiguredProvider, call: PacedCall, fair_budget: float) -> None:
+    def __init__(self, request: ProviderRequest[Any, V], call: PacedCall, fair_budget: float) -> None:
         super().__init__()
-        self.provider, self.call, self.fair_budget = provider, call, fair_budget
+        self.request, self.call, self.fair_budget = request, call, fair_budget
         self.failure: VendorFailure | None = None  # the latest, which stands if the retry runs out of time
         self.ended: Attempt | None = None
 
-    def attempt(
-        self, outcome: Outcome, detail: str | None = None, retry_at: datetime | None = None
-    ) -> Attempt:
+    async def ask_once(self) -> V:
+        read, provider, query = self.request.read, self.request.provider, self.request.query
+        try:
+            return read.check(query, await read.fetch(provider, query, self.call))
+        except VendorFailure as failure:
+            failure.detail = provider.adapter.toolkit.secrets.scrub(failure.detail)
+            if not isinstance(failure, HeldBack):
+                self.failure = failure
+            raise
+
+    def attempt(self, outcome: Outcome, detail: str | None = None, until: float | None = None) -> Attempt:
         ms = round((anyio.current_time() - self.began) * 1000)
-        name, tier = self.provider.name, self.provider.tier
-        return Attempt(provider=name, tier=tier, outcome=outcome, ms=ms, detail=detail, retry_at=retry_at)
+        return _attempt(self.request.provider, outcome, detail, until, ms)
 
     def report(self) -> Attempt:
         if self.ended:
@@ -58,6 +77,11 @@ class RunningAttempt(Pending[V]):
         # Ending a worker takes a moment, and the answer does not wait for that.
         failure = self.failure_so_far()
         return self.attempt(failure.outcome, failure.detail)
+
+    def result(self) -> tuple[V | None, Attempt]:
+        """Return the value, with an attempt that says if it is empty or partial."""
+        attempt = self.report()
+        return self.value, attempt if self.value is None else self.request.read.graded(self.value, attempt)
 
     def failure_so_far(self) -> VendorFailure:
         """Return the outcome if the attempt stops here. Being cut short by us says nothing of the vendor."""
@@ -73,30 +97,22 @@ class RunningAttempt(Pending[V]):
         return VendorFailure(Outcome.TIMEOUT, f"no answer within {call.budget:.1f} s")
 
 
+@dataclass(frozen=True)
 class Attempts:
     """Starts attempts, and knows from earlier ones when a provider should be left alone."""
 
-    def __init__(
-        self,
-        configuration: Configuration,
-        limiter: RateLimiter,
-        health: Health,
-        spawn: Spawn,
-        activity: Activity,
-    ) -> None:
-        self._limiter, self._health, self._spawn, self._activity = limiter, health, spawn, activity
-        self._clock = configuration.clock
-        self._fair_budget = configuration.settings.routing.deadline * _FAIR_SHARE
+    _configuration: Configuration
+    _limiter: RateLimiter
+    _health: Health
+    _spawn: Spawn
+    _activity: Activity
 
-    async def backoff(self, read: Read[Q, Any], provider: ConfiguredProvider, query: Q) -> Backoff | None:
+    async def backoff(self, request: ProviderRequest[Any, Any]) -> Backoff | None:
         def held(kind: Any, outcome: Outcome, detail: str, until: float | None) -> Backoff:
-            retry_at = None if until is None else moment(until)
-            attempt = Attempt(
-                provider=provider.name, tier=provider.tier, outcome=outcome, detail=detail, retry_at=retry_at
-            )
-            self._activity.attempted(Attempted(attempt, read.purpose, read.symbol(query), asked=False))
+            self._tell(request, attempt := _attempt(provider, outcome, detail, until), asked=False)
             return Backoff(kind, attempt)
 
+        read, provider = request.read, request.provider
         paces = [provider.adapter.configured(pace)] if (pace := read.pace(provider)) else provider.paces
         host, now = await self._health.least_refused(one.host for one in paces), self._health.now
         if host.refused_until > now:
@@ -105,61 +121,43 @@ class Attempts:
         if (host := await self._health.host(server_of(paces[0].host))).unreachable_until > now:
             detail = f"paused after {host.failures} connection failures in a row"
             return held("unreachable", Outcome.AVOIDED, detail, host.unreachable_until)
-        if avoidance := await self._health.avoidance(_avoidance_key(read, provider, query)):
+        if avoidance := await self._health.avoidance(request.key):
             until = None if avoidance.may_probe(now) else avoidance.next_probe
             return held("avoided", Outcome.AVOIDED, f"this request failed earlier, {avoidance.cause}", until)
         return None
 
-    async def claim_probe(self, read: Read[Q, Any], provider: ConfiguredProvider, query: Q) -> bool:
+    async def claim_probe(self, request: ProviderRequest[Any, Any]) -> bool:
         """Return whether the provider may be asked in spite of an earlier failure of this request."""
-        key = _avoidance_key(read, provider, query)
+        key = request.key
         return await self._health.avoidance(key) is None or await self._health.claim_probe(key)
 
-    def start(
-        self,
-        read: Read[Q, V],
-        provider: ConfiguredProvider,
-        query: Q,
-        deadline: float,
-        unreachable_hosts: set[str],
-    ) -> RunningAttempt[V]:
+    def start(self, request: ProviderRequest[Any, V], budget: Budget) -> RunningAttempt[V]:
         """Ask the provider in the background, and check its value. Neither cache nor backoff is consulted."""
-        call = PacedCall(provider, self._limiter, self._clock, deadline)
-        running = RunningAttempt[V](provider, call, self._fair_budget)
-
-        async def ask() -> V:
-            try:
-                return read.check(query, await read.fetch(provider, query, call))
-            except VendorFailure as failure:
-                failure.detail = provider.adapter.toolkit.secrets.scrub(failure.detail)
-                raise
+        call = PacedCall(request.provider, self._limiter, self._configuration.clock, budget.deadline)
+        running = RunningAttempt(request, call, self._configuration.settings.routing.deadline * _FAIR_SHARE)
 
         async def run() -> None:
             try:
-                key = _avoidance_key(read, provider, query)
-                ended = running.ended = await self._run(running, key, ask, unreachable_hosts)
-                asked = call.turn_began is not None
-                self._activity.attempted(Attempted(ended, read.purpose, read.symbol(query), asked))
+                running.ended = await self._run(running, budget)
+                self._tell(request, running.ended, asked=call.turn_began is not None)
             except Exception as error:
                 running.error = error
                 if call.late:
-                    _log.exception("A late read from %s failed by a defect", provider.name)
+                    _log.exception("A late read from %s failed by a defect", request.provider.name)
             running.finish()
 
         self._spawn(run)
         return running
 
-    async def _run(
-        self,
-        running: RunningAttempt[V],
-        key: str,
-        ask: Callable[[], Awaitable[V]],
-        unreachable_hosts: set[str],
-    ) -> Attempt:
+    def _tell(self, request: ProviderRequest[Any, Any], attempt: Attempt, *, asked: bool) -> None:
+        read = request.read
+        self._activity.attempted(Attempted(attempt, read.purpose, read.symbol(request.query), asked))
+
+    async def _run(self, running: RunningAttempt[V], budget: Budget) -> Attempt:
         call = running.call
         try:
             with call.scope:
-                value = await _with_one_retry(running, ask)
+                value = await _with_one_retry(running.ask_once)
         except VendorFailure as error:
             # Where our pacing allowed no retry, the cause is still the first failure.
             failure = running.failure or error
@@ -168,33 +166,33 @@ class Attempts:
         except anyio.get_cancelled_exc_class():
             # The command line closes its gateway on answering, while a timed-out worker is still ending.
             with anyio.CancelScope(shield=True):
-                await self._learn(running.failure_so_far(), call, key, unreachable_hosts)
+                await self._learn(running, running.failure_so_far(), budget)
             raise
         else:
             if not call.scope.cancelled_caught:
                 for server in call.reached or {call.server}:
                     await self._health.reached(server)
-                await self._health.forgive(key)
+                await self._health.forgive(running.request.key)
                 running.value = value
                 return running.attempt(Outcome.OK)
             failure = running.failure_so_far()
-        retry_at = await self._learn(failure, call, key, unreachable_hosts)
-        return running.attempt(failure.outcome, failure.detail, retry_at)
+        return running.attempt(failure.outcome, failure.detail, await self._learn(running, failure, budget))
 
     async def _learn(
-        self, failure: VendorFailure, call: PacedCall, key: str, unreachable_hosts: set[str]
-    ) -> datetime | None:
+        self, running: RunningAttempt[V], failure: VendorFailure, budget: Budget
+    ) -> float | None:
         """Record what the failure shows, and return when the host can be asked again if it is paused."""
+        call, key = running.call, running.request.key
         if isinstance(failure, HeldBack):
-            return failure.retry_at
+            return failure.until
         if failure.pause_for is not None:
-            return moment(await self._health.refused(call.host, failure))
+            return await self._health.refused(call.host, failure)
         host = call.server
         if is_avoided_after(failure.outcome):
             await self._health.avoid(key, f"{failure.outcome}: {failure.detail}")
         if failure.outcome is Outcome.UNREACHABLE:
-            if host not in unreachable_hosts:
-                unreachable_hosts.add(host)
+            if host not in budget.unreachable_hosts:
+                budget.unreachable_hosts.add(host)
                 await self._health.unreachable(host)
         elif failure.outcome not in (Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE):
             await self._health.reached(host)
@@ -203,19 +201,16 @@ class Attempts:
         return None
 
 
-def _avoidance_key(read: Read[Q, Any], provider: ConfiguredProvider, query: Q) -> str:
-    return f"{provider.name}/{provider.pace.host}/{read.key(query)}"
+def _attempt(
+    provider: ConfiguredProvider, outcome: Outcome, detail: str | None, until: float | None, ms: int = 0
+) -> Attempt:
+    name, retry_at = provider.name, None if until is None else moment(until)
+    return Attempt(
+        provider=name, tier=provider.tier, outcome=outcome, ms=ms, detail=detail, retry_at=retry_at
+    )
 
 
-async def _with_one_retry(running: RunningAttempt[V], ask: Callable[[], Awaitable[V]]) -> V:
-    async def ask_once() -> V:
-        try:
-            return await ask()
-        except VendorFailure as error:
-            if not isinstance(error, HeldBack):
-                running.failure = error
-            raise
-
+async def _with_one_retry(ask_once: Callable[[], Awaitable[V]]) -> V:
     from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_fixed
 
     retrying = AsyncRetrying(

@@ -14,6 +14,7 @@ from ...policies.calendar import DAY, Calendar
 from ..packaged_calendars import packaged_calendar
 from ..storage.cache import Cached, CachePolicy
 from ..storage.store import Records, Store
+from .attempts import ProviderRequest
 from .read import Budget, Read
 from .registry import ConfiguredProvider, ranked
 from .router import Dispatch, Router
@@ -56,7 +57,7 @@ class CalendarUpdate(NamedTuple):
 
 class Calendars:
     def __init__(self, router: Router, state: Store) -> None:
-        self._router, self._clock = router, router.configuration.clock
+        self._router, self._clock = router, router.clock
         self._asked_at = Records(state, "2/calendar-asked/", float, 0.0, keep_for=86400)
         self._read = _CalendarRead(self._asked_at)
         self._updates: dict[Market, CalendarUpdate] = {}
@@ -68,7 +69,7 @@ class Calendars:
     async def current(self, market: Market, budget: Budget) -> Calendar:
         """Return the calendar through today, if that is known or a vendor gives it within the grace."""
         if update := await self.update(market, market_today(market, self._clock()), budget):
-            grace = self._router.configuration.settings.routing.grace
+            grace = self._router.settings.routing.grace
             with anyio.move_on_after(min(grace, budget.seconds_left / 2)):
                 await update.flight.wait()
         return await self.known(market)
@@ -100,7 +101,7 @@ class Calendars:
     async def _is_due(self, provider: ConfiguredProvider, query: _Through, now: float) -> bool:
         if 0 <= now - await self._asked_at.get(self._read.cache_key(provider, query)) < _RETRY_AFTER:
             return False
-        backoff = await self._router.attempts.backoff(self._read, provider, query)
+        backoff = await self._router.attempts.backoff(ProviderRequest(self._read, provider, query))
         return backoff is None or backoff.kind == "avoided"
 
     async def _stored(self, market: Market) -> list[Cached[CalendarSpan]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any, cast
+from typing import Any
 
 from ...contracts.answer import Attempt
 from ...contracts.instrument import basis_of_symbol
@@ -15,11 +15,11 @@ from ...policies.planning import Plan, make_plan
 from ...policies.ranking import verdicts_with
 from ...providers.listing import Lister
 from ...providers.quoting import Quoter
-from .attempts import RunningAttempt
+from .attempts import ProviderRequest, RunningAttempt
 from .calendars import Calendars
 from .names import NameListRead
 from .quotes import QuoteRead, has_quote
-from .read import Budget, Read
+from .read import Budget
 from .registry import ConfiguredProvider, SeriesRoute
 from .router import Router
 from .series.attempts import SeriesAttempts
@@ -38,7 +38,7 @@ async def probe_all(router: Router, calendars: Calendars) -> dict[str, Finding]:
     providers, budget = [one for one in router.providers if one.enabled], router.budget()
     series = await _start_series(router, calendars, providers, budget)
     others = [probe for one in providers if not one.adapter.offers and (probe := _start(router, one, budget))]
-    for running in [*(one for attempts in series for one in attempts.own), *(one for *_, one in others)]:
+    for running in [*(one for attempts in series for one in attempts.own), *(one for _, one in others)]:
         with suppress(Exception):  # a defect is reported with its provider
             await running.wait()
     findings = {}
@@ -50,32 +50,26 @@ async def probe_all(router: Router, calendars: Calendars) -> dict[str, Finding]:
             findings[source.name] = subject | _finding(running, attempts.graded(source))
             if choice and running.value:
                 findings[source.name]["agreement"] = verdicts_with(source.name, choice)
-    for symbol, read, running in others:
-        attempt = running.report() if running.value is None else read.graded(running.value, running.report())
-        finding = findings[running.provider.name] = {"symbol": symbol} | _finding(running, attempt)
-        if isinstance(read, QuoteRead) and attempt.outcome is Outcome.OK:
+    for symbol, running in others:
+        attempt = running.result()[1]
+        finding = findings[running.request.provider.name] = {"symbol": symbol} | _finding(running, attempt)
+        if isinstance(running.request.read, QuoteRead) and attempt.outcome is Outcome.OK:
             finding["agreement"] = {}  # it gave a price, but there is nobody to compare it with
     return findings
 
 
 def _start(
     router: Router, provider: ConfiguredProvider, budget: Budget
-) -> tuple[str, Read[Any, Any], RunningAttempt[Any]] | None:
+) -> tuple[str, RunningAttempt[Any]] | None:
     """Ask a provider that has no series for its names, or for one quote."""
-    read: Any
     if isinstance(provider.adapter, Lister):
-        subject, read, query = "list of names", NameListRead(), cast(Any, 0)
-    elif isinstance(provider.adapter, Quoter) and provider.adapter.quote_offers:
+        return "list of names", router.attempts.start(ProviderRequest(NameListRead(), provider, 0), budget)
+    if isinstance(provider.adapter, Quoter) and provider.adapter.quote_offers:
         usual = [resolve(symbol, "market_price") for symbol in _QUOTED]
         instrument = next((one for one in usual if has_quote(provider, one)), usual[0])
-        subject, read, query = instrument.symbol, QuoteRead(), (instrument,)
-    else:
-        return None
-    return (
-        subject,
-        read,
-        router.attempts.start(read, provider, query, budget.deadline, budget.unreachable_hosts),
-    )
+        request = ProviderRequest(QuoteRead(), provider, (instrument,))
+        return instrument.symbol, router.attempts.start(request, budget)
+    return None
 
 
 async def _start_series(
@@ -84,7 +78,7 @@ async def _start_series(
     # Providers with a fixed list come first, so that others read the same fund and can be compared.
     offers = (offer for provider in providers for offer in provider.adapter.offers)
     listed = (f"{offer.codes[0]}.OF" for offer in offers if offer.codes and offer.basis == "unit_nav")
-    now, started = router.configuration.clock(), []
+    now, started = router.clock(), []
     plans = [await _plan(symbol, calendars, now) for symbol in dict.fromkeys((*listed, *_USUAL))]
     for plan, group in _assigned(plans, providers):
         market = plan.instrument.market

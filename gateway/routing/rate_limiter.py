@@ -38,7 +38,7 @@ class HeldBack(VendorFailure):
 
     def __init__(self, outcome: Outcome, detail: str, until: float, pause_for: float | None = None) -> None:
         super().__init__(outcome, detail, pause_for=pause_for)
-        self.retry_at = moment(until)
+        self.until = until
 
     @classmethod
     def by_refusal(cls, host: HostHealth, now: float) -> "HeldBack":

@@ -1,7 +1,7 @@
 """What the router must know of one kind of vendor read, and what it gives back."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import ClassVar, Generic, Literal, TypeVar
 
@@ -30,6 +30,9 @@ class Budget:
     cache: CacheMode = "auto"
     # However often a host fails to connect within one request, that counts as one failure.
     unreachable_hosts: set[str] = field(default_factory=set)
+
+    def until(self, deadline: float) -> "Budget":
+        return replace(self, deadline=deadline)
 
     @property
     def seconds_left(self) -> float:

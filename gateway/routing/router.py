@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Generic
+from functools import cached_property, partial
+from typing import Generic, Literal
 
 import anyio
 
 from ...contracts.answer import Attempt, CacheInfo
 from ...policies.selection import tier_budget
-from ..configuration import Configuration
+from ..configuration import Clock
+from ..settings import Settings
 from ..storage.cache import Cache, Cached, CachePolicy
 from ..tasks import task_group
-from .attempts import WIND_DOWN, Attempts, RunningAttempt
+from .attempts import WIND_DOWN, Attempts, Backoff, ProviderRequest, RunningAttempt
 from .read import Budget, Q, Read, Route, Sourced, V
-from .registry import ConfiguredProvider, ProviderRegistry
+from .registry import ProviderRegistry
 from .single_flight import SingleFlight
 
 _BRIEF_REUSE = 300.0
@@ -22,7 +23,8 @@ _BRIEF_REUSE = 300.0
 
 @dataclass(frozen=True)
 class Router:
-    configuration: Configuration
+    settings: Settings
+    clock: Clock
     providers: ProviderRegistry
     attempts: Attempts
     cache: Cache
@@ -34,7 +36,72 @@ class Router:
 
     def budget(self) -> Budget:
         """Return a whole deadline from now."""
-        return Budget(anyio.current_time() + self.configuration.settings.routing.deadline)
+        return Budget(anyio.current_time() + self.settings.routing.deadline)
+
+
+class Dispatch(Generic[Q, V]):
+    """One read on its way through the tiers of a route."""
+
+    def __init__(self, router: Router, read: Read[Q, V], budget: Budget) -> None:
+        self._router, self._read, self._budget = router, read, budget
+        self._got: list[Sourced[Q, V]] = []
+        self._under_way: list[_Exchange[Q, V]] = []
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        """The attempts so far, with those that are under way."""
+        so_far = [*self._got, *(request.so_far() for request in self._under_way)]
+        return [one.attempt for one in so_far if one.attempt]
+
+    async def run(self, route: Route[Q]) -> list[Sourced[Q, V]]:
+        read, got, postponed = self._read, self._got, []
+        for position, tier in enumerate(route, start=1):
+            ready = []
+            for provider, part in [
+                (one, part) for one, query in tier for part in read.split(one, query, got)
+            ]:
+                request = await _Exchange(
+                    self._router, ProviderRequest(read, provider, part), self._budget
+                ).looked_up()
+                if read.after_failure != "last" or not (backoff := await request.backoff()):
+                    ready.append(request)
+                elif backoff.kind == "refused":
+                    got.append(request.ended(None, backoff.attempt))
+                else:
+                    postponed.append((request, backoff.attempt))
+            await self._ask_tier(ready, later_tier=position < len(route) or bool(postponed))
+        last_resorts = []
+        for request, attempt in postponed:
+            if not read.enough(request.query, got) and await request.claim_probe():
+                last_resorts.append(request)
+            else:
+                got.append(request.ended(None, attempt))
+        await self._ask_tier(last_resorts, later_tier=False)
+        return got
+
+    async def _ask_tier(self, requests: Sequence["_Exchange[Q, V]"], *, later_tier: bool) -> None:
+        until = anyio.current_time() + tier_budget(self._budget.seconds_left, later_tier=later_tier)
+        if self._read.in_sequence:
+            for request in requests:
+                self._got.append(got := await request.send(until))
+                if got.value is None and got.attempt:
+                    break
+            return
+
+        async def ask(request: _Exchange[Q, V]) -> None:
+            self._got.append(await request.send(until))
+            self._under_way.remove(request)
+            if all(self._read.enough(one.query, self._got) for one in requests):
+                # The rest could only be witnesses, so they get no more than the grace.
+                grace_ends = anyio.current_time() + self._router.settings.routing.grace
+                tasks.cancel_scope.deadline = min(tasks.cancel_scope.deadline, grace_ends)
+
+        self._under_way = list(requests)
+        async with task_group() as tasks:
+            for request in requests:
+                tasks.start_soon(ask, request)
+        self._got += [late.so_far() for late in self._under_way]
+        self._under_way = []
 
 
 @dataclass(frozen=True)
@@ -45,152 +112,92 @@ class _Reply(Generic[V]):
     attempt: Attempt | None
 
 
-class Dispatch(Generic[Q, V]):
-    """One read on its way through the providers of a route."""
+class _Exchange(Generic[Q, V]):
+    """One query to one provider: from the cache if it can be, and otherwise in one flight with its like."""
 
-    def __init__(self, router: Router, read: Read[Q, V], budget: Budget) -> None:
-        self._router, self._read, self._budget = router, read, budget
-        self._got: list[Sourced[Q, V]] = []
-        self._running: dict[RunningAttempt[V], Q] = {}
-        self._postponed: list[Sourced[Q, V]] = []
+    def __init__(self, router: Router, request: ProviderRequest[Q, V], budget: Budget) -> None:
+        self._router, self._request, self._budget = router, request, budget
+        self._read, self._provider, self.query = request.read, request.provider, request.query
+        self._key = self._read.cache_key(self._provider, self.query)
+        self._cached: Cached[V] = Cached()
+        self._running: RunningAttempt[V] | None = None
 
-    @property
-    def attempts(self) -> list[Attempt]:
-        """The attempts so far, with those that are under way."""
-        return [*filter(None, (one.attempt for one in self._got)), *(one.report() for one in self._running)]
+    async def looked_up(self) -> "_Exchange[Q, V]":
+        if self._read.cache:
+            self._cached = await self._router.cache.get(self._read.cache, self._key)
+        return self
 
-    async def run(self, route: Route[Q]) -> list[Sourced[Q, V]]:
-        read, got = self._read, self._got
-        for position, tier in enumerate(route, start=1):
-            requests = [(one, part) for one, query in tier for part in read.split(one, query, got)]
-            if read.after_failure == "last":
-                requests = [request for request in requests if not await self._held_back(*request)]
-            await self._ask_tier(requests, later_tier=position < len(route) or bool(self._postponed))
-        last_resorts = []
-        for one in self._postponed:
-            needed = not read.enough(one.query, got)
-            if needed and await self._router.attempts.claim_probe(read, one.provider, one.query):
-                last_resorts.append((one.provider, one.query))
-            else:
-                got.append(one)
-        await self._ask_tier(last_resorts, later_tier=False)
-        return got
+    async def backoff(self) -> Backoff | None:
+        """Return why the provider should be left alone, if it would have to be asked at all."""
+        if self._is_fresh or self._budget.cache == "only":
+            return None
+        return await self._router.attempts.backoff(self._request)
 
-    async def _held_back(self, provider: ConfiguredProvider, query: Q) -> bool:
-        """Set aside a request that is refused or has failed before, unless the cache answers it."""
-        if self._budget.cache == "only" or self._fresh(query, await self._cached(provider, query)):
-            return False
-        if (backoff := await self._router.attempts.backoff(self._read, provider, query)) is None:
-            return False
-        held = Sourced[Q, V](provider, query, attempt=backoff.attempt)
-        held = self._or_stale(held, await self._cached(provider, query))
-        (self._got if backoff.kind == "refused" else self._postponed).append(held)
-        return True
+    async def claim_probe(self) -> bool:
+        return await self._router.attempts.claim_probe(self._request)
 
-    async def _ask_tier(self, requests: Sequence[tuple[ConfiguredProvider, Q]], *, later_tier: bool) -> None:
-        until = anyio.current_time() + tier_budget(self._budget.seconds_left, later_tier=later_tier)
-        if self._read.in_sequence:
-            for request in requests:
-                self._got.append(got := await self._ask(*request, until))
-                if got.value is None and got.attempt:
-                    break
-            return
-
-        async def ask(provider: ConfiguredProvider, query: Q) -> None:
-            self._got.append(await self._ask(provider, query, until))
-            if all(self._read.enough(wanted, self._got) for _, wanted in requests):
-                # The rest could only be witnesses, so they get no more than the grace.
-                grace_ends = anyio.current_time() + self._router.configuration.settings.routing.grace
-                tasks.cancel_scope.deadline = min(tasks.cancel_scope.deadline, grace_ends)
-
-        async with task_group() as tasks:
-            for request in requests:
-                tasks.start_soon(ask, *request)
-        self._got += [
-            Sourced(late.provider, query, *self._ended(late)) for late, query in [*self._running.items()]
-        ]
-
-    async def _ask(self, provider: ConfiguredProvider, query: Q, until: float) -> Sourced[Q, V]:
-        until = min(until, self._router.budget().deadline)  # a budget without end still limits each request
-        cached = await self._cached(provider, query)
-        if hit := self._fresh(query, cached):
-            return Sourced(provider, query, cached.value, cache=hit)
+    async def send(self, until: float) -> Sourced[Q, V]:
+        if self._is_fresh:
+            return self._from_cache("hit", None)
         if self._budget.cache == "only":
-            return Sourced(provider, query)
+            return Sourced(self._provider, self.query)
+        until = min(until, self._router.budget().deadline)  # a budget without end still limits each request
         if (policy := self._read.cache) is None:
-            return Sourced(provider, query, *await self._attempt(provider, query, until))
-        flights, key = self._router.flights, policy.prefix + self._read.cache_key(provider, query)
-        fetch = partial(self._fetch_and_store, policy, provider, query, cached.read_at, until)
+            return self.ended(*await self._attempt(until))
+        flights, key = self._router.flights, policy.prefix + self._key
         kind = _Reply[policy.kind]  # type: ignore[name-defined]
+        fetch = partial(self._fetch_and_store, policy, until)
         reply = await flights.share(key, partial(flights.across_processes, key, kind, until, fetch))
-        state = CacheInfo(state="miss" if reply.attempt else "hit")
-        return self._or_stale(Sourced(provider, query, reply.value, reply.attempt, state), cached)
+        return self.ended(reply.value, reply.attempt)
 
-    async def _fetch_and_store(
-        self, policy: CachePolicy[V], provider: ConfiguredProvider, query: Q, seen_at: float, until: float
-    ) -> _Reply[V]:
-        now, cached = self._now, await self._cached(provider, query)
-        if cached.read_at > max(seen_at, now - self._router.configuration.settings.routing.deadline):
+    def so_far(self) -> Sourced[Q, V]:
+        return self.ended(*self._running.result()) if self._running else Sourced(self._provider, self.query)
+
+    def ended(self, value: V | None, attempt: Attempt | None) -> Sourced[Q, V]:
+        """Return the result, with an old value in the place of a failure or an empty reply."""
+        policy = self._read.cache
+        if policy and policy.worth_of(value) <= 0 < policy.worth_of(self._cached.value):
+            return self._from_cache("stale", attempt)
+        return Sourced(
+            self._provider, self.query, value, attempt, CacheInfo(state="miss" if attempt else "hit")
+        )
+
+    async def _fetch_and_store(self, policy: CachePolicy[V], until: float) -> _Reply[V]:
+        now, cached = self._router.clock().timestamp(), await self._router.cache.get(policy, self._key)
+        if cached.read_at > max(self._cached.read_at, now - self._router.settings.routing.deadline):
             return _Reply(cached.value, None)  # another process has stored it since the cache's miss
-        value, attempt = await self._attempt(provider, query, until)
+        value, attempt = await self._attempt(until)
         if value is not None:
             with anyio.CancelScope(deadline=until):
-                await self._router.cache.put(
-                    policy, self._read.cache_key(provider, query), Cached(value, now)
-                )
+                await self._router.cache.put(policy, self._key, Cached(value, now))
         return _Reply(value, attempt)
 
-    async def _attempt(
-        self, provider: ConfiguredProvider, query: Q, until: float
-    ) -> tuple[V | None, Attempt]:
-        attempts, read = self._router.attempts, self._read
-        if read.after_failure != "last" and (backoff := await attempts.backoff(read, provider, query)):
-            may_ask = backoff.kind != "refused" and (
-                read.after_failure == "ask" or await attempts.claim_probe(read, provider, query)
-            )
-            if not may_ask:
-                return None, backoff.attempt
-        running = attempts.start(read, provider, query, until, self._budget.unreachable_hosts)
-        self._running[running] = query
+    async def _attempt(self, until: float) -> tuple[V | None, Attempt]:
+        rule = self._read.after_failure
+        backoff = None if rule == "last" else await self.backoff()
+        if backoff and (backoff.kind == "refused" or (rule == "probe" and not await self.claim_probe())):
+            return None, backoff.attempt
+        running = self._running = self._router.attempts.start(self._request, self._budget.until(until))
         try:
             with anyio.CancelScope(deadline=until + WIND_DOWN / 2):
                 await running.wait()
         finally:
             if not running.done:
                 running.call.leave_behind()
-        return self._ended(running)
-
-    def _ended(self, running: RunningAttempt[V]) -> tuple[V | None, Attempt]:
-        self._running.pop(running, None)
-        value, attempt = running.value, running.report()
-        return value, attempt if value is None else self._read.graded(value, attempt)
-
-    async def _cached(self, provider: ConfiguredProvider, query: Q) -> Cached[V]:
-        policy = self._read.cache
-        return (
-            await self._router.cache.get(policy, self._read.cache_key(provider, query))
-            if policy
-            else Cached()
-        )
-
-    def _fresh(self, query: Q, cached: Cached[V]) -> CacheInfo | None:
-        if cached.value is None or self._budget.cache == "refresh":
-            return None
-        age, reuse_for = self._now - cached.read_at, self._router.configuration.settings.cache.reuse_for
-        if not self._read.is_settled(query, cached.value, cached.read_at):
-            reuse_for = min(reuse_for, _BRIEF_REUSE)
-        return CacheInfo(state="hit", age_seconds=int(age)) if 0 <= age < reuse_for else None
-
-    def _or_stale(self, got: Sourced[Q, V], cached: Cached[V]) -> Sourced[Q, V]:
-        """Put an old value in the place of a failure or an empty reply."""
-        policy = self._read.cache
-        if policy is None or cached.value is None or not policy.worth(cached.value):
-            return got
-        if got.value is not None and policy.worth(got.value):
-            return got
-        stale = CacheInfo(state="stale", age_seconds=max(0, int(self._now - cached.read_at)))
-        return Sourced(got.provider, got.query, cached.value, got.attempt, stale)
+        return running.result()
 
     @property
-    def _now(self) -> float:
-        return self._router.configuration.clock().timestamp()
+    def _age(self) -> float:
+        return self._router.clock().timestamp() - self._cached.read_at
+
+    @cached_property
+    def _is_fresh(self) -> bool:
+        cached, reuse_for = self._cached, self._router.settings.cache.reuse_for
+        if cached.value is None or self._budget.cache == "refresh":
+            return False
+        is_settled = self._read.is_settled(self.query, cached.value, cached.read_at)
+        return 0 <= self._age < (reuse_for if is_settled else min(reuse_for, _BRIEF_REUSE))
+
+    def _from_cache(self, state: Literal["hit", "stale"], attempt: Attempt | None) -> Sourced[Q, V]:
+        info = CacheInfo(state=state, age_seconds=max(0, int(self._age)))
+        return Sourced(self._provider, self.query, self._cached.value, attempt, info)

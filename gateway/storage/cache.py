@@ -22,6 +22,9 @@ class CachePolicy(Generic[_Value]):
     worth: Callable[[_Value], int] = bool
     durable: bool = False  # it is kept with the state, so clearing the cache leaves it
 
+    def worth_of(self, value: _Value | None) -> int:
+        return -1 if value is None else self.worth(value)
+
 
 @dataclass(frozen=True)
 class Cached(Generic[_Value]):
@@ -60,5 +63,4 @@ def _merged(policy: CachePolicy[_Value], one: Cached[_Value], other: Cached[_Val
 
 
 def _after(policy: CachePolicy[_Value], old: Cached[_Value], new: Cached[_Value]) -> Cached[_Value]:
-    old_worth, new_worth = (-1 if one.value is None else policy.worth(one.value) for one in (old, new))
-    return old if old_worth > new_worth else new
+    return old if policy.worth_of(old.value) > policy.worth_of(new.value) else new

@@ -56,7 +56,7 @@ async def create(
     extras: Extras | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Created:
-    clock, made_up = context.router.configuration.clock, context.router.configuration.origin == "sandbox"
+    clock, made_up = context.configuration.clock, context.configuration.origin == "sandbox"
     wanted = list({one.symbol: one for one in instruments}.values())
     if not wanted:
         raise RequestError("No symbols were given. Name some codes, or give --symbols-file.")
@@ -95,13 +95,13 @@ async def create(
 def _plan(context: Context, instrument: Instrument, start: date | None, end: date) -> Plan:
     request = request_for(instrument, end, end).model_copy(update={"start": start})
     calendar = packaged_calendar(instrument.market)
-    return make_plan(request, instrument, instrument.basis, calendar, context.router.configuration.clock())
+    return make_plan(request, instrument, instrument.basis, calendar, context.now)
 
 
 async def _read(context: Context, plan: Plan) -> Assessment:
     """Read a symbol, waiting out pacing. A passing failure that may have changed the data gets one retry."""
-    now, market = context.router.configuration.clock(), plan.instrument.market
-    if not context.router.providers.series_route(plan.query, None).series:
+    now, market = context.now, plan.instrument.market
+    if not context.providers.series_route(plan.query, None).series:
         return assess(plan, Reading(plan.query.start, plan.query.end, now), packaged_calendar(market), now)
     retried, waited = False, 0.0
     while True:
@@ -125,7 +125,7 @@ async def _read(context: Context, plan: Plan) -> Assessment:
 def _wait(context: Context, attempt: Attempt, waited: float) -> float:
     if attempt.retry_at is None:
         return max(1.0, waited)
-    return max(1.0, waited, (attempt.retry_at - context.router.configuration.clock()).total_seconds())
+    return max(1.0, waited, (attempt.retry_at - context.now).total_seconds())
 
 
 def _is_sound(assessment: Assessment) -> bool:
@@ -136,7 +136,7 @@ def _ahead(context: Context, assessment: Assessment) -> list[str]:
     """Return the sources that rank above those that gave the values and the factors."""
     if assessment.choice is None:
         return []
-    route = context.router.providers.series_route(assessment.plan.query, None)
+    route = context.providers.series_route(assessment.plan.query, None)
     series, factors = ([one.name for one in sources] for sources in (route.series, route.factors))
     served, of_factors = assessment.choice.primary.name, assessment.factors and assessment.factors.source
     ahead = series[: series.index(served)] if served in series else series
@@ -156,7 +156,7 @@ async def _add(
     symbol = plan.instrument.symbol
     if base is None or (frozen := FrozenDays.of(base, symbol)) is None:
         return added(await _read(context, plan)), True
-    route, cut = context.router.providers.series_route(plan.query, None), max(base.end - OVERLAP, plan.start)
+    route, cut = context.providers.series_route(plan.query, None), max(base.end - OVERLAP, plan.start)
     tail = await _read(context, _plan(context, plan.instrument, cut, plan.end))
     was_incomplete, poorer = symbol in base.manifest.incomplete, frozen.outrank(tail, route)
     if not (was_incomplete or poorer or frozen.borrowed) and cut > plan.start:

@@ -22,7 +22,7 @@ from ...snapshots.snapshot import Snapshot, as_texts, dataset_entry, frozen_data
 from ...snapshots.writer import Writer
 from ..dataset import OPERATION as DATASET
 from ..dataset.request import DatasetRequest, checked, refuse_unknown, with_defaults
-from ..fundamentals.reading import StatementName, has_statements, usual_start
+from ..fundamentals import StatementName, has_statements, usual_start
 from ..fundamentals.sources import Found, read_versions
 from ..operation import Context
 
@@ -78,7 +78,7 @@ async def _request(
     if "start" in dataset.argument_names and start <= found.get("end", end):
         found.setdefault("start", start)
     calendar = await context.calendars.current("CN", context.budget())
-    last = min(end, calendar.final_through(context.router.configuration.clock()))
+    last = min(end, calendar.final_through(context.now))
     arguments = with_defaults(dataset, found, end, calendar.session_before(last + DAY), None)
     return DatasetRequest(dataset=name, cache="refresh", **arguments)
 

@@ -8,7 +8,6 @@ from functools import partial
 
 from ....contracts.answer import Attempt, CacheInfo
 from ....contracts.datasets import Statement
-from ....contracts.instrument import market_today
 from ....contracts.outcomes import Outcome, invalid
 from ....policies.statement_versions import Version, due_day, period_of, quarter_ends, versions_of
 from ....policies.table_rows import Record, filled_params, is_same_code
@@ -39,11 +38,11 @@ async def read_versions(
     budget: Budget,
 ) -> Found:
     tables = _tables_for(context.catalog.statements(statement), symbol, fields)
-    providers, best = context.router.providers.named(tables), next(iter(tables))
+    providers, best = context.providers.named(tables), next(iter(tables))
     if not (enabled := [one for one in providers if one.enabled]):
         step = next((one.to_enable for one in providers if one.name == best), "install it")
         return Found(best, tables[best], problem=f"{best}: unsupported (is off: {step}).", unsupported=True)
-    today = market_today("CN", context.router.configuration.clock())
+    today = context.today
     route = [
         [(one, query) for query in _queries(tables[one.name], symbol, first, last, today)] for one in enabled
     ]
@@ -73,9 +72,9 @@ def _queries(table: Statement, symbol: str, first: date, last: date, today: date
     since, queries = table.quarterly_since, []
     periods = quarter_ends(max(first, since), last)[::-1] if since else [None]
     for period in periods:
-        values = {"code": symbol} | (
-            {"year": str(period.year), "quarter": str(period.month // 3)} if period else {}
-        )
+        values = {"code": symbol}
+        if period:
+            values |= {"year": str(period.year), "quarter": str(period.month // 3)}
         last_day, check = due_day(period) if period else today, partial(_check, table, symbol, period)
         for templates in table.params:
             params = filled_params(templates, values)

@@ -6,10 +6,10 @@ from ..operation import Context, Operation
 from .request import PanelRequest
 
 
-async def _read(request: PanelRequest, context: Context, *_: object) -> Any:
+async def _read(request: PanelRequest, context: Context) -> Any:
     from .reading import read_panel  # which loads pandas
 
     return await read_panel(request, context)
 
 
-OPERATION: Operation[PanelRequest, Any] = Operation("panel", PanelRequest, object, run=_read, replay=_read)
+OPERATION: Operation[PanelRequest, Any] = Operation("panel", PanelRequest, object, run=_read, replays=True)

@@ -18,16 +18,17 @@ from ....contracts.answer import Answer
 from ....contracts.arguments import code_text, listed
 from ....contracts.errors import PanelWarning, RequestError, StrictError
 from ....contracts.instrument import Basis, Instrument
-from ....contracts.request import Frequency
+from ....contracts.outcomes import Outcome
+from ....contracts.request import Frequency, HistoryRequest
 from ....policies.resampling import period_of
 from ...packaged_calendars import packaged_calendar
+from ...snapshots.layout import VALUE_TABLES
 from ...snapshots.panel_scan import Days, Values, scan
 from ...snapshots.snapshot import Snapshot
 from ...snapshots.symbol_files import read_symbols, resolve_symbol
 from ...tasks import task_group
 from ..compare import HISTORIES
 from ..operation import Context
-from .listings import is_before_listing
 from .request import PanelRequest
 
 MAX_SYMBOLS = 20_000
@@ -115,8 +116,7 @@ def _scanned(
         symbols = [one.symbol for one in instruments if one.basis == basis]
         # When a NAV became public is for the replay's rules to say.
         if symbols and field in names and not (basis == "unit_nav" and as_of):
-            table = "navs" if basis == "unit_nav" else "bars"
-            found = scan(snapshot, table, names[field], symbols, start, end, request.adjust)
+            found = scan(snapshot, VALUE_TABLES[basis], names[field], symbols, start, end, request.adjust)
             columns |= {symbol: _Column(*arrays) for symbol, arrays in found.items()}
     return columns
 
@@ -139,7 +139,7 @@ async def _read(context: Context, instrument: Instrument, panel: PanelRequest) -
         answer, refusal = error.answer, error
     # A symbol that is known to have had no value on these days is no hole in the data.
     if (answer.status == "no_data" and answer.coverage.gaps) or (
-        answer.status == "unavailable" and await is_before_listing(context, request, answer)
+        answer.status == "unavailable" and await _is_before_listing(context, request, answer)
     ):
         return _Column(_NO_DAYS, _NO_VALUES, "no_data")
     if refusal:
@@ -202,3 +202,25 @@ def _converted(frame: pandas.DataFrame, output: str) -> Any:
         return converted
     arrays = {name: library.array(values, from_pandas=True) for name, values in columns.items()}
     return library.table({"date": days, **arrays}, metadata={"crossquote": json.dumps(frame.attrs)})
+
+
+async def _is_before_listing(context: Context, request: HistoryRequest, unread: Answer) -> bool:
+    """Return whether every day of an `unavailable` answer comes before the listing.
+
+    The proof lies after those days, so this looks past the range and past `as_of`. Only the yes or no
+    leaves here, and that much was known on the day.
+    """
+    last = min(unread.requested_end, unread.as_of or date.max)
+    if snapshot := context.snapshot:
+        return unread.instrument.symbol in await anyio.to_thread.run_sync(snapshot.listed_after, last)
+    if not any(attempt.outcome is Outcome.EMPTY for attempt in unread.attempts):
+        return False
+    # One vendor's register can settle it within the same days. Otherwise the first values must be seen.
+    for end in (last, None) if unread.as_of else (None,):
+        days = {"start": unread.requested_start, "end": end, "as_of": None}
+        wider = request.model_copy(update=days | {"adjust": "none"})
+        later = await context.series.answer(unread.basis, wider, context.budget())
+        reasons = {gap.reason for gap in later.coverage.gaps if gap.start <= last}
+        if reasons == {"not_listed"} and (later.actual_start or date.max) > last:
+            return True
+    return False

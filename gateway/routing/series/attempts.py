@@ -17,7 +17,7 @@ from ....policies.checks import checked, checked_factors
 from ....policies.planning import Plan
 from ....policies.ranking import Choice, choose
 from ...tasks import Pending
-from ..attempts import Backoff, RunningAttempt
+from ..attempts import Backoff, ProviderRequest, RunningAttempt
 from ..calendars import CalendarUpdate
 from ..read import Budget, Read, V
 from ..registry import ConfiguredProvider, SeriesRoute
@@ -130,20 +130,20 @@ class SeriesAttempts:
         return attempt.with_outcome(Outcome.PARTIAL, f"lacks {len(own.covered.unexplained)} trading day(s)")
 
     async def backoff(self, source: Source, *, factors: bool = False) -> Backoff | None:
-        return await self._attempts.backoff(*self._request(source, factors))
+        return await self._attempts.backoff(self._request(source, factors))
 
     async def claim_probe(self, source: Source, *, factors: bool = False) -> bool:
-        return await self._attempts.claim_probe(*self._request(source, factors))
+        return await self._attempts.claim_probe(self._request(source, factors))
 
     def ask_series(self, source: Source, deadline: float) -> None:
         if source.name not in self.series:
-            self.series[source.name] = self._start(self._series_read, source, deadline)
+            self.series[source.name] = self._start(self._request(source, False), deadline)
 
     def ask_factors(self, source: Source, deadline: float) -> None:
         if self.brings_factors(source):
             self.ask_series(source, deadline)
         else:
-            self.factors[source.name] = self._start(self._factor_read, source, deadline)
+            self.factors[source.name] = self._start(self._request(source, True), deadline)
 
     async def wait(self, until: float) -> None:
         """Wait until an attempt ends. A defect in one is raised here."""
@@ -154,13 +154,13 @@ class SeriesAttempts:
             if one.error:
                 raise one.error
 
-    def _request(self, source: Source, factors: bool) -> tuple[Read[Query, Any], ConfiguredProvider, Query]:
+    def _request(self, source: Source, factors: bool) -> ProviderRequest[Query, Any]:
+        read: Read[Query, Any]
         read = self._factor_read if factors and not self.brings_factors(source) else self._series_read
-        return read, self._providers[source.name], self.plan.query
+        return ProviderRequest(read, self._providers[source.name], self.plan.query)
 
-    def _start(self, read: Read[Query, V], source: Source, deadline: float) -> RunningAttempt[V]:
-        provider, unreachable = self._providers[source.name], self.budget.unreachable_hosts
-        self._watch(running := self._attempts.start(read, provider, self.plan.query, deadline, unreachable))
+    def _start(self, request: ProviderRequest[Query, V], deadline: float) -> RunningAttempt[V]:
+        self._watch(running := self._attempts.start(request, self.budget.until(deadline)))
         return running
 
     def _watch(self, pending: Pending[Any]) -> None:

@@ -30,21 +30,21 @@ class FactorSearch:
         for source in self._sources:
             if backoff := await self._attempts.backoff(source, factors=True):
                 self._backoffs[source.name] = backoff
-        avoided = [
-            s for s in self._sources if (backoff := self._backoffs.get(s.name)) and backoff.kind == "avoided"
-        ]
-        self._waiting = [s for s in self._sources if s.name not in self._backoffs]
-        self._waiting += avoided if self._attempts.plan.needs_factors else []
+        held = self._backoffs
+        self._waiting = [one for one in self._sources if one.name not in held]
+        if self._attempts.plan.needs_factors:
+            self._waiting += [
+                one for one in self._sources if one.name in held and held[one.name].kind == "avoided"
+            ]
 
     @property
     def found(self) -> tuple[SourcedFactors, ...]:
-        values = (
-            (source, running.value) for source in self._sources if (running := self._attempt_on(source))
-        )
-        factors = (
-            (source, value.factors if isinstance(value, Series) else value) for source, value in values
-        )
-        return tuple(self._attempts.sourced(source, one) for source, one in factors if one)
+        found = []
+        for source in self._sources:
+            value = running.value if (running := self._attempt_on(source)) else None
+            if factors := value.factors if isinstance(value, Series) else value:
+                found.append(self._attempts.sourced(source, factors))
+        return tuple(found)
 
     @property
     def attempts(self) -> list[Attempt]:
@@ -141,11 +141,8 @@ class FactorSearch:
         """Return the factors for this choice. They are weighed again only once more has arrived."""
         found, last = self.found, self._last_weighed
         if last is None or last[0] is not choice or last[1] != len(found):
-            last = self._last_weighed = (
-                choice,
-                len(found),
-                factors_for(choice, found, self._attempts.candidates),
-            )
+            factors = factors_for(choice, found, self._attempts.candidates)
+            last = self._last_weighed = choice, len(found), factors
         return last[2]
 
     def _outranks(self, source: Source, other: str) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import anyio
 
-from ....contracts.answer import Answer, Status
+from ....contracts.answer import Answer, Origin, Status
 from ....contracts.errors import RequestError
 from ....contracts.instrument import Basis
 from ....contracts.reading import Reading
@@ -24,8 +24,7 @@ from ..registry import SeriesRoute
 from ..router import Router
 from .attempts import SeriesAttempts
 from .cache import SeriesCache
-from .patient_scheduler import PatientScheduler
-from .scheduler import Scheduler
+from .scheduler import PatientScheduler, Scheduler
 
 _STALE_SECONDS = 0.2  # how long past the deadline a store may take to give an old reading
 
@@ -39,9 +38,8 @@ class _Planned(NamedTuple):
 
 
 class SeriesReader:
-    def __init__(self, router: Router, calendars: Calendars, cache: SeriesCache) -> None:
-        self._router, self._calendars, self._cache = router, calendars, cache
-        self._configuration = router.configuration
+    def __init__(self, router: Router, calendars: Calendars, cache: SeriesCache, origin: Origin) -> None:
+        self._router, self._calendars, self._cache, self._origin = router, calendars, cache, origin
 
     async def answer(self, basis: Basis, request: HistoryRequest, budget: Budget) -> Answer:
         """Return every row. Whatever vendors do ends in an answer, and a bad request in `RequestError`."""
@@ -78,10 +76,8 @@ class SeriesReader:
         return await self._from_vendors(PatientScheduler, planned)
 
     async def _planned(self, basis: Basis, request: HistoryRequest, budget: Budget) -> _Planned:
-        instrument, now = (
-            resolve(request.code, basis, request.market, request.type),
-            self._configuration.clock(),
-        )
+        now = self._router.clock()
+        instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self._calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         route = self._router.providers.series_route(plan.query, request.provider)
@@ -100,7 +96,7 @@ class SeriesReader:
         shared = await self._router.flights.share(key, partial(self._read_once, key, planned))
         if shared.plan != plan:
             shared = assess(plan, shared.reading, shared.calendar, shared.reading.read_at)
-        return answering.compose(shared, self._configuration.origin)
+        return answering.compose(shared, self._origin)
 
     async def _read_once(self, key: Hashable, planned: _Planned) -> Assessment:
         """Read from vendors once, even if other processes are asking for the same series."""
@@ -110,7 +106,7 @@ class SeriesReader:
         async def read() -> Reading:
             nonlocal own
             if budget.cache != "refresh":  # another read may have ended since the cache's miss
-                now = self._configuration.clock()
+                now = self._router.clock()
                 if cached := await self._cache.fresh_reading(route.cache_key, plan, calendar, now):
                     return cached
             own = await self._from_vendors(Scheduler, planned)
@@ -128,8 +124,8 @@ class SeriesReader:
         plan = planned.plan
         update = await self._calendars.update(plan.instrument.market, plan.last_day, planned.budget)
         attempts = SeriesAttempts(self._router, *planned, update)
-        reading = await scheduler(attempts, self._configuration.settings.routing).run()
+        reading = await scheduler(attempts, self._router.settings.routing).run()
         return assess(plan, reading, attempts.calendar, planned.now, attempts.choice)
 
     def _no_rows(self, plan: Plan, status: Status, reason: str, next_step: str) -> Answer:
-        return answering.without_rows(plan, self._configuration.origin, status, reason, next_step)
+        return answering.without_rows(plan, self._origin, status, reason, next_step)

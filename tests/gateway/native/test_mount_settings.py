@@ -2,9 +2,9 @@ import json
 
 import pytest
 from crossquote.gateway import Gateway, SettingsError
+from crossquote.gateway.native.aggregator import claims_by_name, name_problem
 from crossquote.gateway.native.field_removal import without_fields
 from crossquote.gateway.native.mount import PRESETS, Mount
-from crossquote.gateway.native.aggregator import claims_by_name, name_problem
 from support.samples import SAMPLES, needs_samples
 
 URL = "http://127.0.0.1:9/mcp"

@@ -142,7 +142,7 @@ def test_cache_only_asks_no_vendor(operation, open_gateway, vendors):
 def test_nothing_after_as_of_is_shown(operation, open_gateway, vendors):
     held = open_gateway(as_of=CEILING)
     if not takes(operation, "as_of"):
-        if operation.replay:
+        if operation.replays:
             ask(held, operation)
         else:
             with pytest.raises(RequestError, match=NEEDS_LIVE):
@@ -160,7 +160,7 @@ def test_nothing_after_as_of_is_shown(operation, open_gateway, vendors):
 
 def test_a_replay_depends_on_neither_vendors_nor_the_clock(operation, open_gateway, vendors, clock):
     gateway = open_gateway(snapshot="frozen")
-    if operation.replay is None:
+    if not operation.replays:
         with pytest.raises(RequestError, match=NEEDS_LIVE):
             ask(gateway, operation)
     else:
