@@ -45,7 +45,7 @@ class Dispatch(Generic[Q, V]):
     def __init__(self, router: Router, read: Read[Q, V], budget: Budget) -> None:
         self._router, self._read, self._budget = router, read, budget
         self._got: list[Sourced[Q, V]] = []
-        self._under_way: list[_Exchange[Q, V]] = []
+        self._under_way: list[_CachedRequest[Q, V]] = []
 
     @property
     def attempts(self) -> list[Attempt]:
@@ -60,7 +60,7 @@ class Dispatch(Generic[Q, V]):
             for provider, part in [
                 (one, part) for one, query in tier for part in read.split(one, query, got)
             ]:
-                request = await _Exchange(
+                request = await _CachedRequest(
                     self._router, ProviderRequest(read, provider, part), self._budget
                 ).looked_up()
                 if read.after_failure != "last" or not (backoff := await request.backoff()):
@@ -79,7 +79,7 @@ class Dispatch(Generic[Q, V]):
         await self._ask_tier(last_resorts, later_tier=False)
         return got
 
-    async def _ask_tier(self, requests: Sequence["_Exchange[Q, V]"], *, later_tier: bool) -> None:
+    async def _ask_tier(self, requests: Sequence["_CachedRequest[Q, V]"], *, later_tier: bool) -> None:
         until = anyio.current_time() + tier_budget(self._budget.seconds_left, later_tier=later_tier)
         if self._read.in_sequence:
             for request in requests:
@@ -88,7 +88,7 @@ class Dispatch(Generic[Q, V]):
                     break
             return
 
-        async def ask(request: _Exchange[Q, V]) -> None:
+        async def ask(request: _CachedRequest[Q, V]) -> None:
             self._got.append(await request.send(until))
             self._under_way.remove(request)
             if all(self._read.enough(one.query, self._got) for one in requests):
@@ -112,7 +112,7 @@ class _Reply(Generic[V]):
     attempt: Attempt | None
 
 
-class _Exchange(Generic[Q, V]):
+class _CachedRequest(Generic[Q, V]):
     """One query to one provider: from the cache if it can be, and otherwise in one flight with its like."""
 
     def __init__(self, router: Router, request: ProviderRequest[Q, V], budget: Budget) -> None:
@@ -122,7 +122,7 @@ class _Exchange(Generic[Q, V]):
         self._cached: Cached[V] = Cached()
         self._running: RunningAttempt[V] | None = None
 
-    async def looked_up(self) -> "_Exchange[Q, V]":
+    async def looked_up(self) -> "_CachedRequest[Q, V]":
         if self._read.cache:
             self._cached = await self._router.cache.get(self._read.cache, self._key)
         return self
