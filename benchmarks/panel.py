@@ -22,8 +22,11 @@ from crossquote.contracts.series import Bar, Event, Factors, Series
 from crossquote.gateway import Gateway
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
-from crossquote.gateway.snapshots.writer import write_snapshot
 from crossquote.policies.planning import LOOKBACK
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+
+from support.written import write_snapshot
 
 START, END = date(2015, 1, 1), date(2024, 12, 31)
 RUNS = 5

@@ -73,5 +73,4 @@ class QuotesAnswer(Result):
     def table(self, *columns: str) -> Rows:
         dumped = (quote.model_dump(mode="json") for quote in self.quotes)
         shown = (quote | {"symbol": quote["symbol"] or quote["code"]} for quote in dumped)
-        data = [[quote[column] for column in columns] for quote in shown]
-        return Rows.whole(columns, data)
+        return Rows.of_records(columns, shown)

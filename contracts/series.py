@@ -1,6 +1,6 @@
 """What a provider hands to the engine."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NamedTuple
 
@@ -48,6 +48,10 @@ class Factors:
     events: tuple[Event, ...] = ()
     by_reference: bool = False  # read from the exchange's reference prices, which settle an event's size
     by_fund: bool = False  # checked against the fund's own daily returns and cumulative NAVs
+
+    def up_to(self, last: date) -> "Factors":
+        events = tuple(event for event in self.events if event.date <= last)
+        return replace(self, end=min(self.end, last), events=events)
 
 
 @dataclass(frozen=True)

@@ -20,12 +20,11 @@ from ..contracts.instrument import Basis, Instrument
 from ..contracts.notices import Notice, coded
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bar
-from . import messages, metrics, other_columns
+from . import messages, metrics
 from .adjustment import adjusted, anchor_position
 from .assessment import Assessment
-from .calendar import DAY
+from .column_votes import dissent_warnings
 from .coverage import Covered
-from .event_claims import reference_price
 from .planning import Plan
 from .ranking import Choice
 from .resampling import resampled
@@ -148,19 +147,18 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         covered = choice.evidence.cover(bar.date for bar in shown)
         adjustment = adjustment.model_copy(update={"method": plan.request.adjust, "anchor": anchor})
 
-    dissents = other_columns.dissents(choice)
-    inputs = _inputs(assessment, choice, shown, dissents)
+    dissents = choice.dissents()
+    inputs = metrics.Inputs(assessment, choice, shown, dissents)
     events = [e for e in factors.events if plan.start <= e.date <= plan.last_day] if factors else []
     # A close that is not yet due may wait for its factor, but not be dropped for a doubt in silence.
     doubted = factors and factors.doubt_between(shown[-1].date, primary.bars[-1].date)
     cut_short = doubted or covered.unexplained != primary.covered.unexplained
     unadjusted = len(primary.bars) - len(shown) if cut_short else 0
     why, next_step = messages.shortfall(assessment, choice, unadjusted)
-    sound = why is None
     doubts = messages.doubts(assessment, choice)
-    doubts += coded("witnesses", other_columns.warnings(dissents, primary.name))
+    doubts += coded("witnesses", dissent_warnings(dissents, primary.name))
     return Answer(
-        status="available" if sound else "partial",
+        status="partial" if why else "available",
         reason=why,
         next_step=next_step,
         instrument=_instrument(plan, choice),
@@ -189,47 +187,6 @@ def _with_rows(assessment: Assessment, choice: Choice, origin: Origin) -> Answer
         has_earlier_values=not inputs.starts_in_range,
         doubtful_days=tuple(sorted(inputs.doubtful)),
     )
-
-
-def _inputs(
-    assessment: Assessment, choice: Choice, shown: Sequence[Bar], dissents: Sequence[other_columns.Dissent]
-) -> metrics.Inputs:
-    plan, calendar, primary = assessment.plan, assessment.calendar, choice.primary
-    resumed_from = None if primary.base else _resumed_from(assessment, choice)
-    since = (primary.base or resumed_from or primary.bars[0]).date
-    reinvests = any(one.candidate.series.reinvests for one in choice.ranked)
-    listed = choice.evidence.listed
-    return metrics.Inputs(
-        basis=plan.basis,
-        traded=primary.bars,
-        shown=shown,
-        base=primary.base,
-        resumed_from=resumed_from,
-        starts_in_range=listed is not None and listed >= plan.start,
-        why_no_base=messages.no_base(choice, plan),
-        base_lost=primary.covered.base_lost,
-        factors=assessment.factors,
-        why_no_factors=messages.no_factors(assessment),
-        newest_session=calendar.session_before(calendar.final_through(assessment.reading.read_at) + DAY),
-        kind="total" if plan.has_events or reinvests else "price",
-        sessions=[*calendar.possible_sessions(since, plan.start - DAY), *primary.covered.expected],
-        unexplained=primary.covered.unexplained,
-        doubtful=messages.doubtful_closes(choice),
-        unsure_extremes=other_columns.unsure_extremes(choice, dissents),
-    )
-
-
-def _resumed_from(assessment: Assessment, choice: Choice) -> Bar | None:
-    """After a long suspension, the exchange's reference price is the last close with its events undone."""
-    plan, covered, first = assessment.plan, choice.primary.covered, choice.primary.bars[0]
-    listed = choice.evidence.listed
-    if covered.base or covered.base_lost or (listed and listed >= plan.start):
-        return None
-    if any(day < first.date for day in covered.unexplained):
-        return None
-    prices = (reference_price(one.candidate.series, first) for one in choice.ranked)
-    price = next(filter(None, prices), None)
-    return Bar(assessment.calendar.session_before(plan.start), price) if price else None
 
 
 def _adjusted_base(inputs: metrics.Inputs) -> Start | None:

@@ -8,7 +8,7 @@ from ..contracts.answer import Attempt
 from ..contracts.instrument import Market, market_zone
 from ..contracts.outcomes import Outcome
 from ..contracts.reading import Candidate, Reading
-from ..contracts.series import Factors, Series
+from ..contracts.series import Series
 from .calendar import Calendar
 from .planning import Plan
 
@@ -25,12 +25,11 @@ def known_reading(plan: Plan, reading: Reading, calendar: Calendar) -> Reading:
     days = (bar.date for one in candidates for bar in one.series.bars[-1:])
     last = max([_due(plan, as_of, calendar), *days])
     emptied = {one.source.name for one in reading.candidates} - {one.source.name for one in candidates}
+    begun = (one for one in reading.factors if one.factors.start <= last)
     return replace(
         reading,
         candidates=candidates,
-        factors=tuple(
-            replace(one, factors=cut) for one in reading.factors if (cut := _factors(one.factors, last))
-        ),
+        factors=tuple(replace(one, factors=one.factors.up_to(last)) for one in begun),
         attempts=tuple(_attempt(one, emptied, wider=reading.end > as_of) for one in reading.attempts),
     )
 
@@ -61,7 +60,7 @@ def _series(series: Series, as_of: date, due: date, early: set[date]) -> Series:
     def known(day: date | None) -> date | None:
         return day if day and day <= as_of else None
 
-    published = series.published
+    published, factors = series.published, series.factors
     return replace(
         series,
         # A NAV that was due but announced later stays: coverage hides it, and counts it as not published.
@@ -72,22 +71,14 @@ def _series(series: Series, as_of: date, due: date, early: set[date]) -> Series:
         suspended=tuple(filter(known, series.suspended)),
         published=(published[0], min(published[1], as_of)) if published and known(published[0]) else None,
         reference_ratios={day: ratio for day, ratio in series.reference_ratios.items() if known(day)},
-        factors=series.factors and _factors(series.factors, as_of),
+        factors=factors.up_to(as_of) if factors and known(factors.start) else None,
         provenance=None,  # its hash and dates are those of the whole reply
     )
 
 
-def _factors(factors: Factors, last: date) -> Factors | None:
-    if factors.start > last:
-        return None
-    events = tuple(event for event in factors.events if event.date <= last)
-    return replace(factors, end=min(factors.end, last), events=events)
-
-
 def _attempt(attempt: Attempt, emptied: set[str], *, wider: bool) -> Attempt:
     if attempt.provider in emptied:
-        detail = "has no rows for this code and range"
-        return attempt.model_copy(update={"outcome": Outcome.EMPTY, "detail": detail})
+        return attempt.with_outcome(Outcome.EMPTY, "has no rows for this code and range")
     if wider and attempt.outcome is Outcome.PARTIAL:  # the days that it lacks may be later ones
-        return attempt.model_copy(update={"outcome": Outcome.OK, "detail": None})
+        return attempt.with_outcome(Outcome.OK, None)
     return attempt

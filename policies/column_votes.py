@@ -14,8 +14,7 @@ PRICES = ("open", "high", "low")
 # Vendors count trades outside the session differently. A wrong unit is out by 10 times or more.
 _SIZES_APART = 2
 _SIZE_ROUNDING = {"volume": 100, "amount": 10_000}
-COLUMNS = (*PRICES, *_SIZE_ROUNDING)
-_POSITIONS = {column: Bar._fields.index(column) for column in COLUMNS}
+_POSITIONS = {column: Bar._fields.index(column) for column in (*PRICES, *_SIZE_ROUNDING)}
 
 
 class Dissent(NamedTuple):
@@ -94,3 +93,15 @@ def _agree(column: str, one: _Vote, other: _Vote) -> bool:
         return max(value, theirs) <= _SIZES_APART * min(value, theirs) + _SIZE_ROUNDING[column]
     rounding = 0.5001 * 10.0 ** -min(one.candidate.series.decimals, other.candidate.series.decimals)
     return abs(value - theirs) <= max(value * CONFLICT_ABOVE, rounding)
+
+
+def dissent_warnings(found: Sequence[Dissent], primary: str) -> Iterator[str]:
+    for column in _POSITIONS:
+        if own := [one for one in found if one.column == column]:
+            worst = max(own, key=lambda one: max(one.served / one.theirs, one.theirs / one.served))
+            blanks = " What most of them contradict is left blank." if any(o.outvoted for o in own) else ""
+            yield (
+                f"Vendors disagree on the {column} of {len({one.date for one in own})} day(s), most on "
+                f"{worst.date} ({primary} {worst.served:.15g}, {worst.witness} {worst.theirs:.15g}). "
+                f"The rows are {primary}'s, and the verdict covers only their closes.{blanks}"
+            )

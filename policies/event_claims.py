@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 from enum import IntEnum
 from itertools import pairwise
-from math import prod
+from math import log, prod
 from operator import attrgetter
 
 from ..contracts.reading import Candidate, SourcedFactors
 from ..contracts.series import Bar, Event, Factors, Series
 from .corroboration import CONFIRMED_WITHIN, CONFLICT_ABOVE, is_near
-from .etf_events import on_exchange
 from .moves import Moves
 from .outliers import Witnesses, has_close
 
@@ -20,6 +19,8 @@ _STEADY_FOR = 3  # sessions on each side of a payout, for which cumulative NAV m
 _SMALLEST_PAYOUT = 0.002  # of the NAV
 _LARGEST_UNPROVEN = 0.2
 _MOVES_COMPARED = 60  # enough to tell whether two series are of one instrument
+# A smaller split cannot be told from an ordinary day's move, so its ex-date cannot be found.
+_VISIBLE_SPLIT = log(1.05)
 
 
 class Weight(IntEnum):
@@ -255,7 +256,7 @@ def event_lists(
         if one.factors.by_reference:
             lists.append(ReferencePrices(one.source, upstream, one.factors, moves, candidates))
         else:
-            events = on_exchange(one.factors, moves.bars) if one.from_nav else one.factors
+            events = _on_exchange(one.factors, moves.bars) if one.from_nav else one.factors
             weight = Weight.FUND if one.factors.by_fund else Weight.LISTED
             lists.append(EventList(one.source, upstream, events, moves, weight))
     heard = {one.source for one in offered if one.factors.by_reference}
@@ -280,3 +281,35 @@ def _is_foreign(series: Series, moves: Moves) -> bool:
         for before, bar in pairwise(shared)
     )
     return differing > max(2, len(shared) / 2)
+
+
+def _on_exchange(factors: Factors, bars: Sequence[Bar]) -> Factors:
+    """Apply an ETF's payouts and splits, as its NAV history lists them, to its market price."""
+    days = [bar.date for bar in bars]
+    events = (_priced(event, bars, bisect_left(days, event.date)) for event in factors.events)
+    return replace(factors, events=tuple(events))
+
+
+def _priced(event: Event, bars: Sequence[Bar], index: int) -> Event:
+    """Measure an event against the market price. `index` is that of the first bar on or after it."""
+    if event.ratio is None or index == len(bars) or event.date < bars[0].date:
+        return event
+    if event.split:
+        return _split(event, event.split, bars, index)
+    if index == 0:
+        return event  # no return crosses it
+    before, cash = bars[index - 1].close, event.cash or 0.0
+    return replace(event, ratio=before / (before - cash) if 0 < cash < before else None)
+
+
+def _split(event: Event, split: float, bars: Sequence[Bar], index: int) -> Event:
+    """Find a split's ex-date. That is the record day, on which the NAV shows it, or the next session."""
+    nearby = [at for at in (index, index + 1) if 0 < at < len(bars)]
+    if abs(log(split)) >= _VISIBLE_SPLIT and not event.cash:
+        left = {at: abs(log(bars[at].close * split / bars[at - 1].close)) for at in nearby}
+        fitting = [at for at in nearby if left[at] < abs(log(split)) / 2]
+        if len(fitting) == 1:
+            return replace(event, date=bars[fitting[0]].date)
+        if index == 0:
+            return event
+    return replace(event, date=bars[min(nearby, default=0)].date, ratio=None)

@@ -1,18 +1,22 @@
 """Weighs the evidence on each move. It can add an event, resize it, refute it or leave it in doubt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
+from itertools import pairwise, product
+from math import log, prod
 
 from ..contracts.event_signs import MISDATED_BY, TWINS_WITHIN
+from ..contracts.series import Event
 from .corroboration import CONFLICT_ABOVE
-from .duplicate_events import is_in_two_forms, twins
 from .event_claims import Claim, CumulativeNavs, EventList, Weight
 from .moves import Moves
 from .outliers import Witnesses
 from .votes import largest_camp, votes, votes_for
 
 _SAME_SIZE = 0.002  # vendors round their factors, and reinvest at the close before or after
+_REGULAR = timedelta(days=10)  # some funds pay every week
+_ALIKE = 0.1
 
 
 @dataclass(frozen=True)
@@ -284,3 +288,35 @@ def _size(claim: Claim) -> str:
 
 def _sizes(claims: Sequence[Claim]) -> str:
     return ", ".join(dict.fromkeys(f"{claim.source}: {_size(claim)}" for claim in claims))
+
+
+def twins(by_day: Mapping[date, Sequence[Event]]) -> Iterator[tuple[date, date]]:
+    """Yield the pairs of nearby days whose events have one size, unless they are part of a regular run."""
+    days = sorted(by_day)
+    for position, (first, second) in enumerate(pairwise(days)):
+        neighbours = [*days[max(0, position - 1) : position], *days[position + 2 : position + 3]]
+        regular = (second - first).days > 4 and any(
+            first - _REGULAR <= day <= second + _REGULAR for day in neighbours
+        )
+        alike = any(_have_one_size(*pair) for pair in product(by_day[first], by_day[second]))
+        if second - first <= TWINS_WITHIN and not regular and alike:
+            yield first, second
+
+
+def is_in_two_forms(events: Sequence[Event]) -> bool:
+    """Tell whether one day has a split and a payout of the same value, as a spin-off can be filed."""
+    split = prod(event.split or 1.0 for event in events)
+    ratios = [event.ratio or 1.0 for event in events]
+    return (split != 1 and _alike(split, prod(ratios) / split)) or any(
+        _alike(*pair) for pair in pairwise(ratios)
+    )
+
+
+def _have_one_size(one: Event, other: Event) -> bool:
+    if one.cash and other.cash:
+        return abs(one.cash / other.cash - 1) <= CONFLICT_ABOVE
+    return _alike(one.ratio or 1.0, other.ratio or 1.0)
+
+
+def _alike(ratio: float, other: float) -> bool:
+    return abs(log(ratio / other)) <= _ALIKE * abs(log(ratio))

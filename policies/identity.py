@@ -54,14 +54,8 @@ _EXCHANGES = {
     "OF": "OF",
 }
 _MARKET_OF_EXCHANGE: dict[str, Market] = {"HK": "HK", "US": "US"}
-_HK_INDICES = {
-    "HSI": "HSI",
-    "HSCE": "HSCEI",
-    "HSCEI": "HSCEI",
-    "HSTECH": "HSTECH",
-    "HSCC": "HSCCI",
-    "HSCCI": "HSCCI",
-}
+_HK_INDICES = frozenset(("HSI", "HSCE", "HSCEI", "HSTECH", "HSCC", "HSCCI"))
+_HK_INDEX_SYNONYMS = {"HSCE": "HSCEI", "HSCC": "HSCCI"}
 _US_INDEX_SYNONYMS = {"SPX": "GSPC", "INX": "GSPC", "DJIA": "DJI", "COMP": "IXIC"}
 # No US security has one of these tickers. COMP and DJIA, by contrast, are a stock and an ETF.
 _US_INDICES = frozenset(("SPX", "GSPC", "INX", "DJI", "IXIC", "NDX", "RUT", "VIX"))
@@ -227,7 +221,7 @@ def _traded(
     place = _MARKET_OF_EXCHANGE.get(exchange or "", market)
     bare = place is None and type is None  # HSI.US still names a US ticker
     if name in _HK_INDICES and exchange in (None, "HK") and (place == "HK" or is_index or bare):
-        return [_abroad(_HK_INDICES[name], "HK", "index")]
+        return [_abroad(_HK_INDEX_SYNONYMS.get(name, name), "HK", "index")]
     if exchange not in (None, "US"):
         return []
     is_index = is_index or (name in _US_INDICES and exchange is None and type is None)

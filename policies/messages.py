@@ -309,11 +309,9 @@ def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
 
 def _about_periods(assessment: Assessment, choice: Choice) -> Iterator[str]:
     plan, bars = assessment.plan, choice.primary.bars
-    opens, closes = (
-        period_of(bars[0].date, plan.request.frequency),
-        period_of(bars[-1].date, plan.request.frequency),
-    )
-    if assessment.calendar.possible_sessions(opens[0], plan.start - DAY):
+    opens, _ = period_of(bars[0].date, plan.request.frequency)
+    _, closes = period_of(bars[-1].date, plan.request.frequency)
+    if assessment.calendar.possible_sessions(opens, plan.start - DAY):
         yield f"The first {plan.request.frequency} bar covers only part of its period, from {bars[0].date}."
-    if assessment.calendar.possible_sessions(bars[-1].date + DAY, closes[1]):
+    if assessment.calendar.possible_sessions(bars[-1].date + DAY, closes):
         yield f"The last {plan.request.frequency} bar covers only part of its period, to {bars[-1].date}."

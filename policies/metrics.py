@@ -2,22 +2,27 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from itertools import pairwise
 from math import fsum, sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..contracts.answer import Metric
-from ..contracts.instrument import Basis
 from ..contracts.request import MetricName
 from ..contracts.series import Bar
+from . import messages
 from .adjustment import ValidFactors
-from .other_columns import UnsureExtreme
+from .assessment import Assessment
+from .calendar import DAY
+from .column_votes import Dissent
+from .event_claims import reference_price
+from .price_limits import price_limit
+from .ranking import Choice
 
 SESSIONS_A_YEAR = 252
 _DECIMALS = 6
+_USUAL_REACH = 0.15  # stands for the daily limit where there is none
 _ONE_SIDE = "A range on one side of that day has its figures."
 
 
@@ -29,24 +34,75 @@ class _Withheld(Exception):
         self.undefined = undefined
 
 
-@dataclass(frozen=True)
+class UnsureExtreme(NamedTuple):
+    """A day's high or low that is not known, or is disputed."""
+
+    date: date
+    column: str
+    times_close: float  # the furthest that it may lie, as a multiple of the close
+    reason: str
+
+
 class Inputs:
-    basis: Basis
-    traded: Sequence[Bar]  # daily and as traded; never empty
-    shown: Sequence[Bar]  # daily, adjusted as the rows are
-    base: Bar | None
-    resumed_from: Bar | None  # stands for the base after a long suspension: the exchange's reference price
-    starts_in_range: bool  # the instrument has no earlier value
-    why_no_base: str
-    factors: ValidFactors | None
-    why_no_factors: str
-    newest_session: date
-    kind: Literal["total", "price"]
-    sessions: Sequence[date]  # from the base on
-    unexplained: Sequence[date]
-    doubtful: Mapping[date, str]  # the days whose close is in doubt, each with the reason
-    unsure_extremes: Sequence[UnsureExtreme]
-    base_lost: bool = False  # there should be a close before the range, but it could not be read
+    """What the figures of one answer are computed from."""
+
+    def __init__(
+        self, assessment: Assessment, choice: Choice, shown: Sequence[Bar], dissents: Sequence[Dissent]
+    ) -> None:
+        plan, calendar, primary = assessment.plan, assessment.calendar, choice.primary
+        self.basis = plan.basis
+        self.traded = primary.bars  # daily and as traded; never empty
+        self.shown = shown  # daily, adjusted as the rows are
+        self.base = primary.base
+        self.base_lost = primary.covered.base_lost  # there should be a base, but it could not be read
+        self.why_no_base = messages.no_base(choice, plan)
+        listed = choice.evidence.listed
+        self.starts_in_range = listed is not None and listed >= plan.start  # there is no earlier value
+        self.resumed_from = None if self.starts_in_range else _resumed_from(assessment, choice)
+        self.factors = assessment.factors
+        self.why_no_factors = messages.no_factors(assessment)
+        self.newest_session = calendar.session_before(
+            calendar.final_through(assessment.reading.read_at) + DAY
+        )
+        reinvests = any(one.candidate.series.reinvests for one in choice.ranked)
+        self.kind: Literal["total", "price"] = "total" if plan.has_events or reinvests else "price"
+        since = (self.base or self.resumed_from or self.traded[0]).date
+        self.sessions = [*calendar.possible_sessions(since, plan.start - DAY), *primary.covered.expected]
+        self.unexplained = primary.covered.unexplained
+        self.doubtful = messages.doubtful_closes(choice)  # each day with its reason
+        self.unsure_extremes = _unsure_extremes(choice, dissents)
+
+
+def _resumed_from(assessment: Assessment, choice: Choice) -> Bar | None:
+    """After a long suspension, the exchange's reference price is the last close with its events undone."""
+    covered, first = choice.primary.covered, choice.primary.bars[0]
+    if covered.base or covered.base_lost or any(day < first.date for day in covered.unexplained):
+        return None
+    prices = (reference_price(one.candidate.series, first) for one in choice.ranked)
+    price = next(filter(None, prices), None)
+    return Bar(assessment.calendar.session_before(assessment.plan.start), price) if price else None
+
+
+def _unsure_extremes(choice: Choice, found: Sequence[Dissent]) -> list[UnsureExtreme]:
+    primary, instrument = choice.primary, choice.evidence.instrument
+    closes = {bar.date: bar.close for bar in primary.bars} if found else {}
+    unsure = [
+        UnsureExtreme(day, column, theirs / closes[day], f"Vendors disagree on the {column} of {day}")
+        for day, column, _, _, theirs, _ in found
+    ]
+    blanks = [bar for bar in primary.bars if bar.high is None or bar.low is None]
+    witnesses = [
+        {bar.date: bar for bar in one.bars} for one in choice.ranked if one is not primary and blanks
+    ]
+    for column, pick, sign in (("high", max, 1), ("low", min, -1)):
+        lacking = [bar for bar in blanks if getattr(bar, column) is None]
+        has_some = len(lacking) < len(primary.bars) or any(one.column == column for one in primary.outliers)
+        for bar in lacking if has_some else ():
+            theirs = [price for one in witnesses if (price := getattr(one.get(bar.date, bar), column))]
+            limit = price_limit(instrument, bar.date) or _USUAL_REACH
+            times = pick(theirs) / bar.close if theirs else ((1 + limit) / (1 - limit)) ** sign
+            unsure.append(UnsureExtreme(bar.date, column, times, f"The {column} of {bar.date} is not known"))
+    return unsure
 
 
 def compute(names: Sequence[MetricName], inputs: Inputs) -> dict[str, Metric]:
@@ -118,7 +174,9 @@ def _daily_closes(inputs: Inputs, at_least: int) -> tuple[list[date], list[float
 def _extreme(inputs: Inputs, pick: Callable[[list[float]], float], column: str) -> Metric:
     _require_read(inputs.unexplained)
     if len(inputs.shown) < len(inputs.traded):
-        _factors_across(inputs, _with_newest_left_out(inputs, inputs.traded, 1), every_day=True)
+        needed = _with_newest_left_out(inputs, inputs.traded, 1)
+        _factors_across(inputs, needed)
+        _require_adjustable(inputs, [bar.date for bar in needed])
     days = [bar.date for bar in inputs.shown]
     _require_believed(inputs, days)
     intraday: list[float | None] = [getattr(bar, column) for bar in inputs.shown]
@@ -162,14 +220,11 @@ def _adjusted_closes(
     days = [bar.date for bar in bars]
     scales = factors.multipliers(days)
     values = [bar.close * scale for bar, scale in zip(bars, scales, strict=True)]
+    note = _ends_early(inputs, days)
     if resumed is None:
-        return days, values, _ends_early(inputs, days)
-    note = f"Trading was suspended until {days[0]}, so this starts at that day's reference price."
-    return (
-        [resumed.date, *days],
-        [resumed.close * scales[0], *values],
-        _joined(note, _ends_early(inputs, days)),
-    )
+        return days, values, note
+    start = f"Trading was suspended until {days[0]}, so this starts at that day's reference price."
+    return [resumed.date, *days], [resumed.close * scales[0], *values], _joined(start, note)
 
 
 def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) -> Sequence[Bar]:
@@ -181,7 +236,7 @@ def _with_newest_left_out(inputs: Inputs, bars: Sequence[Bar], at_least: int) ->
     return bars if lacks_more or factors.doubt_between(bars[0].date, last) else bars[:-1]
 
 
-def _factors_across(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = False) -> ValidFactors:
+def _factors_across(inputs: Inputs, bars: Sequence[Bar]) -> ValidFactors:
     factors, first, last = inputs.factors, bars[0].date, bars[-1].date
     if factors is None:
         raise _Withheld(inputs.why_no_factors)
@@ -189,8 +244,6 @@ def _factors_across(inputs: Inputs, bars: Sequence[Bar], *, every_day: bool = Fa
         raise _Withheld(f"{doubt} {_ONE_SIDE}")
     if not (factors.covers(first) and factors.covers(last)):
         raise _Withheld(inputs.why_no_factors)
-    if every_day:
-        _require_adjustable(inputs, [bar.date for bar in bars])
     return factors
 
 

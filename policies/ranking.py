@@ -73,6 +73,11 @@ class Choice:
     def doubtful_closes(self) -> frozenset[date]:
         return self.finding.unsettled | {one.date for one in self.primary.outliers if one.column == "close"}
 
+    def dissents(self) -> list[Dissent]:
+        """Return the objections to the served bars, and to the values that were outvoted and left blank."""
+        others = [one.screened for one in self.ranked if one is not self.primary]
+        return [*self.primary.outvoted, *dissents_from(self.primary.candidate, self.primary.bars, others)]
+
 
 def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime) -> Choice | None:
     """Rank by coverage, outliers, priority and newest data. The order of `candidates` does not matter."""

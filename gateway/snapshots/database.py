@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _USUAL_CAUSES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EIO)
 
 
-def connect() -> "DuckDBPyConnection":
+def connect(**settings: Any) -> "DuckDBPyConnection":
     import duckdb
 
     connection = duckdb.connect(
@@ -21,6 +21,7 @@ def connect() -> "DuckDBPyConnection":
             "memory_limit": "512MB",
             "threads": 2,
             "temp_directory": "",  # the default is in the working folder
+            **settings,
         }
     )
     connection.execute("SET enable_progress_bar = false")

@@ -71,11 +71,8 @@ def _daily_revisions(
             batch = shared[at : at + _BATCH]
             for table in _COMPARED:
                 # Events before a snapshot's start are kept only from its first bar on.
-                first = (
-                    start - LOOKBACK
-                    if table in ("bars", "navs") or (table, a.start) == ("events", b.start)
-                    else start
-                )
+                looks_back = table in ("bars", "navs") or (table == "events" and a.start == b.start)
+                first = start - LOOKBACK if looks_back else start
                 bounds = {"low": batch[0], "high": batch[-1], "symbols": batch, "first": first, "last": end}
                 for symbol, day, field, old, new in streamed(database.execute(_query(a, b, table), bounds)):
                     yield symbol, day, table, field, _value(table, field, old), _value(table, field, new)
@@ -138,20 +135,18 @@ def _factor(spans: list[tuple[Any, ...]], day: date) -> float | None:
 
 def _statement_revisions(a: Snapshot, b: Snapshot, symbols: list[str], end: date) -> Iterator[Revision]:
     """Compare the statements. What was announced after the earlier end is news, and not a revision."""
-    if not (statements := set(a.manifest.statements) & set(b.manifest.statements)):
-        return
-    columns = "statement, period, announced, field, value, text"
-    for symbol in symbols:
-        old, new = (
-            {
-                (str(period), f"{statement}.{field} announced {announced}"): text if value is None else value
-                for statement, period, announced, field, value, text in one.rows(
-                    "fundamentals", symbol, columns
-                )
-                if statement in statements and announced and announced <= end
-            }
-            for one in (a, b)
-        )
+    statements = set(a.manifest.statements) & set(b.manifest.statements)
+
+    def figures(snapshot: Snapshot, symbol: str) -> dict[tuple[str, str], Cell]:
+        rows = snapshot.rows("fundamentals", symbol, "statement, period, announced, field, value, text")
+        return {
+            (str(period), f"{statement}.{field} announced {announced}"): text if value is None else value
+            for statement, period, announced, field, value, text in rows
+            if statement in statements and announced and announced <= end
+        }
+
+    for symbol in symbols if statements else ():
+        old, new = figures(a, symbol), figures(b, symbol)
         for key in sorted(old.keys() | new.keys()):
             if old.get(key) != new.get(key):
                 yield symbol, key[0], "fundamentals", key[1], old.get(key), new.get(key)
@@ -174,12 +169,9 @@ def _rows_also_asked(
     snapshot: Snapshot, dataset: FrozenDataset, other: FrozenDataset
 ) -> list[tuple[tuple[str, Cell], ...]]:
     """Return a dataset's rows within the dates that `other` asked for too."""
-    rows = frozen_dataset(snapshot, dataset.name, dataset.given)
-    cells = [tuple(zip(rows.columns, row, strict=True)) for row in rows.data]
+    rows = frozen_dataset(snapshot, dataset.name, dataset.given).records()
     source = Catalog(installed_providers()).tables(dataset.name).get(dataset.source or "")
-    if source is None or dataset.arguments == other.arguments:
-        return cells
     first, last = (other.arguments.get(name) or other.arguments.get("date") for name in ("start", "end"))
-    if not first or not last:
-        return cells
-    return [row for row in cells if falls_in(period_of(source.dated_by, dict(row)), first, last)]
+    if source and first and last and dataset.arguments != other.arguments:
+        rows = [row for row in rows if falls_in(period_of(source.dated_by, row), first, last)]
+    return [tuple(row.items()) for row in rows]

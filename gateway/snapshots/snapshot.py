@@ -20,8 +20,8 @@ from ...contracts.series import Bar
 from ...policies.calendar import Calendar
 from ...policies.statement_versions import Version
 from ..packaged_calendars import packaged_calendar
-from .database import connect, literal, parquet
-from .layout import MANIFEST, FrozenDataset, damaged, dataset_label, file_sha256, read_manifest
+from .database import connect, parquet
+from .layout import ALL_TABLES, MANIFEST, FrozenDataset, damaged, dataset_label, file_sha256, read_manifest
 from .layout import SnapshotError as SnapshotError
 
 if TYPE_CHECKING:
@@ -95,8 +95,10 @@ class Snapshot:
         """Return the SQL that reads a table, whose file has been checked."""
         return parquet(self.file(table))
 
-    def rows(self, table: str, symbol: str, columns: str = "*") -> list[tuple[Any, ...]]:
-        return self._select(f"SELECT {columns} FROM {self.table(table)} WHERE symbol = ?", symbol)
+    def rows(self, table: str, key: str, columns: str = "*") -> list[tuple[Any, ...]]:
+        """Return the rows of one symbol or dataset, which each table names in its first column."""
+        first = next(iter(ALL_TABLES[table]))
+        return self._select(f"SELECT {columns} FROM {self.table(table)} WHERE {first} = ?", key)
 
     def instrument(self, symbol: str) -> Instrument | None:
         fields = list(Instrument.model_fields)
@@ -162,13 +164,9 @@ def dataset_entry(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) -
 
 def frozen_dataset(snapshot: Snapshot, name: str, arguments: Mapping[str, Any]) -> Rows:
     entry = dataset_entry(snapshot, name, arguments)
-    query = 'SELECT "row", cell FROM read_parquet(?, hive_partitioning = false) WHERE dataset = ?'
     rows: dict[int, list[Cell]] = {}
-    with connect() as database:
-        for row, cell in database.execute(
-            query, [literal(snapshot.file("datasets")), entry.label]
-        ).fetchall():
-            rows.setdefault(row, []).append(json.loads(cell))
+    for row, cell in snapshot.rows("datasets", entry.label, '"row", cell'):
+        rows.setdefault(row, []).append(json.loads(cell))
     return Rows.whole(entry.columns, list(rows.values()))
 
 
@@ -181,9 +179,8 @@ def frozen_versions(snapshot: Snapshot, symbol: str, statement: str) -> tuple[st
         )
     found: dict[tuple[date, int], Version] = {}
     served = None
-    for _, name, period, announced, number, source, field, value, text in snapshot.rows(
-        "fundamentals", symbol
-    ):
+    rows = snapshot.rows("fundamentals", symbol)
+    for _, name, period, announced, number, source, field, value, text in rows:
         if name == statement:
             version = found.setdefault((period, number), Version(period, announced, number, {}))
             version.row[field], served = text if value is None else value, source

@@ -119,8 +119,8 @@ def _report(assessment: Assessment, answer: Answer, ahead: Sequence[str]) -> Sym
         source=answer.source,
         verdict=answer.corroboration.verdict if answer.corroboration else None,
         rows=answer.rows.total,
-        gaps=answer.coverage.gaps if answer.coverage else [],
-        gap_count=answer.coverage.gap_count if answer.coverage else 0,
+        gaps=answer.coverage.gaps,
+        gap_count=answer.coverage.gap_count,
         fallback_for=failed if answer.source else {},
     )
 
@@ -130,10 +130,8 @@ def _factor_rows(symbol: str, factors: ValidFactors, bars: Sequence[Bar]) -> lis
     first, last = max(factors.start, bars[0].date), min(factors.end, bars[-1].date)
     if first > last:
         return []
-    changes = {event.date for event in factors.events} | {
-        *factors.undated,
-        *(d + DAY for d in factors.undated),
-    }
+    changes = {event.date for event in factors.events}
+    changes |= {edge for day in factors.undated for edge in (day, day + DAY)}
     starts = sorted({first, *(day for day in changes if first < day <= last)})
     ends = [*(day - DAY for day in starts[1:]), last]
     multipliers = replace(factors, start=first).multipliers(starts)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from math import isclose
 
-from ...contracts.reading import Candidate, Reading, SourcedFactors
+from ...contracts.reading import Candidate, Reading
 from ...contracts.series import Bar, Event, Factors, Series
 from ...policies.adjustment import ValidFactors
 from ...policies.assessment import Assessment, assess
@@ -45,7 +45,7 @@ class FrozenDays:
         return None
 
     def outrank(self, new: Assessment, route: SeriesRoute) -> bool:
-        """Whether the frozen values or events come from a better source than the new ones."""
+        """Tell whether the frozen values or events come from a better source than the new ones."""
         if new.choice is None:
             return True
         series, factors = ([one.name for one in sources] for sources in (route.series, route.factors))
@@ -57,7 +57,7 @@ class FrozenDays:
         )
 
     def survive_in(self, new: Assessment) -> bool:
-        """Whether every frozen day, value and factor still has one in its place."""
+        """Tell whether every frozen day, value and factor still has one in its place."""
         bars = {bar.date: bar for bar in new.choice.primary.candidate.series.bars} if new.choice else {}
         if any(day not in bars or _has_less(bars[day], bar) for day, bar in self._bars.items()):
             return False
@@ -67,13 +67,11 @@ class FrozenDays:
         return all(new.factors and (new.factors.covers(day) or day in new.factors.undated) for day in used)
 
     def continued(self, plan: Plan, tail: Assessment) -> Kept:
-        """Joins the new days of `tail` to the frozen ones, if the two agree on the days that they share."""
-        reading = replace(
-            tail.reading,
-            start=self._reading.start,
-            candidates=self._reading.candidates,
-            factors=tuple(map(self._up_to_last, self._reading.factors)),
-        )
+        """Join the new days of `tail` to the frozen ones, if the two agree on the days that they share."""
+        old = self._reading
+        # The frozen lists of events say nothing of the new days.
+        lists = tuple(replace(one, factors=one.factors.up_to(self._last)) for one in old.factors)
+        reading = replace(tail.reading, start=old.start, candidates=old.candidates, factors=lists)
         alone, choice = self._assessed(plan, reading, tail), tail.choice
         if choice is None or not choice.primary.bars:
             return Kept(alone, self.borrowed, self._obstacle("no source gave the new days"))
@@ -103,11 +101,6 @@ class FrozenDays:
         span = Borrowed(start=new[0].date, end=new[-1].date, source=lender, factor_source=factor_source)
         return Kept(joined, _with_span(self.borrowed, span), obstacle)
 
-    def _up_to_last(self, old: SourcedFactors) -> SourcedFactors:
-        """The frozen lists of events say nothing of the new days."""
-        events = tuple(event for event in old.factors.events if event.date <= self._last)
-        return replace(old, factors=replace(old.factors, end=min(old.factors.end, self._last), events=events))
-
     def _assessed(self, plan: Plan, reading: Reading, tail: Assessment) -> Assessment:
         return pinned(self._base, assess(plan, reading, tail.calendar, reading.read_at))
 
@@ -117,7 +110,7 @@ class FrozenDays:
         shared = (bar for bar in lender.series.bars if bar.date <= self._last)
         published = lender.series.published
         series = replace(
-            followed_by(own, replace(lender.series, bars=(*shared, *new)), self._last),
+            _followed_by(own, replace(lender.series, bars=(*shared, *new)), self._last),
             delisted=own.delisted or lender.series.delisted,
             suspended=tuple(sorted({*own.suspended, *(day for day in suspended if day > self._last)})),
             published=(own.published[0], published[1]) if own.published and published else own.published,
@@ -129,7 +122,7 @@ class FrozenDays:
             # The lender must not stand as a witness to its own values.
             if one.source.name != self.source and one.source.upstream != lender.source.upstream:
                 before = candidates.get(one.source.name, one)
-                longer = followed_by(before.series, one.series, self._last)
+                longer = _followed_by(before.series, one.series, self._last)
                 candidates[one.source.name] = replace(before, series=longer)
         return tuple(candidates.values())
 
@@ -199,7 +192,7 @@ def spliced(old: Reading, tail: Reading, cut: date) -> Reading | None:
     )
 
 
-def followed_by(old: Series, new: Series, cut: date) -> Series:
+def _followed_by(old: Series, new: Series, cut: date) -> Series:
     """Return `old` up to `cut`, followed by the later bars of `new` with their reference prices."""
     kept, added = [bar for bar in old.bars if bar.date <= cut], [bar for bar in new.bars if bar.date > cut]
     ratios = {day: ratio for day, ratio in old.reference_ratios.items() if day <= cut}
@@ -228,7 +221,7 @@ def _series(old: Series, new: Series, first: date, cut: date) -> Series | None:
         ratios, revised = ([one.reference_ratios.get(bar.date, 1) for bar in after[1:]] for one in (old, new))
         if ratios != revised:
             return None
-    joined, published = followed_by(old, new, cut), new.published or old.published
+    joined, published = _followed_by(old, new, cut), new.published or old.published
     if old.published and new.published:
         if new.published[0] > old.published[1]:
             return None

@@ -16,14 +16,12 @@ from zipfile import BadZipFile, ZipFile
 
 import duckdb
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
+from pydantic import BaseModel
 
-from ...contracts.instrument import Instrument, Market
-from ...contracts.reading import Reading
-from ...policies.assessment import Assessment, assess
+from ...contracts.instrument import Market
+from ...policies.assessment import Assessment
 from ...policies.calendar import Calendar
-from ...policies.planning import LOOKBACK, make_plan
-from ..packaged_calendars import packaged_calendar
+from ...policies.planning import LOOKBACK
 from .database import cause_of, connect, literal
 from .layout import (
     ALL_TABLES,
@@ -42,28 +40,16 @@ from .layout import (
     symbol_digest,
 )
 from .snapshot import Snapshot
-from .symbol_rows import SymbolReport, freeze, request_for
-
-_CALENDAR = TypeAdapter(Calendar)
-_BORROWED = TypeAdapter(list[Borrowed])
+from .symbol_rows import SymbolReport, freeze
 
 
-def write_snapshot(
-    folder: Path,
-    start: date,
-    end: date,
-    readings: Iterable[tuple[Instrument, Reading]],
-    *,
-    made_up: bool = True,
-) -> Snapshot:
-    """Write a snapshot of readings that did not come from a gateway, taking one at a time."""
-    with building(folder, start, end, made_up=made_up) as writer:
-        symbols = []
-        for instrument, reading in readings:
-            calendar, now = packaged_calendar(instrument.market), reading.read_at
-            plan = make_plan(request_for(instrument, start, end), instrument, instrument.basis, calendar, now)
-            symbols.append(writer.add(assess(plan, reading, calendar, now)).symbol)
-        return writer.publish(symbols, datetime.now(UTC))
+class _Finished(BaseModel):
+    """What the manifest needs to know of a symbol whose rows have been written."""
+
+    report: SymbolReport
+    digest: str
+    calendar: Calendar
+    borrowed: list[Borrowed]
 
 
 def work_folder(folder: Path) -> Path:
@@ -166,7 +152,7 @@ class Writer:
     def finished(self, symbol: str) -> SymbolReport | None:
         try:
             with ZipFile(self._part(symbol)) as part:
-                return None if part.testzip() else SymbolReport.model_validate_json(part.read("report"))
+                return None if part.testzip() else _Finished.model_validate_json(part.read("finished")).report
         except (OSError, BadZipFile, KeyError, ValueError, EOFError):
             return None
 
@@ -176,13 +162,11 @@ class Writer:
         report, tables = freeze(assessment, ahead)
         texts = {table: as_csv(rows) for table, rows in tables.items()}
         listed, delisted = tables["instruments"][0][5:7]
+        digest = symbol_digest(report.symbol, listed, delisted, texts)
+        done = _Finished(report=report, digest=digest, calendar=assessment.calendar, borrowed=list(borrowed))
         unfinished = self._work / "part"
         with ZipFile(unfinished, "w") as part:
-            part.writestr("report", report.model_dump_json())
-            part.writestr("digest", symbol_digest(report.symbol, listed, delisted, texts))
-            part.writestr("market_calendar", _CALENDAR.dump_json(assessment.calendar))
-            if borrowed:
-                part.writestr("borrowed", _BORROWED.dump_json(list(borrowed)))
+            part.writestr("finished", done.model_dump_json())
             for table, text in texts.items():
                 part.writestr(table, gzip.compress(text, 1) if text else b"")
         unfinished.replace(self._part(report.symbol))
@@ -205,17 +189,14 @@ class Writer:
         return Snapshot(self._folder)
 
     def _assemble(self, symbols: list[str], now: datetime) -> Manifest:
-        digests, incomplete, calendars = {}, {}, dict[Market, Calendar]()
-        borrowed = {}
-        for symbol in symbols:
-            with ZipFile(self._part(symbol)) as part:
-                digests[symbol] = part.read("digest").decode()
-                report = SymbolReport.model_validate_json(part.read("report"))
-                calendar = _CALENDAR.validate_json(part.read("market_calendar"))
-                if "borrowed" in part.namelist():
-                    borrowed[symbol] = _BORROWED.validate_json(part.read("borrowed"))
-            if not report.complete:
-                incomplete[symbol] = report.status
+        digests, incomplete, borrowed, calendars = {}, {}, {}, dict[Market, Calendar]()
+        for done in map(_Finished.model_validate_json, self._pieces("finished", symbols)):
+            symbol, calendar = done.report.symbol, done.calendar
+            digests[symbol] = done.digest
+            if done.borrowed:
+                borrowed[symbol] = done.borrowed
+            if not done.report.complete:
+                incomplete[symbol] = done.report.status
             if calendar.last >= calendars.get(calendar.market, calendar).last:
                 calendars[calendar.market] = calendar
         sessions = [
@@ -247,10 +228,10 @@ class Writer:
             borrowed=borrowed,
         )
 
-    def _pieces(self, table: str, symbols: list[str]) -> Iterator[bytes]:
+    def _pieces(self, name: str, symbols: list[str]) -> Iterator[bytes]:
         for symbol in symbols:
             with ZipFile(self._part(symbol)) as part:
-                yield part.read(table)
+                yield part.read(name)
 
     def _table(self, table: str, pieces: Iterable[bytes]) -> StoredFile:
         """Write one Parquet file. The pieces come in order, so DuckDB streams them without a sort."""

@@ -18,18 +18,9 @@ import duckdb
 import psutil  # type: ignore[import-untyped]
 
 from ...contracts.errors import RequestError, quoted
-from ..snapshots.database import streamed
+from ..snapshots.database import connect, streamed
 from . import limits
 from .guard import check
-
-_SETTINGS: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "memory_limit": f"{limits.DATABASE_BYTES}B",
-    "threads": 2,
-    "temp_directory": "",
-}
 
 _WHOLE = {
     sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
@@ -38,8 +29,9 @@ _NESTED = {"list", "array", "struct", "map"}
 
 
 def _run(job: dict[str, Any]) -> dict[str, Any]:
-    database = duckdb.connect(config=_SETTINGS)
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    memory = f"{limits.DATABASE_BYTES}B"
+    database = connect(memory_limit=memory, autoload_known_extensions=False, python_enable_replacements=False)
+    database.execute("SET TimeZone = 'UTC'")
     check(database, job["query"], job["tables"], job["absent"], job["last_restated"])
     for statement in job["setup"]:
         database.execute(statement)

@@ -42,20 +42,16 @@ class Views:
         self.lacks_rows = self._dated and bool(self._incomplete)
 
     def statements(self) -> list[str]:
-        found = []
-        if self._wanted & {"bars", "bars_adjusted"}:
-            found += self._bars()
-        if "bars_adjusted" in self._wanted:
-            found += self._bars_adjusted()
-        if "navs" in self._wanted:
-            found += self._navs()
-        if "instruments" in self._wanted:
-            found += self._instruments()
-        if "fundamentals" in self._wanted and self._snapshot.has("fundamentals"):
-            found += self._fundamentals()
-        if "fundamentals_versions" in self._wanted and self._snapshot.has("fundamentals"):
-            found += self._versions()
-        return found
+        makers = {
+            "bars": self._bars,
+            "bars_adjusted": self._bars_adjusted,
+            "navs": self._navs,
+            "instruments": self._instruments,
+        }
+        if self._snapshot.has("fundamentals"):
+            makers |= {"fundamentals": self._fundamentals, "fundamentals_versions": self._versions}
+        needed = self._wanted | {"bars"} if "bars_adjusted" in self._wanted else self._wanted
+        return [statement for view, make in makers.items() if view in needed for statement in make()]
 
     def last_restated(self) -> str | None:
         """Return the day of the newest version in `fundamentals` that hides an earlier one."""

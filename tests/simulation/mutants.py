@@ -68,7 +68,12 @@ def status(sound, faulty):
 
 
 def metric_inputs(**fields):
-    return lambda compute, names, inputs: compute(names, replace(inputs, **fields))
+    def fault(compute, names, inputs):
+        damaged = copy(inputs)
+        vars(damaged).update(fields)
+        return compute(names, damaged)
+
+    return fault
 
 
 def each_provider_as_an_upstream(corroborate, ranked):
@@ -223,9 +228,9 @@ MUTANTS = {
     "another instrument's events count": Mutant(
         "figure", 4910, "event_claims.event_lists", hiding_the_closes_behind_events
     ),
-    "an event may be filed on two days": Mutant("figure", 3514, "duplicate_events.twins", always(())),
+    "an event may be filed on two days": Mutant("figure", 3514, "event_rulings.twins", always(())),
     "an event may be filed in two forms": Mutant(
-        "figure", 781, "duplicate_events.is_in_two_forms", always(False)
+        "figure", 781, "event_rulings.is_in_two_forms", always(False)
     ),
     "a spike is believed": Mutant(
         "close",

@@ -7,10 +7,10 @@ from click.testing import CliRunner
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.series import Series
 from crossquote.gateway.cli.app import main
-from crossquote.gateway.snapshots.writer import write_snapshot
 from crossquote.policies.identity import resolve
 
 from .fixed import NO_EVENTS, day
+from .written import write_snapshot
 
 START, END = day("2024-09-01"), day("2024-09-30")
 

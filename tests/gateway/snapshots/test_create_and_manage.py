@@ -22,11 +22,11 @@ from crossquote.gateway.cli.app import main
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.sandboxed import Fault
 from crossquote.gateway.snapshots.snapshot import Snapshot
-from crossquote.gateway.snapshots.writer import write_snapshot
 from crossquote.policies.answering import compose
 from crossquote.policies.assessment import assess
 from crossquote.policies.planning import make_plan
 from support.loopback import loopback_settings, write_settings
+from support.written import write_snapshot
 
 CODES = ["000300.SH", "000905.SH", "161725.OF"]
 RANGE = ["--start", "2024-01-01", "--end", "2024-06-28"]

@@ -4,10 +4,10 @@ import pytest
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.series import Series
 from crossquote.gateway import Gateway
-from crossquote.gateway.snapshots.writer import write_snapshot
 from crossquote.policies.identity import resolve
 from support.fixed import bars, closes, factors
 from support.frozen import END, START, frozen
+from support.written import write_snapshot
 
 CODE = "600519.SH"
 
