@@ -50,13 +50,18 @@ def is_near(value: float, reference: float) -> bool:
     return abs(value - reference) <= reference * CONFLICT_ABOVE
 
 
+def exceeds(difference: float, limit: float) -> bool:
+    """Tell whether a relative difference is above a limit. One that is exactly on it, in decimals, is not."""
+    return difference > limit + _FLOAT_NOISE
+
+
 def verdict_on(worst: float | None) -> QuoteVerdict:
     """Return the verdict on the worst difference from any witness, which is None if there is no witness."""
     if worst is None:
         return "single_source"
-    if worst > CONFLICT_ABOVE:
+    if exceeds(worst, CONFLICT_ABOVE):
         return "conflict"
-    return "minor_difference" if worst > CONFIRMED_WITHIN else "confirmed"
+    return "minor_difference" if exceeds(worst, CONFIRMED_WITHIN) else "confirmed"
 
 
 def corroborate(ranked: Sequence[Closes]) -> Finding:
@@ -111,7 +116,7 @@ def _differences(primary: Closes, everyone: Sequence[Closes]) -> dict[date, floa
 
 
 def _above(limit: float, differences: Mapping[date, float]) -> set[date]:
-    return {day for day, difference in differences.items() if difference > limit + _FLOAT_NOISE}
+    return {day for day, difference in differences.items() if difference and exceeds(difference, limit)}
 
 
 def _witnesses(primary: Closes, everyone: Sequence[Closes]) -> list[Closes]:
@@ -124,14 +129,14 @@ def _witnesses(primary: Closes, everyone: Sequence[Closes]) -> list[Closes]:
 
 def _agreement(primary: Closes, everyone: Sequence[Closes], worst: float) -> Verdict:
     witnesses = _witnesses(primary, everyone)
-    verdict = verdict_on(worst - _FLOAT_NOISE if witnesses else None)
+    verdict = verdict_on(worst if witnesses else None)
     has_every_day = any(witness.closes.keys() >= primary.closes.keys() for witness in witnesses)
     return "partly_checked" if verdict == "confirmed" and not has_every_day else verdict
 
 
 def _has_majority(contender: Closes, everyone: Sequence[Closes], day: date) -> bool:
     def agree(one: Closes, other: Closes) -> bool:
-        return _difference(one, other, day) <= CONFLICT_ABOVE + _FLOAT_NOISE
+        return not exceeds(_difference(one, other, day), CONFLICT_ABOVE)
 
     if day not in contender.closes:
         return False

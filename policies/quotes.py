@@ -8,7 +8,7 @@ from ..contracts.instrument import MARKETS, Instrument, market_today, market_zon
 from ..contracts.quotes import Quote, Session, State, Tick
 from .calendar import Calendar
 from .checks import LARGEST, LARGEST_SIZE, SMALLEST
-from .corroboration import CONFLICT_ABOVE, verdict_on
+from .corroboration import CONFLICT_ABOVE, exceeds, verdict_on
 
 MIN_INTERVAL = 3.0  # the mainland exchanges publish no faster
 CLOSED_INTERVAL = 60.0
@@ -85,7 +85,7 @@ def compose(
         and other.last
         and _same_moment(tick, other, calendar)
         # A provider with the same upstream can contradict the price, but cannot confirm it.
-        and (upstreams[name] != upstreams[source] or abs(other.last / tick.last - 1) > CONFLICT_ABOVE)
+        and (upstreams[name] != upstreams[source] or exceeds(abs(other.last / tick.last - 1), CONFLICT_ABOVE))
     }
     last, previous, market = tick.last, tick.previous_close, session(calendar, now)
     worst = max((abs(price / last - 1) for price in witnesses.values() if last), default=None)

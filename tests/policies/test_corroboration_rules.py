@@ -1,4 +1,10 @@
+from datetime import UTC, datetime
+
 import pytest
+from crossquote.contracts.quotes import Tick
+from crossquote.gateway.packaged_calendars import packaged_calendar
+from crossquote.policies.identity import resolve
+from crossquote.policies.quotes import compose
 from support.fixed import bars, closes, fixed, sessions, warned
 
 MID = "2024-09-12"
@@ -103,3 +109,22 @@ def test_disputes_are_capped_worst_first_with_their_true_count(read):
     report = read(fixed("a", bars()), fixed("b", bars(close=lambda day: 101.0 + day.day))).corroboration
     worst = sorted(sessions("2024-08-30", "2024-09-30"), key=lambda day: -day.day)[:10]
     assert ([dispute.date for dispute in report.disputes], report.dispute_count) == (worst, 20)
+
+
+@pytest.mark.parametrize(
+    ("witness", "upstream", "verdict"),
+    [
+        (20.01, "b", "confirmed"),
+        (20.02, "b", "minor_difference"),
+        (20.1, "b", "minor_difference"),
+        (19.9, "b", "minor_difference"),
+        (20.11, "b", "conflict"),
+        (19.9, "a", "single_source"),
+        (19.89, "a", "conflict"),
+    ],
+)
+def test_a_quote_exactly_on_a_threshold_is_judged_as_a_close_is(witness, upstream, verdict):
+    now = datetime(2024, 9, 12, 2, tzinfo=UTC)
+    ticks, upstreams = {"a": Tick(now, 20.0), "b": Tick(now, witness)}, {"a": "a", "b": upstream}
+    instrument = resolve("600519.SH", "market_price")
+    assert compose("600519", instrument, ticks, upstreams, packaged_calendar("CN"), now).verdict == verdict
