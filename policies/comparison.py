@@ -24,9 +24,8 @@ def compare(read: Sequence[tuple[str, Answer | str]], origin: Origin) -> Compari
         a.instrument.symbol for a in answers if a.corroboration and a.corroboration.verdict == "conflict"
     ]
     related = {symbol: own for symbol, own in values.items() if own and symbol not in disputed}
-    shared = _shared_days(related)
     instruments = [_compared(code, answer) for code, answer in read]
-    correlation = _correlation(related, shared)
+    correlation = _correlation(related)
     rows = _rebased(values)
     undrawn = [symbol for symbol in values if symbol not in rows.columns]
     sound = all(one.status == "available" for one in instruments)
@@ -61,10 +60,6 @@ def _values(answer: Answer) -> _Values:
     return {day: value for day, value in values.items() if day not in doubtful}
 
 
-def _shared_days(values: Mapping[str, _Values]) -> list[str]:
-    return sorted(set.intersection(*map(set, values.values()))) if values else []
-
-
 def _compared(code: str, answer: Answer | str) -> Compared:
     if isinstance(answer, str):
         return Compared(code=code, status="bad_request", reason=answer)
@@ -87,7 +82,8 @@ def _compared(code: str, answer: Answer | str) -> Compared:
     )
 
 
-def _correlation(values: Mapping[str, _Values], days: Sequence[str]) -> Correlation | None:
+def _correlation(values: Mapping[str, _Values]) -> Correlation | None:
+    days = sorted(set.intersection(*map(set, values.values()))) if values else []
     if len(values) < 2 or len(days) < _FEWEST_SHARED_DAYS:
         return None
     scores = [_standardized([own[b] / own[a] - 1 for a, b in pairwise(days)]) for own in values.values()]

@@ -89,12 +89,6 @@ def days_in_conflict(one: Closes, other: Closes) -> tuple[int, int]:
     return len(_above(CONFLICT_ABOVE, differences)), len(differences)
 
 
-def holds_against(served: Closes, everyone: Sequence[Closes]) -> bool:
-    """Tell whether a majority bears the served closes out on each day that anyone disputes."""
-    disputed = _above(CONFLICT_ABOVE, _differences(served, everyone))
-    return all(_has_majority(served, everyone, day) for day in disputed)
-
-
 def _difference(one: Closes, other: Closes, day: date) -> float:
     first, second = one.closes[day], other.closes[day]
     distance = abs(first - second)
@@ -193,16 +187,17 @@ def standings(candidates: Sequence[Candidate], query: Query) -> list[Standing]:
 
 
 def still_stands(source: str, older: Sequence[Candidate], newer: Sequence[Candidate], query: Query) -> bool:
-    """Tell whether the closes that `source` gave hold against each vendor's latest ones."""
+    """Tell whether a majority of the vendors' latest closes bears out each that `source` gave."""
     latest = {one.source.name: _closes(one, query) for one in older}
     served = latest[source]
     for one in (_closes(candidate, query) for candidate in newer):
         before = latest.get(one.provider, one)
         latest[one.provider] = replace(one, closes={**before.closes, **one.closes})
-    return holds_against(served, list(latest.values()))
+    everyone = list(latest.values())
+    disputed = _above(CONFLICT_ABOVE, _differences(served, everyone))
+    return all(_has_majority(served, everyone, day) for day in disputed)
 
 
 def _closes(candidate: Candidate, query: Query) -> Closes:
-    return closes_of(
-        candidate, [bar for bar in candidate.series.bars if query.start <= bar.date <= query.end]
-    )
+    bars = [bar for bar in candidate.series.bars if query.start <= bar.date <= query.end]
+    return closes_of(candidate, bars)

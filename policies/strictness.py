@@ -19,13 +19,10 @@ def insist(subject: str, answer: Result) -> None:
         return  # no vendor's list applies, as in a replay, so none has failed
     if answer.status != "available":
         why = getattr(answer, "reason", None) or " ".join(answer.warnings)
-        name, step = (
-            getattr(answer, "name", subject),
-            getattr(answer, "next_step", None) or _READ_WHAT_THERE_IS,
-        )
-        raise StrictError(
-            f"Strict read of {name} refused. The answer is {answer.status}. {why} {step}", answer
-        )
+        name = getattr(answer, "name", subject)
+        step = getattr(answer, "next_step", None) or _READ_WHAT_THERE_IS
+        flaw = f"The answer is {answer.status}. {why}"
+        raise StrictError(f"Strict read of {name} refused. {flaw} {step}", answer)
 
 
 def _flaw(answer: Answer) -> str | None:

@@ -98,7 +98,7 @@ class Snapshot:
     def rows(self, table: str, key: str, columns: str = "*") -> list[tuple[Any, ...]]:
         """Return the rows of one symbol or dataset, which each table names in its first column."""
         first = next(iter(ALL_TABLES[table]))
-        return self._select(f"SELECT {columns} FROM {self.table(table)} WHERE {first} = ?", key)
+        return self.select(f"SELECT {columns} FROM {self.table(table)} WHERE {first} = ?", key)
 
     def instrument(self, symbol: str) -> Instrument | None:
         fields = list(Instrument.model_fields)
@@ -107,7 +107,7 @@ class Snapshot:
 
     def listed_after(self, day: date) -> set[str]:
         """Return the symbols that are known to have been listed only after this day."""
-        found = self._select(f"SELECT symbol FROM {self.table('instruments')} WHERE listed > ?", day)
+        found = self.select(f"SELECT symbol FROM {self.table('instruments')} WHERE listed > ?", day)
         return {symbol for (symbol,) in found}
 
     def reading(self, symbol: str, *, reranked: bool = True) -> Reading | None:
@@ -134,9 +134,9 @@ class Snapshot:
 
         return replace(reading, candidates=tuple(map(with_bars, reading.candidates)))
 
-    def _select(self, query: str, parameter: object) -> list[tuple[Any, ...]]:
+    def select(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
         with self._database.cursor() as cursor:
-            return cursor.execute(query, [parameter]).fetchall()
+            return cursor.execute(query, parameters).fetchall()
 
     @cached_property
     def _database(self) -> "DuckDBPyConnection":

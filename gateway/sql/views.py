@@ -9,7 +9,7 @@ from ...contracts.errors import RequestError
 from ...policies import messages
 from ...policies.adjustment import ADJUSTED_COLUMNS, ADJUSTED_DIGITS
 from ...policies.as_of import end_of
-from ..snapshots.database import connect, name_in_sql, text_in_sql
+from ..snapshots.database import name_in_sql, text_in_sql
 from ..snapshots.replay import replayed
 from ..snapshots.snapshot import Snapshot
 from ..snapshots.symbol_rows import request_for
@@ -57,10 +57,8 @@ class Views:
         """Return the day of the newest version in `fundamentals` that hides an earlier one."""
         if "fundamentals" not in self._wanted or not self._snapshot.has("fundamentals"):
             return None
-        with connect() as database:
-            query = f"SELECT max(superseded)::VARCHAR FROM ({self._lifetimes()})"
-            day: str | None = database.execute(query).fetchall()[0][0]
-        return day
+        [(day,)] = self._snapshot.select(f"SELECT max(superseded) FROM ({self._lifetimes()})")
+        return str(day) if day else None
 
     def warnings(self) -> list[str]:
         snapshot, found = self._snapshot, []
