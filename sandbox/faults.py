@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, get_args
 
-from .rows import Row
-
 FaultKind = Literal[
     "slow",  # answers after `seconds`
     "silent",  # never answers
@@ -50,24 +48,3 @@ class Fault:
 
 def has(faults: Iterable[Fault], kind: FaultKind) -> bool:
     return any(fault.kind == kind for fault in faults)
-
-
-def distort(rows: list[Row], faults: Iterable[Fault]) -> list[Row]:
-    for fault in faults:
-        if fault.kind == "empty":
-            rows = []
-        elif fault.kind == "truncated":
-            rows = rows[max(0, len(rows) - fault.keep) :]
-        elif fault.kind == "gap":
-            rows = [row for row in rows if row.bar.date not in fault.days]
-        elif fault.kind == "wrong_values":
-            rows = [
-                _scaled(row, fault.factor) if not fault.days or row.bar.date in fault.days else row
-                for row in rows
-            ]
-    return rows
-
-
-def _scaled(row: Row, factor: float) -> Row:
-    bar = row.bar.repriced(lambda price: price * factor)
-    return row._replace(bar=bar._replace(amount=bar.amount and bar.amount * factor))

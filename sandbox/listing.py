@@ -1,14 +1,41 @@
-"""An instrument and its true history, before any vendor's quirks."""
+"""An instrument with its exchange and its true history, before any vendor's quirks."""
 
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
-
-from .exchanges import exchange_of
+from zoneinfo import ZoneInfo
 
 Kind = Literal["stock", "index", "etf", "fund", "money_fund"]
 _B_SHARES = {("SH", "90"): "USD", ("SZ", "20"): "HKD"}
+
+
+class Exchange(NamedTuple):
+    market: str
+    zone: ZoneInfo
+    opens: dt.time
+    closes: dt.time
+    currency: str
+
+    def today(self, now: dt.datetime) -> dt.date:
+        return now.astimezone(self.zone).date()
+
+    def last_day_past(self, hour: dt.time, now: dt.datetime) -> dt.date:
+        """Return the latest calendar day on which the local clock has reached `hour`."""
+        local = now.astimezone(self.zone)
+        return local.date() - dt.timedelta(days=local.time() < hour)
+
+    def timestamp(self, day: dt.date, hour: dt.time) -> int:
+        return int(dt.datetime.combine(day, hour, self.zone).timestamp())
+
+
+CHINA = Exchange("CN", ZoneInfo("Asia/Shanghai"), dt.time(9, 30), dt.time(15), "CNY")
+HONG_KONG = Exchange("HK", ZoneInfo("Asia/Hong_Kong"), dt.time(9, 30), dt.time(16), "HKD")
+NEW_YORK = Exchange("US", ZoneInfo("America/New_York"), dt.time(9, 30), dt.time(16), "USD")
+
+
+def exchange_of(symbol: str) -> Exchange:
+    return {"HK": HONG_KONG, "US": NEW_YORK}.get(symbol.rpartition(".")[2], CHINA)
 
 
 class Bar(NamedTuple):
@@ -92,3 +119,8 @@ class Listing:
 
     def is_delisted_by(self, day: dt.date) -> bool:
         return self.delisted is not None and self.delisted <= day
+
+
+def symbol_of(key: str) -> str:
+    """Return the symbol for a code with its exchange in front, such as sh600519."""
+    return f"{key[2:]}.{key[:2].upper()}"

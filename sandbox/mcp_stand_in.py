@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 from uuid import uuid4
 
 from .http_stand_in import JSON, HttpStandIn, Request, Response, compact_json, html_page, json_response
-from .keys import MADE_UP_KEYS
 from .market import Market
+from .stand_in import MADE_UP_KEYS
 
 SSE = "text/event-stream"
 _OPERATIONS = {"initialize": "initialize", "tools/list": "list_tools"}

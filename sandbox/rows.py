@@ -1,14 +1,16 @@
-"""Cuts a listing into the daily rows that vendors build their replies from."""
+"""Cuts a listing into the daily rows, quotes and NAVs that vendors build their replies from."""
 
 from bisect import bisect_left, bisect_right
-from datetime import date, datetime
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time
 from operator import attrgetter
 from typing import NamedTuple
 
-from .exchanges import exchange_of
-from .listing import Bar, Event, Listing
+from .faults import Fault
+from .listing import CHINA, Bar, Event, Listing, exchange_of
 
 _DATE = attrgetter("date")
+_NAVS_PUBLISHED_AT = time(21)
 
 
 class Row(NamedTuple):
@@ -76,3 +78,73 @@ def _unfinished(bar: Bar, decimals: int) -> Bar:
         volume=bar.volume and bar.volume // 200 * 100,
         amount=bar.amount and bar.amount // 2,
     )
+
+
+def distort(rows: list[Row], faults: Iterable[Fault]) -> list[Row]:
+    for fault in faults:
+        if fault.kind == "empty":
+            rows = []
+        elif fault.kind == "truncated":
+            rows = rows[max(0, len(rows) - fault.keep) :]
+        elif fault.kind == "gap":
+            rows = [row for row in rows if row.bar.date not in fault.days]
+        elif fault.kind == "wrong_values":
+            rows = [
+                _scaled(row, fault.factor) if not fault.days or row.bar.date in fault.days else row
+                for row in rows
+            ]
+    return rows
+
+
+def _scaled(row: Row, factor: float) -> Row:
+    bar = row.bar.repriced(lambda price: price * factor)
+    return row._replace(bar=bar._replace(amount=bar.amount and bar.amount * factor))
+
+
+class Quoted(NamedTuple):
+    """What a vendor of latest quotes knows of a listing at one moment."""
+
+    bar: Bar  # without trades, all but the close is 0
+    previous_close: float
+    time: datetime
+    mark: str = ""  # S if suspended, D if delisted
+
+
+def quoted(listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Quoted | None:
+    latest = latest_row(listing, now) if listing else None
+    if not listing or not latest or not (rows := distort([latest], faults)):
+        return None
+    exchange, row = exchange_of(listing.symbol), rows[0]
+    local, opened = now.astimezone(exchange.zone), exchange.last_day_past(exchange.opens, now)
+    suspended = any(row.bar.date < day <= opened for day in listing.suspended)
+    if mark := "D" if listing.is_delisted_by(local.date()) else "S" if suspended else "":
+        return Quoted(Bar(local.date(), 0, 0, 0, row.bar.close, 0, 0), row.bar.close, local, mark)
+    closed = datetime.combine(row.bar.date, exchange.closes, exchange.zone)
+    return Quoted(row.bar, row.reference or 0, min(closed, local))
+
+
+class Nav(NamedTuple):
+    row: Row
+    cumulative: float  # what one original unit has become, plus the cash that it has been paid
+
+
+def published_navs(
+    listing: Listing | None,
+    faults: Sequence[Fault],
+    now: datetime,
+    start: date = date.min,
+    end: date = date.max,
+) -> list[Nav]:
+    """Return the NAVs that are public at `now`, newest first."""
+    if listing is None:
+        return []
+    rows = rows_between(listing, start, min(end, CHINA.last_day_past(_NAVS_PUBLISHED_AT, now)))
+    pending = sorted(listing.events, key=_DATE, reverse=True)
+    units, paid, navs = 1.0, 0.0, []
+    for row in distort(rows, faults):
+        while pending and pending[-1].date <= row.bar.date:
+            event = pending.pop()
+            paid += units * event.cash
+            units *= event.split
+        navs.append(Nav(row, round(row.bar.close * units + paid, 4)))
+    return navs[::-1]

@@ -10,12 +10,17 @@ from email.message import Message
 from socket import socket
 from typing import ClassVar, NamedTuple, Protocol
 
-from .exchanges import exchange_of
 from .faults import Fault, has
-from .listing import Listing
-from .made_up import neighbour_of
-from .market import Market
+from .listing import Listing, exchange_of
+from .market import Market, neighbour_of
 from .port import HOST, Port
+
+# The stand-ins accept these keys. A sandbox never sees the user's own.
+MADE_UP_KEYS = {
+    "TUSHARE_TOKEN": "made-up-tushare-token",
+    "WESTOCK_TOKEN": "made-up-westock-token",
+    "WIND_API_KEY": "made-up-wind-key",
+}
 
 
 class Seen(NamedTuple):

@@ -9,13 +9,10 @@ from functools import partial
 from socket import socket
 from weakref import WeakSet
 
-from ..exchanges import CHINA
-from ..faults import CONTENT_FAULTS, ROW_FAULTS, Fault, distort, has
-from ..listing import Listing
-from ..made_up import DELISTED
-from ..market import Market
-from ..names import INDICES, STOCKS
-from ..rows import Row, percent_change, rows_between
+from ..faults import CONTENT_FAULTS, ROW_FAULTS, Fault, has
+from ..listing import CHINA, Listing
+from ..market import DELISTED, INDICES, STOCKS, Market
+from ..rows import Row, distort, percent_change, rows_between
 from ..stand_in import Seen, StandIn
 from . import datasets, statements
 from .baostock_frames import SEPARATOR, Frame, baostock_code, decode_request, error_frame

@@ -2,7 +2,7 @@
 
 from ..faults import has
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
-from ..names import STOCKS
+from ..market import STOCKS
 
 
 class Cninfo(HttpStandIn):

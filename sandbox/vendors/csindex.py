@@ -3,11 +3,9 @@
 from datetime import date
 from decimal import Decimal
 
-from ..exchanges import CHINA
-from ..faults import distort
 from ..http_stand_in import HttpStandIn, Request, Response, compact_json
-from ..listing import Listing
-from ..rows import Row, percent_change, rows_between
+from ..listing import CHINA, Listing
+from ..rows import Row, distort, percent_change, rows_between
 
 _YI = 1e8  # 亿, the unit of tradingValue
 

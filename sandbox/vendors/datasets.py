@@ -5,9 +5,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time, timedelta
 
-from ..exchanges import CHINA
-from ..listing import Listing
-from ..names import STOCKS
+from ..listing import CHINA, Listing
+from ..market import STOCKS
 from ..rows import Row, rows_between
 from .baostock_frames import baostock_code
 from .made_up_tables import Asked, BaostockTable, Record, TushareTable

@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from datetime import date, datetime, time
 
-from ..exchanges import CHINA
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, compact_json, html_page, json_response
-from ..listing import Event, Listing
-from ..names import FUNDS
-from ..rows import Row
-from .fund_navs import Nav, published_navs
+from ..listing import CHINA, Event, Listing
+from ..market import FUNDS
+from ..rows import Nav, Row, published_navs
 
 _SCRIPT = re.compile(r"/pingzhongdata/(\w+)\.js")
 _NOT_FOUND = "/notfound.html"

@@ -4,8 +4,7 @@ from datetime import date
 from math import ceil
 
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
-from ..rows import percent_change
-from .fund_navs import published_navs
+from ..rows import percent_change, published_navs
 
 
 class Huatai(HttpStandIn):

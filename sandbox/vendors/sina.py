@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ..faults import Fault
 from ..http_stand_in import TEXT, HttpStandIn, Request, Response
-from .quoted import quoted, symbol_of
+from ..listing import symbol_of
+from ..rows import quoted
 
 _PATH = "/list="
 

@@ -3,7 +3,7 @@
 from math import ceil
 
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
-from .fund_navs import published_navs
+from ..rows import published_navs
 
 
 class Southern(HttpStandIn):

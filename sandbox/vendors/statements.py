@@ -5,7 +5,7 @@ from datetime import date
 from functools import partial
 from zlib import crc32
 
-from ..exchanges import CHINA
+from ..listing import CHINA
 from .made_up_tables import Asked, BaostockTable, Record, TushareTable
 
 # This company lowers its figures for a year by a fifth.

@@ -4,12 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
-from ..exchanges import CHINA, exchange_of
-from ..faults import Fault, distort, has
+from ..faults import Fault, has
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
-from ..listing import Event, Listing
-from ..rows import Row, live_rows
-from .quoted import quoted, symbol_of
+from ..listing import CHINA, Event, Listing, exchange_of, symbol_of
+from ..rows import Row, distort, live_rows, quoted
 
 _QUOTE_PATH = "/q="
 _AS_TRADED = "/appstock/app/kline/kline"

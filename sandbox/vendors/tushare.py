@@ -6,16 +6,13 @@ from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
-from ..exchanges import CHINA, exchange_of
-from ..faults import Fault, distort, has
+from ..faults import Fault, has
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
-from ..keys import MADE_UP_KEYS
-from ..listing import Listing
-from ..made_up import DELISTED
-from ..names import STOCKS
-from ..rows import Row, percent_change, rows_between
+from ..listing import CHINA, Listing, exchange_of
+from ..market import DELISTED, STOCKS
+from ..rows import Row, distort, percent_change, published_navs, rows_between
+from ..stand_in import MADE_UP_KEYS
 from . import datasets, statements
-from .fund_navs import published_navs
 from .made_up_tables import Asked, Record
 
 _Record = dict[str, object]

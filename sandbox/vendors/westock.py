@@ -7,12 +7,11 @@ from email.message import Message
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
-from ..faults import distort
 from ..http_stand_in import TEXT, Request, Response, compact_json, json_response
-from ..keys import MADE_UP_KEYS
 from ..listing import Bar, Event, Listing
 from ..mcp_stand_in import McpStandIn, text_result
-from ..rows import live_rows
+from ..rows import distort, live_rows
+from ..stand_in import MADE_UP_KEYS
 
 _ROOT = "/cgi/cgi-bin/openai/mcp"
 _MAX_ROWS = 250

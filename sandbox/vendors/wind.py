@@ -5,12 +5,10 @@ from datetime import date, datetime, time
 from math import prod
 from typing import Any, ClassVar
 
-from ..exchanges import exchange_of
-from ..faults import distort
 from ..http_stand_in import Request, Response, compact_json
-from ..listing import Listing
+from ..listing import Listing, exchange_of
 from ..mcp_stand_in import McpStandIn, text_result
-from ..rows import Row, live_rows
+from ..rows import Row, distort, live_rows
 
 _COLUMNS = ("TIME", "OPEN", "MATCH", "HIGH", "LOW", "TURNOVER", "VOLUME", "CHANGEHANDRATE", "AVPRICE")
 _TOOLS = {"stock": "get_stock_kline", "index": "get_index_kline", "etf": "get_fund_kline"}

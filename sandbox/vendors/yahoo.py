@@ -6,11 +6,9 @@ from datetime import date, datetime, timedelta
 from fractions import Fraction
 from math import prod
 
-from ..exchanges import Exchange, exchange_of
-from ..faults import distort
 from ..http_stand_in import TEXT, HttpStandIn, Request, Response, html_page, json_response
-from ..listing import Event, Listing
-from ..rows import Row, latest_row, live_rows, rows_between
+from ..listing import Event, Exchange, Listing, exchange_of
+from ..rows import Row, distort, latest_row, live_rows, rows_between
 
 _CHART = "/v8/finance/chart/"
 _SESSION_PATHS = {

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import pytest
 from crossquote.gateway import PanelWarning, RequestError
-from crossquote.sandbox import Fault
-from crossquote.sandbox.keys import MADE_UP_KEYS
+from crossquote.sandbox import MADE_UP_KEYS, Fault
 from support.command import crossquote
 from support.samples import SAMPLES, needs_samples
 
