@@ -33,7 +33,7 @@ class McpStandIn(HttpStandIn):
         self._sessions: set[str] = set()
 
     @abstractmethod
-    def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+    def symbol_of(self, arguments: Mapping[str, Any]) -> str | None:
         """Return the symbol that a call asks for, as the sandbox spells it."""
 
     @abstractmethod
@@ -55,7 +55,7 @@ class McpStandIn(HttpStandIn):
         if request.path not in self.tools or "method" not in message:
             return "other", None
         if message["method"] == "tools/call":
-            return self.data_operations[0], self.symbol_of(*_tool_call(message))
+            return "history", self.symbol_of(_tool_call(message)[1])
         return _OPERATIONS.get(message["method"], "other") if "id" in message else "notification", None
 
     def answer_other(self, request: Request) -> Response:

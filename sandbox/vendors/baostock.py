@@ -1,6 +1,5 @@
-"""BaoStock's TCP service: login, daily bars, adjustment factors, basics and the calendar."""
+"""BaoStock's TCP service: login, bars, basics and the calendar."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
@@ -10,6 +9,7 @@ from socket import socket
 from weakref import WeakSet
 
 from ..faults import CONTENT_FAULTS, ROW_FAULTS, Fault, has
+from ..http_stand_in import compact_json
 from ..listing import CHINA, Listing
 from ..market import DELISTED, INDICES, STOCKS, Market
 from ..rows import Row, distort, percent_change, rows_between
@@ -19,7 +19,6 @@ from .baostock_frames import SEPARATOR, Frame, baostock_code, decode_request, er
 from .made_up_tables import Asked, BaostockTable
 
 _BARS_LOADED_AT = time(17, 30)
-_FACTORS_LOADED_AT = time(18)
 _FIRST_DAY = {"index": date(2006, 1, 1), "etf": date(2026, 1, 5)}
 _OPERATIONS = {"00": "login", "02": "logout", "15": "factors", "33": "calendar", "45": "basic", "95": "bars"}
 _TABLES = datasets.BAOSTOCK_TABLES | statements.BAOSTOCK_TABLES
@@ -100,7 +99,7 @@ class BaoStock(StandIn):
 
     def _answer(self, connection: socket, request: Frame, seen: Seen, faults: Sequence[Fault]) -> Frame:
         now = self.clock()
-        if seen.operation == "other":
+        if seen.operation in ("other", "factors"):  # no provider should ask for the table of factors
             return _BAD_TYPE
         if seen.operation in self.session_operations:
             (self.logged_in.add if seen.operation == "login" else self.logged_in.discard)(connection)
@@ -118,7 +117,7 @@ class BaoStock(StandIn):
                 return _names(request)
             if seen.symbol is None or seen.symbol.endswith(".BJ"):
                 return _BAD_CODE
-            query = {"factors": _factors, "basic": _basic}.get(seen.operation, _bars)
+            query = _basic if seen.operation == "basic" else _bars
             return query(request, self.look_up(seen.symbol, faults, now), now, faults)
         except ValueError:
             return _BAD_ARGUMENTS
@@ -146,13 +145,14 @@ def _page_of(request: Frame) -> slice:
 
 
 def _records_reply(request: Frame, records: list[list[str]], *trailer: str) -> Frame:
-    slot = json.dumps({"record": records}, ensure_ascii=False, separators=(",", ":")) if records else ""
+    slot = compact_json({"record": records}) if records else ""
     return _success(request, *request.fields[:4], slot, *trailer)
 
 
 def _table(request: Frame, table: BaostockTable, asked: Asked, faults: Sequence[Fault]) -> Frame:
     columns, found = table.columns.split(), [] if has(faults, "empty") else table.records(asked)
-    records = [["" if one.get(name) is None else str(one[name]) for name in columns] for one in found]
+    code = {"code": asked.params.get("code", "")}
+    records = [[str({**code, **one}.get(name, "")) for name in columns] for one in found]
     return _records_reply(request, records[_page_of(request)], *request.fields[4:], ",".join(columns))
 
 
@@ -180,27 +180,6 @@ def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequen
         records = [[_BAR_FIELDS[name](listing, row) for name in names] for row in rows]
         code = baostock_code(listing.symbol)
     return _records_reply(request, records, code, fields, start, end, frequency, adjustflag)
-
-
-def _factors(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:
-    code, start, end = request.fields[4:]
-    first, last = date.fromisoformat(start), date.fromisoformat(end)
-    records = []
-    if listing and listing.kind == "stock":
-        code = baostock_code(listing.symbol)
-        rows = rows_between(listing, date.min, CHINA.last_day_past(_FACTORS_LOADED_AT, now), fillers=True)
-        steps = rows[:1] + [row for row in rows if row.events]
-        backward, latest = {}, 1.0
-        for row in steps:
-            if row.previous_close and row.reference:
-                latest *= row.previous_close / row.reference
-            backward[row.bar.date] = latest
-        for row in distort([row for row in steps if first <= row.bar.date <= last], faults):
-            factor = backward[row.bar.date]
-            day = row.bar.date if row.events else listing.listed
-            records.append([code, str(day), f"{factor / latest:.6f}", f"{factor:.6f}", f"{factor:.6f}"])
-    names = "code,dividOperateDate,foreAdjustFactor,backAdjustFactor,adjustFactor"
-    return _records_reply(request, records[_page_of(request)], code, start, end, names)
 
 
 def _basic(request: Frame, listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Frame:

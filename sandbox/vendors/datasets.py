@@ -38,8 +38,7 @@ def _sessions(asked: Asked) -> list[date]:
 def _daily(make: Callable[[Row], Record]) -> Callable[[Asked], list[Record]]:
     def records(asked: Asked) -> list[Record]:
         rows = rows_between(asked.listing, *_span(asked)) if asked.listing else []
-        code = asked.params.get("ts_code")
-        return [{"ts_code": code, "trade_date": f"{row.bar.date:%Y%m%d}", **make(row)} for row in rows[::-1]]
+        return [{"trade_date": row.bar.date, **make(row)} for row in rows[::-1]]
 
     return records
 
@@ -85,8 +84,7 @@ def minute_bars(
 
 def _minutes(asked: Asked) -> list[Record]:
     bars = minute_bars(asked.listing, *_span(asked), int(asked.params["freq"].removesuffix("min")))
-    code = asked.params["ts_code"]
-    return [{"ts_code": code, "trade_time": str(end), **bar} for end, bar in reversed(list(bars))]
+    return [{"trade_time": str(end), **bar} for end, bar in reversed(list(bars))]
 
 
 def _yearly(month: int, day: int, make: Callable[[date], Record]) -> Callable[[Asked], list[Record]]:
@@ -94,92 +92,60 @@ def _yearly(month: int, day: int, make: Callable[[date], Record]) -> Callable[[A
         (first, last), params = _span(asked), asked.params
         years = [int(params["year"])] if "year" in params else range(last.year, first.year - 1, -1)
         days = [date(year, month, day) for year in years] if asked.listing else []
-        codes = {"ts_code": params.get("ts_code"), "code": params.get("code")}
-        return [{**codes, **make(one)} for one in days if first <= one <= last]
+        return [make(one) for one in days if first <= one <= last]
 
     return records
 
 
 def _announced(day: date) -> dict[str, object]:
-    return {"ann_date": f"{day:%Y%m%d}", "end_date": f"{day.year - 1}1231"}
+    return {"ann_date": day, "end_date": date(day.year - 1, 12, 31)}
 
 
-def _dividends(asked: Asked) -> list[Record]:
-    records: list[Record] = []
+def _dividends(asked: Asked) -> Iterator[Record]:
     for event in asked.listing.events if asked.listing else ():
         day, final = event.date, event.date - timedelta(days=7)
-        if (
-            event.cash
-            and final <= _span(asked)[1]
-            and asked.params.get("year", str(day.year)) == str(day.year)
-        ):
-            records.append({
-                "ts_code": asked.params.get("ts_code"), **_announced(day - timedelta(days=60)),
-                "div_proc": "实施",
-                "cash_div_tax": event.cash, "ex_date": f"{day:%Y%m%d}", "imp_ann_date": f"{final:%Y%m%d}",
-                "code": asked.params.get("code"), "dividPlanDate": final, "dividOperateDate": day,
-                "dividCashPsBeforeTax": event.cash,
-            })  # fmt: skip
-    return records
+        is_in_year = asked.params.get("year", str(day.year)) == str(day.year)
+        if event.cash and final <= _span(asked)[1] and is_in_year:
+            tushare = {"div_proc": "实施", "cash_div_tax": event.cash, "ex_date": day, "imp_ann_date": final}
+            baostock = {"dividPlanDate": final, "dividOperateDate": day, "dividCashPsBeforeTax": event.cash}
+            yield {**_announced(day - timedelta(days=60)), **tushare, **baostock}
 
 
 def _fixed(record: Record) -> TushareTable:
-    return TushareTable(
-        " ".join(["ts_code", *record]), lambda asked: [{"ts_code": asked.params.get("ts_code"), **record}]
-    )
+    return TushareTable(" ".join(["ts_code", *record]), lambda _: [record])
 
 
-def _members(asked: Asked) -> list[Record]:
-    records: list[Record] = []
+def _members(asked: Asked) -> Iterator[Record]:
     for symbol, name, _ in STOCKS:
         industry = "801780.SI" if "银行" in name else "801120.SI"
         record = {"ts_code": symbol, "code": baostock_code(symbol), "l1_code": industry}
         if all(asked.params.get(key) in (value, None, "") for key, value in record.items()):
             label = _INDUSTRIES[industry]
             names = {"name": name, "code_name": name, "l1_name": label, "industry": label}
-            records.append({**record, **names, "in_date": "20100104", "is_new": "Y"})
-    return records
+            yield {**record, **names, "in_date": "20100104", "is_new": "Y"}
 
 
 def _top_list(asked: Asked) -> list[Record]:
     code = asked.params.get("ts_code", STOCKS[0][0])
     listed = {"ts_code": code, "l_buy": 3e8, "l_sell": 1e8, "net_amount": 2e8, "reason": "made up"}
-    return [{"trade_date": f"{day:%Y%m%d}", **listed} for day in _sessions(asked)]
+    return [{"trade_date": day, **listed} for day in _sessions(asked)]
 
 
-def _weights(asked: Asked) -> list[Record]:
-    days = [
-        day
-        for day in _sessions(asked)
-        if (day + timedelta(days=3 if day.weekday() == 4 else 1)).day < day.day
-    ]
-    return [
-        {
-            "index_code": asked.params["index_code"],
-            "con_code": symbol,
-            "trade_date": f"{day:%Y%m%d}",
-            "weight": 25.0,
-        }
-        for day in days
-        for symbol, *_ in STOCKS[:4]
-    ]
+def _weights(asked: Asked) -> Iterator[Record]:
+    for day in _sessions(asked):
+        next_weekday = day + timedelta(days=3 if day.weekday() == 4 else 1)
+        if next_weekday.month != day.month:
+            yield from ({"con_code": symbol, "trade_date": day, "weight": 25.0} for symbol, *_ in STOCKS[:4])
 
 
 def _fund_shares(asked: Asked) -> list[Record]:
-    return [
-        {
-            "ts_code": asked.params["ts_code"],
-            "trade_date": f"{day:%Y%m%d}",
-            "fd_share": _wave("fd", day, 9e5, 1e5),
-        }
-        for day in _sessions(asked)
-    ]
+    return [{"trade_date": day, "fd_share": _wave("fd", day, 9e5, 1e5)} for day in _sessions(asked)]
 
 
 def _holdings(asked: Asked) -> list[Record]:
     first, last = _span(asked)
     ends = [date(year, 12, 31) for year in range(first.year, last.year + 1)]
-    held = {"ts_code": asked.params["ts_code"], "symbol": STOCKS[0][0], "mkv": 5e8, "amount": 3e5}
+    held = {"symbol": STOCKS[0][0], "mkv": 5e8, "amount": 3e5}
     today = CHINA.today(asked.now)
     public = [day for end in ends if end <= last and (day := end + timedelta(days=22)) <= today]
     return [{**held, **_announced(day)} for day in public]
@@ -227,9 +193,7 @@ def _money_supply(asked: Asked) -> list[Record]:
 
 def _rates(levels: dict[str, float], days: range) -> TushareTable:
     def records(asked: Asked) -> list[Record]:
-        return [
-            {"date": f"{day:%Y%m%d}", **_near(levels, day)} for day in _sessions(asked) if day.day in days
-        ]
+        return [{"date": day, **_near(levels, day)} for day in _sessions(asked) if day.day in days]
 
     return TushareTable(" ".join(["date", *levels]), records)
 

@@ -1,12 +1,13 @@
 """How a module gives the Tushare and BaoStock stand-ins a made-up table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from ..listing import Listing
 from ..market import Market
 
+# The stand-in spells each date in its vendor's way, and fills in the code that was asked for.
 Record = Mapping[str, object]
 
 
@@ -21,7 +22,7 @@ class Asked:
 @dataclass(frozen=True)
 class TushareTable:
     columns: str  # the usual ones, with spaces between; one that a record lacks is null
-    records: Callable[[Asked], Sequence[Record]]
+    records: Callable[[Asked], Iterable[Record]]
     cap: int = 2000
     on_request: str = ""  # columns that come only when named
 
@@ -30,4 +31,4 @@ class TushareTable:
 class BaostockTable:
     arguments: str  # in their order on the wire, with spaces between
     columns: str  # one that a record lacks is blank
-    records: Callable[[Asked], Sequence[Record]]
+    records: Callable[[Asked], Iterable[Record]]

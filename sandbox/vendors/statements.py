@@ -59,31 +59,26 @@ def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
                 yield period, announced, whole * period.month / 12, restated
 
 
-def _statement(multiples: dict[str, float], asked: Asked) -> list[Record]:
-    records: list[Record] = []
+def _statement(multiples: dict[str, float], asked: Asked) -> Iterator[Record]:
     for period, announced, revenue, restated in _reports(asked):
         versions = [("1", "0", announced, revenue)]
         if restated:
             versions = [("1", "1", RESTATED_ON, revenue * 0.8), ("5", "0", announced, revenue)]
         for kind, flag, actually, amount in versions:
             base = amount * 12 / period.month if multiples is _BALANCE else amount
-            days = (f"{day:%Y%m%d}" for day in (announced, actually, period))
+            days = (announced, actually, period)
             head = (asked.params["ts_code"], *days, kind, "1", str(period.month // 3), flag)
             figures = {name: round(base * multiple, 2) for name, multiple in multiples.items()}
             if kind == asked.params.get("report_type", "1"):
-                records.append(
-                    {**dict(zip(_DATED.split(), head, strict=True)), **figures, "total_share": _SHARES}
-                )
-    return records
+                yield {**dict(zip(_DATED.split(), head, strict=True)), **figures, "total_share": _SHARES}
 
 
 def _indicators(asked: Asked) -> list[Record]:
     """A restated row carries the first announcement's date."""
     return [
         {
-            "ts_code": asked.params["ts_code"],
-            "ann_date": f"{announced:%Y%m%d}",
-            "end_date": f"{period:%Y%m%d}",
+            "ann_date": announced,
+            "end_date": period,
             "eps": round(amount * 0.19 / _SHARES, 2),
             "bps": round(amount * 12 / period.month * 1.7 / _SHARES, 2),
             "ocfps": round(amount * 0.22 / _SHARES, 2),
@@ -106,7 +101,6 @@ def _profit(asked: Asked) -> list[Record]:
     """BaoStock gives only the newest figures, under the first announcement's date."""
     return [
         {
-            "code": asked.params["code"],
             "pubDate": announced,
             "statDate": period,
             "roeAvg": f"{0.19 / 1.7 * period.month / 12:.6f}",

@@ -84,7 +84,7 @@ class Tushare(HttpStandIn):
             cap = table.cap
             columns = f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
             asked = Asked(params, request.listing, self.market, self.clock())
-            records = [] if has(request.faults, "empty") else table.records(asked)
+            records = [] if has(request.faults, "empty") else list(table.records(asked))
         else:
             cap, _, usual = _APIS[api]
             columns = ["exchange" if api == "trade_cal" else "ts_code", *usual.split()]
@@ -93,7 +93,8 @@ class Tushare(HttpStandIn):
             columns = [column for column in columns if column in body["fields"].split(",")]
         offset = int(params.get("offset", 0))
         page = records[offset : offset + min(cap, int(params.get("limit", cap)))]
-        items = [[record.get(column) for column in columns] for record in page]
+        codes = {name: params.get(name) for name in ("ts_code", "index_code")}
+        items = [[_cell(record.get(column, codes.get(column))) for column in columns] for record in page]
         # No recording has `has_more` true, so a client must manage without it.
         data = {"fields": columns, "items": items, "has_more": False, "count": -1}
         return json_response({"request_id": "made-up", "code": 0, "data": data, "msg": ""})
@@ -124,9 +125,10 @@ class Tushare(HttpStandIn):
             navs = published_navs(listing, faults, now, start, end)
             records = [_nav(row, cumulative, factor(row.bar.date)) for row, cumulative in navs]
         elif "adj" in api:
-            loaded = exchange.last_day_past(_FACTORS_LOADED_AT if exchange is CHINA else _BARS_LOADED_AT, now)
-            rows = rows_between(listing, start, min(end, loaded), fillers=exchange is CHINA)
-            records = _factors(listing, distort(rows, faults)[::-1], loaded)
+            factor, loaded = _factor_on(listing), CHINA.last_day_past(_FACTORS_LOADED_AT, now)
+            rows = rows_between(listing, start, min(end, loaded), fillers=True)
+            days = [row.bar.date for row in distort(rows, faults)[::-1]]
+            records = [{"trade_date": day, "adj_factor": round(factor(day), 3)} for day in days]
         else:
             rows = rows_between(listing, start, min(end, exchange.last_day_past(_BARS_LOADED_AT, now)))
             records = [_bar(row, in_lots=exchange is CHINA) for row in distort(rows, faults)[::-1]]
@@ -135,14 +137,16 @@ class Tushare(HttpStandIn):
     def _calendar(self, start: date, end: date) -> list[_Record]:
         sessions = set(self.market.sessions["CN"])
         days = (end - timedelta(days=back) for back in range((end - start).days + 1))
-        return [
-            {"exchange": "SSE", "cal_date": f"{day:%Y%m%d}", "is_open": int(day in sessions)} for day in days
-        ]
+        return [{"exchange": "SSE", "cal_date": day, "is_open": int(day in sessions)} for day in days]
 
 
 def _body(request: Request) -> dict[str, Any]:
     body = request.json
     return body if isinstance(body.get("params", {}), dict) else {}
+
+
+def _cell(value: object) -> object:
+    return f"{value:%Y%m%d}" if isinstance(value, date) else value
 
 
 def _error(code: int, message: str) -> Response:
@@ -159,7 +163,7 @@ def _code(listing: Listing) -> str:
 def _bar(row: Row, *, in_lots: bool) -> _Record:
     bar, percent = row.bar, round(percent_change(row) or 0, 4)
     return {
-        "trade_date": f"{bar.date:%Y%m%d}",
+        "trade_date": bar.date,
         **bar.prices,
         "pre_close": row.reference,
         "change": row.reference and round(bar.close - row.reference, 4),
@@ -181,20 +185,10 @@ def _factor_on(listing: Listing) -> Callable[[date], float]:
     return lambda day: next(factor for since, factor in reversed(steps) if since <= day)
 
 
-def _factors(listing: Listing, rows: list[Row], newest: date) -> list[_Record]:
-    """Mainland factors are backward, with three decimals. Others are forward, with four."""
-    factor = _factor_on(listing)
-    base, decimals = (1.0, 3) if exchange_of(listing.symbol) is CHINA else (factor(newest), 4)
-    return [
-        {"trade_date": f"{row.bar.date:%Y%m%d}", "adj_factor": round(factor(row.bar.date) / base, decimals)}
-        for row in rows
-    ]
-
-
 def _nav(row: Row, cumulative: float, factor: float) -> _Record:
     return {
-        "ann_date": f"{row.bar.date + timedelta(days=1):%Y%m%d}",
-        "nav_date": f"{row.bar.date:%Y%m%d}",
+        "ann_date": row.bar.date + timedelta(days=1),
+        "nav_date": row.bar.date,
         "unit_nav": row.bar.close,
         "accum_nav": cumulative,
         "adj_nav": round(row.bar.close * factor, 4),
@@ -202,9 +196,7 @@ def _nav(row: Row, cumulative: float, factor: float) -> _Record:
 
 
 def _payouts(listing: Listing, today: date) -> list[_Record]:
-    paid = [
-        (f"{event.date:%Y%m%d}", event.cash) for event in listing.events if event.cash and event.date <= today
-    ]
+    paid = [(event.date, event.cash) for event in listing.events if event.cash and event.date <= today]
     return [
         {"div_proc": "实施", "ex_date": day, "net_ex_date": day, "div_cash": cash} for day, cash in paid[::-1]
     ]

@@ -52,7 +52,7 @@ class Westock(McpStandIn):
     def blocked_reply(self) -> Response:
         return self.reply(Request("", {}, Message()), text_result(_THROTTLED))
 
-    def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+    def symbol_of(self, arguments: Mapping[str, Any]) -> str | None:
         match = _SPELLING.fullmatch(str(arguments.get("code")))
         return _US_INDICES.get(match[0], f"{match[2]}.{match[1].upper()}") if match else None
 

@@ -25,7 +25,7 @@ class Wind(McpStandIn):
             return None
         return self.reply(request, text_result("认证失败", is_error=True))
 
-    def symbol_of(self, tool: str, arguments: Mapping[str, Any]) -> str | None:
+    def symbol_of(self, arguments: Mapping[str, Any]) -> str | None:
         code, _, suffix = str(arguments.get("windcode")).rpartition(".")
         if suffix in ("O", "N", "A", "GI"):
             return f"^{code}.US" if suffix == "GI" else f"{code}.US"

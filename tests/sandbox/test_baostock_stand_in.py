@@ -60,22 +60,18 @@ def test_suspended_days_are_filled(bao):
     assert fillers == [[traded[0], "0", "0"]] * 5
 
 
-def test_factors_follow_the_reference_price(bao):
-    factors = drain(bao.query_adjust_factor("sh.600519", "1990-01-01", "2024-05-20"))
-    assert (factors[0][1], factors[0][3]) == ("2010-01-01", "1.000000")
-    assert float(factors[-1][3]) / float(factors[-2][3]) == pytest.approx(2)
+def test_a_split_shows_in_the_reference_price(bao):
     before, on = drain(bao_bars(bao, "sh.600519", date(2024, 5, 17), date(2024, 5, 20), "close,preclose"))
     assert float(before[0]) == 2 * float(on[1])
 
 
-def test_a_bar_is_loaded_before_its_factor(bao, clock):
+def test_a_bar_is_loaded_in_the_evening(bao, clock):
     def loaded_at(hour):
         day = "2024-05-20"
         clock.now = datetime.fromisoformat(f"{day}T{hour}+08:00")
-        bars = drain(bao_bars(bao, "sh.600519", day, day))
-        return len(bars), len(drain(bao.query_adjust_factor("sh.600519", day, day)))
+        return len(drain(bao_bars(bao, "sh.600519", day, day)))
 
-    assert [loaded_at(hour) for hour in ("17:29", "17:30", "18:00")] == [(0, 0), (1, 0), (1, 1)]
+    assert [loaded_at(hour) for hour in ("17:29", "17:30")] == [0, 1]
 
 
 def test_basics_and_calendar(bao):
@@ -86,7 +82,7 @@ def test_basics_and_calendar(bao):
 
 def test_what_it_does_not_serve(bao):
     assert drain(bao_bars(bao, "sh.510300", START, date(2026, 1, 5)))[0][0] == "2026-01-05"
-    assert drain(bao.query_adjust_factor("sh.510300", "1990-01-01", "2026-12-31")) == []
+    assert bao.query_adjust_factor("sh.600519", "1990-01-01", "2026-12-31").error_code == "10004020"
     assert drain(bao_bars(bao, "sh.609999")) == []
     assert bao_bars(bao, "bj.920748").error_code == "10004011"
     assert bao_bars(bao, adjustflag="2").error_code == "10004006"
