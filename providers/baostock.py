@@ -97,8 +97,9 @@ class Baostock(Provider, SlowLister, Tabular):
         )
 
     async def series(self, query: Query, call: Call) -> Series:
-        code = _code(query)
-        reply = await self._ask("series", code, query.start, query.end, call)
+        code = f"{query.instrument.exchange.lower()}.{query.instrument.code}"
+        request = BaostockRequest(operation="series", code=code, start=query.start, end=query.end)
+        reply = await self._ask(request, call)
         rows = parse_rows(_Bar, reply.rows)
         check_codes([row.code for row in rows] + [reply.basics.get("code") or code], code)
         basics = parse(_Basics, reply.basics)
@@ -123,11 +124,12 @@ class Baostock(Provider, SlowLister, Tabular):
         return with_references(series, {row.date: row.preclose for row in rows})
 
     async def calendar(self, market: Market, start: date, end: date, call: Call) -> CalendarSpan:
-        days = [parse(_CalendarDay, row) for row in (await self._ask("calendar", "", start, end, call)).rows]
+        reply = await self._ask(BaostockRequest(operation="calendar", start=start, end=end), call)
+        days = [parse(_CalendarDay, row) for row in reply.rows]
         return calendar_span([(day.date, day.trades == "1") for day in days])
 
     async def page(self, number: int, call: Call) -> Page:
-        reply = await self._ask("names", "", date.min, date.min, call, page=number)
+        reply = await self._ask(BaostockRequest(operation="names", page=number), call)
         entries = [
             Entry(f"{row.code[3:]}.{row.code[:2].upper()}", kind, row.code_name, row.status == "0")
             for row in (parse(_Listed, row) for row in reply.rows)
@@ -143,35 +145,15 @@ class Baostock(Provider, SlowLister, Tabular):
         self, api: str, params: Mapping[str, str], fields: Sequence[str], page_rows: int, call: Call
     ) -> VendorTable:
         """Every cell is text, and a missing one is blank. Only bars take `fields`."""
-        named = {**params, "fields": ",".join(fields)} if fields else params
-        reply = await self._ask("table", params.get("code", ""), date.min, date.min, call, api, named)
-        return table_of(reply.rows)
+        named = {**params, "fields": ",".join(fields)} if fields else dict(params)
+        request = BaostockRequest(operation="table", code=params.get("code", ""), api=api, params=named)
+        return table_of((await self._ask(request, call)).rows)
 
-    async def _ask(
-        self,
-        operation: Literal["series", "calendar", "names", "table"],
-        code: str,
-        start: date,
-        end: date,
-        call: Call,
-        api: str = "",
-        params: Mapping[str, str] | None = None,
-        page: int = 1,
-    ) -> BaostockReply:
+    async def _ask(self, request: BaostockRequest, call: Call) -> BaostockReply:
         address = urlsplit(self.address(f"tcp://{_HOST}"))
-        async with self._counted(operation != "names"), call.turn(), self._connection.held(call):
-            request = BaostockRequest(
-                operation=operation,
-                host=address.hostname or _HOST,
-                port=address.port or _PORT,
-                code=code,
-                start=start,
-                end=end,
-                api=api,
-                params=dict(params or {}),
-                page=page,
-                seconds=max(call.seconds_left, 0.01),
-            )
+        request.host, request.port = address.hostname or _HOST, address.port or _PORT
+        async with self._counted(request.operation != "names"), call.turn(), self._connection.held(call):
+            request.seconds = max(call.seconds_left, 0.01)
             return await self._workers.ask(request, BaostockReply, call)
 
     @asynccontextmanager
@@ -195,7 +177,3 @@ class Baostock(Provider, SlowLister, Tabular):
     async def aclose(self) -> None:
         await self._connection.aclose()
         await self._workers.aclose()
-
-
-def _code(query: Query) -> str:
-    return f"{query.instrument.exchange.lower()}.{query.instrument.code}"

@@ -3,23 +3,22 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from cachetools import TTLCache
 
 from ..bridges.call import Call
 from ..contracts.capability import Offer, Pace
-from ..contracts.instrument import Instrument, InstrumentType, Market, tick_decimals
+from ..contracts.instrument import Instrument, InstrumentType, Market, market_zone, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
-from ..contracts.quotes import QuoteOffer
+from ..contracts.quotes import Mark, QuoteOffer, Tick
 from ..contracts.request import Query
 from ..contracts.series import Bar, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import no_rows, windows
 from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, parse_rows, whole
-from .quoting import Quoter, Ticks, line_key, read_lines
-from .tencent_quotes import code_in, currency_in, read_tick, shares_per_lot
+from .quoting import Quoter, Ticks, checked_volume, figure, line_key, read_lines
 
 _QUOTE_HOST = "qt.gtimg.cn"
 _REFUSALS = (403, 429, 501)  # 501 is its firewall
@@ -28,6 +27,10 @@ _MAX_ROWS = 640
 _PAGE = timedelta(days=889)
 _YUAN_PER_AMOUNT_UNIT = 10_000
 _TYPES: dict[str, InstrumentType] = {"GP": "stock", "GP-A": "stock", "ETF": "etf", "ZS": "index"}
+_STAMPS = {"CN": "%Y%m%d%H%M%S", "HK": "%Y/%m/%d %H:%M:%S", "US": "%Y-%m-%d %H:%M:%S"}
+_MARKS: dict[str, Mark] = {"S": "suspended", "D": "delisted", "U": "not_listed"}
+# An index's amount cannot bear out the unit of its volume, and the unit differs between indices.
+_INDICES_IN_LOTS = ("000001.SH", "000300.SH", "399006.SZ")
 
 
 @dataclass(frozen=True)
@@ -124,11 +127,11 @@ class Tencent(Provider, Quoter):
             decimals=decimals_seen((row.close for row in rows), at_least=tick_decimals(instrument)),
             name=page.cell(1),
             type=next((_TYPES[cell] for cell in page.quote[3:] if cell in _TYPES), None),
-            currency=currency_in(page.quote),
+            currency=_currency_in(page.quote),
         )
 
     async def quotes(self, instruments: Sequence[Instrument], call: Call) -> Ticks:
-        return read_lines(await self._quote_lines(instruments, call), "v_", instruments, read_tick)
+        return read_lines(await self._quote_lines(instruments, call), "v_", instruments, _read_tick)
 
     async def _quote_lines(self, instruments: Sequence[Instrument], call: Call) -> bytes:
         url = self.address(f"https://{_QUOTE_HOST}/q={','.join(map(line_key, instruments))}")
@@ -141,7 +144,7 @@ class Tencent(Provider, Quoter):
         if (code := self._us_codes.get(ticker)) is None:
             code = (await self._page(f"us{ticker}", "US", query.end, query.end, call)).cell(2)
             if code is None:  # no recording shows that every path sends the quote along
-                code = code_in(await self._quote_lines([query.instrument], call))
+                code = _code_in(await self._quote_lines([query.instrument], call))
             if code is None:
                 raise VendorFailure(Outcome.EMPTY, "does not know this ticker")
             if not re.fullmatch(rf"{re.escape(ticker)}\.[A-Z]{{1,2}}", code):
@@ -187,10 +190,49 @@ def _shares_per_volume_unit(instrument: Instrument) -> int | None:
     """Return the unit of volume, or None where no recording shows it. It differs even between indices."""
     if instrument.type == "index":
         return 100 if instrument.symbol == "000001.SH" else None
-    return shares_per_lot(instrument)
+    return _shares_per_lot(instrument)
 
 
 def _bar(row: _Row, shares: int | None) -> Bar:
     volume = whole(row.volume, shares) if shares else None
     amount = None if row.amount is None else round(row.amount * _YUAN_PER_AMOUNT_UNIT, 2)
     return Bar(row.day, row.close, row.open or None, row.high or None, row.low or None, volume, amount)
+
+
+def _currency_in(cells: list[str]) -> str | None:
+    """Return the currency that a quote names. Its cell differs by market."""
+    return next((cell for cell in cells[3:] if cell in ("CNY", "HKD", "USD")), None)
+
+
+def _code_in(body: bytes) -> str | None:
+    """Return the code that a reply for one symbol names, which for a US ticker ends in its exchange."""
+    cells = body.decode("gb18030", "replace").split("~")
+    return cells[2] if len(cells) > 2 else None
+
+
+def _shares_per_lot(instrument: Instrument) -> int:
+    """Return the number of shares in one unit of a stock's or ETF's volume."""
+    star_market = instrument.exchange == "SH" and instrument.code.startswith("68")
+    return 100 if instrument.market == "CN" and not star_market else 1
+
+
+def _read_tick(line: str, instrument: Instrument) -> Tick:
+    cells, market = line.split("~"), instrument.market
+    venue = r"\.[A-Z]{1,2}" if market == "US" else ""
+    if not re.fullmatch(re.escape(instrument.code) + venue, cells[2]):
+        raise invalid(f"answered for {cells[2]}, not {instrument.code}")
+    time = datetime.strptime(cells[30], _STAMPS[market]).replace(tzinfo=market_zone(market))
+    last, previous, open_, volume, high, low = (figure(cells[index]) for index in (3, 4, 5, 6, 33, 34))
+    name, index = cells[1], instrument.type == "index"
+    currency = _currency_in(cells)
+    mark = _MARKS.get(cells[40]) if len(cells) > 40 else None
+    # Such a line still shows a last price and today's date.
+    if mark or not (last and open_ and (volume or index)):
+        previous = None if mark == "not_listed" else previous
+        return Tick(time, previous_close=previous, name=name, currency=currency, mark=mark)
+    amount = figure(cells[35].split("/")[2] if market == "CN" else "" if index else cells[37])
+    if index:
+        shares = round(volume * 100) if volume and instrument.symbol in _INDICES_IN_LOTS else None
+    else:
+        shares = checked_volume(volume and volume * _shares_per_lot(instrument), amount, last)
+    return Tick(time, last, previous, open_, high, low, shares, amount, name, currency)

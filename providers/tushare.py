@@ -23,8 +23,7 @@ from .parsing import Day, OptionalDay, OptionalNumber, Shape, check_codes, decim
 from .tabular import Tabular, VendorTable
 from .tushare_api import PACE, TOKEN, URL, Api, TushareClient
 from .tushare_factors import AdjustedNav, from_daily_factors, from_navs
-from .tushare_statements import STATEMENTS
-from .tushare_tables import TABLES
+from .tushare_tables import STATEMENTS, TABLES
 
 
 class _Kind(NamedTuple):

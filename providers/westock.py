@@ -1,5 +1,6 @@
 """WeStock, Tencent's MCP service for account holders: CN, HK and US prices."""
 
+import re
 from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,11 @@ from ..contracts.capability import Offer, Pace
 from ..contracts.instrument import Instrument, Market, tick_decimals
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.request import Query
-from ..contracts.series import Series
+from ..contracts.series import Bar, Series
+from .as_traded import stray_averages
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import no_rows, windows
-from .parsing import decimals_seen
-from .westock_replies import Node, bar_of, parse_series, shows_adjustment
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, whole
 
 if TYPE_CHECKING:
     import httpx2
@@ -26,6 +27,13 @@ _MAX_ROWS = 250
 # Too few weekdays to pass the row cap, which the vendor applies without saying so.
 _PAGE = timedelta(days=349)
 _US_INDICES = {"^GSPC": "INX", "^IXIC": "IXIC", "^DJI": "DJI"}
+_THROTTLED = "服务限频"
+_THROTTLE_PAUSE = 120.0  # it lasts a minute at the least
+_NO_ROWS = ("数据为空", "暂无数据")
+_INDEX = re.compile(r"sh000\d+|sz(399|98)\d+|bj899\d+|hk[A-Z].*")
+_MAINLAND_AMOUNT_STEP = 10_000
+# Trades reported from off the order book can pull one day's average outside its range.
+_STRAY_DAYS = 2
 
 # Each has paid dividends since that week, so its adjusted prices there cannot equal its true ones.
 _PAYERS: dict[Market, str] = {"CN": "sh600519", "HK": "hk00700", "US": "usNVDA"}
@@ -35,6 +43,44 @@ _PAYERS_WEEK = (date(2023, 11, 6), date(2023, 11, 10))
 # Values of `fq` that are each said to ask for prices as traded. None leaves it out.
 _UNADJUSTED = (None, "", "bfq")
 _PROOF_LASTS = timedelta(days=1)
+
+
+class Node(Shape):
+    date: Day
+    last: Number  # the close
+    open: OptionalNumber = None
+    high: OptionalNumber = None
+    low: OptionalNumber = None
+    volume: OptionalNumber = None
+    amount: OptionalNumber = None
+
+
+class _Nodes(Shape):
+    nodes: ListOf[Node]
+
+
+class _Member(Shape):
+    symbol: str
+    data: _Nodes
+
+
+class _Error(Shape):
+    symbol: str
+    message: str = ""
+
+
+class _Data(Shape):
+    """Has `nodes` in a reply for one code, which is not echoed, and the other fields for a batch."""
+
+    nodes: ListOf[Node] | None = None
+    data: ListOf[_Member] | None = None
+    errors: ListOf[_Error] = []
+
+
+class _KLineReply(Shape):
+    ok: bool
+    message: str | None = None
+    data: _Data | None = None
 
 
 class Westock(Provider):
@@ -96,7 +142,7 @@ class Westock(Provider):
         return Series(
             symbol=instrument.symbol,
             basis="market_price",
-            bars=tuple(bar_of(node, code) for node in nodes),
+            bars=tuple(_bar_of(node, code) for node in nodes),
             decimals=decimals_seen((node.last for node in nodes), at_least=tick_decimals(instrument)),
         )
 
@@ -161,7 +207,7 @@ class Westock(Provider):
                 else "run `crossquote login westock`"
             )
             raise VendorFailure(Outcome.AUTH_FAILED, f"{step}: {failure.detail}") from None
-        return parse_series(result.text, code)
+        return _parse_series(result.text, code)
 
     def _auth(self) -> "httpx2.Auth":
         token = self.toolkit.secrets.get(_TOKEN)
@@ -170,3 +216,59 @@ class Westock(Provider):
 
 def _code(instrument: Instrument) -> str:
     return instrument.exchange.lower() + _US_INDICES.get(instrument.code, instrument.code)
+
+
+def _parse_series(text: str, code: str) -> dict[str, list[Node]]:
+    """Return every series in the reply, oldest row first. That of `code` is among them, even if empty."""
+    if not text.lstrip().startswith(("{", "[")):
+        return _without_rows(text, code)
+    reply = parse(_KLineReply, text.encode(errors="replace"))
+    if not reply.ok:
+        return _without_rows(reply.message or "failed without a message", code)
+    data = reply.data or _Data()
+    if data.nodes is not None:
+        return {code: data.nodes[::-1]}
+    for error in data.errors:
+        if error.symbol == code:
+            return _without_rows(error.message, code)
+    series = {member.symbol: member.data.nodes[::-1] for member in data.data or ()}
+    if code not in series:
+        raise invalid(f"the reply has no series for {code}")
+    return series
+
+
+def _without_rows(message: str, code: str) -> dict[str, list[Node]]:
+    if _THROTTLED in message:
+        raise VendorFailure(Outcome.RATE_LIMITED, message, pause_for=_THROTTLE_PAUSE)
+    if any(words in message for words in _NO_ROWS):
+        return {code: []}
+    if not message.strip():
+        raise invalid("the reply has no text")
+    raise VendorFailure(Outcome.VENDOR_ERROR, message)
+
+
+def _bar_of(node: Node, code: str) -> Bar:
+    shares = _shares_per_volume_unit(code)
+    volume = whole(node.volume, shares) if shares else None
+    amount = None if code.startswith("us") else node.amount
+    return Bar(node.date, node.last, node.open or None, node.high or None, node.low or None, volume, amount)
+
+
+def _shares_per_volume_unit(code: str) -> int | None:
+    """Return None where no recording shows the unit. For an index it can change within one series."""
+    if _INDEX.fullmatch(code) or code.startswith(("bj", "us")):
+        return None
+    return 1 if code.startswith(("hk", "sh68")) else 100
+
+
+def shows_adjustment(code: str, nodes: list[Node]) -> bool:
+    """Tell whether amount over volume shows these prices to be adjusted.
+
+    This is stricter than `check_amounts`, since the vendor gives no average price to show a small payout.
+    """
+    if (shares := _shares_per_volume_unit(code)) is None:
+        return False
+    rounding = 1 if code.startswith("hk") else _MAINLAND_AMOUNT_STEP
+    bars = (_bar_of(node, code) for node in nodes)
+    strays = list(stray_averages(bars, volume_step=shares, amount_step=rounding))
+    return sum(strays) > _STRAY_DAYS or sum(strays) == len(strays) > 0

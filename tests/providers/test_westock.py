@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 from crossquote.gateway import Gateway
-from crossquote.providers.westock_replies import Node, shows_adjustment
+from crossquote.providers.westock import Node, shows_adjustment
 from crossquote.sandbox import Fault
 from crossquote.sandbox.listing import Bar, Listing
 from crossquote.sandbox.mcp_stand_in import text_result
