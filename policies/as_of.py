@@ -20,7 +20,7 @@ def end_of(day: date, market: Market) -> datetime:
 def known_reading(plan: Plan, reading: Reading, calendar: Calendar) -> Reading:
     if (as_of := plan.request.as_of) is None:
         return reading
-    candidates = known_candidates(plan, reading.candidates, calendar)
+    candidates = known_candidates(plan, as_of, reading.candidates, calendar)
     # A payout's ratio is worked out from that day's NAV, so it is no more public than the NAV.
     days = (bar.date for one in candidates for bar in one.series.bars[-1:])
     last = max([_due(plan, as_of, calendar), *days])
@@ -35,11 +35,9 @@ def known_reading(plan: Plan, reading: Reading, calendar: Calendar) -> Reading:
 
 
 def known_candidates(
-    plan: Plan, candidates: Sequence[Candidate], calendar: Calendar
+    plan: Plan, as_of: date, candidates: Sequence[Candidate], calendar: Calendar
 ) -> tuple[Candidate, ...]:
     """Return the candidates as they were on the `as_of` day, without those that had nothing to say yet."""
-    if (as_of := plan.request.as_of) is None:
-        return tuple(candidates)
     due = _due(plan, as_of, calendar)
     # One vendor's announcement date also holds for the vendors that give none.
     early = {

@@ -82,7 +82,7 @@ class Choice:
 def choose(plan: Plan, candidates: Sequence[Candidate], calendar: Calendar, now: datetime) -> Choice | None:
     """Rank by coverage, outliers, priority and newest data. The order of `candidates` does not matter."""
     if as_of := plan.request.as_of:
-        candidates = known_candidates(plan, candidates, calendar)
+        candidates = known_candidates(plan, as_of, candidates, calendar)
         now = min(now, end_of(as_of, calendar.market))
     if not candidates:
         return None
