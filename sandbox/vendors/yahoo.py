@@ -70,9 +70,10 @@ class Yahoo(HttpStandIn):
                 return _chart_error(400, "Bad Request", description)
             start = _last_day_opened_before(exchange, since) + timedelta(days=1)
             end = _last_day_opened_before(exchange, until)
+        elif query.get("range") == "1d":  # yfinance asks for this to learn the time zone
+            start = end = latest.bar.date if latest else exchange.today(now)
         else:
-            end = latest.bar.date if latest else exchange.today(now)
-            start = _range_start(query.get("range", "1mo"), end)
+            raise ValueError(query)  # the vendor has other ranges, but refusing them shows a wrong request
         if listing.symbol in _LATEST_DAY_ONLY:
             rows = [latest] if latest else []
         else:
@@ -138,15 +139,6 @@ def _last_day_opened_before(exchange: Exchange, timestamp: int) -> date:
     epoch = datetime.fromisoformat("1970-01-01T00:00Z")
     moment = epoch + timedelta(seconds=max(-_YEAR_2100, min(timestamp, _YEAR_2100)) - 1)
     return exchange.last_day_past(exchange.opens, moment)
-
-
-def _range_start(name: str, end: date) -> date:
-    if name not in _RANGES:
-        raise ValueError(name)
-    if name in ("ytd", "max"):
-        return date(end.year, 1, 1) if name == "ytd" else date.min
-    count = name.rstrip("dmoy")
-    return end - timedelta(days=int(count) * {"d": 1, "mo": 31, "y": 366}[name.removeprefix(count)] - 1)
 
 
 def _chart_error(status: int, code: str, description: str) -> Response:
