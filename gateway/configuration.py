@@ -26,6 +26,7 @@ def system_clock() -> datetime:
 class Configuration:
     settings: Settings
     settings_file: Path | None
+    settings_origin: str  # how an error names the settings
     settings_dir: Path
     cache_dir: Path
     state_dir: Path
@@ -43,14 +44,6 @@ class Configuration:
     def snapshots_dir(self) -> Path:
         return self.logins_dir.with_name("snapshots")
 
-    @property
-    def settings_origin(self) -> str:
-        return _origin(self.settings_file)
-
-
-def _origin(file: Path | None) -> str:
-    return str(file or "the settings")
-
 
 def configure(
     config: Location | Mapping[str, Any] | None = None,
@@ -66,13 +59,14 @@ def configure(
     else:
         file = absolute(config or config_dir / "config.toml")
         table, config_dir = read_table(file), file.parent
-    settings = checked_section(Settings, table, _origin(file))
+    origin = str(file or "the settings")
+    settings = checked_section(Settings, table, origin)
     if settings.cache.dir:
         # The cache gets a folder of its own inside the user's, which may hold other things.
         cache_dir = config_dir / os.path.expanduser(settings.cache.dir) / "crossquote"  # noqa: PTH111
     kinds = installed_providers() if providers is None else providers
     return Configuration(
-        settings, file, config_dir, cache_dir, state_dir, logins_dir, clock, kinds, os.environ
+        settings, file, origin, config_dir, cache_dir, state_dir, logins_dir, clock, kinds, os.environ
     )
 
 

@@ -11,7 +11,7 @@ from click.shell_completion import get_completion_class
 
 from ...contracts.errors import CrossquoteError, StrictError, unknown_name
 from .. import operations
-from .shared import EXIT_STATUS, NO_ANSWER, gateway_options, loading
+from .shared import exit_with, gateway_options, loading
 from .streams import guarded_streams
 
 # By command, the module that defines it. Any other operation's command is made from the operation.
@@ -61,7 +61,7 @@ class _Commands(click.Group):
             # Nothing goes to stdout, because a pipeline may not look at the exit status.
             click.echo("\n".join([*refusal.answer.warnings, f"Error: {refusal}"]), err=True)
             had_rows = refusal.answer.status in ("available", "partial")
-            sys.exit(EXIT_STATUS["partial"] if had_rows else NO_ANSWER)
+            exit_with("partial" if had_rows else "unavailable")
         except click.NoSuchOption as error:
             # Click suggests by spelling alone, so it offers --cache for --date.
             command = (error.ctx or ctx).command

@@ -1,6 +1,5 @@
 """An operation as a command. Its options come from its request, and its output from its type of answer."""
 
-import sys
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from datetime import date
 from typing import Any, NoReturn, TypeVar
@@ -13,16 +12,7 @@ from ..engine import Engine
 from ..operations.operation import Operation
 from ..starting import started
 from .output import write_result
-from .shared import (
-    EXIT_STATUS,
-    NO_ANSWER,
-    Command,
-    chart_option,
-    format_option,
-    gateway_options,
-    options,
-    snapshot_option,
-)
+from .shared import FILE, Command, exit_with, format_option, gateway_options, options, snapshot_option
 
 _Result = TypeVar("_Result")
 
@@ -59,7 +49,9 @@ def output_options(operation: Operation[Any, Any]) -> Callable[[Command], Comman
     def decorate(command: Command) -> Command:
         command = gateway_options(command)
         command = snapshot_option(command) if operation.replays else command
-        command = chart_option(command) if operation.has_chart else command
+        if operation.has_chart:
+            chart = "Also write an interactive chart to this file."
+            command = click.option("--chart", type=FILE, metavar="FILE.html", help=chart)(command)
         return format_option("csv", show_default=True)(command)
 
     return decorate
@@ -106,7 +98,3 @@ def with_engine(work: Callable[[Engine], Awaitable[_Result]]) -> _Result:
             return await work(engine)
 
     return anyio.run(run)
-
-
-def exit_with(status: str) -> NoReturn:
-    sys.exit(EXIT_STATUS.get(status, NO_ANSWER))

@@ -17,9 +17,9 @@ from ..engine import Engine
 from ..routing.overview import without_user
 from ..routing.probes import probe_all
 from ..starting import running_mounts
-from .commands import exit_with, with_engine
+from .commands import with_engine
 from .output import write_json
-from .shared import format_option, gateway_options
+from .shared import exit_with, format_option, gateway_options
 from .tables import coloured, facts_table, terminal
 
 _AGREEMENT = {

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from importlib.metadata import Distribution, distribution, entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import click
@@ -30,12 +29,6 @@ _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")  # an address 
 _TOKEN = "CROSSQUOTE_TOKEN"
 _MODULE = ("-P", "-m", "crossquote.gateway")  # -P: a host's working folder must not stand in for a library
 _INSTALL_FOR_GOOD = "Install Crossquote with `uv tool install`, and run this again from there."
-
-
-class _Installation(NamedTuple):
-    command: list[str]
-    environment: dict[str, str]
-    notes: list[str]
 
 
 @click.command()
@@ -79,12 +72,11 @@ def _local_server(given: Options, mount: str | None) -> LocalServer:
     if any(one.command for one in mounts.values()):  # a desktop application's PATH lacks the likes of node
         environment["PATH"] = os.environ.get("PATH", "")
     command = [*installation.command, *(["serve"] if mount is None else ["mount", mount])]
-    return LocalServer(
-        mount or "crossquote",
-        [*command, *_arguments(given, configuration)],
-        installation.environment | environment,
-        [name for name in _private_variables(mounts.values()) if name not in environment],
-        installation.notes,
+    return installation._replace(
+        name=mount or "crossquote",
+        command=[*command, *_arguments(given, configuration)],
+        environment={**installation.environment, **environment},
+        private=[name for name in _private_variables(mounts.values()) if name not in environment],
     )
 
 
@@ -129,14 +121,14 @@ def _remote_server(url: str) -> RemoteServer:
     return RemoteServer(address, _TOKEN if needs_token else None)
 
 
-def _this_installation() -> _Installation:
+def _this_installation() -> LocalServer:
     """Return how to start this installation again, from any folder and with no PATH."""
     prefix = Path(sys.prefix).resolve()
     cache = prefix.parent.parent
     if re.fullmatch(r"[a-z]+-v\d+", prefix.parent.name) and (cache / "CACHEDIR.TAG").is_file():
         return _through_uvx()
     # The interpreter's link is left unresolved: its target knows nothing of the virtual environment.
-    return _Installation([sys.executable, *_MODULE], _import_paths(), [])
+    return LocalServer([sys.executable, *_MODULE], _import_paths())
 
 
 def _import_paths() -> dict[str, str]:
@@ -149,7 +141,7 @@ def _import_paths() -> dict[str, str]:
     return found
 
 
-def _through_uvx() -> _Installation:
+def _through_uvx() -> LocalServer:
     """Have the host ask uv for an environment like this one, which uv may delete at any time."""
     uv = os.environ.get("UV") or shutil.which("uv")
     if uv is None:
@@ -174,7 +166,7 @@ def _through_uvx() -> _Installation:
     )
     # The `crossquote` script will not do: in uv's cache, it needs programs from PATH to find its interpreter.
     command = [str(Path(uv).absolute()), "tool", "run", "--python", python, *wanted, "python", *_MODULE]
-    return _Installation(command, environment, [note])
+    return LocalServer(command, environment, notes=[note])
 
 
 def _requirement(package: Distribution, extras: str = "") -> str:

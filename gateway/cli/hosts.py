@@ -11,11 +11,11 @@ Printed = tuple[str, list[str]]  # a block, and notes on it
 
 
 class LocalServer(NamedTuple):
-    name: str
     command: Sequence[str]
     environment: Mapping[str, str]
-    private: Sequence[str]  # variables that the server needs, and whose values must not be printed
-    notes: Sequence[str]
+    private: Sequence[str] = ()  # variables that the server needs, and whose values must not be printed
+    notes: Sequence[str] = ()
+    name: str = "crossquote"
 
 
 class RemoteServer(NamedTuple):

@@ -7,8 +7,9 @@ import click
 from ...contracts.search import SearchResult
 from ..engine import Engine
 from ..operations.search import OPERATION, SearchRequest
-from .commands import exit_with, output_options, request_options, with_engine
+from .commands import output_options, request_options, with_engine
 from .output import write_result
+from .shared import exit_with
 
 
 @click.command(help=OPERATION.summary)

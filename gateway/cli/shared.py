@@ -1,20 +1,21 @@
 """What all commands share: the options that choose a gateway or a format, and the exit statuses."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 if TYPE_CHECKING:
     from ..starting import Options
 
-EXIT_STATUS = {"available": 0, "partial": 3}
 NO_ANSWER = 4
+_EXIT_STATUS = {"available": 0, "partial": 3}
 
 Command = Callable[..., Any]
-_FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete it
+FILE = click.Path(readable=False)  # checks nothing, but lets a shell complete it
 _CHOSEN = "crossquote.options"  # the key in click's `meta`, which a command shares with its group
 
 
@@ -34,7 +35,7 @@ def gateway_options(command: Command) -> Command:
     sandbox = "Use stand-in vendors with made-up numbers, and a throwaway home."
     command = _engine_option("--sandbox", is_flag=True, help=sandbox)(command)
     config = "Read settings from this file."
-    return _engine_option("--config", type=_FILE, metavar="FILE", help=config)(command)
+    return _engine_option("--config", type=FILE, metavar="FILE", help=config)(command)
 
 
 def format_option(*more: str, show_default: bool = False) -> Callable[[Command], Command]:
@@ -50,9 +51,6 @@ ceiling_option = _engine_option(
 )
 strict_option = _engine_option(
     "--strict", is_flag=True, help="Refuse all but a complete, fresh answer without an open conflict."
-)
-chart_option = click.option(
-    "--chart", type=_FILE, metavar="FILE.html", help="Also write an interactive chart to this file."
 )
 
 
@@ -72,3 +70,7 @@ def options() -> "Options":
     from ..starting import Options  # Completing a command line must not load the engine.
 
     return Options(**click.get_current_context().meta.get(_CHOSEN, {}))
+
+
+def exit_with(status: str) -> NoReturn:
+    sys.exit(_EXIT_STATUS.get(status, NO_ANSWER))

@@ -19,8 +19,9 @@ from ..operations.freeze.tables import Extras
 from ..snapshots.snapshot import Snapshot
 from ..snapshots.symbol_rows import SymbolReport
 from ..snapshots.writer import how_to_go_on
-from .commands import exit_with, with_engine
+from .commands import with_engine
 from .output import write_json, write_notices
+from .shared import exit_with
 
 _REQUESTS_TO_END = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

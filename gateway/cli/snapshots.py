@@ -1,7 +1,6 @@
 """The `snapshot` commands."""
 
 import os
-import sys
 from datetime import date
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from ..snapshots.layout import MANIFEST
 from ..snapshots.snapshot import Snapshot, SnapshotError, is_path, locate
 from ..snapshots.symbol_files import read_symbols
 from .output import write_json
-from .shared import NO_ANSWER, Command, format_option, gateway_options, options
+from .shared import Command, exit_with, format_option, gateway_options, options
 from .snapshot_building import build, stoppable
 
 
@@ -160,7 +159,7 @@ def verify(name: str, output: str) -> None:
         report, found = {"name": folder.name, "path": str(folder)}, [str(error)]
     lines = found or [f"{name} is intact. Its id is {report['id']}."]
     _show(report | {"intact": not found, "problems": found}, lines, output)
-    sys.exit(NO_ANSWER if found else 0)
+    exit_with("unavailable" if found else "available")
 
 
 @snapshot.command()

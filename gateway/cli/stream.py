@@ -12,9 +12,9 @@ from ...contracts.quotes import QuotesAnswer
 from ..engine import Engine
 from ..operations.quote import OPERATION, QuoteRequest
 from ..operations.streaming import follow
-from .commands import exit_with, request_options, with_engine
+from .commands import request_options, with_engine
 from .output import write_notices, write_text
-from .shared import gateway_options
+from .shared import exit_with, gateway_options
 
 _INTERRUPTED = 130
 

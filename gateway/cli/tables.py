@@ -80,8 +80,8 @@ def _print_lines(headings: Sequence[str], lines: Iterable[Sequence[str]], number
     for line in lines:
         table.add_row(*map(coloured, line))
     console = terminal()
-    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-    console.print(table, crop=False)
+    console.size = (10_000, console.height)  # On a dumb terminal, rich ignores a width without a height.
+    console.print(table)
 
 
 def facts_table(facts: Mapping[str, str]) -> Table:

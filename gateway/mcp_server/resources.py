@@ -1,7 +1,6 @@
 """Our resources: the chart's page, and the tables that answers point to."""
 
 import json
-from typing import Any
 from urllib.parse import parse_qsl
 
 from mcp import MCPError
@@ -47,23 +46,23 @@ async def read_resource(
     if uri == CHART_URI:
         from ..charts.document import page
 
-        return ReadResourceResult(
-            contents=[TextResourceContents(uri=uri, mime_type=APP_MIME_TYPE, text=page())]
-        )
-    if not uri.startswith(PREFIX):
+        mime_type, text = APP_MIME_TYPE, page()
+    elif uri.startswith(PREFIX):
+        try:
+            mime_type, text = _JSON, await _table_page(tables, uri)
+        except CrossquoteError as error:
+            raise MCPError(INVALID_PARAMS, str(error), {"uri": uri}) from None
+    else:
         raise MCPError(INVALID_PARAMS, f"There is no resource {quoted(uri)}.", {"uri": uri})
-    try:
-        text = json.dumps(await _table_page(tables, uri), ensure_ascii=False, separators=(",", ":"))
-    except CrossquoteError as error:
-        raise MCPError(INVALID_PARAMS, str(error), {"uri": uri}) from None
-    return ReadResourceResult(contents=[TextResourceContents(uri=uri, mime_type=_JSON, text=text)])
+    return ReadResourceResult(contents=[TextResourceContents(uri=uri, mime_type=mime_type, text=text)])
 
 
-async def _table_page(tables: LinkedTables, uri: str) -> dict[str, Any]:
+async def _table_page(tables: LinkedTables, uri: str) -> str:
     link, _, query = uri.partition("?")
     paging, rows = Paging.parse(dict(parse_qsl(query))), await tables.open(link)
     limit = paging.limit or INLINE_ROWS
     page = rows.page(paging.offset or 0, limit)
     after = page.offset + page.returned
     following = f"{link}?offset={after}&limit={limit}" if after < len(rows.data) else None
-    return page.model_dump(mode="json") | {"types": column_types(rows), "next": following}
+    shown = page.model_dump(mode="json") | {"types": column_types(rows), "next": following}
+    return json.dumps(shown, ensure_ascii=False, separators=(",", ":"))

@@ -12,16 +12,7 @@ import anyio
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 from mcp.server.apps import EXTENSION_ID, client_supports_apps
-from mcp_types import (
-    INVALID_PARAMS,
-    CallToolRequestParams,
-    CallToolResult,
-    ContentBlock,
-    ListToolsResult,
-    PaginatedRequestParams,
-    ResourceLink,
-    TextContent,
-)
+from mcp_types import INVALID_PARAMS, CallToolRequestParams, ListToolsResult, PaginatedRequestParams
 
 from ...contracts.errors import CrossquoteError, RequestError, unknown_name
 from ..engine import Engine
@@ -100,14 +91,15 @@ async def _result(name: str, running: Awaitable[ToolResult], context: _Context) 
         reply = ToolResult(f"{defect} This says nothing about the data.", is_error=True)
     plotted = reply.chart and reply.chart["plot"]  # without one, the view is only a table
     shown = "\nThe user is shown an interactive chart of this; do not redraw it." if plotted else ""
-    content: list[ContentBlock] = [TextContent(text=reply.text + shown)]
+    content = [{"type": "text", "text": reply.text + shown}]
     if reply.link and context.protocol_version >= "2025-06-18":  # older hosts know no links; the text has it
-        content.append(ResourceLink(uri=reply.link, name="table", mime_type="application/json"))
-    meta = {CHART_KEY: reply.chart} if reply.chart else None
-    result = CallToolResult(content=content, is_error=reply.is_error, _meta=meta)
+        link = {"name": "table", "uri": reply.link, "mimeType": "application/json", "type": "resource_link"}
+        content.append(link)
     # The SDK converts and validates a dict too. A model would have its rows converted once more.
-    dumped = result.model_dump(by_alias=True, mode="json", exclude_none=True)
-    return dumped if reply.structured is None else dumped | {"structuredContent": dict(reply.structured)}
+    result: dict[str, Any] = {"content": content, "isError": reply.is_error, "resultType": "complete"}
+    if reply.chart:
+        result["_meta"] = {CHART_KEY: reply.chart}
+    return result if reply.structured is None else result | {"structuredContent": dict(reply.structured)}
 
 
 class _Progress:

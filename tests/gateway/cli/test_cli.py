@@ -55,6 +55,13 @@ def test_a_table_cuts_no_number_and_obeys_no_markup(vendors):
     assert "…" not in result.stdout
 
 
+def test_a_dumb_terminal_cuts_no_cell():
+    dumb = {"TERM": "dumb", "FORCE_COLOR": "1", "COLUMNS": "", "LINES": ""}
+    result = crossquote("quote", "600519.SH", "--sandbox", env=dumb)
+    assert max(map(len, result.stdout.splitlines())) > 80
+    assert "…" not in result.stdout
+
+
 def test_exit_statuses(vendors):
     vendors.set_fault("tencent", Fault("wrong_values"))
     assert crossquote("history", *SEPTEMBER).returncode == 3
