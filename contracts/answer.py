@@ -263,9 +263,6 @@ class TableAnswer(Result):
     rows: Rows
     plot: Plot | None = Field(default=None, exclude=True, repr=False)
 
-    def with_page(self, offset: int, limit: int | None) -> "TableAnswer":
-        return self.model_copy(update={"rows": self.rows.page(offset, limit)})
-
     def to_pandas(self) -> "pandas.DataFrame":
         """Return the rows. `attrs` holds the rest of the answer."""
         import pandas

@@ -74,6 +74,7 @@ class Request(BaseModel):
 
     @classmethod
     def arguments(cls) -> list[Argument]:
+        """Return the fields, with those that are required first."""
         described = []
         for name, field in cls.model_fields.items():
             kind: Any = field.annotation
@@ -87,7 +88,7 @@ class Request(BaseModel):
             described.append(
                 Argument(name, plain, get_args(kind), is_list, field.is_required(), help, limits)
             )
-        return described
+        return sorted(described, key=lambda argument: not argument.is_required)
 
 
 def is_blank(value: object) -> bool:

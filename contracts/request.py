@@ -46,28 +46,33 @@ def _not_intraday(given: object) -> object:
     return given
 
 
-BarLength = Annotated[Frequency, one_of("frequency", Frequency), BeforeValidator(_not_intraday)]
-Adjusting = Annotated[Adjust, one_of("adjustment", Adjust, qfq="forward", hfq="backward")]
+_Frequency = Annotated[Frequency, one_of("frequency", Frequency), BeforeValidator(_not_intraday)]
+_Adjust = Annotated[Adjust, one_of("adjustment", Adjust, qfq="forward", hfq="backward")]
 _Metrics = Annotated[
     tuple[Annotated[MetricName, one_of("metric", MetricName)], ...], BeforeValidator(listed_words)
 ]
 
 
-class HistoryRequest(Request):
-    when_missing = {"code": "A code is needed, such as 600519.SH, 00700.HK, AAPL or 161725.OF."}
+class SeriesOptions(Request):
+    """How a series is read, for one instrument or for each of many."""
 
-    code: Code
     market: InMarket = None
     type: OfType = None
     start: Start = None
     end: End = None
-    frequency: BarLength = Field(default="daily", description="Default: daily.")
-    adjust: Adjusting = Field(default="none", description="Default: none, as traded.")
-    metrics: _Metrics = Field(default=DEFAULT_METRICS, description="Default: all but the last.")
+    frequency: _Frequency = Field(default="daily", description="Default: daily.")
+    adjust: _Adjust = Field(default="none", description="Default: none, as traded.")
     cache: Cache = "auto"
     provider: PinnedProvider = None
     as_of: AsOf = None
     strict: Strict = False
+
+
+class HistoryRequest(SeriesOptions):
+    when_missing = {"code": "A code is needed, such as 600519.SH, 00700.HK, AAPL or 161725.OF."}
+
+    code: Code
+    metrics: _Metrics = Field(default=DEFAULT_METRICS, description="Default: all but the last.")
     limit: Count | None = Field(default=None, description="Show at most this many rows.")
     offset: Count | None = Field(default=None, description="Skip this many rows.")
 

@@ -442,8 +442,8 @@ def commands(r: Recorder) -> None:
 
 def _command_paths(command: Any, path: str = "") -> Iterator[str]:
     yield path
-    for name, inner in sorted(getattr(command, "commands", {}).items()):
-        yield from _command_paths(inner, f"{path} {name}")
+    for name in sorted(command.list_commands(None)) if hasattr(command, "commands") else ():
+        yield from _command_paths(command.get_command(None, name), f"{path} {name}")
 
 
 def mcp(r: Recorder) -> None:

@@ -30,7 +30,7 @@ def command_for(operation: Operation[Any, Any]) -> click.Command:
 def request_options(
     operation: Operation[Any, Any], without: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Give a command the request's first field as its argument, and the others as options."""
+    """Give a command the request's first required field as its argument, and the others as options."""
 
     def decorate(command: Command) -> Command:
         first, *others = operation.request.arguments()

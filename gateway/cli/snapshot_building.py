@@ -6,17 +6,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 import click
 
-from ...contracts.instrument import Instrument
+from ..engine import Engine
 from ..operations.freeze.symbols import Created, create
-from ..operations.freeze.tables import Extras
-from ..snapshots.snapshot import Snapshot
+from ..operations.freeze.tables import Contents
 from ..snapshots.symbol_rows import SymbolReport
 from ..snapshots.writer import how_to_go_on
 from .commands import with_engine
@@ -26,33 +26,18 @@ from .shared import exit_with
 _REQUESTS_TO_END = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def build(
-    folder: Path,
-    instruments: list[Instrument],
-    start: date | None,
-    end: date | None,
-    allow_partial: bool,
-    output: str,
-    base: Snapshot | None = None,
-    extras: Extras | None = None,
-) -> None:
+def build(folder: Path, contents: Contents, allow_partial: bool, output: str) -> None:
+    async def run(engine: Engine) -> Created:
+        context = replace(engine.context, on_progress=_Progress())
+        return await create(context, folder, contents, allow_partial=allow_partial)
+
     with stoppable(lambda: how_to_go_on(folder), runs_event_loop=True):
-        created = with_engine(
-            lambda engine: create(
-                engine.context,
-                folder,
-                instruments,
-                start,
-                end,
-                allow_partial=allow_partial,
-                base=base,
-                extras=extras,
-                progress=_Progress(),
-            )
-        )
+        created = with_engine(run)
     snapshot, incomplete = created.snapshot, sum(not one.complete for one in created.symbols)
     if output == "json":
-        write_json(_report(folder, created) | ({"read_in_full": created.read_in_full} if base else {}))
+        write_json(
+            _report(folder, created) | ({"read_in_full": created.read_in_full} if contents.base else {})
+        )
     else:
         click.echo("\n".join(map(_line, created.symbols)))
         if snapshot:

@@ -8,10 +8,8 @@ import click
 
 from ...contracts.dates import parse_date
 from ...contracts.errors import RequestError
-from ...contracts.instrument import Instrument, InstrumentType
-from ...policies.identity import basis_of, resolve
 from ..configuration import configure
-from ..operations.freeze.tables import Extras
+from ..operations.freeze.tables import Contents, instrument_for
 from ..snapshots import exporting, maintenance
 from ..snapshots.diff import diff as differences
 from ..snapshots.layout import MANIFEST
@@ -50,10 +48,6 @@ def _folder(name: str) -> Path:
 
 def _open(name: str) -> Snapshot:
     return Snapshot.open(_folder(name), _snapshots_dir())
-
-
-def _instrument(code: str, kind: InstrumentType | None = None) -> Instrument:
-    return resolve(code, basis_of(code), None, kind if kind == "index" else None)
 
 
 def _day(name: str, text: str | None) -> date | None:
@@ -106,9 +100,9 @@ def create(
 
     Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
     """
-    instruments = [*map(_instrument, codes), *(read_symbols(symbols_file) if symbols_file else ())]
-    first, last, extras = _day("start", start), _day("end", end), Extras.parse(fundamentals, dataset)
-    build(_folder(name), instruments, first, last, allow_partial, output, extras=extras)
+    instruments = [*map(instrument_for, codes), *(read_symbols(symbols_file) if symbols_file else ())]
+    contents = Contents(instruments, _day("start", start), _day("end", end))
+    build(_folder(name), contents.with_tables(fundamentals, dataset), allow_partial, output)
 
 
 @snapshot.command()
@@ -117,9 +111,8 @@ def create(
 @_building
 def update(name: str, new_name: str, end: str | None, allow_partial: bool, output: str) -> None:
     """Make NEW_NAME from NAME and the days since. Frozen days are never replaced by a poorer source."""
-    base = _open(name)
-    instruments = [_instrument(one, base.rows("instruments", one, "type")[0][0]) for one in base.symbols]
-    build(_folder(new_name), instruments, base.start, _day("end", end), allow_partial, output, base)
+    contents = Contents.updating(_open(name), _day("end", end))
+    build(_folder(new_name), contents, allow_partial, output)
 
 
 @snapshot.command("list")

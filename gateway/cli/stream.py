@@ -3,20 +3,26 @@
 import json
 import select
 import sys
+from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import count
 
 import anyio
 import click
 
+from ...contracts.errors import RequestError
 from ...contracts.quotes import QuotesAnswer
+from ...policies.quotes import MIN_INTERVAL, next_wait
 from ..engine import Engine
 from ..operations.quote import OPERATION, QuoteRequest
-from ..operations.streaming import follow
 from .commands import request_options, with_engine
 from .output import write_notices, write_text
 from .shared import exit_with, gateway_options
 
 _INTERRUPTED = 130
+# The time is left out, since vendors' stamps run on while nothing trades.
+_VALUES = {"state", "session", "last", "previous_close", "open", "high", "low", "volume", "amount"}
+_LONGEST_INTERVAL = 86400
 
 
 @click.command()
@@ -56,3 +62,37 @@ async def _sleep(seconds: float) -> None:
                 if any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0)):
                     raise BrokenPipeError
             await anyio.sleep(0.5)
+
+
+async def follow(
+    read: Callable[[], Awaitable[QuotesAnswer]],
+    show: Callable[[QuotesAnswer], None],
+    sleep: Callable[[float], Awaitable[None]],
+    interval: float,
+    polls: int | None = None,
+) -> QuotesAnswer:
+    """Give `show` each answer with only its changed quotes and new warnings, and return the last whole."""
+    if not MIN_INTERVAL <= interval <= _LONGEST_INTERVAL:
+        raise RequestError(
+            f"interval: give {MIN_INTERVAL:g} to {_LONGEST_INTERVAL} seconds. Vendors ban faster polling."
+        )
+    shown: dict[str, object] = {}
+    warned: list[str] = []
+    failures = 0
+    for poll in count(1):
+        answer = await read()
+        changed = []
+        for quote in answer.quotes:
+            values = quote.model_dump(include=_VALUES), quote.verdict == "conflict"
+            if quote.source and shown.get(quote.code) != values:
+                shown[quote.code] = values
+                changed.append(quote)
+        news = [warning for warning in answer.warnings if warning not in warned]
+        warned = answer.warnings
+        show(answer.model_copy(update={"quotes": changed, "warnings": news}))
+        if poll == polls or answer.status == "unsupported":
+            break
+        failures = failures + 1 if answer.status == "unavailable" else 0
+        sessions = {quote.session for quote in answer.quotes if quote.source}
+        await sleep(next_wait(interval, failures, quiet=bool(sessions) and sessions <= {"closed", "break"}))
+    return answer

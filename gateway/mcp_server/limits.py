@@ -12,9 +12,9 @@ from mcp.server import ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
 from ...contracts.capability import Pace
+from ..routing.rate_limiter import UsageCounter
 from ..settings import Client
 from ..storage.store import Store
-from ..storage.usage import UsageCounter
 from .calls import CLIENT, note_status
 from .tools import TOOLS
 

@@ -19,7 +19,7 @@ def _at_most_a_page(limit: int) -> int:
     return limit
 
 
-class Paging(Request):
+class Presentation(Request):
     """The arguments of every tool that gives rows. The server's instructions explain them once."""
 
     limit: Annotated[Count, AfterValidator(_at_most_a_page)] | None = Field(
@@ -27,14 +27,15 @@ class Paging(Request):
     )
     offset: Count | None = None
     as_file: bool = False
+    include_ui: bool = True
 
     @property
-    def is_asked_for(self) -> bool:
+    def is_paged(self) -> bool:
         return self.limit is not None or self.offset is not None
 
-    async def of(self, rows: Rows, caveats: Caveats, tables: LinkedTables, *, first: bool = False) -> Rows:
+    async def page(self, rows: Rows, caveats: Caveats, tables: LinkedTables, *, first: bool = False) -> Rows:
         """Return the rows to show, with a link if some are left out. With `first`, the first matter most."""
-        if self.is_asked_for:
+        if self.is_paged:
             page = rows.page(self.offset or 0, INLINE_ROWS if self.limit is None else self.limit)
         elif self.as_file or len(rows.data) > INLINE_ROWS:
             page = rows.page(0 if first else max(0, len(rows.data) - LAST_ROWS), LAST_ROWS)

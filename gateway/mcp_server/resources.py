@@ -18,7 +18,7 @@ from mcp_types import (
 
 from ...contracts.errors import CrossquoteError, quoted
 from ..storage.linked_tables import PREFIX, LinkedTables, column_types
-from .paging import INLINE_ROWS, Paging
+from .paging import INLINE_ROWS, Presentation
 
 CHART_URI = "ui://crossquote/chart"
 _JSON = "application/json"
@@ -59,7 +59,7 @@ async def read_resource(
 
 async def _table_page(tables: LinkedTables, uri: str) -> str:
     link, _, query = uri.partition("?")
-    paging, rows = Paging.parse(dict(parse_qsl(query))), await tables.open(link)
+    paging, rows = Presentation.parse(dict(parse_qsl(query))), await tables.open(link)
     limit = paging.limit or INLINE_ROWS
     page = rows.page(paging.offset or 0, limit)
     after = page.offset + page.returned

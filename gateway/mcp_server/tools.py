@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 from mcp_types import Tool, ToolAnnotations
 
 from ...contracts.answer import Answer
-from ...contracts.arguments import Argument, Request, is_blank
+from ...contracts.arguments import Argument, is_blank
 from ...contracts.comparison import Comparison
 from ...contracts.errors import RequestError
 from .. import operations
 from ..display import summary
 from ..operations.operation import Context, Operation
 from ..storage.linked_tables import Caveats
-from .paging import Paging
+from .paging import Presentation
 from .resources import CHART_URI
 from .text import compact, facts_and_rows
 
@@ -31,10 +30,6 @@ class ToolResult(NamedTuple):
     chart: dict[str, Any] | None = None
 
 
-class _Charting(Request):
-    include_ui: bool = True
-
-
 def definition(name: str, description: str, arguments: Iterable[Argument], hints: Mapping[str, str]) -> Tool:
     """Define a tool. Its schema is flat, since some hosts reject `$ref`, `anyOf` and `const`."""
     properties, required = {}, []
@@ -42,9 +37,8 @@ def definition(name: str, description: str, arguments: Iterable[Argument], hints
         schema: dict[str, Any] = {"type": _TYPES.get(argument.kind, "string"), **argument.limits}
         schema |= {"enum": list(argument.choices)} if argument.choices else {}
         schema = {"type": "array", "items": schema} if argument.is_list else schema
-        properties[argument.name] = schema | (
-            {"description": hints[argument.name]} if argument.name in hints else {}
-        )
+        schema |= {"description": hints[argument.name]} if argument.name in hints else {}
+        properties[argument.name] = schema
         required += [argument.name] if argument.is_required else []
     return Tool(
         name=name,
@@ -62,8 +56,9 @@ class OperationTool:
         self.operation, self.told = operation, operation.tool
         self._has_rows = "rows" in operation.answer.model_fields
         added = [
-            *(Paging.arguments() if self._has_rows else ()),
-            *(_Charting.arguments() if operation.has_chart else ()),
+            one
+            for one in Presentation.arguments()
+            if self._has_rows and (operation.has_chart or one.name != "include_ui")
         ]
         # Whoever starts the server decides on `strict`, so a model is not offered it.
         unlisted = {"strict", *self.told.unlisted, *(argument.name for argument in added)}
@@ -81,43 +76,36 @@ class OperationTool:
     ) -> ToolResult:
         if step := context.to_enable(self.operation):
             raise RequestError(f"{self.told.name} is off. To enable it: {step}.")
-        request, paging, charting = self._parsed(arguments)
+        request, presentation = self._parsed(arguments)
         whole = shown = await context.run(self.operation, request)
         notices, link, chart = summary.notices(whole), None, None
         if self._has_rows:
-            if isinstance(whole, Comparison) and not paging.is_asked_for:
-                paging = paging.model_copy(update={"limit": 0})  # the figures are the answer
+            if isinstance(whole, Comparison) and not presentation.is_paged:
+                presentation = presentation.model_copy(update={"limit": 0})  # the figures are the answer
             caveats, first = Caveats(whole.status, tuple(notices)), self.told.leads_with_first_rows
-            rows = await paging.of(whole.rows, caveats, context.tables, first=first)
+            rows = await presentation.page(whole.rows, caveats, context.tables, first=first)
             brief = _brief(whole) if rows.link and isinstance(whole, Answer) else {}
             shown, link = whole.model_copy(update={"rows": rows, **brief}), rows.link
-            if whole.rows.data and charting.include_ui and shows_charts():
+            if whole.rows.data and presentation.include_ui and shows_charts():
                 from ..charts.views import chart_of
 
                 chart = chart_of(whole)
         is_error = whole.status in ("unavailable", "unsupported")
         return ToolResult(compact(notices, *facts_and_rows(shown)), _as_json(shown), is_error, link, chart)
 
-    def _parsed(self, arguments: Mapping[str, object]) -> tuple[Any, Paging, _Charting]:
+    def _parsed(self, arguments: Mapping[str, object]) -> tuple[Any, Presentation]:
         # Some hosts send a blank for each argument that the model left out.
         own = {name: value for name, value in arguments.items() if not is_blank(value)}
-        take = partial(_take, own)
-        paging, charting = take(Paging) if self._has_rows else Paging(), take(_Charting)
-        return self.operation.request.parse(own), paging, charting
-
-
-def _take(arguments: dict[str, object], request: Any) -> Any:
-    """Take this request's fields out of the arguments."""
-    return request.parse({name: arguments.pop(name) for name in request.model_fields if name in arguments})
+        names = Presentation.model_fields if self._has_rows else ["include_ui"]
+        presentation = Presentation.parse({name: own.pop(name) for name in names if name in own})
+        return self.operation.request.parse(own), presentation
 
 
 def _as_json(answer: Any) -> dict[str, Any]:
     """Convert an answer to JSON values. Its cells are such values already, so they are left alone."""
     if (rows := getattr(answer, "rows", None)) is None:
         return dict(answer.model_dump(mode="json"))
-    dumped: dict[str, Any] = answer.model_copy(
-        update={"rows": rows.model_copy(update={"data": []})}
-    ).model_dump(mode="json")
+    dumped: dict[str, Any] = answer.model_dump(mode="json", exclude={"rows": {"data"}})
     dumped["rows"]["data"] = rows.data
     return dumped
 

@@ -11,10 +11,9 @@ import anyio
 from ...bridges.call import Release
 from ...contracts.capability import Pace
 from ...contracts.outcomes import Outcome, VendorFailure
-from ...policies.pacing import HostHealth
+from ...policies.pacing import HostHealth, Usage, take_turn
 from ..configuration import Clock
-from ..storage.store import Store
-from ..storage.usage import UsageCounter
+from ..storage.store import Records, Store
 from .health import Health
 from .registry import ConfiguredProvider
 
@@ -186,3 +185,24 @@ class RateLimiter:
 async def _shielded(release: Release) -> None:
     with anyio.CancelScope(shield=True):
         await release()
+
+
+class UsageCounter:
+    """Counts requests under a pace, among all processes."""
+
+    def __init__(self, store: Store, prefix: str) -> None:
+        self._store = store
+        self._usage = Records(store, prefix, Usage, Usage(), keep_for=2 * 86400, merge=Usage.merged)
+
+    async def take(self, pace: Pace, *, divided: bool = False, requests: int = 1) -> float:
+        """Count `requests` and return 0, or return the seconds to wait. An outage slows a `divided` pace."""
+        wait = 0.0
+
+        def take(usage: Usage) -> Usage:
+            nonlocal wait
+            shares = self._store.pace_shares if divided else 1  # An outage may have begun just now.
+            usage, wait = take_turn(usage, pace, self._store.time(), shares, requests)
+            return usage
+
+        await self._usage.update(pace.host, take)
+        return wait

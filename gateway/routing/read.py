@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 from typing import ClassVar, Generic, Literal, TypeVar
 
 import anyio
@@ -11,7 +10,6 @@ from ...bridges.call import Call
 from ...contracts.answer import Attempt, CacheInfo
 from ...contracts.arguments import CacheMode
 from ...contracts.capability import Pace
-from ...policies.selection import AT_ONCE
 from ..storage.cache import CachePolicy
 from .registry import ConfiguredProvider
 
@@ -102,9 +100,3 @@ class Read(Generic[Q, V]):
     def symbol(self, query: Q) -> str | None:
         """Return the one symbol that the query is about, for the log."""
         return None
-
-
-def in_tiers(ranked: Iterable[ConfiguredProvider], query: Q) -> Route[Q]:
-    """Return the usual route: the same query to each provider, tier by tier, and three at once."""
-    tiers = ([(one, query) for one in tier] for _, tier in groupby(ranked, key=lambda one: one.tier))
-    return [tier[first : first + AT_ONCE] for tier in tiers for first in range(0, len(tier), AT_ONCE)]

@@ -1,6 +1,5 @@
 """Reading symbols from vendors into a new snapshot, whole or as the tail of an earlier one."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from importlib.metadata import version
@@ -23,14 +22,12 @@ from ...snapshots.symbol_rows import SymbolReport, failures, request_for
 from ...snapshots.updating import FrozenDays, spliced
 from ...snapshots.writer import Writer, building, unfinished_end
 from ..operation import Context
-from .tables import Extras, add_extras, check_extras
+from .tables import Contents, add_tables, check_tables
 
 OVERLAP = timedelta(days=30)  # besides the days that every read looks back
 MAX_WAIT = 300  # seconds for one symbol, on pacing and short pauses
 
 _PASSING = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
-
-Progress = Callable[[int, int], None]  # symbols read, of those that this run has to read
 
 
 @dataclass(frozen=True)
@@ -45,50 +42,40 @@ class Created:
 
 
 async def create(
-    context: Context,
-    folder: Path,
-    instruments: Sequence[Instrument],
-    start: date | None = None,
-    end: date | None = None,
-    *,
-    allow_partial: bool = False,
-    base: Snapshot | None = None,
-    extras: Extras | None = None,
-    progress: Progress = lambda done, total: None,
+    context: Context, folder: Path, contents: Contents, *, allow_partial: bool = False
 ) -> Created:
-    clock, made_up = context.configuration.clock, context.configuration.origin == "sandbox"
-    wanted = list({one.symbol: one for one in instruments}.values())
+    base, made_up = contents.base, context.origin == "sandbox"
+    wanted = list({one.symbol: one for one in contents.instruments}.values())
     if not wanted:
         raise RequestError("No symbols were given. Name some codes, or give --symbols-file.")
     if other := next((one for one in wanted if one.type == "other"), None):
         raise RequestError(f"{not_served(other)} Leave it out.")
     # By default, the last day that is over in every market.
-    end = end or unfinished_end(folder) or market_today("US", clock()) - DAY
-    if end > market_today("CN", clock()):
+    end = contents.end or unfinished_end(folder) or market_today("US", context.now) - DAY
+    if end > context.today:
         raise RequestError(f"The end, {end}, is still to come. Leave it out to end on the last finished day.")
     if base and base.made_up != made_up:
         step = "Add --sandbox" if base.made_up else "Leave out --sandbox"
         raise SnapshotError(f"Made-up and real data cannot share a snapshot. {step} to update {base.name}.")
     if base and end < base.end:
         raise RequestError(f"The end, {end}, is before that of {base.name}, {base.end}. Give a later one.")
-    extras = extras or (Extras.of(base) if base else Extras())
-    start = _plan(context, wanted[0], start, end).start
-    await check_extras(context, extras, wanted, start, end)
+    start = _plan(context, wanted[0], contents.start, end).start
+    await check_tables(context, contents, start, end)
     with building(folder, start, end, made_up=made_up, inputs=base.id if base else "") as writer:
         reports = {one.symbol: r for one in wanted if (r := writer.finished(one.symbol)) and r.complete}
         left, resumed, in_full = [one for one in wanted if one.symbol not in reports], len(reports), []
         for done, instrument in enumerate(left):
-            progress(done, len(left))
+            context.on_progress(done, len(left))
             plan = _plan(context, instrument, start, end)
             reports[instrument.symbol], anew = await _add(context, writer, base, plan)
             if anew:
                 in_full.append(instrument.symbol)
-        progress(len(left), len(left))
+        context.on_progress(len(left), len(left))
         complete = [one.complete for one in reports.values()]
         has_data = any(one.source for one in reports.values())
         publishes = all(complete) or (allow_partial and has_data)
-        unread = await add_extras(context, writer, extras, wanted, end, base) if publishes else None
-        snapshot = writer.publish(reports, clock()) if publishes and not unread else None
+        unread = await add_tables(context, writer, contents, end) if publishes else None
+        snapshot = writer.publish(reports, context.now) if publishes and not unread else None
     return Created(snapshot, start, end, [reports[one.symbol] for one in wanted], resumed, in_full, unread)
 
 

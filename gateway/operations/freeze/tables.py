@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from math import inf
 from typing import Self, get_args
@@ -11,8 +11,9 @@ from typing import Self, get_args
 from ....contracts.answer import Rows
 from ....contracts.arguments import OTHER_NAMES
 from ....contracts.errors import RequestError, quoted, unknown_name
-from ....contracts.instrument import Instrument
+from ....contracts.instrument import Instrument, InstrumentType
 from ....policies.calendar import DAY
+from ....policies.identity import basis_of, resolve
 from ....policies.statement_versions import Version
 from ....policies.table_rows import period
 from ....providers.catalog import Catalog
@@ -30,23 +31,35 @@ _KEEP_OR_REPLACE = "Update again later, or use `snapshot create` to take what ve
 
 
 @dataclass(frozen=True)
-class Extras:
+class Contents:
+    """What a new snapshot is to hold."""
+
+    instruments: Sequence[Instrument]
+    start: date | None = None
+    end: date | None = None
     statements: Sequence[str] = ()
     datasets: Sequence[tuple[str, dict[str, str]]] = ()
+    base: Snapshot | None = None  # the snapshot that it updates
 
-    @classmethod
-    def parse(cls, statements: Sequence[str], datasets: Sequence[str]) -> Self:
+    def with_tables(self, statements: Sequence[str], datasets: Sequence[str]) -> Self:
+        """Add statements and datasets, as the command line gives them."""
         names = {name.strip().lower() for text in statements for name in text.split(",")}
         if unknown := sorted(names.difference(get_args(StatementName))):
             raise RequestError(unknown_name("statement", unknown[0], get_args(StatementName)))
         chosen = {dataset_label(*one): one for one in map(_dataset, datasets)}
-        return cls(sorted(names), [chosen[label] for label in sorted(chosen)])
+        return replace(self, statements=sorted(names), datasets=[chosen[label] for label in sorted(chosen)])
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
-        return cls(
-            snapshot.manifest.statements, [(one.name, one.given) for one in snapshot.manifest.datasets]
-        )
+    def updating(cls, base: Snapshot, end: date | None) -> Self:
+        instruments = [
+            instrument_for(one, base.rows("instruments", one, "type")[0][0]) for one in base.symbols
+        ]
+        datasets = [(one.name, one.given) for one in base.manifest.datasets]
+        return cls(instruments, base.start, end, base.manifest.statements, datasets, base)
+
+
+def instrument_for(code: str, kind: InstrumentType | None = None) -> Instrument:
+    return resolve(code, basis_of(code), None, kind if kind == "index" else None)
 
 
 def _dataset(text: str) -> tuple[str, dict[str, str]]:
@@ -57,12 +70,10 @@ def _dataset(text: str) -> tuple[str, dict[str, str]]:
         raise RequestError(f"Cannot read --dataset {quoted(text)}. Write 'NAME key=value ...'.") from None
 
 
-async def check_extras(
-    context: Context, extras: Extras, instruments: Sequence[Instrument], start: date, end: date
-) -> None:
-    for name, given in extras.datasets:
+async def check_tables(context: Context, contents: Contents, start: date, end: date) -> None:
+    for name, given in contents.datasets:
         await _request(context, name, given, start, end)
-    if extras.statements and not any(map(has_statements, instruments)):
+    if contents.statements and not any(map(has_statements, contents.instruments)):
         raise RequestError(
             "Only mainland stocks have statements here. Name one, or leave out --fundamentals."
         )
@@ -83,16 +94,10 @@ async def _request(
     return DatasetRequest(dataset=name, cache="refresh", **arguments)
 
 
-async def add_extras(
-    context: Context,
-    writer: Writer,
-    extras: Extras,
-    instruments: Sequence[Instrument],
-    end: date,
-    base: Snapshot | None,
-) -> str | None:
+async def add_tables(context: Context, writer: Writer, contents: Contents, end: date) -> str | None:
     """Add them, or return why one could not be read whole. A hole here would pass for "none exists"."""
-    for name, given in extras.datasets:
+    base = contents.base
+    for name, given in contents.datasets:
         answer = await context.run(DATASET, await _request(context, name, given, writer.start, end))
         if answer.status not in ("available", "no_data"):
             why = answer.reason or " ".join(answer.warnings)
@@ -115,17 +120,15 @@ async def add_extras(
             for field, cell in zip(entry.columns, row, strict=True)
         )
         writer.append("datasets", cells)
-    writer.statements = list(extras.statements)
-    for symbol in sorted(one.symbol for one in instruments if has_statements(one)):
-        for statement in extras.statements:
+    writer.statements = list(contents.statements)
+    for symbol in sorted({one.symbol for one in contents.instruments if has_statements(one)}):
+        for statement in contents.statements:
             # This reads all that a query on any of these days would, however long that takes.
             first, budget = usual_start(writer.start), Budget(inf, "refresh")
             found = await read_versions(context, symbol, statement, first, end, (), budget)
+            empty = f"{found.source} sent no rows, which does not show that there are none."
             if found.problem or not found.versions:
-                why = (
-                    found.problem or f"{found.source} sent no rows, which does not show that there are none."
-                )
-                return f"the {statement} of {symbol} could not be read. {why}"
+                return f"the {statement} of {symbol} could not be read. {found.problem or empty}"
             if base and (loss := _statement_loss(base, symbol, statement, found)):
                 return f"the {statement} of {symbol} {loss}. {_KEEP_OR_REPLACE}"
             writer.append("fundamentals", _rows(symbol, statement, found.source, found.versions, end))

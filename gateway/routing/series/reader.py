@@ -65,14 +65,8 @@ class SeriesReader:
     async def assessment(self, basis: Basis, request: HistoryRequest) -> Assessment:
         """Read past the cache, so that the choice of sources does not depend on timing."""
         planned = await self._planned(basis, request, self._router.budget())
-        plan = planned.plan
-        if plan.instrument.type == "other":
-            raise RequestError(f"{not_served(plan.instrument)} Leave it out.")
-        if plan.instrument.symbol in NEW_SYMBOLS:
-            raise RequestError(f"{renumbering(plan.instrument.symbol)} Give the new code.")
-        if not planned.route.series:
-            step = self._router.providers.how_to_serve(plan.query, request.provider)
-            raise RequestError(f"{messages.nobody_serves(plan)} {step}")
+        if (symbol := planned.plan.instrument.symbol) in NEW_SYMBOLS:
+            raise RequestError(f"{renumbering(symbol)} Give the new code.")
         return await self._from_vendors(PatientScheduler, planned)
 
     async def _planned(self, basis: Basis, request: HistoryRequest, budget: Budget) -> _Planned:

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 from crossquote.gateway import AsyncGateway
-from crossquote.gateway.operations.streaming import follow
+from crossquote.gateway.cli.stream import follow
 from crossquote.sandbox.faults import Fault
 from support.command import CROSSQUOTE
 from support.loopback import loopback_settings

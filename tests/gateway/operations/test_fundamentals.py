@@ -8,7 +8,7 @@ from crossquote.contracts.errors import CrossquoteError, RequestError
 from crossquote.gateway.configuration import configure
 from crossquote.gateway.engine import Engine
 from crossquote.gateway.operations.freeze.symbols import create
-from crossquote.gateway.operations.freeze.tables import Extras
+from crossquote.gateway.operations.freeze.tables import Contents
 from crossquote.gateway.snapshots import diff, exporting, maintenance
 from crossquote.policies.identity import resolve
 from crossquote.policies.statement_versions import may_be_restated, public_on, versions_of
@@ -40,16 +40,10 @@ async def ask(engine, statement, as_of, code=FIRM, **options):
     return await run(engine, "fundamentals", code=code, statement=statement, as_of=as_of, **options)
 
 
-async def freeze(engine, folder, end, **options):
-    return await create(
-        engine.context,
-        folder,
-        [resolve(FIRM, "market_price")],
-        date(2023, 3, 20),
-        end,
-        allow_partial=True,
-        **options,
-    )
+async def freeze(engine, folder, end, statements=(), datasets=(), base=None):
+    contents = Contents([resolve(FIRM, "market_price")], date(2023, 3, 20), end)
+    contents = Contents.updating(base, end) if base else contents.with_tables(statements, datasets)
+    return await create(engine.context, folder, contents, allow_partial=True)
 
 
 async def assert_each_day_has_its_version(engine):
@@ -88,7 +82,7 @@ async def test_what_cannot_be_read_is_never_called_absent(running, vendors, tmp_
     async with running() as engine:
         vendors.replay("tushare", b'{"code":0,"data":{"fields":["ts_code"],"items":[]}}', only="income")
         assert (await ask(engine, "income", "2024-01-01")).status == "unavailable"
-        made = await freeze(engine, tmp_path / "s", date(2023, 6, 1), extras=Extras(["income"]))
+        made = await freeze(engine, tmp_path / "s", date(2023, 6, 1), ["income"])
         assert made.snapshot is None
         assert "income of 000858.SZ" in made.unread
     async with running("tencent") as engine:
@@ -97,7 +91,7 @@ async def test_what_cannot_be_read_is_never_called_absent(running, vendors, tmp_
 
 async def test_a_snapshot_keeps_every_version(running, tmp_path):
     async with running() as engine:
-        early = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), extras=Extras(["income"]))).snapshot
+        early = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), ["income"])).snapshot
         late = (await freeze(engine, tmp_path / "b", date(2023, 10, 9), base=early)).snapshot
         bare = (await freeze(engine, tmp_path / "c", date(2023, 6, 1))).snapshot
     assert [maintenance.problems(one) for one in (early, late, bare)] == [[], [], []]
@@ -121,9 +115,9 @@ async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
     end = date(2023, 6, 4)  # a Sunday
     async with running() as engine:
         with pytest.raises(CrossquoteError, match="needs `code`"):
-            await freeze(engine, tmp_path / "a", end, extras=Extras.parse([], ["valuation"]))
-        extras = Extras.parse([], ["shibor", "market_day", "pmi", "gdp"])
-        snapshot = (await freeze(engine, tmp_path / "a", end, extras=extras)).snapshot
+            await freeze(engine, tmp_path / "a", end, datasets=["valuation"])
+        datasets = ["shibor", "market_day", "pmi", "gdp"]
+        snapshot = (await freeze(engine, tmp_path / "a", end, datasets=datasets)).snapshot
         later = (await freeze(engine, tmp_path / "b", date(2023, 10, 9), base=snapshot)).snapshot
     assert diff.diff(snapshot, later, 10)["revisions"] == []
     span = {"start": str(snapshot.start), "end": str(end)}
@@ -138,13 +132,10 @@ async def test_a_frozen_dataset_takes_the_snapshots_dates(running, tmp_path):
 
 
 async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendors, tmp_path):
-    months, extras = (
-        {"start": "20230101", "end": "20230331"},
-        Extras.parse([], ["cpi start=20230101 end=20230331"]),
-    )
+    months, datasets = {"start": "20230101", "end": "20230331"}, ["cpi start=20230101 end=20230331"]
     async with running() as engine:
         live = await run(engine, "dataset", dataset="cpi", **months)
-        a = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), extras=extras)).snapshot
+        a = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), datasets=datasets)).snapshot
         revised = [[*live.rows.data[0][:-1], -1.5], *live.rows.data[1:]]
         body = {"code": 0, "data": {"fields": live.rows.columns, "items": revised}}
         vendors.replay("tushare", json.dumps(body).encode(), only="cn_cpi")
