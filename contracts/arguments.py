@@ -41,7 +41,8 @@ class Request(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     when_missing: ClassVar[Mapping[str, str]] = {}  # the message for a required field that is left out
-    never_blank: ClassVar[tuple[str, ...]] = ()  # a blank one is a mistake, such as an unset shell variable
+    # A blank one is a mistake, such as an unset shell variable.
+    never_blank: ClassVar[tuple[str, ...]] = ("as_of",)
 
     @classmethod
     def parse(cls, fields: Mapping[str, object]) -> Self:

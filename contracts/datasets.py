@@ -5,6 +5,8 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 ARGUMENTS = ("code", "start", "end", "date", "frequency", "industry")  # that a dataset can take
+# The other names that a template can use, and the argument that each comes from.
+DERIVED = {"prefixed_code": "code", "start_quarter": "start", "end_quarter": "end", "year": "end"}
 
 
 class Dataset(NamedTuple):
@@ -27,7 +29,7 @@ class Table(NamedTuple):
     """One vendor's table for a dataset."""
 
     dataset: Dataset
-    api: str
+    api: str  # this, the filled `params` and `page_rows` are passed to `Tabular.table`
     params: Mapping[str, str]  # templates over the arguments; one whose argument is absent is left out
     columns: str
     units: Mapping[str, str] = {}  # unit: columns

@@ -8,6 +8,9 @@ from typing import Generic, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
+from ..contracts.errors import CrossquoteError
+
+CLOSED = "The gateway was closed during this read. Create another."
 _log = logging.getLogger("crossquote")
 _Value = TypeVar("_Value")
 
@@ -57,16 +60,34 @@ class Pending(Generic[_Value]):
         self.error: Exception | None = None
         self.listeners: list[Callable[[], None]] = []
 
-    def finish(self) -> None:
-        self.done = True
-        for notify in self.listeners:
-            notify()
+    def is_unattended(self) -> bool:
+        """Return whether no request will report an error of this work."""
+        raise NotImplementedError
 
-    async def wait(self) -> None:
-        """Wait until the work has ended, and raise its error if it had one."""
+    async def run(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Do the work, and wake those who wait however it ends."""
+        try:
+            await work()
+        except Exception as error:
+            self.error = error
+            if self.is_unattended() and not isinstance(error, CrossquoteError):
+                raise  # into the log
+        except anyio.get_cancelled_exc_class():
+            self.error = CrossquoteError(CLOSED)
+            raise
+        finally:
+            self.done = True
+            for notify in self.listeners:
+                notify()
+
+    async def wait_quietly(self) -> None:
         if not self.done:
             ended = anyio.Event()
             self.listeners.append(ended.set)
             await ended.wait()
+
+    async def wait(self) -> None:
+        """Wait until the work has ended, and raise its error if it had one."""
+        await self.wait_quietly()
         if self.error:
             raise self.error

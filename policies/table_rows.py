@@ -53,7 +53,7 @@ def number(cell: Cell) -> float | None:
 
 
 def day_in(cell: Cell) -> date | None:
-    match = re.match(r"([0-9]{4})-?([0-9]{2})-?([0-9]{2})", str(cell))
+    match = re.match(r"([0-9]{4})[-/.]?([0-9]{2})[-/.]?([0-9]{2})", str(cell))
     try:
         return date(*map(int, match.groups())) if match else None
     except ValueError:

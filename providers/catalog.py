@@ -1,8 +1,10 @@
 """The datasets and statements that providers declare."""
 
+import re
 from collections.abc import Iterable
+from string import Formatter
 
-from ..contracts.datasets import ARGUMENTS, Dataset, Statement, Table
+from ..contracts.datasets import ARGUMENTS, DERIVED, Dataset, Statement, Table
 from ..contracts.errors import RequestError, SettingsError, unknown_name
 from .base import Provider
 from .datasets import STANDARD
@@ -18,13 +20,12 @@ class Catalog:
         kinds = {kind.name: kind for kind in (*BUILT_IN, *providers)}
         self._tabular = {name: kind for name, kind in kinds.items() if issubclass(kind, Tabular)}
         for name, kind in self._tabular.items():
-            for dataset in (table.dataset for table in kind.tables):
-                if unknown := sorted(set(dataset.argument_names) - set(ARGUMENTS)):
-                    problem = unknown_name("argument", unknown[0], ARGUMENTS)
+            for table in kind.tables:
+                dataset = self.datasets.setdefault(table.dataset.name, table.dataset)
+                if problem := _problem(table, next(iter(self.tables(dataset.name).values())), dataset):
                     raise SettingsError(
                         f"Repair the dataset {dataset.name} of the provider {name}. {problem}"
                     )
-                self.datasets.setdefault(dataset.name, dataset)
 
     def dataset(self, name: str) -> Dataset:
         if (found := self.datasets.get(name.strip().lower().replace("-", "_"))) is None:
@@ -44,3 +45,25 @@ class Catalog:
 
     def is_point_in_time(self, dataset: str) -> bool:
         return all(table.public_on for table in self.tables(dataset).values())
+
+
+def _problem(table: Table, first: Table, dataset: Dataset) -> str | None:
+    """Return why a table could not be read, or could give other rows than those asked for."""
+    arguments = dataset.argument_names
+    if table.dataset != dataset:
+        return "Another dataset has this name. Rename it, or use that one's entry to be its fallback."
+    if not re.fullmatch("[a-z0-9_]+", dataset.name):
+        return "Write its name in small letters, digits and underscores."
+    if unknown := sorted(set(arguments) - set(ARGUMENTS)):
+        return unknown_name("argument", unknown[0], ARGUMENTS)
+    if first.public_on and not table.public_on:
+        return "The dataset is point-in-time, so give `public_on`."
+    known = [*arguments, *(name for name, source in DERIVED.items() if source in arguments)]
+    used = {part[1] for template in table.params.values() for part in Formatter().parse(template) if part[1]}
+    if unknown := sorted(used.difference(known)):
+        return unknown_name("name in a template", unknown[0], known)
+    if unused := sorted(
+        {"code", "industry", "frequency"}.intersection(arguments) - {DERIVED.get(n, n) for n in used}
+    ):
+        return f"Pass {{{unused[0]}}} to the vendor in `params`."
+    return None

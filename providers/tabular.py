@@ -24,10 +24,10 @@ class VendorTable:
 
 
 class Tabular(ABC):
-    """Mix this into a `Provider` to add tables to the catalog of datasets, or statements."""
+    """Mix this into a `Provider` to add tables to the catalog of datasets."""
 
     tables: ClassVar[tuple[Table, ...]] = ()
-    statements: ClassVar[tuple[Statement, ...]] = ()
+    statements: ClassVar[tuple[Statement, ...]] = ()  # only Tushare's and BaoStock's columns are understood
 
     @abstractmethod
     async def table(

@@ -50,6 +50,12 @@ class _Commands(click.Group):
                 return command_for(operation)
         return self.commands.get(cmd_name)
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:  # Click would suggest only the commands that this module defines.
+            raise click.NoSuchCommand(args[0], possibilities=self.list_commands(ctx), ctx=ctx) from None
+
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with guarded_streams():
             return super().main(*args, **kwargs)

@@ -91,7 +91,7 @@ class NameList:
         if self._download and not self._is_younger(_WAIT_AFTER):
             if self.slow:
                 self.slow.hurry()
-            await self._download.wait()
+            await self._download.wait_quietly()  # a defect in one list must not sink the others
 
     async def wait_briefly(self) -> None:
         """Wait for a list that may take minutes, until that is seen to be so."""
@@ -99,7 +99,7 @@ class NameList:
             self.slow.hurry()
             while self._download and not await self.slow.notice_lag():
                 with anyio.move_on_after(_POLL_SECONDS):
-                    await self._download.wait()
+                    await self._download.wait_quietly()
 
     def _is_younger(self, seconds: float) -> bool:
         return bool(self.entries) and 0 <= self._now - self.read_at < seconds

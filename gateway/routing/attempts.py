@@ -1,8 +1,8 @@
 """One attempt on one provider: its time limit, its one retry, its outcome and what that teaches."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, Literal, NamedTuple
 
 import anyio
@@ -26,8 +26,6 @@ _FAIR_CHANCE = 3.0
 # Nor did one whose turn came with less than this share of the deadline left.
 _FAIR_SHARE = 0.1
 
-_log = logging.getLogger("crossquote")
-
 
 @dataclass(frozen=True)
 class ProviderRequest(Generic[Q, V]):
@@ -49,13 +47,16 @@ class Backoff(NamedTuple):
 
 
 class RunningAttempt(Pending[V]):
-    """An attempt runs in the background, so it can outlive the read that began it. An `error` is a defect."""
+    """An attempt runs in the background, so it can outlive the read that began it."""
 
     def __init__(self, request: ProviderRequest[Any, V], call: PacedCall, fair_budget: float) -> None:
         super().__init__()
         self.request, self.call, self.fair_budget = request, call, fair_budget
         self.failure: VendorFailure | None = None  # the latest, which stands if the retry runs out of time
         self.ended: Attempt | None = None
+
+    def is_unattended(self) -> bool:
+        return self.call.late
 
     async def ask_once(self) -> V:
         read, provider, query = self.request.read, self.request.provider, self.request.query
@@ -137,16 +138,10 @@ class Attempts:
         running = RunningAttempt(request, call, self._configuration.settings.routing.deadline * _FAIR_SHARE)
 
         async def run() -> None:
-            try:
-                running.ended = await self._run(running, budget)
-                self._tell(request, running.ended, asked=call.turn_began is not None)
-            except Exception as error:
-                running.error = error
-                if call.late:
-                    _log.exception("A late read from %s failed by a defect", request.provider.name)
-            running.finish()
+            running.ended = await self._run(running, budget)
+            self._tell(request, running.ended, asked=call.turn_began is not None)
 
-        self._spawn(run)
+        self._spawn(partial(running.run, run))
         return running
 
     def _tell(self, request: ProviderRequest[Any, Any], attempt: Attempt, *, asked: bool) -> None:

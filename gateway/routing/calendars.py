@@ -27,12 +27,12 @@ _POLICY = CachePolicy(
 )
 
 
-class _Through(NamedTuple):
+class _CalendarQuery(NamedTuple):
     market: Market
     year: int
 
 
-class _CalendarRead(Read[_Through, CalendarSpan]):
+class _CalendarRead(Read[_CalendarQuery, CalendarSpan]):
     purpose = "calendar"
     cache = _POLICY
     after_failure = "ask"  # it has its own interval between attempts
@@ -40,19 +40,19 @@ class _CalendarRead(Read[_Through, CalendarSpan]):
     def __init__(self, asked_at: Records[float]) -> None:
         self._asked_at = asked_at
 
-    async def fetch(self, provider: ConfiguredProvider, query: _Through, call: Call) -> CalendarSpan:
+    async def fetch(self, provider: ConfiguredProvider, query: _CalendarQuery, call: Call) -> CalendarSpan:
         # This is noted however the read ends: one that hangs must not recur with each request.
         await self._asked_at.update(self.cache_key(provider, query), lambda _: call.now.timestamp())
         first = packaged_calendar(query.market).last_confirmed + DAY
         return await provider.adapter.calendar(query.market, first, date(query.year, 12, 31), call)
 
-    def key(self, query: _Through) -> str:
+    def key(self, query: _CalendarQuery) -> str:
         return f"calendar/{query.market}"
 
 
 class CalendarUpdate(NamedTuple):
     flight: Flight[Calendar]
-    dispatch: Dispatch[_Through, CalendarSpan]
+    dispatch: Dispatch[_CalendarQuery, CalendarSpan]
 
 
 class Calendars:
@@ -78,10 +78,13 @@ class Calendars:
         """Start or join a read of the calendar, if `day` needs one and some provider can be asked."""
         if day <= packaged_calendar(market).last_confirmed or budget.cache == "only":
             return None
-        now, query = self._clock().timestamp(), _Through(market, day.year)
+        now, known = self._clock().timestamp(), (await self.known(market)).last_confirmed
         is_recent = any(0 <= now - one.read_at < _REFRESH_AFTER for one in await self._stored(market))
-        if is_recent and day <= (await self.known(market)).last_confirmed:
+        if is_recent and day <= known:
             return None
+        query = _CalendarQuery(
+            market, max(day, known).year
+        )  # a shorter span would not replace the stored one
         route = [[(one, query)] for one in self._providers(market) if await self._is_due(one, query, now)]
         if (running := self._updates.get(market)) and not running.flight.done:
             return running
@@ -98,14 +101,16 @@ class Calendars:
         self._updates[market] = CalendarUpdate(self._router.flights.start(query, read), dispatch)
         return self._updates[market]
 
-    async def _is_due(self, provider: ConfiguredProvider, query: _Through, now: float) -> bool:
+    async def _is_due(self, provider: ConfiguredProvider, query: _CalendarQuery, now: float) -> bool:
         if 0 <= now - await self._asked_at.get(self._read.cache_key(provider, query)) < _RETRY_AFTER:
             return False
         backoff = await self._router.attempts.backoff(ProviderRequest(self._read, provider, query))
         return backoff is None or backoff.kind == "avoided"
 
     async def _stored(self, market: Market) -> list[Cached[CalendarSpan]]:
-        keys = (self._read.cache_key(provider, _Through(market, 0)) for provider in self._providers(market))
+        keys = (
+            self._read.cache_key(provider, _CalendarQuery(market, 0)) for provider in self._providers(market)
+        )
         return [await self._router.cache.get(_POLICY, key) for key in keys]
 
     def _providers(self, market: Market) -> list[ConfiguredProvider]:

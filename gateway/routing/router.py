@@ -56,17 +56,18 @@ class Dispatch(Generic[Q, V]):
     async def run(self, route: Route[Q]) -> list[Sourced[Q, V]]:
         read, got, postponed = self._read, self._got, []
         for position, tier in enumerate(route, start=1):
+            if read.in_sequence and tier and read.enough(tier[0][1], got):
+                break
             ready = []
             for provider, part in [
                 (one, part) for one, query in tier for part in read.split(one, query, got)
             ]:
-                request = await _CachedRequest(
-                    self._router, ProviderRequest(read, provider, part), self._budget
-                ).looked_up()
+                request = _CachedRequest(self._router, ProviderRequest(read, provider, part), self._budget)
+                await request.look_in_cache()
                 if read.after_failure != "last" or not (backoff := await request.backoff()):
                     ready.append(request)
                 elif backoff.kind == "refused":
-                    got.append(request.ended(None, backoff.attempt))
+                    got.append(request.result(None, backoff.attempt))
                 else:
                     postponed.append((request, backoff.attempt))
             await self._ask_tier(ready, later_tier=position < len(route) or bool(postponed))
@@ -75,7 +76,7 @@ class Dispatch(Generic[Q, V]):
             if not read.enough(request.query, got) and await request.claim_probe():
                 last_resorts.append(request)
             else:
-                got.append(request.ended(None, attempt))
+                got.append(request.result(None, attempt))
         await self._ask_tier(last_resorts, later_tier=False)
         return got
 
@@ -122,10 +123,9 @@ class _CachedRequest(Generic[Q, V]):
         self._cached: Cached[V] = Cached()
         self._running: RunningAttempt[V] | None = None
 
-    async def looked_up(self) -> "_CachedRequest[Q, V]":
+    async def look_in_cache(self) -> None:
         if self._read.cache:
             self._cached = await self._router.cache.get(self._read.cache, self._key)
-        return self
 
     async def backoff(self) -> Backoff | None:
         """Return why the provider should be left alone, if it would have to be asked at all."""
@@ -143,17 +143,17 @@ class _CachedRequest(Generic[Q, V]):
             return Sourced(self._provider, self.query)
         until = min(until, self._router.budget().deadline)  # a budget without end still limits each request
         if (policy := self._read.cache) is None:
-            return self.ended(*await self._attempt(until))
+            return self.result(*await self._attempt(until))
         flights, key = self._router.flights, policy.prefix + self._key
         kind = _Reply[policy.kind]  # type: ignore[name-defined]
         fetch = partial(self._fetch_and_store, policy, until)
         reply = await flights.share(key, partial(flights.across_processes, key, kind, until, fetch))
-        return self.ended(reply.value, reply.attempt)
+        return self.result(reply.value, reply.attempt)
 
     def so_far(self) -> Sourced[Q, V]:
-        return self.ended(*self._running.result()) if self._running else Sourced(self._provider, self.query)
+        return self.result(*self._running.result()) if self._running else Sourced(self._provider, self.query)
 
-    def ended(self, value: V | None, attempt: Attempt | None) -> Sourced[Q, V]:
+    def result(self, value: V | None, attempt: Attempt | None) -> Sourced[Q, V]:
         """Return the result, with an old value in the place of a failure or an empty reply."""
         policy = self._read.cache
         if policy and policy.worth_of(value) <= 0 < policy.worth_of(self._cached.value):

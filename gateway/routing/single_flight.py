@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from struct import Struct
 from typing import Any, Generic, TypeVar
@@ -13,9 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from ...bridges.call import Release
 from ...contracts.errors import CrossquoteError
 from ..storage.store import Store
-from ..tasks import Background, Pending
+from ..tasks import CLOSED, Background, Pending
 
-_CLOSED = "The gateway was closed during this read. Create another."
 _POLL_SECONDS = 0.025
 _WANTED = b"wanted"
 _KEEP_FOR = 60.0
@@ -31,6 +30,9 @@ class Flight(Pending[_Result]):
         self.scope = anyio.CancelScope()
         self.callers = 0
 
+    def is_unattended(self) -> bool:
+        return not self.callers
+
 
 class SingleFlight:
     def __init__(self, background: Background, store: Store) -> None:
@@ -42,20 +44,17 @@ class SingleFlight:
         if key in self._flights:
             return self._flights[key]
         if self._background.is_closed:
-            raise CrossquoteError(_CLOSED)
+            raise CrossquoteError(CLOSED)
         flight = self._flights[key] = Flight[_Result]()
 
         async def run() -> None:
             try:
                 with flight.scope:
                     flight.value = await read()
-            except Exception as error:
-                flight.error = error
             finally:
                 self._forget(key, flight)
-                flight.finish()
 
-        self._background.spawn(run)
+        self._background.spawn(partial(flight.run, run))
         return flight
 
     async def share(self, key: Hashable, read: Callable[[], Awaitable[_Result]]) -> _Result:
@@ -70,7 +69,7 @@ class SingleFlight:
                 flight.scope.cancel()
                 self._forget(key, flight)
         if flight.value is None:
-            raise CrossquoteError(_CLOSED)
+            raise CrossquoteError(CLOSED)
         return flight.value
 
     async def across_processes(

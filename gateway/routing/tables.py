@@ -45,7 +45,7 @@ class JoinedTable:
 
 
 def _worth(table: VendorTable) -> int:
-    """An empty reply does not replace rows, nor a cut or flawed one a sound table."""
+    """Rank a reply, so that an empty one does not replace rows, nor a cut or flawed one a sound table."""
     return 0 if not table.rows else 1 if table.cut or table.flawed else 2
 
 
@@ -55,9 +55,9 @@ class TableRead(Read[TableQuery, VendorTable]):
     after_failure = "probe"  # no other provider has this very table
     in_sequence = True
 
-    def __init__(self, will_do: Callable[[str, JoinedTable], bool]) -> None:
-        """`will_do` says whether what the named provider gave makes a fallback needless."""
-        self._will_do = will_do
+    def __init__(self, is_enough: Callable[[str, JoinedTable], bool]) -> None:
+        """`is_enough` says whether what the named provider gave makes a fallback needless."""
+        self._is_enough = is_enough
 
     async def fetch(self, provider: ConfiguredProvider, query: TableQuery, call: Call) -> VendorTable:
         tabular = cast(Tabular, provider.adapter)
@@ -71,7 +71,7 @@ class TableRead(Read[TableQuery, VendorTable]):
         return replace(value, flawed=not query.check(value.records()))
 
     def enough(self, query: TableQuery, got: Sequence[Sourced[TableQuery, VendorTable]]) -> bool:
-        return any(self._will_do(name, table) for name, table in by_provider(got).items())
+        return any(self._is_enough(name, table) for name, table in by_provider(got).items())
 
     def graded(self, value: VendorTable, attempt: Attempt) -> Attempt:
         outcome = Outcome.EMPTY if not value.rows else Outcome.PARTIAL if value.cut else attempt.outcome
@@ -93,13 +93,14 @@ def by_provider(got: Sequence[Sourced[TableQuery, VendorTable]]) -> dict[str, Jo
 def _joined(parts: Sequence[Sourced[TableQuery, VendorTable]]) -> JoinedTable:
     tables, provider = [one.value for one in parts if one.value], parts[0].provider
     skipped = Attempt(provider=provider.name, tier=provider.tier, outcome=Outcome.AVOIDED, detail=_NOT_CACHED)
+    failed = sorted((one for one in parts if not one.is_fresh), key=lambda one: one.value is not None)
     state = max((one.cache.state for one in parts), key=("hit", "miss", "stale").index)
     return JoinedTable(
         columns=list(dict.fromkeys(name for table in tables for name in table.columns)),
         records=[record for table in tables for record in table.records()],
         attempts=[one.attempt for one in parts if one.attempt],
         cache=CacheInfo(state=state, age_seconds=max(one.cache.age_seconds for one in parts)),
-        failure=next((one.attempt or skipped for one in reversed(parts) if not one.is_fresh), None),
+        failure=(failed[0].attempt or skipped) if failed else None,
         has_hole=len(tables) < len(parts),
         cut=any(table.cut for table in tables),
     )

@@ -7,9 +7,15 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from crossquote.contracts.capability import Offer, Pace
+from crossquote.contracts.datasets import Dataset, Table
+from crossquote.contracts.errors import SettingsError
 from crossquote.contracts.outcomes import Outcome, VendorFailure
 from crossquote.gateway import Gateway
 from crossquote.providers import Provider
+from crossquote.providers.datasets import STANDARD
+from crossquote.providers.listing import Lister
+from crossquote.providers.registry import BUILT_IN
+from crossquote.providers.tabular import Tabular, table_of
 from support import first_release
 from support.command import crossquote
 from support.examples import ROOT, blocks
@@ -125,3 +131,45 @@ def test_a_key_that_a_plug_in_puts_into_its_failure_is_scrubbed(monkeypatch, clo
         said = gateway.price_history("000300.SH").model_dump_json() + json.dumps(gateway.describe())
     assert "rejected [secret]" in said
     assert "made-up-key" not in said
+
+
+RATINGS = Dataset("ratings", "stocks", "Made-up scores", "code! start end")
+SOUND = Table(RATINGS, "ratings", {"symbol": "{code}"}, "symbol day score")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"dataset": RATINGS._replace(name="valuation")}, "Another dataset has this name"),
+        ({"dataset": RATINGS._replace(name="house-Ratings")}, "small letters"),
+        ({"dataset": RATINGS._replace(arguments="code! sector")}, "Unknown argument 'sector'"),
+        ({"dataset": STANDARD["valuation"]}, "give `public_on`"),
+        ({"params": {"symbol": "{symbol}"}}, "Unknown name in a template 'symbol'"),
+        ({"params": {"from": "{start:%Y%m%d}"}}, "Pass {code}"),
+    ],
+)
+def test_a_table_that_could_give_the_wrong_rows_is_refused_at_the_start(change, cause):
+    class House(Provider, Tabular):
+        name = upstream = "house"
+        pace, tables = Pace("house.invalid"), (SOUND._replace(**change),)
+
+        async def table(self, *arguments):
+            return table_of([])
+
+    with pytest.raises(SettingsError, match=cause), Gateway(providers=[House]) as gateway:
+        gateway.dataset("ratings", code="600519.SH")
+
+
+def test_a_defect_in_one_list_of_names_is_logged_and_spares_the_others(vendors, clock, caplog):
+    class Broken(Provider, Lister):
+        name = upstream = "broken"
+        pace, lists = Pace("broken.invalid"), ("fund",)
+
+        async def entries(self, call):
+            raise KeyError("name")
+
+    settings = loopback_settings(vendors, ("cninfo", "broken"))
+    with Gateway(settings, clock=clock, providers=[*BUILT_IN, Broken]) as gateway:
+        found = gateway.search("五粮液")
+    assert (found.status, found.matches[0].symbol) == ("partial", "000858.SZ")
+    assert caplog.text.count("KeyError: 'name'") == 1

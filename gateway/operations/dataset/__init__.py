@@ -19,14 +19,14 @@ from ...routing.registry import how_to_enable
 from ...routing.tables import JoinedTable, TableQuery, TableRead, by_provider
 from ..operation import Context, Operation, Tool
 from .answer import changed, composed, narrowed, without_rows
-from .request import Arguments, DatasetRequest, checked, if_index_was_meant, with_defaults
+from .request import Arguments, DatasetRequest, as_typed, checked, if_index_was_meant, with_defaults
 
 if TYPE_CHECKING:
     from ...snapshots.snapshot import Snapshot
 
 
 _FIRST_YEAR = 1990
-_READ = TableRead(will_do=lambda _, joined: bool(joined.records) and not joined.failure)
+_READ = TableRead(is_enough=lambda _, joined: bool(joined.records) and not joined.failure)
 
 
 def _to_enable(context: Context) -> str | None:
@@ -44,7 +44,7 @@ async def _read(request: DatasetRequest, context: Context) -> TableAnswer:
             f"as_of ({request.as_of}) it could show later knowledge. Read it without as_of."
         )
     given, notices = await checked(context, dataset, request)
-    blank = TableAnswer(
+    base = TableAnswer(
         status="unavailable",
         name=dataset.name,
         origin=context.origin,
@@ -55,10 +55,10 @@ async def _read(request: DatasetRequest, context: Context) -> TableAnswer:
     )
     if context.snapshot:
         answer = await anyio.to_thread.run_sync(
-            _frozen, context.catalog, context.snapshot, request, given, blank
+            _frozen, context.catalog, context.snapshot, request, given, base
         )
     else:
-        answer = await _live(context, dataset, given, request.fields, blank)
+        answer = await _live(context, dataset, given, request.fields, base)
     hint = if_index_was_meant(context.catalog, dataset, request.code or "")
     if answer.status == "unavailable" and hint:
         answer = changed(answer, next_step=f"{hint} {answer.next_step}")
@@ -66,59 +66,60 @@ async def _read(request: DatasetRequest, context: Context) -> TableAnswer:
 
 
 def _frozen(
-    catalog: Catalog, snapshot: "Snapshot", request: DatasetRequest, given: Arguments, blank: TableAnswer
+    catalog: Catalog, snapshot: "Snapshot", request: DatasetRequest, given: Arguments, base: TableAnswer
 ) -> TableAnswer:
     from ...snapshots.snapshot import dataset_entry, frozen_dataset
 
-    same_name = (one for one in snapshot.manifest.datasets if one.name == blank.name)
-    as_typed = (
-        e for e in same_name if DatasetRequest.parse({**e.given, "dataset": e.name}).given == request.given
-    )
-    entry = next(as_typed, None) or dataset_entry(snapshot, blank.name, given)
-    tables = catalog.tables(blank.name)
+    same_name = (one for one in snapshot.manifest.datasets if one.name == base.name)
+    for entry in same_name:
+        if DatasetRequest.parse({**as_typed(entry.given), "dataset": entry.name}).given == request.given:
+            break
+    else:
+        entry = dataset_entry(snapshot, base.name, given)
+    tables = catalog.tables(base.name)
     if (provider := entry.source or next(iter(tables))) not in tables:
-        raise RequestError(f"The snapshot's {blank.name} is from the provider {provider}. Install it.")
+        raise RequestError(f"The snapshot's {base.name} is from the provider {provider}. Install it.")
     rows = frozen_dataset(snapshot, entry.name, entry.given)
-    blank = changed(blank, snapshot_id=snapshot.id, arguments=entry.arguments)
-    return composed(blank, provider, tables[provider], given, JoinedTable(rows.columns, rows.records()))
+    base = changed(base, snapshot_id=snapshot.id, arguments=entry.arguments)
+    return composed(base, provider, tables[provider], given, JoinedTable(rows.columns, rows.records()))
 
 
 async def _live(
-    context: Context, dataset: Dataset, given: Arguments, fields: tuple[str, ...], blank: TableAnswer
+    context: Context, dataset: Dataset, given: Arguments, fields: tuple[str, ...], base: TableAnswer
 ) -> TableAnswer:
     now, budget, calendars = context.now, context.budget(), context.calendars
     calendar = await (
         calendars.current("CN", budget) if "date" in dataset.argument_names else calendars.known("CN")
     )
-    today = min(context.today, blank.as_of or date.max)
+    today = min(context.today, base.as_of or date.max)
     session = calendar.session_before(min(calendar.final_through(now), today) + DAY)
-    arguments = with_defaults(dataset, given, today, session, blank.as_of)
+    arguments = with_defaults(dataset, given, today, session, base.as_of)
     if (day := arguments.get("date")) and calendar.knows(day) and not calendar.may_trade(day):
         reason, step = f"The market was closed on {day}.", f"Ask for {calendar.session_before(day)}."
-        return changed(blank, status="no_data", reason=reason, next_step=step, arguments=_shown(arguments))
-    answer = await _from_vendors(context, arguments, fields, blank, budget)
+        return changed(base, status="no_data", reason=reason, next_step=step, arguments=_shown(arguments))
+    answer = await _from_vendors(context, arguments, fields, base, budget)
     if "date" in given or "date" not in arguments:
         return answer
     loading = [one.outcome for one in answer.attempts] in ([], [Outcome.EMPTY])
     if answer.status == "unavailable" and loading and session > calendar.due_through("market_price", now):
         session = arguments["date"] = calendar.session_before(session)
-        answer = await _from_vendors(context, arguments, fields, blank, budget)
+        answer = await _from_vendors(context, arguments, fields, base, budget)
     if answer.rows.data and session != today:
         return answer.with_notices(after=[Notice("stale", f"These rows are for {session}, not {today}.")])
     return answer
 
 
 async def _from_vendors(
-    context: Context, arguments: Arguments, fields: tuple[str, ...], blank: TableAnswer, budget: Budget
+    context: Context, arguments: Arguments, fields: tuple[str, ...], base: TableAnswer, budget: Budget
 ) -> TableAnswer:
-    blank, tables = changed(blank, arguments=_shown(arguments)), context.catalog.tables(blank.name)
+    base, tables = changed(base, arguments=_shown(arguments)), context.catalog.tables(base.name)
     able = [name for name, table in tables.items() if _serves(name, table, arguments)]
     able = [name for name in able if set(fields) <= set(tables[name].columns.split())] or able
     providers = context.providers.named(able)
     if steps := how_to_enable(providers):
         step = f"Enable a provider: {steps}." if able else "Check the code, and leave out `provider`."
-        reason = f"No enabled provider serves {blank.name} with these arguments."
-        return changed(blank, status="unsupported", reason=reason, next_step=step)
+        reason = f"No enabled provider serves {base.name} with these arguments."
+        return changed(base, status="unsupported", reason=reason, next_step=step)
     route = [
         [(one, query) for query in _queries(tables[one.name], arguments, context.today)]
         for one in providers
@@ -128,13 +129,13 @@ async def _from_vendors(
     attempts = [attempt for one in got.values() for attempt in one.attempts or filter(None, [one.failure])]
     with_rows = [name for name, one in got.items() if one.records and not one.has_hole]
     if not with_rows:
-        return changed(without_rows(blank, attempts, budget.cache), attempts=attempts)
+        return changed(without_rows(base, attempts, budget.cache), attempts=attempts)
     first, served = next(iter(got)), min(with_rows, key=lambda name: got[name].failure is not None)
     if served != first:
-        blank = blank.with_notices(
+        base = base.with_notices(
             after=[Notice("fallback", f"{first} failed or was empty: the fields are {served}'s.")]
         )
-    return changed(composed(blank, served, tables[served], arguments, got[served]), attempts=attempts)
+    return changed(composed(base, served, tables[served], arguments, got[served]), attempts=attempts)
 
 
 def _serves(provider: str, table: Table, arguments: Arguments) -> bool:

@@ -15,13 +15,13 @@ from .request import Arguments
 
 
 def composed(
-    blank: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
+    base: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
 ) -> TableAnswer:
     records = sorted((typed(table, one) for one in got.records), key=lambda one: period(table.dated_by, one))
     records, flaws = within_dates(table, arguments, records), []
-    if blank.as_of:
+    if base.as_of:
         dated = [(public_on(table, one), one) for one in records]
-        records = [one for day, one in dated if day and day <= blank.as_of]
+        records = [one for day, one in dated if day and day <= base.as_of]
         # A blank date marks a stage that is not final; the count of those would itself be later knowledge.
         if any(day is None for day, _ in dated) and table.public_on in ("", table.dated_by):
             flaws.append(
@@ -33,12 +33,15 @@ def composed(
         )
     if got.failure:
         flaws.append(
-            Notice("stale", f"These rows are from an earlier read. The refresh failed: {_said(got.failure)}.")
+            Notice(
+                "stale",
+                f"These rows are from an earlier read. The refresh failed: {_described(got.failure)}.",
+            )
         )
     for term in unkept_terms(table, records):
         flaws.append(Notice("outliers", f"{provider} did not keep to {term}: prices may not be as traded."))
     answer = changed(
-        blank, source=provider, cache=got.cache, plot=Plot(table.dated_by, table.lines, table.bars)
+        base, source=provider, cache=got.cache, plot=Plot(table.dated_by, table.lines, table.bars)
     )
     answer = answer.with_notices(before=flaws, after=coded("remark", [table.note]))
     if not records:
@@ -54,15 +57,15 @@ def composed(
     )
 
 
-def without_rows(blank: TableAnswer, attempts: Sequence[Attempt], cache: CacheMode) -> TableAnswer:
+def without_rows(base: TableAnswer, attempts: Sequence[Attempt], cache: CacheMode) -> TableAnswer:
     failed = [one for one in attempts if one.outcome is not Outcome.OK]
-    said = "; ".join(dict.fromkeys(map(_said, failed))) or "the reply was empty a moment ago"
+    said = "; ".join(dict.fromkeys(map(_described, failed))) or "the reply was empty a moment ago"
     if failed and all(one.outcome is Outcome.UNSUPPORTED for one in failed):
         step = "Get that permission from the vendor."
-        return changed(blank, status="unsupported", reason=f"{said}.", next_step=step)
+        return changed(base, status="unsupported", reason=f"{said}.", next_step=step)
     reason = f"No rows could be read ({said}). This does not prove that there are none."
     step = "Ask again with `cache = auto`." if cache == "only" else "Check the arguments, or try again later."
-    return changed(blank, reason=reason, next_step=step)
+    return changed(base, reason=reason, next_step=step)
 
 
 def narrowed(answer: TableAnswer, fields: Sequence[str]) -> TableAnswer:
@@ -85,5 +88,5 @@ def changed(answer: TableAnswer, **changes: Any) -> TableAnswer:
     return answer.model_copy(update=changes)
 
 
-def _said(attempt: Attempt) -> str:
+def _described(attempt: Attempt) -> str:
     return f"{attempt.provider}: {attempt.outcome}" + (f", {attempt.detail}" if attempt.detail else "")

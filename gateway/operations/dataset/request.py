@@ -2,13 +2,13 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ....contracts.arguments import AsOf, Cache, Day, Request, Strict, Words
+from ....contracts.arguments import OTHER_NAMES, AsOf, Cache, Day, Request, Strict, Words
 from ....contracts.datasets import ARGUMENTS, Dataset
 from ....contracts.errors import RequestError, quoted, unknown_name
 from ....contracts.notices import Notice, coded
@@ -27,7 +27,6 @@ _LISTED_FUND = re.compile("5(?!19)|1[568]")
 
 class DatasetRequest(Request):
     when_missing = {"dataset": "Give `dataset`. To list them, call describe with topic=datasets."}
-    never_blank = ("as_of",)
 
     dataset: _Text
     code: _Text | None = Field(default=None, description="The same as giving CODE after NAME.")
@@ -52,6 +51,11 @@ class DatasetRequest(Request):
         return self.model_dump(include={*ARGUMENTS, "provider"}, exclude_none=True)
 
 
+def as_typed(given: Mapping[str, str]) -> dict[str, str]:
+    """Read what was typed after --dataset, as a snapshot keeps it. Of two names, the last counts."""
+    return {OTHER_NAMES.get(name, name): text for name, text in given.items() if text.strip()}
+
+
 def refuse_unknown(dataset: Dataset, names: Iterable[str]) -> None:
     known = [*dataset.argument_names, "provider"]
     if unknown := next((name for name in names if name not in known), None):
@@ -65,7 +69,7 @@ async def checked(
     given, notices = request.given, list[Notice]()
     refuse_unknown(dataset, given)
     if "code" in given:
-        given["code"], notices = await symbol_for(context, dataset, given["code"])
+        given["code"], notices = await _symbol_for(context, dataset, given["code"])
     elif "code!" in dataset.arguments:
         raise RequestError(
             f"{dataset.name} needs `code`: the code or name of a mainland {dataset.code_type}."
@@ -98,7 +102,7 @@ def with_defaults(
     return {name: filled[name] for name in (*names, "provider") if name in filled}
 
 
-async def symbol_for(context: Context, dataset: Dataset, code: str) -> tuple[str, list[Notice]]:
+async def _symbol_for(context: Context, dataset: Dataset, code: str) -> tuple[str, list[Notice]]:
     kind = dataset.code_type
     try:
         if kind == "fund":

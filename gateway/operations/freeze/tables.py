@@ -9,7 +9,6 @@ from math import inf
 from typing import Self, get_args
 
 from ....contracts.answer import Rows
-from ....contracts.arguments import OTHER_NAMES
 from ....contracts.errors import RequestError, quoted, unknown_name
 from ....contracts.instrument import Instrument, InstrumentType
 from ....policies.calendar import DAY
@@ -22,7 +21,7 @@ from ...snapshots.layout import FrozenDataset, Row, dataset_label
 from ...snapshots.snapshot import Snapshot, as_texts, dataset_entry, frozen_dataset, frozen_versions
 from ...snapshots.writer import Writer
 from ..dataset import OPERATION as DATASET
-from ..dataset.request import DatasetRequest, checked, refuse_unknown, with_defaults
+from ..dataset.request import DatasetRequest, as_typed, checked, refuse_unknown, with_defaults
 from ..fundamentals import StatementName, has_statements, usual_start
 from ..fundamentals.sources import Found, read_versions
 from ..operation import Context
@@ -83,8 +82,8 @@ async def _request(
     context: Context, name: str, given: dict[str, str], start: date, end: date
 ) -> DatasetRequest:
     """Return a request past the cache, with the snapshot's range for the dates that were left out."""
-    dataset = context.catalog.dataset(name)
-    refuse_unknown(dataset, (OTHER_NAMES.get(key, key) for key in given))
+    dataset, given = context.catalog.dataset(name), as_typed(given)
+    refuse_unknown(dataset, given)
     found, _ = await checked(context, dataset, DatasetRequest.parse({**given, "dataset": name}))
     if "start" in dataset.argument_names and start <= found.get("end", end):
         found.setdefault("start", start)

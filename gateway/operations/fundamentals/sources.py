@@ -46,7 +46,7 @@ async def read_versions(
     route = [
         [(one, query) for query in _queries(tables[one.name], symbol, first, last, today)] for one in enabled
     ]
-    read = TableRead(will_do=lambda name, joined: bool(_found(name, tables[name], joined).versions))
+    read = TableRead(is_enough=lambda name, joined: bool(_found(name, tables[name], joined).versions))
     got = by_provider(await context.router.ask(read, route, budget))
     # A vendor that is asked by quarter has no request for a range before its first.
     asked = [_found(one.name, tables[one.name], got.get(one.name, JoinedTable())) for one in enabled]

@@ -74,6 +74,8 @@ def test_exit_statuses(vendors):
     [
         (["history", "000001"], "000001.SH (CN index) or 000001.SZ (CN stock)"),
         (["history", "AAPL", "--start", "03/04/2024"], "ambiguous"),
+        (["histroy", "AAPL"], "Did you mean 'history'"),
+        (["history", "AAPL", "--as-of", ""], "as_of"),
         (["history", "AAPL", "--provider", "tencnt"], "Did you mean 'tencent'"),
         (["history", "AAPL", "--config", "absent.toml"], "absent.toml"),
         (["serve", "--config", "absent.toml"], "absent.toml"),

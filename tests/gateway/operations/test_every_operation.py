@@ -2,10 +2,11 @@
 
 import doctest
 import inspect
+import json
 import re
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import anyio
@@ -17,7 +18,8 @@ from crossquote.sandbox import MADE_UP_KEYS
 from support.command import crossquote
 from support.loopback import loopback_settings
 
-START, CEILING, END = "2024-09-02", "2024-09-13", "2024-12-31"
+# By the ceiling, the half year has ended and its report is not yet out.
+START, CEILING, END = "2024-07-01", "2024-07-15", "2024-12-31"
 RANGE = {"start": START, "end": END}
 PROVIDERS = ("tushare", "tencent", "eastmoney", "cninfo", "sina")
 NEEDS_LIVE = "This needs live vendors"
@@ -39,7 +41,7 @@ EXAMPLES = {
     "panel": Example("panel", {"symbols": ["600519.SH", "161725.OF"], **RANGE}),
     "quote": Example("quotes", {"codes": ["600519.SH"]}),
     "search": Example("search", {"query": "五粮液"}),
-    "fundamentals": Example("fundamentals", {"code": "600519.SH", "statement": "income", "as_of": END}),
+    "fundamentals": Example("fundamentals", {"code": "600519.SH", "statement": "indicators", "as_of": END}),
     "dataset": Example("dataset", {"name": "valuation", "code": "600519.SH", **RANGE}),
     "sql": Example(
         "sql", {"query": "FROM bars", "snapshot": "frozen"}, False, {"query": "FROM range(200000)"}
@@ -56,7 +58,12 @@ def operation(request):
 def frozen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("snapshots") / "frozen"
     (folder.parent / "config.toml").write_text(f"[routing]\nproviders = {list(PROVIDERS)}\ndeadline = 60")
-    tables = ["--fundamentals", "income", "--dataset", f"valuation code=600519.SH start={START} end={END}"]
+    tables = [
+        "--fundamentals",
+        "indicators",
+        "--dataset",
+        f"valuation code=600519.SH start={START} end={END}",
+    ]
     where = ["--sandbox", "--config", folder.parent / "config.toml", "--start", START, "--end", END]
     created = crossquote("snapshot", "create", folder, "600519.SH", "161725.OF", *tables, *where)
     assert created.returncode == 0, created.stderr
@@ -70,8 +77,8 @@ def open_gateway(frozen, vendors, clock, home, monkeypatch):
     clock.set("2027-01-06T16:00+08:00")  # past the packaged calendar, which is then read from vendors too
     with ExitStack() as stack:
 
-        def open_one(routing=None, **options):
-            settings = loopback_settings(vendors, PROVIDERS, routing=routing)
+        def open_one(routing=None, only=PROVIDERS, **options):
+            settings = loopback_settings(vendors, only, routing=routing)
             return stack.enter_context(Gateway(settings, clock=clock, **options))
 
         yield open_one
@@ -123,6 +130,20 @@ def test_strict_refuses_what_falls_short_and_no_request_can_turn_it_off(
     assert is_whole(ask(open_gateway(strict=True), operation))
 
 
+@pytest.mark.parametrize(
+    "operation", [one for one in operations.every() if takes(one, "cache")], ids=lambda one: one.name
+)
+def test_strict_refuses_stale_values(operation, open_gateway, vendors):
+    gateway = open_gateway()
+    first = ask(gateway, operation)
+    for name in PROVIDERS:
+        vendors.set_fault(name, Fault("refused"))
+    stale = ask(gateway, operation, cache="refresh")
+    assert (is_whole(stale), last_day(stale)) == (False, last_day(first))
+    with pytest.raises(StrictError):
+        ask(gateway, operation, cache="refresh", strict=True)
+
+
 def test_cache_only_asks_no_vendor(operation, open_gateway, vendors):
     gateway = open_gateway()
     if not takes(operation, "cache"):  # It cannot keep to that, so it must not seem to.
@@ -130,6 +151,9 @@ def test_cache_only_asks_no_vendor(operation, open_gateway, vendors):
             operation.request.parse({"cache": "only"})
         return
     assert not is_whole(ask(gateway, operation, cache="only"))
+    by_name = json.loads(json.dumps(EXAMPLES[operation.name].arguments).replace("600519.SH", "五粮液"))
+    with suppress(RequestError):
+        ask(gateway, operation, cache="only", **by_name)
     assert requests(vendors) == 0
     first = ask(gateway, operation)
     vendors.reset()
@@ -172,6 +196,8 @@ def test_a_replay_depends_on_neither_vendors_nor_the_clock(operation, open_gatew
             with pytest.raises(RequestError, match="never changes"):
                 ask(gateway, operation, cache="refresh")
     assert requests(vendors) == 0
+    if operation.replays and takes(operation, "cache"):
+        assert values(first) == values(ask(open_gateway(), operation))
 
 
 def silent(kind, calls):
@@ -189,7 +215,9 @@ def silent(kind, calls):
 def test_all_reads_of_a_request_share_one_deadline(operation, open_gateway):
     calls, deadline = [], 1.0
     providers = [silent(kind, calls) for kind in BUILT_IN]
-    answer = ask(open_gateway({"deadline": deadline}, providers=providers), operation)
+    # BaoStock gives tables a second tier. Its slow list of names is read outside any request.
+    only = PROVIDERS if operation.name == "search" else (*PROVIDERS, "baostock")
+    answer = ask(open_gateway({"deadline": deadline}, only, providers=providers), operation)
     assert bool(calls) is EXAMPLES[operation.name].asks_vendors is not is_whole(answer)
     # These are the limits that providers were given, and not times taken, so a slow machine changes little.
     assert all(cut_off < calls[0][0] + 1.4 * deadline for _, cut_off in calls)

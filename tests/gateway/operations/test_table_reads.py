@@ -1,9 +1,11 @@
 """Datasets, statements, SQL and quotes, on the stand-ins' made-up data."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from crossquote.gateway import Gateway, RequestError, StrictError
+from crossquote.gateway import CrossquoteError, Gateway, RequestError, StrictError
 from crossquote.gateway.sandboxed import Fault
 from crossquote.sandbox import MADE_UP_KEYS
 from support.command import crossquote
@@ -241,3 +243,45 @@ def test_a_bare_code_without_rows_names_the_index_that_shares_it(connect, vendor
     assert (
         "000300.SH, use index_valuation" in connect("tushare").dataset("valuation", code="000300").next_step
     )
+
+
+@pytest.mark.parametrize("typed", ["date= provider=", "from=2024-09-03 start=2024-09-04"])
+def test_a_frozen_dataset_with_blank_or_doubled_arguments_replays_and_updates(typed, tmp_path):
+    days = ["--start", "2024-09-02", "--end", "2024-09-06", "--sandbox"]
+    table = ["--dataset", f"valuation code=600519 {typed}"]
+    assert crossquote("snapshot", "create", tmp_path / "a", "000300.SH", *days, *table).returncode == 0
+    updated = crossquote("snapshot", "update", tmp_path / "a", tmp_path / "b", *days[2:])
+    assert updated.returncode == 0, updated.stderr
+    with Gateway(snapshot=tmp_path / "b") as gateway:
+        arguments = {"start": "2024-09-04"} if "from" in typed else {}
+        assert gateway.dataset("valuation", code="600519", **arguments).rows.total == (3 if arguments else 5)
+
+
+def test_stale_rows_name_the_request_that_failed_first(vendors, clock):
+    settings = loopback_settings(vendors, ["baostock"], routing={"deadline": 3})
+    years = {"code": "600519.SH", "start": "2021-01-01", "end": "2024-12-31"}
+    with Gateway(loopback_settings(vendors, ["baostock"]), clock=clock) as gateway:
+        gateway.dataset("dividends", **years)
+    vendors.set_fault("baostock", Fault("silent"))
+    with Gateway(settings, clock=clock) as gateway:
+        stale = gateway.dataset("dividends", **years, cache="refresh")
+    assert any("The refresh failed: baostock: timeout" in warning for warning in stale.warnings)
+
+
+def test_dates_with_slashes_keep_to_the_range(vendors, clock):
+    rows = [["600519.SH", day, 20.0] for day in ("2020/01/02", "2024/09/03")]
+    body = {"code": 0, "data": {"fields": ["ts_code", "trade_date", "pe"], "items": rows}}
+    vendors.replay("tushare", json.dumps(body).encode(), only="daily_basic")
+    with Gateway(loopback_settings(vendors, ["tushare"]), clock=clock) as gateway:
+        assert gateway.dataset("valuation", **SEPTEMBER).rows.data == rows[1:]
+
+
+def test_closing_the_gateway_ends_a_quote_that_is_under_way(vendors, clock):
+    vendors.set_fault("tencent", Fault("silent"))
+    with ThreadPoolExecutor() as pool:
+        with Gateway(loopback_settings(vendors, ["tencent"]), clock=clock) as gateway:
+            asking = pool.submit(gateway.quotes, ["600519.SH"])
+            while not (vendors.requests("tencent") or asking.done()):
+                time.sleep(0.01)
+        with pytest.raises(CrossquoteError, match="closed"):
+            asking.result()

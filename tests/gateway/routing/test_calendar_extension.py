@@ -54,3 +54,14 @@ def test_one_that_timed_out_is_left_alone_for_five_minutes(gateway, clock):
     assert gw.price_history(OTHER_INDEX, *JANUARY).supporting_attempts == []
     clock.advance(minutes=5)
     assert not gw.price_history(INDEX, *JANUARY, cache="refresh").coverage.calendar_provisional
+
+
+def test_a_request_for_an_earlier_year_renews_the_whole_calendar_once(gateway, clock):
+    clock.set("2028-03-01T16:00+08:00")
+    gw = gateway(keeper := Vendor("a", calendar=[]))
+    gw.price_history(INDEX, "2028-02-01", "2028-02-10")
+    clock.advance(days=8)
+    for _ in range(3):
+        gw.price_history(INDEX, *JANUARY, cache="refresh")
+        clock.advance(minutes=6)
+    assert keeper.calendar.calls == 2
