@@ -7,8 +7,8 @@ from crossquote.contracts.outcomes import invalid
 from crossquote.contracts.reading import Candidate, Reading, Source, SourcedFactors
 from crossquote.contracts.request import HistoryRequest
 from crossquote.gateway.packaged_calendars import packaged_calendar
-from crossquote.gateway.snapshots.snapshot import reading_codec
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
+from crossquote.gateway.storage.store import codec
 from crossquote.policies import answering, quotes
 from crossquote.policies.assessment import assess
 from crossquote.policies.checks import checked, checked_factors
@@ -51,7 +51,7 @@ async def _history(instrument, provider):
     candidate = Candidate(Source(provider.name, provider.upstream, 1, 1), series)
     offered = (SourcedFactors(provider.name, factors),) if factors else ()
     reading = Reading(query.start, query.end, NOW, (candidate,), offered)
-    reading_codec().validate_json(reading_codec().dump_json(reading))  # as the cache keeps it
+    codec(Reading).validate_json(codec(Reading).dump_json(reading))  # as the cache keeps it
     answer = answering.compose(assess(plan, reading, calendar, NOW), "sandbox")
     answer.model_dump_json()
     return answer

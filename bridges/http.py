@@ -7,25 +7,13 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from . import wire
 from .secrets import Secrets
-from .wire import (
-    CONNECT_SECONDS,
-    MAX_REPLY_BYTES,
-    REFUSALS,
-    UNASKED_ENCODING,
-    UNUSABLE_PROXY,
-    USER_AGENT,
-    count_values,
-    status_failure,
-    too_large,
-    transport_cause,
-    unreachable,
-)
 
 if TYPE_CHECKING:
     import httpx
 
-_HEADERS = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"}
+_HEADERS = {"User-Agent": wire.USER_AGENT, "Accept-Encoding": "gzip"}
 
 
 @dataclass(frozen=True)
@@ -34,10 +22,10 @@ class HttpReply:
     body: bytes
     retry_after: str | None = None
 
-    def ok(self, refusals: Collection[int] = REFUSALS) -> bytes:
+    def ok(self, refusals: Collection[int] = wire.REFUSALS) -> bytes:
         """Return the body of a success, or raise the outcome of any other status."""
         if self.status != 200:
-            raise status_failure(self.status, self.retry_after, refusals)
+            raise wire.status_failure(self.status, self.retry_after, refusals)
         return self.body
 
 
@@ -73,18 +61,18 @@ class Http:
         except httpx.InvalidURL:
             raise invalid("redirected to a malformed address") from None
         except httpx.TransportError as error:
-            raise unreachable(urlsplit(url).netloc, transport_cause(error)) from None
+            raise wire.unreachable(urlsplit(url).netloc, wire.transport_cause(error)) from None
 
     def _client(self) -> "httpx.AsyncClient":
         import httpx
 
         if self._pool is None:
             # Only connecting has a limit of its own. The read's deadline bounds the rest.
-            timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+            timeout = httpx.Timeout(None, connect=wire.CONNECT_SECONDS)
             try:
                 self._pool = httpx.AsyncClient(headers=_HEADERS, timeout=timeout, trust_env=self._use_proxy)
             except (ValueError, OSError, httpx.InvalidURL):
-                raise VendorFailure(Outcome.UNREACHABLE, UNUSABLE_PROXY) from None
+                raise VendorFailure(Outcome.UNREACHABLE, wire.UNUSABLE_PROXY) from None
         return self._pool
 
     async def aclose(self) -> None:
@@ -95,13 +83,13 @@ class Http:
 async def _capped(response: "httpx.Response") -> bytes:
     encoding = response.headers.get("Content-Encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):
-        raise invalid(UNASKED_ENCODING)
+        raise invalid(wire.UNASKED_ENCODING)
     # httpx would blow one chunk up a thousandfold before it could be counted.
     packed = zlib.decompressobj(zlib.MAX_WBITS | 16) if encoding == "gzip" else None
     body = bytearray()
     async for chunk in response.aiter_raw():
-        body += packed.decompress(chunk, MAX_REPLY_BYTES + 1 - len(body)) if packed else chunk
-        if max(len(body), response.num_bytes_downloaded) > MAX_REPLY_BYTES:
-            raise too_large()
-    count_values(body)
+        body += packed.decompress(chunk, wire.MAX_REPLY_BYTES + 1 - len(body)) if packed else chunk
+        if max(len(body), response.num_bytes_downloaded) > wire.MAX_REPLY_BYTES:
+            raise wire.too_large()
+    wire.count_values(body)
     return bytes(body)

@@ -12,21 +12,13 @@ import anyio
 import httpx2
 
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
+from . import wire
 from .call import Spawn
 from .framing import Events
 from .mcp_channel import Json, Listener, McpFailure, NotJsonRpc, RpcReply, interrupted, unreadable
 from .mcp_http import HttpChannel, HttpEndpoint, LoginUnavailable, release
 from .mcp_session import Session, dict_at
 from .secrets import Secrets
-from .wire import (
-    MAX_REPLY_BYTES,
-    UNASKED_ENCODING,
-    UNUSABLE_PROXY,
-    count_values,
-    status_failure,
-    too_large,
-    unreachable,
-)
 
 _PROTOCOL = "2025-03-26"
 
@@ -89,9 +81,9 @@ class VendorConnection:
             case McpFailure(kind="down"):
                 return VendorFailure(Outcome.UNREACHABLE, failure.cause, transient=True)
             case McpFailure(kind="broken"):
-                return unreachable(httpx2.URL(self.url).netloc.decode(), failure.cause)
+                return wire.unreachable(httpx2.URL(self.url).netloc.decode(), failure.cause)
             case McpFailure(kind="not_set_up"):
-                return VendorFailure(Outcome.UNREACHABLE, UNUSABLE_PROXY)
+                return VendorFailure(Outcome.UNREACHABLE, wire.UNUSABLE_PROXY)
             case McpFailure(kind="auth_failed"):
                 return VendorFailure(Outcome.AUTH_FAILED, "the key or login is missing, expired or refused")
             case McpFailure(kind="expired"):
@@ -162,13 +154,13 @@ class _VendorChannel(HttpChannel):
             self._check_session(status, await self._body(response) if status == 400 else b"")
         finally:
             await release(response)
-        raise status_failure(status, response.headers.get("Retry-After"))
+        raise wire.status_failure(status, response.headers.get("Retry-After"))
 
 
 async def _limit(response: httpx2.Response) -> None:
     """Limit a whole reply's bytes and values. As a hook, this also covers the replies that a login reads."""
     if response.headers.get("Content-Encoding", "identity").lower() != "identity":
-        raise unreadable(UNASKED_ENCODING)
+        raise unreadable(wire.UNASKED_ENCODING)
     assert isinstance(response.stream, httpx2.AsyncByteStream)
     response.stream = _LimitedStream(response.stream)
 
@@ -181,9 +173,9 @@ class _LimitedStream(httpx2.AsyncByteStream):
         size = values = 0
         async for chunk in self._stream:
             try:
-                if (size := size + len(chunk)) > MAX_REPLY_BYTES:
-                    raise too_large()
-                values = count_values(chunk, values)
+                if (size := size + len(chunk)) > wire.MAX_REPLY_BYTES:
+                    raise wire.too_large()
+                values = wire.count_values(chunk, values)
             except VendorFailure as failure:
                 raise unreadable(failure.detail) from None  # the channel handles only its own failures
             yield chunk

@@ -11,6 +11,7 @@ from ..contracts.errors import SettingsError
 from ..providers import Provider
 from .configuration import Clock, Configuration, Location, configure, system_clock
 from .engine import Engine
+from .native.mount import Mount
 
 if TYPE_CHECKING:
     from .native.mounts import Mounts
@@ -72,19 +73,18 @@ async def running_mounts(engine: Engine) -> AsyncIterator["Mounts | None"]:
         return
     from .native.call_log import CallLog
     from .native.mounts import Mounts
+    from .native.vendor import Vendor
 
     file = settings.server.call_log
     call_log = CallLog(configuration.located(file), toolkit.secrets, configuration.clock) if file else None
-    located = {
-        name: mount.model_copy(update={"cwd": _folder(configuration, mount.cwd)} if mount.command else {})
-        for name, mount in settings.native.items()
-    }
-    mounts = Mounts(located, toolkit.secrets, toolkit.logins, call_log, use_proxy=toolkit.use_proxy)
-    async with mounts.running():
+    located = (_located(configuration, mount) for mount in settings.native.values())
+    vendors = [Vendor(one, toolkit.secrets, toolkit.logins, call_log, toolkit.use_proxy) for one in located]
+    async with Mounts(vendors, toolkit.secrets).running() as mounts:
         yield mounts
 
 
-def _folder(configuration: Configuration, given: str | None) -> str | None:
-    """Return where a mounted command starts: by the settings, so that no path depends on the host."""
-    folder = configuration.located(given or ".")
-    return str(folder) if given or folder.is_dir() else None
+def _located(configuration: Configuration, mount: Mount) -> Mount:
+    """Start a mounted command beside the settings, so that no path depends on the host."""
+    folder = configuration.located(mount.cwd or ".")
+    has_folder = mount.command and (mount.cwd or folder.is_dir())
+    return mount.model_copy(update={"cwd": str(folder)}) if has_folder else mount

@@ -8,15 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
-from ..wire import (
-    CONNECT_SECONDS,
-    MAX_REPLY_BYTES,
-    count_values,
-    rebased,
-    status_failure,
-    too_large,
-    unreachable,
-)
+from .. import wire
 from .messages import AkshareReply, AkshareRequest, Route
 from .serving import serve
 
@@ -32,29 +24,29 @@ def _bounded(send: Callable[..., Any], route: Route, scripts: list[bytes]) -> Ca
     def bounded_send(_: Any, request: Any, **options: Any) -> Any:
         if urlsplit(request.url).hostname != _HOST:
             raise invalid(f"the library asked a host other than {_HOST}")
-        request.url = rebased(request.url, route.base_url)
+        request.url = wire.rebased(request.url, route.base_url)
         request.headers.pop("Authorization", None)  # requests adds one from the user's .netrc
         request.headers["Accept-Encoding"] = "gzip"
         options["proxies"] = {"all": route.proxy} if route.proxy else {}
-        options["timeout"] = (CONNECT_SECONDS, route.seconds + 1)
+        options["timeout"] = (wire.CONNECT_SECONDS, route.seconds + 1)
         body = bytearray()
         try:
             with send(request, **options) as response:
                 for chunk in response.iter_content(1 << 16):
                     body += chunk
-                    if len(body) > MAX_REPLY_BYTES:
-                        raise too_large()
+                    if len(body) > wire.MAX_REPLY_BYTES:
+                        raise wire.too_large()
         except InvalidSchema:
             raise VendorFailure(Outcome.UNREACHABLE, "to use a SOCKS proxy, AKShare needs PySocks") from None
         except RequestException:
-            raise unreachable(
+            raise wire.unreachable(
                 urlsplit(request.url).netloc, "could not connect, or the connection broke"
             ) from None
-        count_values(body)
+        wire.count_values(body)
         if response.is_redirect or response.status_code == 404:
             raise VendorFailure(Outcome.EMPTY, "has no page for this fund")
         if response.status_code != 200:
-            raise status_failure(response.status_code, response.headers.get("Retry-After"))
+            raise wire.status_failure(response.status_code, response.headers.get("Retry-After"))
         if re.search(rb"var\s+ishb\s*=\s*true", body):
             raise VendorFailure(Outcome.UNSUPPORTED, "a money-market fund publishes income, not a unit NAV")
         if _reported_code(bytes(body)) is None:

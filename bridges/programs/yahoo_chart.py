@@ -7,15 +7,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from ...contracts.outcomes import Outcome, VendorFailure, invalid
-from ..wire import (
-    CONNECT_SECONDS,
-    MAX_REPLY_BYTES,
-    count_values,
-    rebased,
-    status_failure,
-    too_large,
-    unreachable,
-)
+from .. import wire
 from .messages import Route, YahooReply, YahooRequest
 from .serving import serve
 
@@ -65,8 +57,8 @@ class RequestGuard:
         try:
             response = self._send(send, "GET", url, options)
         except RequestException:
-            host = urlsplit(rebased(url, self.route.base_url)).netloc
-            raise unreachable(host, "could not connect, or the connection broke") from None
+            host = urlsplit(wire.rebased(url, self.route.base_url)).netloc
+            raise wire.unreachable(host, "could not connect, or the connection broke") from None
         self._skip_sign_in = False
         self.chart, self.status = response.content, response.status_code
         if self.status in (400, 404) and b'"description"' in self.chart:
@@ -74,7 +66,7 @@ class RequestGuard:
             raise VendorFailure(Outcome.EMPTY, f"has no rows for this symbol and range (HTTP {self.status})")
         # Raising here spares Yahoo the library's immediate retry, which only a stale crumb (401) needs.
         if self.status not in (200, 401):
-            raise status_failure(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
+            raise wire.status_failure(self.status, response.headers.get("Retry-After"), pause=_REFUSAL_PAUSE)
         # The events are hidden from the library, which fails on some, such as a gain with a currency.
         response.content = self.chart.replace(b'"events"', b'"unread"')
         return response
@@ -90,22 +82,22 @@ class RequestGuard:
 
         def collect(chunk: bytes) -> int:
             body.extend(chunk)
-            return CURL_WRITEFUNC_ERROR if len(body) > MAX_REPLY_BYTES else len(chunk)
+            return CURL_WRITEFUNC_ERROR if len(body) > wire.MAX_REPLY_BYTES else len(chunk)
 
-        target = rebased(url, self.route.base_url)
+        target = wire.rebased(url, self.route.base_url)
         bounds = {
             "allow_redirects": False,
             "content_callback": collect,
-            "timeout": (CONNECT_SECONDS, self.route.seconds),
+            "timeout": (wire.CONNECT_SECONDS, self.route.seconds),
             "proxies": {"all": self.route.proxy} if self.route.proxy else None,
         }
         try:
             response = send(method, target, **options | bounds)
         except RequestException:
-            if len(body) > MAX_REPLY_BYTES:
-                raise too_large() from None
+            if len(body) > wire.MAX_REPLY_BYTES:
+                raise wire.too_large() from None
             raise
-        count_values(body)
+        wire.count_values(body)
         response.content = bytes(body)
         return response
 
@@ -146,7 +138,7 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
             raise
         except Exception as error:
             if guard.status != 200:
-                raise status_failure(guard.status, None, refusals=(401,), pause=_REFUSAL_PAUSE) from None
+                raise wire.status_failure(guard.status, None, refusals=(401,), pause=_REFUSAL_PAUSE) from None
             if isinstance(error, YFPricesMissingError) and b'"chart"' in guard.chart:
                 raise VendorFailure(Outcome.EMPTY, "has no rows for this symbol and range") from None
             if isinstance(error, YFDataException):

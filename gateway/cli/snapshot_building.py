@@ -67,9 +67,7 @@ def _report(folder: Path, created: Created) -> dict[str, Any]:
         "start": str(created.start),
         "end": str(created.end),
         "unread": created.unread,
-        "borrowed": snapshot.manifest.model_dump(mode="json", include={"borrowed"})["borrowed"]
-        if snapshot
-        else {},
+        "borrowed": snapshot.manifest.model_dump(mode="json")["borrowed"] if snapshot else {},
         "resumed": created.resumed,
         "symbols": [one.model_dump(mode="json") for one in created.symbols],
     }

@@ -12,8 +12,10 @@ from ...contracts.search import SearchResult
 from ..engine import Engine
 from ..operations import compare, dataset, fundamentals, history, nav, panel, quote, search, sql
 from ..operations.operation import A, Operation, R
-from .base import BaseGateway, Day, HistoryFields, PanelFields, StatementFields
+from . import keywords
+from .base import BaseGateway
 from .gateway import Gateway
+from .keywords import Day
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -23,12 +25,12 @@ class AsyncGateway(BaseGateway):
     """This has the methods of `Gateway`, for asyncio. Cancelling a read does not fail an identical one."""
 
     async def price_history(
-        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[keywords.History]
     ) -> Answer:
         return await self._run(history.OPERATION, code=code, start=start, end=end, **fields)
 
     async def nav_history(
-        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[keywords.History]
     ) -> Answer:
         return await self._run(nav.OPERATION, code=code, start=start, end=end, **fields)
 
@@ -38,72 +40,31 @@ class AsyncGateway(BaseGateway):
         field: str = "close",
         start: Day = None,
         end: Day = None,
-        *,
-        adjust: str = "none",
-        **fields: Unpack[PanelFields],
+        **fields: Unpack[keywords.Panel],
     ) -> "DataFrame":
         frame: DataFrame = await self._run(
-            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, adjust=adjust, **fields
+            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, **fields
         )
         return frame
 
     async def compare(
-        self,
-        codes: Sequence[str],
-        start: Day = None,
-        end: Day = None,
-        *,
-        cache: str | None = None,
-        as_of: Day = None,
-        strict: bool = False,
+        self, codes: Sequence[str], start: Day = None, end: Day = None, **fields: Unpack[keywords.Compare]
     ) -> Comparison:
-        return await self._run(
-            compare.OPERATION, codes=codes, start=start, end=end, cache=cache, as_of=as_of, strict=strict
-        )
+        return await self._run(compare.OPERATION, codes=codes, start=start, end=end, **fields)
 
-    async def search(
-        self,
-        query: str,
-        *,
-        market: str | None = None,
-        type: str | None = None,
-        limit: int = 10,
-        strict: bool = False,
-    ) -> SearchResult:
-        return await self._run(
-            search.OPERATION, query=query, market=market, type=type, limit=limit, strict=strict
-        )
+    async def search(self, query: str, **fields: Unpack[keywords.Search]) -> SearchResult:
+        return await self._run(search.OPERATION, query=query, **fields)
 
-    async def quotes(
-        self,
-        codes: Sequence[str],
-        *,
-        market: str | None = None,
-        type: str | None = None,
-        provider: str | None = None,
-        strict: bool = False,
-    ) -> QuotesAnswer:
-        return await self._run(
-            quote.OPERATION, codes=codes, market=market, type=type, provider=provider, strict=strict
-        )
+    async def quotes(self, codes: Sequence[str], **fields: Unpack[keywords.Quote]) -> QuotesAnswer:
+        return await self._run(quote.OPERATION, codes=codes, **fields)
 
     async def fundamentals(
-        self, code: str, statement: str, as_of: Day = None, **options: Unpack[StatementFields]
+        self, code: str, statement: str, as_of: Day = None, **options: Unpack[keywords.Statement]
     ) -> TableAnswer:
         return await self._run(fundamentals.OPERATION, code=code, statement=statement, as_of=as_of, **options)
 
-    async def dataset(
-        self,
-        name: str,
-        *,
-        fields: Sequence[str] | None = None,
-        as_of: Day = None,
-        cache: str = "auto",
-        strict: bool = False,
-        **arguments: object,
-    ) -> TableAnswer:
-        options = {"dataset": name, "fields": fields, "as_of": as_of, "cache": cache, "strict": strict}
-        return await self._run(dataset.OPERATION, **arguments | options)
+    async def dataset(self, name: str, **options: Unpack[keywords.Dataset]) -> TableAnswer:
+        return await self._run(dataset.OPERATION, dataset=name, **options)
 
     async def sql(
         self, query: str, *, as_of: Day = None, snapshot: str | None = None, strict: bool = False

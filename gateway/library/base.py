@@ -1,4 +1,4 @@
-"""What `Gateway` and `AsyncGateway` share: how they start, and the keywords of their methods."""
+"""What `Gateway` and `AsyncGateway` share: how they start, and how they run an operation."""
 
 import os
 import threading
@@ -6,8 +6,7 @@ import weakref
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from datetime import date
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
@@ -18,11 +17,11 @@ from ..configuration import Clock, Location, system_clock
 from ..engine import Engine
 from ..operations.operation import A, Operation, R
 from ..starting import Options, started
+from .keywords import Day
 
 if TYPE_CHECKING:
     from ..sandboxed import Sandbox
 
-Day = date | str | None
 _Result = TypeVar("_Result")
 
 
@@ -52,35 +51,6 @@ class EngineThread:
             threading.Thread(target=stack.close).start()
         else:
             stack.close()
-
-
-class _SeriesFields(TypedDict, total=False):
-    market: str | None
-    type: str | None
-    frequency: str | None
-    cache: str | None
-    provider: str | None
-    as_of: Day
-    strict: bool
-
-
-class PanelFields(_SeriesFields, total=False):
-    output: str
-
-
-class HistoryFields(_SeriesFields, total=False):
-    adjust: str | None
-    metrics: Sequence[str] | None
-    limit: int | None
-    offset: int | None
-
-
-class StatementFields(TypedDict, total=False):
-    start: Day
-    end: Day
-    fields: Sequence[str] | str | None
-    cache: str
-    strict: bool
 
 
 class BaseGateway:
@@ -116,8 +86,8 @@ class BaseGateway:
 
         async def run(engine: Engine) -> Any:
             answer = await engine.context.run(operation, request)
-            return (
-                answer.with_page(request.offset or 0, request.limit) if isinstance(answer, Answer) else answer
-            )
+            if isinstance(answer, Answer):
+                return answer.with_page(request.offset or 0, request.limit)
+            return answer
 
         return self._thread.submit(run)

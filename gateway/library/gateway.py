@@ -12,7 +12,9 @@ from ...contracts.search import SearchResult
 from ..engine import Engine
 from ..operations import compare, dataset, fundamentals, history, nav, panel, quote, search, sql
 from ..operations.operation import A, Operation, R
-from .base import BaseGateway, Day, HistoryFields, PanelFields, StatementFields
+from . import keywords
+from .base import BaseGateway
+from .keywords import Day
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,7 +27,7 @@ class Gateway(BaseGateway):
     """
 
     def price_history(
-        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[keywords.History]
     ) -> Answer:
         """Return the prices of a stock, index or ETF, with its return, drawdown and volatility.
 
@@ -47,7 +49,7 @@ class Gateway(BaseGateway):
         return self._run(history.OPERATION, code=code, start=start, end=end, **fields)
 
     def nav_history(
-        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[HistoryFields]
+        self, code: str, start: Day = None, end: Day = None, **fields: Unpack[keywords.History]
     ) -> Answer:
         """Return the unit NAVs of a mainland fund, with its payouts and total return.
 
@@ -66,9 +68,7 @@ class Gateway(BaseGateway):
         field: str = "close",
         start: Day = None,
         end: Day = None,
-        *,
-        adjust: str = "none",
-        **fields: Unpack[PanelFields],
+        **fields: Unpack[keywords.Panel],
     ) -> "DataFrame":
         """Return one field of many symbols, aligned on dates. A symbol that fails does not sink the rest.
 
@@ -82,19 +82,12 @@ class Gateway(BaseGateway):
         >>> closes = gw.panel(["600519.SH", "000858.SZ"], "close", "2024-01-01", "2024-12-31")
         """
         frame: DataFrame = self._run(
-            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, adjust=adjust, **fields
+            panel.OPERATION, symbols=symbols, field=field, start=start, end=end, **fields
         )
         return frame
 
     def compare(
-        self,
-        codes: Sequence[str],
-        start: Day = None,
-        end: Day = None,
-        *,
-        cache: str | None = None,
-        as_of: Day = None,
-        strict: bool = False,
+        self, codes: Sequence[str], start: Day = None, end: Day = None, **fields: Unpack[keywords.Compare]
     ) -> Comparison:
         """Return the return, drawdown, volatility and correlations of several instruments.
 
@@ -104,40 +97,22 @@ class Gateway(BaseGateway):
 
         >>> comparison = gw.compare(["000300.SH", "161725.OF"], "2024-01-01", "2024-12-31")
         """
-        return self._run(
-            compare.OPERATION, codes=codes, start=start, end=end, cache=cache, as_of=as_of, strict=strict
-        )
+        return self._run(compare.OPERATION, codes=codes, start=start, end=end, **fields)
 
-    def search(
-        self,
-        query: str,
-        *,
-        market: str | None = None,
-        type: str | None = None,
-        limit: int = 10,
-        strict: bool = False,
-    ) -> SearchResult:
+    def search(self, query: str, **fields: Unpack[keywords.Search]) -> SearchResult:
         """Return the instruments that match, best first.
 
         Args:
             query: A code, a name or a part of one, pinyin or initials.
             market, type: Only instruments of this market or type.
-            limit: The most matches to return, up to 100.
+            limit: The most matches to return, up to 100. Default: 10.
             strict: Raise `StrictError` if a list of names could not be read.
 
         >>> result = gw.search("茅台")
         """
-        return self._run(search.OPERATION, query=query, market=market, type=type, limit=limit, strict=strict)
+        return self._run(search.OPERATION, query=query, **fields)
 
-    def quotes(
-        self,
-        codes: Sequence[str],
-        *,
-        market: str | None = None,
-        type: str | None = None,
-        provider: str | None = None,
-        strict: bool = False,
-    ) -> QuotesAnswer:
+    def quotes(self, codes: Sequence[str], **fields: Unpack[keywords.Quote]) -> QuotesAnswer:
         """Return the latest prices, with their age and whether the market is open.
 
         Args:
@@ -146,12 +121,10 @@ class Gateway(BaseGateway):
 
         >>> answer = gw.quotes(["600519.SH", "AAPL"])
         """
-        return self._run(
-            quote.OPERATION, codes=codes, market=market, type=type, provider=provider, strict=strict
-        )
+        return self._run(quote.OPERATION, codes=codes, **fields)
 
     def fundamentals(
-        self, code: str, statement: str, as_of: Day = None, **options: Unpack[StatementFields]
+        self, code: str, statement: str, as_of: Day = None, **options: Unpack[keywords.Statement]
     ) -> TableAnswer:
         """Return a mainland company's statement for each period, as it was public on a day.
 
@@ -167,16 +140,7 @@ class Gateway(BaseGateway):
         """
         return self._run(fundamentals.OPERATION, code=code, statement=statement, as_of=as_of, **options)
 
-    def dataset(
-        self,
-        name: str,
-        *,
-        fields: Sequence[str] | None = None,
-        as_of: Day = None,
-        cache: str = "auto",
-        strict: bool = False,
-        **arguments: object,
-    ) -> TableAnswer:
+    def dataset(self, name: str, **options: Unpack[keywords.Dataset]) -> TableAnswer:
         """Return a table of the catalog, with the vendor's own columns.
 
         Args:
@@ -187,8 +151,7 @@ class Gateway(BaseGateway):
 
         >>> table = gw.dataset("valuation", code="600519.SH", start="2024-01-01")
         """
-        options = {"dataset": name, "fields": fields, "as_of": as_of, "cache": cache, "strict": strict}
-        return self._run(dataset.OPERATION, **arguments | options)
+        return self._run(dataset.OPERATION, dataset=name, **options)
 
     def sql(
         self, query: str, *, as_of: Day = None, snapshot: str | None = None, strict: bool = False

@@ -11,7 +11,6 @@ from mcp import MCPError
 from mcp.server import ServerRequestContext
 from mcp.server.context import CallNext, HandlerResult
 
-from ...contracts.answer import Answer
 from ...contracts.outcomes import Outcome
 from ..logs import Cause, caused_by, log_event, new_request_id
 from ..native.mount import SEPARATOR
@@ -48,27 +47,23 @@ def note_status(status: str) -> None:
         call.status = status
 
 
-class AttemptLog:
-    def attempted(self, event: Attempted) -> None:
-        attempt = event.attempt
-        if attempt.outcome is Outcome.OK:
-            level = logging.DEBUG
-        else:
-            level = logging.WARNING if event.asked and attempt.outcome not in _NO_FAULT else logging.INFO
-        log_event(
-            level,
-            "attempt" if event.asked else "held_back",
-            provider=attempt.provider,
-            purpose=event.purpose,
-            symbol=event.symbol,
-            outcome=attempt.outcome.value,
-            ms=attempt.ms,
-            detail=attempt.detail,
-            retry_at=attempt.retry_at and attempt.retry_at.isoformat(),
-        )
-
-    def answered(self, answer: Answer) -> None:
-        """Log nothing, because the line of the answer's tool call says enough."""
+def log_attempt(event: Attempted) -> None:
+    attempt = event.attempt
+    if attempt.outcome is Outcome.OK:
+        level = logging.DEBUG
+    else:
+        level = logging.WARNING if event.asked and attempt.outcome not in _NO_FAULT else logging.INFO
+    log_event(
+        level,
+        "attempt" if event.asked else "held_back",
+        provider=attempt.provider,
+        purpose=event.purpose,
+        symbol=event.symbol,
+        outcome=attempt.outcome.value,
+        ms=attempt.ms,
+        detail=attempt.detail,
+        retry_at=attempt.retry_at and attempt.retry_at.isoformat(),
+    )
 
 
 @dataclass(frozen=True)

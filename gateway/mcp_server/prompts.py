@@ -45,14 +45,11 @@ _PROMPTS = {
 
 
 async def list_prompts(*_: object) -> ListPromptsResult:
-    return ListPromptsResult(
-        prompts=[
-            Prompt(
-                name=name, description=about, arguments=[PromptArgument(name=needed, required=True), _PERIOD]
-            )
-            for name, (about, needed, _) in _PROMPTS.items()
-        ]
-    )
+    prompts = [
+        Prompt(name=name, description=about, arguments=[PromptArgument(name=needed, required=True), _PERIOD])
+        for name, (about, needed, _) in _PROMPTS.items()
+    ]
+    return ListPromptsResult(prompts=prompts)
 
 
 async def get_prompt(_: object, params: GetPromptRequestParams) -> GetPromptResult:

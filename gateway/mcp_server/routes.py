@@ -23,7 +23,7 @@ from ..engine import Engine
 from ..starting import running_mounts
 from ..storage.linked_tables import LinkedTables, TableError, column_types
 from .access import Access
-from .calls import AttemptLog, Calls
+from .calls import Calls, log_attempt
 from .guard import Guard, replaying
 from .limits import Allowances, Load
 from .monitoring import HealthChecks, Metrics
@@ -36,7 +36,8 @@ _STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}
 @asynccontextmanager
 async def http_app(engine: Engine, access: Access, health: HealthChecks) -> AsyncIterator[Guard]:
     settings, metrics = engine.configuration.settings, Metrics(engine)
-    engine.activity.watchers += [AttemptLog(), metrics]
+    engine.activity.on_attempt += [log_attempt, metrics.attempted]
+    engine.activity.on_answer.append(metrics.answered)
     load, allowances = Load(settings.server.max_concurrent), Allowances(settings.clients, engine.state)
     routes = [
         Route("/healthz", health.alive),

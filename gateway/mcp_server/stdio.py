@@ -14,7 +14,7 @@ from mcp_types import JSONRPCMessage
 from ...bridges.long_numbers import restored
 from ...contracts.errors import SettingsError, quoted, unknown_name
 from ..starting import Options, running_mounts, started
-from .calls import AttemptLog, Calls
+from .calls import Calls, log_attempt
 from .server import build_server
 
 
@@ -24,7 +24,7 @@ class StdioFailed(Exception):
 
 async def serve_stdio(options: Options, stop: anyio.Event) -> None:
     async with started(options) as engine, running_mounts(engine) as mounts:
-        engine.activity.watchers.append(AttemptLog())
+        engine.activity.on_attempt.append(log_attempt)
         await _serve(build_server(engine, mounts), Calls(mounts.names if mounts else ()), stop)
 
 

@@ -1,6 +1,6 @@
 """All mounts of one process. Importing this module loads the MCP SDK, which is slow."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
@@ -8,14 +8,12 @@ import anyio
 from mcp.server import Server
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 
-from ...bridges.logins import Logins
 from ...bridges.mcp_channel import McpFailure
 from ...bridges.secrets import Secrets
 from ..tasks import task_group
 from .aggregator import Aggregator, claims_by_name, name_problem
-from .call_log import CallLog
 from .hosts import Host
-from .mount import SEPARATOR, Mount
+from .mount import SEPARATOR
 from .pool import ConnectionPool
 from .proxy import proxy_server
 from .relay import unknown_error_fields_kept
@@ -23,20 +21,9 @@ from .vendor import Vendor
 
 
 class Mounts:
-    def __init__(
-        self,
-        mounts: Mapping[str, Mount],
-        secrets: Secrets,
-        logins: Logins,
-        call_log: CallLog | None,
-        *,
-        use_proxy: bool,
-    ) -> None:
+    def __init__(self, vendors: Iterable[Vendor], secrets: Secrets) -> None:
         self._secrets = secrets
-        self._pools = {
-            name: ConnectionPool(Vendor(mount, secrets, logins, call_log, use_proxy))
-            for name, mount in mounts.items()
-        }
+        self._pools = {vendor.name: ConnectionPool(vendor) for vendor in vendors}
 
     @property
     def names(self) -> list[str]:

@@ -33,11 +33,12 @@ async def _read(basis: Basis, request: HistoryRequest, context: Context) -> Answ
         answer = await anyio.to_thread.run_sync(replayed, context.snapshot, basis, request)
     else:
         answer = await context.series.answer(basis, request, context.budget())
-    context.activity.answered(answer)
+    for notify in context.activity.on_answer:
+        notify(answer)
     return answer.with_notices(before=coded("taken_as", [taken_as])) if taken_as else answer
 
 
-def history_of(basis: Basis, name: str, summary: str, tool: Tool) -> Operation[HistoryRequest, Answer]:
+def series_operation(basis: Basis, name: str, summary: str, tool: Tool) -> Operation[HistoryRequest, Answer]:
     def to_enable(context: Context) -> str | None:
         able = [one for one in context.providers if any(offer.basis == basis for offer in one.adapter.offers)]
         return how_to_enable(able, most=3)
@@ -48,7 +49,7 @@ def history_of(basis: Basis, name: str, summary: str, tool: Tool) -> Operation[H
     )
 
 
-OPERATION = history_of(
+OPERATION = series_operation(
     "market_price",
     "history",
     "Prices of a stock, index or ETF, such as 600519.SH, 000300.SH, 00700.HK or AAPL.",

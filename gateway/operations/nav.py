@@ -1,9 +1,9 @@
 """The NAVs of one fund over time."""
 
-from .history import GUIDE, RANGE_HINTS, history_of
+from .history import GUIDE, RANGE_HINTS, series_operation
 from .operation import Tool
 
-OPERATION = history_of(
+OPERATION = series_operation(
     "unit_nav",
     "nav",
     "Unit NAVs of a mainland fund, such as 161725.",

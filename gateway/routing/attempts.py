@@ -146,7 +146,8 @@ class Attempts:
 
     def _tell(self, request: ProviderRequest[Any, Any], attempt: Attempt, *, asked: bool) -> None:
         read = request.read
-        self._activity.attempted(Attempted(attempt, read.purpose, read.symbol(request.query), asked))
+        for notify in self._activity.on_attempt:
+            notify(Attempted(attempt, read.purpose, read.symbol(request.query), asked))
 
     async def _run(self, running: RunningAttempt[V], budget: Budget) -> Attempt:
         call = running.call

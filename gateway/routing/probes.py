@@ -1,7 +1,6 @@
 """One small real read from each provider, past the cache and past avoidance."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -22,7 +21,7 @@ from .quotes import QuoteRead, has_quote
 from .read import Budget
 from .registry import ConfiguredProvider, SeriesRoute
 from .router import Router
-from .series.attempts import SeriesAttempts
+from .series.attempts import PlannedRead, SeriesAttempts
 
 Finding = dict[str, Any]
 
@@ -39,8 +38,7 @@ async def probe_all(router: Router, calendars: Calendars) -> dict[str, Finding]:
     series = await _start_series(router, calendars, providers, budget)
     others = [probe for one in providers if not one.adapter.offers and (probe := _start(router, one, budget))]
     for running in [*(one for attempts in series for one in attempts.own), *(one for _, one in others)]:
-        with suppress(Exception):  # a defect is reported with its provider
-            await running.wait()
+        await running.wait_quietly()  # a defect is reported with its provider
     findings = {}
     for attempts in series:
         plan, choice = attempts.plan, attempts.choice
@@ -83,7 +81,8 @@ async def _start_series(
     for plan, group in _assigned(plans, providers):
         market = plan.instrument.market
         route = SeriesRoute([provider.source(market) for provider in group], (), "")
-        started.append(SeriesAttempts(router, plan, route, await calendars.known(market), now, budget))
+        planned = PlannedRead(plan, route, await calendars.known(market), now, budget)
+        started.append(SeriesAttempts(router, planned, None))
         for source in route.series:
             started[-1].ask_series(source, budget.deadline)
     return started

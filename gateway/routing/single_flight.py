@@ -2,17 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from hashlib import sha256
 from struct import Struct
 from typing import Any, Generic, TypeVar
 
 import anyio
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ...bridges.call import Release
 from ...contracts.errors import CrossquoteError
-from ..storage.store import Store
+from ..storage.store import Store, codec
 from ..tasks import CLOSED, Background, Pending
 
 _POLL_SECONDS = 0.025
@@ -102,8 +102,7 @@ class _Claim(Generic[_Result]):
     """A lock on one read, and the entry in the store through which its holder hands the result on."""
 
     def __init__(self, store: Store, name: str, kind: type[_Result]) -> None:
-        self._store, self._name = store, name
-        self._kind: Any = kind
+        self._store, self._name, self._kind = store, name, kind
         self.release: Release | None = None
 
     async def take_or_wait(self, until: float) -> _Result | None:
@@ -122,7 +121,7 @@ class _Claim(Generic[_Result]):
 
     async def hand_on(self, result: _Result) -> None:
         if await self._store.get(self._name) == _WANTED:
-            body = _STAMP.pack(self._store.time()) + _codec(self._kind).dump_json(result)
+            body = _STAMP.pack(self._store.time()) + codec(self._kind).dump_json(result)
             await self._store.put(self._name, sha256(body).digest() + body, _KEEP_FOR)
 
     def _decoded(self, stored: bytes | None, since: float) -> _Result | None:
@@ -131,11 +130,5 @@ class _Claim(Generic[_Result]):
             return None
         if _STAMP.unpack_from(body)[0] >= since:
             with suppress(ValidationError):
-                result: _Result = _codec(self._kind).validate_json(body[_STAMP.size :])
-                return result
+                return codec(self._kind).validate_json(body[_STAMP.size :])
         return None
-
-
-@cache
-def _codec(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -8,19 +8,8 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from . import layout
 from .database import connect, streamed
-from .layout import (
-    ALL_TABLES,
-    DATA_TABLES,
-    KIND,
-    MANIFEST,
-    OPTIONAL_TABLES,
-    Row,
-    as_csv,
-    snapshot_id,
-    symbol_digest,
-    table_digest,
-)
 from .snapshot import Snapshot, SnapshotError
 from .writer import locked, work_folder
 
@@ -42,7 +31,7 @@ def summary(snapshot: Snapshot) -> dict[str, Any]:
 
 def listed(folder: Path) -> list[dict[str, Any]]:
     found = []
-    for manifest in sorted(folder.glob(f"[!.]*/{MANIFEST}")):
+    for manifest in sorted(folder.glob(f"[!.]*/{layout.MANIFEST}")):
         try:
             found.append(summary(Snapshot(manifest.parent)))
         except SnapshotError as error:
@@ -64,22 +53,24 @@ def problems(snapshot: Snapshot) -> list[str]:
 
 
 def _id_of_data(snapshot: Snapshot) -> str:
-    def stream(table: str, columns: str = "*") -> Iterator[Row]:
+    def stream(table: str, columns: str = "*") -> Iterator[layout.Row]:
         with connect() as database:
             yield from streamed(database.execute(f"SELECT {columns} FROM {snapshot.table(table)}"))
 
-    groups = {table: groupby(stream(table), itemgetter(0)) for table in DATA_TABLES}
+    groups = {table: groupby(stream(table), itemgetter(0)) for table in layout.DATA_TABLES}
     heads = {table: next(group, None) for table, group in groups.items()}
     digests = {}
     for symbol, listed_on, delisted_on in stream("instruments", "symbol, listed, delisted"):
-        texts = dict.fromkeys(DATA_TABLES, b"")
+        texts = dict.fromkeys(layout.DATA_TABLES, b"")
         for table, head in heads.items():
             if head and head[0] == symbol:
-                texts[table], heads[table] = as_csv(head[1]), next(groups[table], None)
-        digests[symbol] = symbol_digest(symbol, listed_on, delisted_on, texts)
+                texts[table], heads[table] = layout.as_csv(head[1]), next(groups[table], None)
+        digests[symbol] = layout.symbol_digest(symbol, listed_on, delisted_on, texts)
     digests |= {f"stray {table}": head[0] for table, head in heads.items() if head}
-    digests |= {table: table_digest(stream(table)) for table in OPTIONAL_TABLES if snapshot.has(table)}
-    return snapshot_id(snapshot.start, snapshot.end, stream("calendar"), digests)
+    digests |= {
+        table: layout.table_digest(stream(table)) for table in layout.OPTIONAL_TABLES if snapshot.has(table)
+    }
+    return layout.snapshot_id(snapshot.start, snapshot.end, stream("calendar"), digests)
 
 
 def delete(folder: Path) -> None:
@@ -101,11 +92,11 @@ def delete(folder: Path) -> None:
 
 
 def _require_snapshot(folder: Path) -> None:
-    manifest = folder / MANIFEST
+    manifest = folder / layout.MANIFEST
     if folder.is_symlink():
         raise SnapshotError(f"{folder} is a link. Remove it yourself, or name the folder that it leads to.")
-    if not manifest.is_file() or f'"kind": "{KIND}"'.encode() not in manifest.read_bytes()[:200]:
+    if not manifest.is_file() or f'"kind": "{layout.KIND}"'.encode() not in manifest.read_bytes()[:200]:
         raise SnapshotError(f"{folder} is not a snapshot, so nothing was deleted. Check the name.")
-    own = {MANIFEST, ".DS_Store", *(f"{table}.parquet" for table in ALL_TABLES)}
+    own = {layout.MANIFEST, ".DS_Store", *(f"{table}.parquet" for table in layout.ALL_TABLES)}
     if others := sorted(path.name for path in folder.iterdir() if path.name not in own or path.is_dir()):
         raise SnapshotError(f"{folder} also holds {others[0]}, so nothing was deleted. Move that out first.")

@@ -6,11 +6,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
-
-from pydantic import TypeAdapter
 
 from ...contracts.answer import Cell, Rows
 from ...contracts.errors import quoted
@@ -20,6 +18,7 @@ from ...contracts.series import Bar
 from ...policies.calendar import Calendar
 from ...policies.statement_versions import Version
 from ..packaged_calendars import packaged_calendar
+from ..storage.store import codec
 from .database import connect, parquet
 from .layout import ALL_TABLES, MANIFEST, FrozenDataset, damaged, dataset_label, file_sha256, read_manifest
 from .layout import SnapshotError as SnapshotError
@@ -44,11 +43,6 @@ def locate(name: str | os.PathLike[str], snapshots_dir: Path) -> Path:
             "dots or hyphens between them, or give a folder, as in ./prices."
         )
     return snapshots_dir / name
-
-
-@cache
-def reading_codec() -> TypeAdapter[Reading]:
-    return TypeAdapter(Reading)
 
 
 class Snapshot:
@@ -115,7 +109,7 @@ class Snapshot:
         found = self.rows("readings", symbol, "source, reading")
         if not found:
             return None
-        primary, reading = found[0][0], reading_codec().validate_json(found[0][1])
+        primary, reading = found[0][0], codec(Reading).validate_json(found[0][1])
         bars: dict[str, list[Bar]] = {}
         for _, source, *values in self.rows("witnesses", symbol):
             bars.setdefault(source, []).append(Bar(*values))

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from ...contracts.answer import Answer, Attempt, Gap
 from ...contracts.instrument import Instrument, Market
+from ...contracts.reading import Reading
 from ...contracts.request import HistoryRequest
 from ...contracts.series import Bar
 from ...policies import answering, messages
@@ -16,8 +17,8 @@ from ...policies.adjustment import ValidFactors
 from ...policies.assessment import Assessment
 from ...policies.calendar import DAY
 from ...policies.checks import is_real_day
+from ..storage.store import codec
 from .layout import TABLES, Row
-from .snapshot import reading_codec
 
 
 class SymbolReport(BaseModel):
@@ -93,7 +94,7 @@ def freeze(assessment: Assessment, ahead: Sequence[str] = ()) -> tuple[SymbolRep
     tables["instruments"] = [(symbol, *facts, report.status, report.reason, report.source, report.verdict)]
     bare = tuple(replace(one, series=replace(one.series, bars=())) for one in reading.candidates)
     tables["readings"] = [
-        (symbol, primary, reading_codec().dump_json(replace(reading, candidates=bare)).decode())
+        (symbol, primary, codec(Reading).dump_json(replace(reading, candidates=bare)).decode())
     ]
     return report, tables
 

@@ -22,23 +22,9 @@ from ...contracts.instrument import Market
 from ...policies.assessment import Assessment
 from ...policies.calendar import Calendar
 from ...policies.planning import LOOKBACK
+from . import layout
 from .database import cause_of, connect, literal
-from .layout import (
-    ALL_TABLES,
-    FORMAT_VERSION,
-    MANIFEST,
-    TABLES,
-    Borrowed,
-    FrozenDataset,
-    Manifest,
-    Row,
-    SnapshotError,
-    StoredFile,
-    as_csv,
-    file_sha256,
-    snapshot_id,
-    symbol_digest,
-)
+from .layout import Borrowed, FrozenDataset, Manifest, Row, SnapshotError, StoredFile, as_csv
 from .snapshot import Snapshot
 from .symbol_rows import SymbolReport, freeze
 
@@ -131,7 +117,7 @@ class Writer:
         self._folder, self.start, self._end, self._made_up = folder, start, end, made_up
         self._work = work_folder(folder)
         self._out = self._work / "out"
-        terms = json.dumps([FORMAT_VERSION, str(start), str(end), made_up, inputs])
+        terms = json.dumps([layout.FORMAT_VERSION, str(start), str(end), made_up, inputs])
         file = self._work / "terms"
         if not file.exists() or file.read_bytes() != terms.encode():
             shutil.rmtree(self._work, ignore_errors=True)
@@ -162,7 +148,7 @@ class Writer:
         report, tables = freeze(assessment, ahead)
         texts = {table: as_csv(rows) for table, rows in tables.items()}
         listed, delisted = tables["instruments"][0][5:7]
-        digest = symbol_digest(report.symbol, listed, delisted, texts)
+        digest = layout.symbol_digest(report.symbol, listed, delisted, texts)
         done = _Finished(report=report, digest=digest, calendar=assessment.calendar, borrowed=list(borrowed))
         unfinished = self._work / "part"
         with ZipFile(unfinished, "w") as part:
@@ -176,7 +162,7 @@ class Writer:
         self._out.mkdir()
         try:
             manifest = self._assemble(sorted(set(symbols)), now)
-            (self._out / MANIFEST).write_bytes(manifest.encoded())
+            (self._out / layout.MANIFEST).write_bytes(manifest.encoded())
             for path in self._out.iterdir():
                 with path.open("r+b") as file:
                     os.fsync(file.fileno())
@@ -206,14 +192,16 @@ class Writer:
             if calendar.knows(day)
         ]
         files = {
-            table: self._table(table, self._pieces(table, symbols)) for table in TABLES if table != "calendar"
+            table: self._table(table, self._pieces(table, symbols))
+            for table in layout.TABLES
+            if table != "calendar"
         }
         files["calendar"] = self._table("calendar", [gzip.compress(as_csv(sessions))] if sessions else [])
         for table, digest in self._optional.items():
             with (self._work / f"{table}.gz").open("rb") as pieces:
                 files[table], digests[table] = self._table(table, pieces), digest.hexdigest()
         return Manifest(
-            id=snapshot_id(self.start, self._end, sessions, digests),
+            id=layout.snapshot_id(self.start, self._end, sessions, digests),
             start=self.start,
             end=self._end,
             written_by=version("crossquote"),
@@ -237,7 +225,7 @@ class Writer:
         """Write one Parquet file. The pieces come in order, so DuckDB streams them without a sort."""
         text, target = self._out / "rows.csv.gz", self._out / f"{table}.parquet"
         with text.open("wb") as file:
-            file.write(gzip.compress(as_csv([list(ALL_TABLES[table])])))
+            file.write(gzip.compress(as_csv([list(layout.ALL_TABLES[table])])))
             file.writelines(pieces)
         group = 2048 if table == "readings" else 61440  # the least that is read to find one symbol
         with connect() as database:
@@ -247,10 +235,10 @@ class Writer:
                 "compression = 'gzip', hive_partitioning = false, "
                 "delim = ',', quote = '\"', escape = '\"', new_line = '\\r\\n')) "
                 f"TO $target (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {group})",
-                {"text": literal(text), "columns": ALL_TABLES[table], "target": str(target)},
+                {"text": literal(text), "columns": layout.ALL_TABLES[table], "target": str(target)},
             ).fetchall()
         text.unlink()
-        return StoredFile(sha256=file_sha256(target), bytes=target.stat().st_size, rows=rows)
+        return StoredFile(sha256=layout.file_sha256(target), bytes=target.stat().st_size, rows=rows)
 
     def _part(self, symbol: str) -> Path:
         return self._work / f"symbol-{quote(symbol, safe='')}.zip"

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cache
 from hashlib import sha256
 
 from cachetools import LRUCache
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from ...contracts.reading import Reading
 from ...policies.freshness import Grade
-from .store import Records, Store
+from .store import Records, Store, codec
 
 MAX_ENTRIES = 256  # for one instrument
 _KEEP_FOR = 30 * 86400  # long past reuse, for a stale answer while vendors are down
@@ -39,11 +38,6 @@ class Entry:
         return self.grade > older.grade or self.grade == older.grade != Grade.PARTIAL
 
 
-@cache
-def _codec() -> TypeAdapter[Reading]:
-    return TypeAdapter(Reading)
-
-
 def _size(reading: Reading) -> int:
     return min(50 + sum(len(one.series.bars) for one in reading.candidates), _MAX_BARS_IN_MEMORY)
 
@@ -66,7 +60,7 @@ class Readings:
             if body is None or sha256(body).hexdigest() != entry.digest:
                 return None
             try:
-                reading = self._parsed[entry.digest] = _codec().validate_json(body)
+                reading = self._parsed[entry.digest] = codec(Reading).validate_json(body)
             except ValidationError:
                 return None
         # The index has no checksum of its own.
@@ -74,7 +68,7 @@ class Readings:
         return reading if dates == (entry.start, entry.end, entry.read_at) else None
 
     async def add(self, key: str, reading: Reading, grade: Grade) -> None:
-        body = _codec().dump_json(reading)
+        body = codec(Reading).dump_json(reading)
         digest = sha256(body).hexdigest()
         new = Entry(reading.start, reading.end, reading.read_at, grade, reading.waited_for_factors, digest)
         self._parsed[digest] = reading

@@ -1,8 +1,8 @@
 """The interface of a key-value store that processes share, and typed records on top of it."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from functools import cache
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -11,6 +11,12 @@ from ...bridges.call import Locks
 _Record = TypeVar("_Record")
 Change = Callable[[bytes | None], bytes]
 Merge = Callable[[bytes, bytes], bytes]  # joins the shared value and a replica's own
+_adapter: Callable[[Any], Any] = cache(TypeAdapter)
+
+
+def codec(kind: type[_Record]) -> TypeAdapter[_Record]:
+    """Return the JSON codec of a type. It is slow to build, so that happens once, on first use."""
+    return cast("TypeAdapter[_Record]", _adapter(kind))
 
 
 class Store(Locks, Protocol):
@@ -57,12 +63,8 @@ class Records(Generic[_Record]):
         self._store, self._prefix, self._kind = store, prefix, kind
         self._blank, self._keep_for = blank, keep_for
         self._merge: Merge | None = merge and (
-            lambda shared, own: self._codec.dump_json(merge(self._decoded(shared), self._decoded(own)))
+            lambda shared, own: codec(self._kind).dump_json(merge(self._decoded(shared), self._decoded(own)))
         )
-
-    @cached_property
-    def _codec(self) -> TypeAdapter[_Record]:
-        return TypeAdapter(self._kind)
 
     async def get(self, key: str) -> _Record:
         return self._decoded(await self._store.get(self._prefix + key, self._merge))
@@ -75,7 +77,7 @@ class Records(Generic[_Record]):
             nonlocal before, after
             before = self._decoded(stored)
             after = change(before)
-            return self._codec.dump_json(after)
+            return codec(self._kind).dump_json(after)
 
         await self._store.update(self._prefix + key, change_bytes, self._keep_for, self._merge)
         return before, after
@@ -93,6 +95,6 @@ class Records(Generic[_Record]):
 
     def _decoded(self, stored: bytes | None) -> _Record:
         try:
-            return self._blank if stored is None else self._codec.validate_json(stored)
+            return self._blank if stored is None else codec(self._kind).validate_json(stored)
         except ValidationError:
             return self._blank

@@ -128,6 +128,7 @@ class Mounted(contextlib.ExitStack):
         from crossquote.gateway.native.call_log import CallLog
         from crossquote.gateway.native.mount import Mount
         from crossquote.gateway.native.mounts import Mounts
+        from crossquote.gateway.native.vendor import Vendor
         from mcp import MCPError
         from mcp.server import Server
 
@@ -145,13 +146,10 @@ class Mounted(contextlib.ExitStack):
 
         super().__init__()
         secrets, self._log = Secrets(environment or {}), folder / "calls.jsonl"
-        self.mounts = Mounts(
-            {name: Mount.model_validate({"name": name, "tools": ["*"]} | tables[name]) for name in tables},
-            secrets,
-            Logins(folder, secrets, use_proxy=False),
-            CallLog(self._log, secrets, lambda: datetime.now(UTC)),
-            use_proxy=False,
-        )
+        logins = Logins(folder, secrets, use_proxy=False)
+        log = CallLog(self._log, secrets, lambda: datetime.now(UTC))
+        mounts = [Mount.model_validate({"name": name, "tools": ["*"]} | tables[name]) for name in tables]
+        self.mounts = Mounts([Vendor(mount, secrets, logins, log, False) for mount in mounts], secrets)
         self._server = Server(
             "ours",
             on_list_tools=list_tools,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 
@@ -62,23 +62,22 @@ class _FactorRead(Read[Query, Factors]):
         return query.instrument.symbol
 
 
+class PlannedRead(NamedTuple):
+    plan: Plan
+    route: SeriesRoute
+    calendar: Calendar
+    now: datetime
+    budget: Budget
+
+
 class SeriesAttempts:
-    def __init__(
-        self,
-        router: Router,
-        plan: Plan,
-        route: SeriesRoute,
-        calendar: Calendar,
-        now: datetime,
-        budget: Budget,
-        calendar_update: CalendarUpdate | None = None,  # shared with other reads
-    ) -> None:
-        self.plan, self.route, self.now, self.budget = plan, route, now, budget
+    def __init__(self, router: Router, planned: PlannedRead, calendar_update: CalendarUpdate | None) -> None:
+        self.plan, self.route, self._calendar, self.now, self.budget = planned
         self.series: dict[str, RunningAttempt[Series]] = {}
         self.factors: dict[str, RunningAttempt[Factors]] = {}
-        self.calendar_update = calendar_update
-        self._providers, self._attempts, self._calendar = router.providers, router.attempts, calendar
-        self._series_read, self._factor_read = _SeriesRead(lambda: self.calendar, now), _FactorRead()
+        self.calendar_update = calendar_update  # it is shared with other reads
+        self._providers, self._attempts = router.providers, router.attempts
+        self._series_read, self._factor_read = _SeriesRead(lambda: self.calendar, self.now), _FactorRead()
         self._changed = anyio.Event()
         self._chosen: tuple[object, Choice | None] = (None, None)
         self._awaited: list[Pending[Any]] = []

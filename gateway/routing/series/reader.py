@@ -1,9 +1,7 @@
 """From a request for a history to its answer, through the cache or the vendors."""
 
 from collections.abc import Hashable
-from datetime import datetime
 from functools import partial
-from typing import NamedTuple
 
 import anyio
 
@@ -14,27 +12,17 @@ from ....contracts.reading import Reading
 from ....contracts.request import HistoryRequest
 from ....policies import answering, messages
 from ....policies.assessment import Assessment, assess
-from ....policies.calendar import Calendar
 from ....policies.identity import may_be_fund, not_served, renumbering, resolve
 from ....policies.planning import Plan, make_plan
 from ....policies.renumbered import NEW_SYMBOLS
 from ..calendars import Calendars
 from ..read import Budget
-from ..registry import SeriesRoute
 from ..router import Router
-from .attempts import SeriesAttempts
+from .attempts import PlannedRead, SeriesAttempts
 from .cache import SeriesCache
 from .scheduler import PatientScheduler, Scheduler
 
 _STALE_SECONDS = 0.2  # how long past the deadline a store may take to give an old reading
-
-
-class _Planned(NamedTuple):
-    plan: Plan
-    route: SeriesRoute
-    calendar: Calendar
-    now: datetime
-    budget: Budget
 
 
 class SeriesReader:
@@ -69,15 +57,15 @@ class SeriesReader:
             raise RequestError(f"{renumbering(symbol)} Give the new code.")
         return await self._from_vendors(PatientScheduler, planned)
 
-    async def _planned(self, basis: Basis, request: HistoryRequest, budget: Budget) -> _Planned:
+    async def _planned(self, basis: Basis, request: HistoryRequest, budget: Budget) -> PlannedRead:
         now = self._router.clock()
         instrument = resolve(request.code, basis, request.market, request.type)
         calendar = await self._calendars.known(instrument.market)
         plan = make_plan(request, instrument, basis, calendar, now)
         route = self._router.providers.series_route(plan.query, request.provider)
-        return _Planned(plan, route, calendar, now, budget)
+        return PlannedRead(plan, route, calendar, now, budget)
 
-    async def _answer(self, planned: _Planned) -> Answer:
+    async def _answer(self, planned: PlannedRead) -> Answer:
         plan, route, calendar, now, budget = planned
         if budget.cache != "refresh" and (
             hit := await self._cache.fresh(route.cache_key, plan, calendar, now)
@@ -92,7 +80,7 @@ class SeriesReader:
             shared = assess(plan, shared.reading, shared.calendar, shared.reading.read_at)
         return answering.compose(shared, self._origin)
 
-    async def _read_once(self, key: Hashable, planned: _Planned) -> Assessment:
+    async def _read_once(self, key: Hashable, planned: PlannedRead) -> Assessment:
         """Read from vendors once, even if other processes are asking for the same series."""
         plan, route, calendar, _, budget = planned
         own: Assessment | None = None
@@ -114,10 +102,10 @@ class SeriesReader:
             plan, reading, await self._calendars.known(plan.instrument.market), reading.read_at
         )
 
-    async def _from_vendors(self, scheduler: type[Scheduler], planned: _Planned) -> Assessment:
+    async def _from_vendors(self, scheduler: type[Scheduler], planned: PlannedRead) -> Assessment:
         plan = planned.plan
         update = await self._calendars.update(plan.instrument.market, plan.last_day, planned.budget)
-        attempts = SeriesAttempts(self._router, *planned, update)
+        attempts = SeriesAttempts(self._router, planned, update)
         reading = await scheduler(attempts, self._router.settings.routing).run()
         return assess(plan, reading, attempts.calendar, planned.now, attempts.choice)
 

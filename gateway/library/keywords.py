@@ -1,0 +1,62 @@
+"""The keyword arguments of the library's methods, written once for `Gateway` and `AsyncGateway`."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypedDict
+
+Day = date | str | None
+
+
+class _Read(TypedDict, total=False):
+    strict: bool
+
+
+class _Code(_Read, total=False):
+    market: str | None
+    type: str | None
+
+
+class Search(_Code, total=False):
+    limit: int
+
+
+class Quote(_Code, total=False):
+    provider: str | None
+
+
+class Compare(_Read, total=False):
+    cache: str | None
+    as_of: Day
+
+
+class _Series(Quote, Compare, total=False):
+    frequency: str | None
+    adjust: str | None
+
+
+class Panel(_Series, total=False):
+    output: str
+
+
+class History(_Series, total=False):
+    metrics: Sequence[str] | None
+    limit: int | None
+    offset: int | None
+
+
+class Statement(_Read, total=False):
+    start: Day
+    end: Day
+    fields: Sequence[str] | str | None
+    cache: str
+
+
+class Dataset(Compare, total=False):
+    code: str | None
+    start: Day
+    end: Day
+    date: Day
+    frequency: str | int | None
+    industry: str | None
+    provider: str | None
+    fields: Sequence[str] | str | None
