@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
 
 from ..contracts.errors import RequestError, quoted
 from ..contracts.instrument import MARKETS, Basis, Instrument, InstrumentType, Market
@@ -201,9 +203,10 @@ def _split(given: str) -> tuple[str, str | None]:
     return text, None
 
 
+@lru_cache(maxsize=1024)  # each read asks three times
 def _traded(
     code: str, exchange: str | None, market: Market | None, type: InstrumentType | None
-) -> list[Instrument]:
+) -> Sequence[Instrument]:
     if re.fullmatch(r"[\dHN]\d{5}(\d\d|[A-Z]{3}\d{2,3})?", code):
         if exchange == "CSI" and re.fullmatch(r"000\d{3}|399\d{3}", code):
             exchange = "SH" if code.startswith("000") else "SZ"
