@@ -35,7 +35,7 @@ def tools_off(engine: Engine) -> dict[str, str]:
 
 def instructions(engine: Engine) -> str:
     off = tools_off(engine)
-    uses = "; ".join(f"{name}: {tool.tool.use}" for name, tool in TOOLS.items() if name not in off)
+    uses = "; ".join(f"{name}: {tool.spec.use}" for name, tool in TOOLS.items() if name not in off)
     return (
         f"CN, HK and US market data, checked across vendors. {uses}. describe: sources, and help by topic. "
         "Take returns from the metrics, since rows are as traded. Pass warnings on. 'unavailable' means "
@@ -62,7 +62,7 @@ async def describe(
 ) -> ToolResult:
     topic, catalog = str(_DescribeRequest.parse(arguments).topic).strip().lower(), engine.context.catalog
     guides = _TOPICS | {
-        name: f"{tool.tool.description} {tool.tool.guide}".strip() for name, tool in TOOLS.items()
+        name: f"{tool.spec.description} {tool.spec.guide}".strip() for name, tool in TOOLS.items()
     }
     if topic in guides:
         step = tools_off(engine).get(topic)

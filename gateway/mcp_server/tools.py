@@ -53,7 +53,7 @@ def definition(name: str, description: str, arguments: Iterable[Argument], hints
 class OperationTool:
     def __init__(self, operation: Operation[Any, Any]) -> None:
         assert operation.tool
-        self.operation, self.tool = operation, operation.tool
+        self.operation, self.spec = operation, operation.tool
         self._has_rows = "rows" in operation.answer.model_fields
         added = [
             one
@@ -61,9 +61,9 @@ class OperationTool:
             if self._has_rows and (operation.has_chart or one.name != "include_ui")
         ]
         # Whoever starts the server decides on `strict`, so a model is not offered it.
-        unlisted = {"strict", *self.tool.unlisted, *(argument.name for argument in added)}
+        unlisted = {"strict", *self.spec.unlisted, *(argument.name for argument in added)}
         own = [argument for argument in operation.request.arguments() if argument.name not in unlisted]
-        self.definition = definition(self.tool.name, self.tool.description, [*own, *added], self.tool.hints)
+        self.definition = definition(self.spec.name, self.spec.description, [*own, *added], self.spec.hints)
 
     def cost(self, arguments: Mapping[str, object]) -> int:
         """Return how many calls this one counts as. A bad one counts once, and the tool will say why."""
@@ -75,14 +75,14 @@ class OperationTool:
         self, arguments: Mapping[str, object], context: Context, shows_charts: Callable[[], bool]
     ) -> ToolResult:
         if step := context.to_enable(self.operation):
-            raise RequestError(f"{self.tool.name} is off. To enable it: {step}.")
+            raise RequestError(f"{self.spec.name} is off. To enable it: {step}.")
         request, presentation = self._parsed(arguments)
         whole = shown = await context.run(self.operation, request)
         notices, link, chart = summary.notices(whole), None, None
         if self._has_rows:
             if isinstance(whole, Comparison) and not presentation.is_paged:
                 presentation = presentation.model_copy(update={"limit": 0})  # the figures are the answer
-            caveats, first = Caveats(whole.status, tuple(notices)), self.tool.leads_with_first_rows
+            caveats, first = Caveats(whole.status, tuple(notices)), self.spec.leads_with_first_rows
             rows = await presentation.page(whole.rows, caveats, context.tables, first=first)
             brief = _brief(whole) if rows.link and isinstance(whole, Answer) else {}
             shown, link = whole.model_copy(update={"rows": rows, **brief}), rows.link

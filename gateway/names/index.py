@@ -12,6 +12,7 @@ from ...policies.selection import tier_budget
 from ...providers.listing import Lister
 from ..routing.router import Router
 from ..storage.store import Store
+from ..tasks import task_group
 from .name_list import NameList
 
 LONGEST_NAME = 64
@@ -112,7 +113,7 @@ class NameIndex:
 
 
 async def _each(step: Callable[[NameList], Coroutine[Any, Any, None]], lists: Iterable[NameList]) -> None:
-    async with anyio.create_task_group() as tasks:
+    async with task_group() as tasks:
         for one in lists:
             tasks.start_soon(step, one)
 
