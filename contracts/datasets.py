@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 ARGUMENTS = ("code", "start", "end", "date", "frequency", "industry")  # that a dataset can take
 # The other names that a template can use, and the argument that each comes from.
-DERIVED = {"prefixed_code": "code", "start_quarter": "start", "end_quarter": "end", "year": "end"}
+DERIVED = {"prefixed_code": "code", "start_quarter": "start", "end_quarter": "end"}
 
 
 class Dataset(NamedTuple):

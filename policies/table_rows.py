@@ -17,6 +17,7 @@ from ..contracts.outcomes import invalid
 Record = dict[str, Cell]
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_LONE_DIGIT = re.compile("(?<![0-9Q])[0-9](?![0-9])")  # as in 2024/9/3
 
 _EXTREMES = 5
 _BANDS = ("0 to 2", "2 to 5", "5 to 9", "9 or more")
@@ -53,7 +54,7 @@ def number(cell: Cell) -> float | None:
 
 
 def day_in(cell: Cell) -> date | None:
-    match = re.match(r"([0-9]{4})[-/.]?([0-9]{2})[-/.]?([0-9]{2})", str(cell))
+    match = re.match(r"([0-9]{4})[^0-9]?([0-9]{2})[^0-9]?([0-9]{2})", str(cell))
     try:
         return date(*map(int, match.groups())) if match else None
     except ValueError:
@@ -62,7 +63,8 @@ def day_in(cell: Cell) -> date | None:
 
 def period(dated_by: str, record: Record) -> str:
     """Return the record's day, month or quarter, as text that sorts by time."""
-    return "-".join(str(record.get(name) or "").zfill(2) for name in dated_by.split())
+    cells = (str(record.get(name) or "").zfill(2) for name in dated_by.split())
+    return _LONE_DIGIT.sub(r"0\g<0>", "-".join(cells))
 
 
 def falls_in(when: str, first: str, last: str) -> bool:
@@ -71,7 +73,7 @@ def falls_in(when: str, first: str, last: str) -> bool:
     if re.fullmatch("[0-9]{4}Q[1-4]", when):
         low, high = (f"{day[:4]}Q{(int(day[4:6]) + 2) // 3}" for day in (low, high))
         return low <= when <= high
-    digits = when.replace("-", "")[:8]
+    digits = re.sub("[^0-9]", "", when)[:8]
     if not re.fullmatch("[0-9]{6}([0-9]{2})?", digits):
         return True
     return low[: len(digits)] <= digits <= high[: len(digits)]

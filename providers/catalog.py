@@ -59,11 +59,15 @@ def _problem(table: Table, first: Table, dataset: Dataset) -> str | None:
     if first.public_on and not table.public_on:
         return "The dataset is point-in-time, so give `public_on`."
     known = [*arguments, *(name for name, source in DERIVED.items() if source in arguments)]
+    known += ["year"] if table.one_read_a_year else []
     used = {part[1] for template in table.params.values() for part in Formatter().parse(template) if part[1]}
     if unknown := sorted(used.difference(known)):
         return unknown_name("name in a template", unknown[0], known)
-    if unused := sorted(
-        {"code", "industry", "frequency"}.intersection(arguments) - {DERIVED.get(n, n) for n in used}
-    ):
+    passed = {DERIVED.get(name, name) for name in used}
+    if unused := sorted({"code", "industry", "frequency"}.intersection(arguments) - passed):
         return f"Pass {{{unused[0]}}} to the vendor in `params`."
+    if unknown := sorted(set(table.dated_by.split()) - set(table.columns.split())):
+        return unknown_name("column", unknown[0], table.columns.split())
+    if not table.dated_by and {"start", "end", "date"}.intersection(arguments) - passed:
+        return "Give `dated_by`, or pass the dates to the vendor in `params`."
     return None

@@ -146,6 +146,9 @@ SOUND = Table(RATINGS, "ratings", {"symbol": "{code}"}, "symbol day score")
         ({"dataset": STANDARD["valuation"]}, "give `public_on`"),
         ({"params": {"symbol": "{symbol}"}}, "Unknown name in a template 'symbol'"),
         ({"params": {"from": "{start:%Y%m%d}"}}, "Pass {code}"),
+        ({"params": {"symbol": "{code}", "y": "{year}"}}, "Unknown name in a template 'year'"),
+        ({}, "Give `dated_by`"),
+        ({"dated_by": "date"}, "Unknown column 'date'"),
     ],
 )
 def test_a_table_that_could_give_the_wrong_rows_is_refused_at_the_start(change, cause):

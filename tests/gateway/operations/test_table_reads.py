@@ -268,8 +268,9 @@ def test_stale_rows_name_the_request_that_failed_first(vendors, clock):
     assert any("The refresh failed: baostock: timeout" in warning for warning in stale.warnings)
 
 
-def test_dates_with_slashes_keep_to_the_range(vendors, clock):
-    rows = [["600519.SH", day, 20.0] for day in ("2020/01/02", "2024/09/03")]
+@pytest.mark.parametrize("form", ["{}/{:02}/{:02}", "{}/{}/{}", "{}年{}月{}日"])
+def test_dates_in_other_spellings_keep_to_the_range_and_to_their_order(form, vendors, clock):
+    rows = [["600519.SH", form.format(*day), 20.0] for day in ((2020, 1, 2), (2024, 9, 3), (2024, 9, 10))]
     body = {"code": 0, "data": {"fields": ["ts_code", "trade_date", "pe"], "items": rows}}
     vendors.replay("tushare", json.dumps(body).encode(), only="daily_basic")
     with Gateway(loopback_settings(vendors, ["tushare"]), clock=clock) as gateway:
