@@ -29,6 +29,10 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-docs", action="store_true", help="write today's outputs into the manual")
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1  # many tests wait for a deadline or a pace, and leave their core idle
@@ -57,6 +61,18 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     monkeypatch.setenv("CROSSQUOTE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture
+def keep_current(request):
+    """Checks that a page has the given text, or with --update-docs writes it."""
+
+    def check(page, text):
+        if request.config.getoption("--update-docs"):
+            page.write_text(text, encoding="utf-8", newline="\n")
+        assert page.read_text(encoding="utf-8") == text, "Run the tests with --update-docs."
+
+    return check
 
 
 @pytest.fixture

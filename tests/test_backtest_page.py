@@ -1,8 +1,6 @@
 """Runs the manual's CSI 300 study, and works it out again from the sandbox's true histories."""
 
-import io
 from collections import defaultdict
-from contextlib import chdir, redirect_stdout
 from datetime import date
 from decimal import ROUND_HALF_UP, Decimal
 from itertools import pairwise
@@ -10,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 from crossquote.gateway.sandboxed import stand_ins
-from support.command import crossquote
-from support.examples import STUDY, commands
+from support.examples import STUDY
+from support.manual import reader
 
 START, END = date(2023, 6, 1), date(2024, 9, 30)
 COLLAPSES, AT_LIMIT, HALTED = "605000.SH", "003000.SZ", "301000.SZ"
@@ -79,25 +77,13 @@ def true_study():
     return curve, refused
 
 
-@pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    """The page's command and program are run as they stand. This gives the program's names and output."""
-    folder, names, printed = tmp_path_factory.mktemp("study"), {}, io.StringIO()
-    (arguments,) = commands(STUDY.command)
-    created = crossquote(*arguments, cwd=folder, env={"CROSSQUOTE_HOME": str(folder / "home")})
-    assert created.returncode == 0, created.stderr
-    assert STUDY.command.splitlines()[2] in created.stdout.splitlines()  # the counts of symbols and rows
-    with chdir(folder), redirect_stdout(printed), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CROSSQUOTE_HOME", str(folder / "home"))
-        exec(STUDY.program, names)
-    return SimpleNamespace(**names, printed=printed.getvalue())
-
-
-def test_the_study_gives_the_true_result_and_prints_what_the_page_shows(page):
+def test_the_study_gives_the_true_result_and_prints_what_the_page_shows(tmp_path, keep_current):
+    with reader(tmp_path) as you:
+        keep_current(STUDY, you.follow(STUDY.read_text(encoding="utf-8")))
+    page = SimpleNamespace(**you.names)
     curve, refused = true_study()
     assert {day.date(): worth for day, worth in page.worth.items()} == pytest.approx(curve, rel=1e-6)
     assert {(day.date(), side, symbol) for day, side, symbol in page.unfilled} == refused
-    assert page.printed == STUDY.output
 
     positions = page.positions
     fall = positions.loc["2024-03-15":"2024-05-31", COLLAPSES]

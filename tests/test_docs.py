@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from itertools import chain
@@ -16,18 +15,31 @@ import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import stand_ins
 from support import first_release
-from support.command import CROSSQUOTE, crossquote
-from support.examples import PAGES, ROOT, STUDY, blocks, command_lines, commands, first_line
+from support.command import CROSSQUOTE
+from support.examples import PAGES, ROOT, STUDY, blocks, command_lines, commands, first_line, is_server
 from support.loopback import loopback_settings, without_redis, write_settings
+from support.manual import reader
 from support.replicas import HEADERS
 
-SHELL = [block for block in blocks("sh|console") if commands(block) and block not in STUDY]
-SERVERS = [block for block in SHELL if commands(block)[0][:2] == ["serve", "--http"]]
-# The examples take these snapshots for granted.
+SERVERS = list(filter(is_server, blocks("sh|console")))
+FIRST_COMMANDS = [
+    block
+    for block in blocks("sh|console", [first_release.EXAMPLES])
+    if commands(block) and not is_server(block)
+]
+# The first release's examples take these snapshots for granted.
 SNAPSHOTS = {
-    "prices": ["snapshot", "create", "prices", "600519.SH", "--start", "2024-01-01", "--end", "2024-09-30"],
-    **{words[2]: words for words in chain(*map(commands, SHELL)) if words[:2] == ["snapshot", "create"]},
+    "prices": ["600519.SH", "--start", "2024-01-01", "--end", "2024-09-30"],
+    "study": ["600519.SH", "000300.SH", "--start", "2023-01-01", "--end", "2024-09-30"],
 }
+TRANSLATED = [("README.md", "README.zh-CN.md"), ("docs/getting-started.md", "docs/getting-started.zh-CN.md")]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def you(tmp_path):
+    with reader(tmp_path) as following:
+        yield following
 
 
 @pytest.fixture
@@ -38,18 +50,33 @@ def vendors_by_default(home):
         yield
 
 
-def create_snapshots_for(block, folder):
+@pytest.mark.parametrize("page", [page for page in PAGES if page != STUDY], ids=lambda page: page.name)
+def test_the_examples_print_what_the_page_shows(page, you, keep_current):
+    keep_current(page, you.follow(page.read_text(encoding="utf-8")))
+
+
+def test_an_output_that_has_gone_out_of_date_is_noticed(you):
+    page = '```console\n$ crossquote sql "SELECT 6 * 7 AS x" --format csv\nx\n{}\n```\n'
+    assert you.follow(page.format(41)) == you.follow(page.format(42)) == page.format(42)
+
+
+def create_snapshots_for(block, you):
     for name in re.findall(r'snapshot[ =]"?(\w+)', block):
         if name in SNAPSHOTS and f"snapshot create {name}" not in block:
-            assert crossquote(*SNAPSHOTS[name], cwd=folder).returncode == 0
+            you.command(["snapshot", "create", name, *SNAPSHOTS[name]])
 
 
-@pytest.mark.parametrize("block", [block for block in SHELL if block not in SERVERS], ids=first_line)
-def test_commands(block, vendors_by_default, tmp_path):
-    create_snapshots_for(block, tmp_path)
+@pytest.mark.parametrize("block", FIRST_COMMANDS, ids=first_line)
+def test_commands_of_the_first_release(block, you):
+    create_snapshots_for(block, you)
     for arguments in commands(block):
-        result = crossquote(*arguments, cwd=tmp_path)
-        assert result.returncode == 0, (arguments, result.stderr)
+        you.command(arguments)  # It checks the exit status.
+
+
+@pytest.mark.parametrize("block", blocks("python", [first_release.EXAMPLES]), ids=first_line)
+def test_programs_of_the_first_release(block, you):
+    create_snapshots_for(block, you)
+    you.program(block)
 
 
 @contextmanager
@@ -90,13 +117,6 @@ def test_servers_answer_and_log_as_shown(block, vendors_by_default, tmp_path):
         assert [logged[key] for key in same] == [shown[key] for key in same]
 
 
-@pytest.mark.parametrize("block", [block for block in blocks("python") if block not in STUDY], ids=first_line)
-def test_python(block, vendors_by_default, tmp_path):
-    create_snapshots_for(block, tmp_path)
-    result = subprocess.run([sys.executable, "-c", block], cwd=tmp_path, capture_output=True, timeout=120)
-    assert result.returncode == 0, result.stderr.decode(errors="replace")
-
-
 @pytest.mark.parametrize(
     "block", [block for block in blocks("toml") if "[project" not in block], ids=first_line
 )
@@ -126,20 +146,33 @@ def test_no_command_of_the_first_release_is_passed_over_by_accident():
     assert others == needs_a_registry | needs_containers
 
 
-def test_both_readmes_have_the_same_examples():
-    def examples(name):
-        return [re.sub(r"\s+#.*", "", block) for block in blocks(r"\w+", [ROOT / name])]
+@pytest.mark.parametrize("pair", TRANSLATED[:1], ids=lambda pair: pair[0])
+def test_a_translation_has_the_same_examples(pair):
+    english, chinese = (
+        [re.sub(r"\s+#.*", "", block) for block in blocks(r"sh|python|toml", [ROOT / name])]
+        + [commands(block) for block in blocks("console", [ROOT / name])]
+        for name in pair
+    )
+    assert english == chinese != []
 
-    assert examples("README.md") == examples("README.zh-CN.md") != []
+
+def anchors(page):
+    """The names that GitHub gives to a page's headings."""
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_broken(name, anchor):
+        target = page.parent / name if name else page
+        return not target.exists() or (anchor and anchor not in anchors(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if is_broken(*link)] == []
 
 
 def test_both_readmes_link_to_every_page():
     pages = {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")}
     for name in ("README.md", "README.zh-CN.md"):
-        assert set(re.findall(r"docs/[\w-]+\.md", (ROOT / name).read_text(encoding="utf-8"))) == pages
+        assert set(re.findall(r"docs/[\w.-]+\.md", (ROOT / name).read_text(encoding="utf-8"))) == pages

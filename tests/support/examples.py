@@ -3,12 +3,12 @@
 import re
 import shlex
 from pathlib import Path
-from typing import NamedTuple
 
 from . import first_release
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+STUDY = ROOT / "docs" / "backtests.md"  # It takes long, so only its own test runs it.
 
 
 def blocks(language, pages=(*PAGES, first_release.EXAMPLES)):
@@ -40,17 +40,10 @@ def commands(block):
     return [words[1:] for words in command_lines(block) if words[0] == "crossquote"]
 
 
+def is_server(block):
+    """A server never ends, so its example has a test of its own."""
+    return bool(re.search(r"^(\$ )?crossquote serve ", block, re.M))
+
+
 def first_line(block):
     return block.partition("\n")[0][:60]
-
-
-class Study(NamedTuple):
-    command: str
-    program: str
-    output: str
-
-
-# The study that opens the page on backtests takes long, so only its own test runs it.
-STUDY = Study(
-    *(blocks(language, [ROOT / "docs/backtests.md"])[0] for language in ("console", "python", "text"))
-)
