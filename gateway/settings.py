@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, fi
 from ..contracts.errors import SettingsError, quoted
 from ..contracts.section import Section, folded_keys
 from .native.mount import Mount
-from .saved_text import saved_text
+from .text_decoding import decode_text
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 1 << 20
@@ -144,7 +144,7 @@ def read_table(file: Path) -> dict[str, Any]:
         ) from None
     if len(content) > MAX_FILE_BYTES:
         raise SettingsError(f"{file} is over 1 MiB, the limit for settings. Check that it is the right file.")
-    if (text := saved_text(content)) is None:
+    if (text := decode_text(content)) is None:
         raise SettingsError(f"{file} is not text in a known encoding. Save it as UTF-8.")
     try:
         return tomllib.loads(text)

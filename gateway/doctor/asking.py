@@ -14,7 +14,7 @@ from ...providers.market import DayReader, IndustryLister, MemberLister, StockLi
 from ...providers.quoting import Quoter
 from ...providers.tabular import Tabular
 from . import filing_checks, market_checks, name_checks, series_checks, shape_checks
-from .facts import Facts
+from .known_answers import KnownHistory
 from .questions import Question
 from .report import Findings
 
@@ -24,14 +24,18 @@ async def ask(provider: Provider, question: Question, call: Call, *, made_up: bo
     now = call.now
     match question.kind:
         case "series" | "history" | "events":
-            query, facts = question.query, question.facts
-            facts = Facts(facts.symbol, facts.type, facts.start, facts.end) if made_up else facts
+            query, history = question.query, question.known_history
+            history = (
+                KnownHistory(history.symbol, history.type, history.start, history.end) if made_up else history
+            )
             if question.kind == "events":
                 return series_checks.event_findings(
-                    await provider.factors(query, call), query, facts, provider
+                    await provider.factors(query, call), query, history, provider
                 )
             series, with_events = await provider.series(query, call), question.kind == "history"
-            return series_checks.series_findings(series, query, facts, provider, now, with_events=with_events)
+            return series_checks.series_findings(
+                series, query, history, provider, now, with_events=with_events
+            )
         case "calendar":
             market = cast(Market, question.subject)
             span = await provider.calendar(market, question.start, question.end, call)

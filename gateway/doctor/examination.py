@@ -17,13 +17,13 @@ from ..routing.read import Budget
 from ..routing.registry import ConfiguredProvider
 from ..routing.router import Router
 from ..tasks import task_group
-from .attempt import QuestionRead
 from .privacy import Privacy
+from .question_read import QuestionRead
 from .questions import Question
+from .record_replay import Player, Recorder
 from .recording import Asked, Exchange, Recording
 from .report import Check, Findings, Report, State, mismatch
-from .taps import Player, Recorder
-from .wordings import wording_findings
+from .wording_checks import wording_findings
 
 Progress = Callable[[int, int], None]  # it is told how many questions are done, and of how many
 

@@ -19,7 +19,7 @@ from ...providers.listing import Lister, SlowLister, Suggester
 from ...providers.market import DayReader, IndustryLister, MemberLister, StockLister
 from ...providers.quoting import Quoter
 from ...providers.tabular import Tabular
-from .facts import FACTS, Facts
+from .known_answers import KNOWN_HISTORIES, KnownHistory
 
 # "history" is a series whose reply holds its events too. "offer" is one that no question fits.
 Kind = Literal[
@@ -60,10 +60,10 @@ class Question(BaseModel):
         return Query(self.instrument, basis_of_symbol(self.subject), self.start, self.end)
 
     @property
-    def facts(self) -> Facts:
+    def known_history(self) -> KnownHistory:
         asked = (self.subject, self.start, self.end)
-        known = (one for one in FACTS if (one.symbol, one.start, one.end) == asked)
-        return next(known, Facts(self.subject, "stock", self.start, self.end))
+        known = (one for one in KNOWN_HISTORIES if (one.symbol, one.start, one.end) == asked)
+        return next(known, KnownHistory(self.subject, "stock", self.start, self.end))
 
 
 def questions_for(provider: Provider, today: date) -> list[Question]:
@@ -130,7 +130,7 @@ def _for_offers(kind: Kind, offers: Sequence[Offer], provider: Provider, today: 
     lacks, questions = provider.expectations.lacks.split(), list[Question]()
     known = [
         Question(kind=kind, subject=one.symbol, type=one.type, start=one.start, end=one.end)
-        for one in FACTS
+        for one in KNOWN_HISTORIES
         if one.symbol not in lacks
     ]
     for offer in offers:
@@ -153,7 +153,7 @@ def _recent(kind: Kind, offer: Offer, known: Sequence[Question], today: date) ->
 
 
 def _for_quotes(offer: QuoteOffer) -> list[Question]:
-    known = (Question(kind="quote", subject=one.symbol, type=one.type) for one in FACTS)
+    known = (Question(kind="quote", subject=one.symbol, type=one.type) for one in KNOWN_HISTORIES)
     covered = [one for one in known if offer.covers(one.instrument)]
     return _with_unfit("quotes", offer, _first_of_each_kind(covered))
 

@@ -13,9 +13,9 @@ from . import recording as recordings
 from .examination import Examination, Progress
 from .privacy import Privacy, Word, personal_words
 from .questions import costs_something, questions_for
+from .record_replay import cleaned
 from .recording import FORMAT, Asked, Manifest, Recording
 from .report import Report
-from .taps import cleaned
 
 
 async def examine(

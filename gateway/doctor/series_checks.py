@@ -12,7 +12,7 @@ from ...policies.event_claims import factors_by_reference
 from ...providers import Provider
 from ...providers.daily import within
 from ..packaged_calendars import packaged_calendar
-from .facts import Facts, KnownDay, KnownEvent
+from .known_answers import KnownDay, KnownEvent, KnownHistory
 from .report import Finding, Findings, mismatch
 
 _CLOSE_SLACK = 1e-5  # vendors round an index to two or three decimals
@@ -22,24 +22,30 @@ _EFFECT_SLACK, _RATIO_SLACK = 0.1, 0.001
 
 
 def series_findings(
-    series: Series, query: Query, facts: Facts, provider: Provider, now: datetime, *, with_events: bool
+    series: Series,
+    query: Query,
+    history: KnownHistory,
+    provider: Provider,
+    now: datetime,
+    *,
+    with_events: bool,
 ) -> Findings:
     expectations, calendar = provider.expectations, packaged_calendar(query.instrument.market)
-    if facts.rows and (first := expectations.adjusted_before.get(facts.symbol)):
-        facts = _from(first, facts, rows=len(calendar.possible_sessions(first, facts.end)))
-    in_range = within(series.bars, facts.start, facts.end)
+    if history.rows and (first := expectations.adjusted_before.get(history.symbol)):
+        history = _from(first, history, rows=len(calendar.possible_sessions(first, history.end)))
+    in_range = within(series.bars, history.start, history.end)
     bars = [bar for bar in in_range if is_real_day(bar.date, query, calendar)]
-    if facts.rows:
-        skipped = ceil(facts.rows * _SKIPPED_DAYS) if expectations.skips_days else 0
-        is_whole = 0 <= facts.rows - len(bars) <= facts.doubtful_rows + skipped
-        found = [Finding(field="rows", expected=str(facts.rows), got=str(len(bars)), ok=is_whole)]
+    if history.rows:
+        skipped = ceil(history.rows * _SKIPPED_DAYS) if expectations.skips_days else 0
+        is_whole = 0 <= history.rows - len(bars) <= history.doubtful_rows + skipped
+        found = [Finding(field="rows", expected=str(history.rows), got=str(len(bars)), ok=is_whole)]
     else:
         found = [Finding(field="rows", expected="some", got=str(len(bars)), ok=bool(bars))]
     price = "nav" if query.basis == "unit_nav" else "close"
     always = expectations.sizes.get(query.instrument.type, "").split()
-    for known in facts.days:
+    for known in history.days:
         bar = next((bar for bar in bars if bar.date == known.day), None)
-        found += _day_findings(known, bar, price, always, facts.size_slack)
+        found += _day_findings(known, bar, price, always, history.size_slack)
     if series.adjusted:
         found.append(mismatch(price, "as traded", "marked as adjusted"))
     try:
@@ -50,15 +56,15 @@ def series_findings(
         if all(one.ok for one in found):
             found += _unit_findings(bars, kept)
     if factors := series.factors or factors_by_reference(series):
-        found += event_findings(factors, query, facts, provider).fields
+        found += event_findings(factors, query, history, provider).fields
     elif with_events:
         found.append(mismatch("events", "a list of events", "none with the prices"))
-    return Findings(found, shape_only=not facts.rows)
+    return Findings(found, shape_only=not history.rows)
 
 
-def event_findings(factors: Factors, query: Query, facts: Facts, provider: Provider) -> Findings:
-    events = [one for one in checked_factors(factors, query).events if one.date > facts.start]
-    if facts.events is None:
+def event_findings(factors: Factors, query: Query, history: KnownHistory, provider: Provider) -> Findings:
+    events = [one for one in checked_factors(factors, query).events if one.date > history.start]
+    if history.events is None:
         impossible = set(events).difference(factors.events)  # the check has taken their ratios away
         got = f"{len(events)}" + (f", {len(impossible)} impossible or repeated" if impossible else "")
         return Findings([Finding(field="events", expected="possible ones", got=got, ok=not impossible)])
@@ -67,7 +73,7 @@ def event_findings(factors: Factors, query: Query, facts: Facts, provider: Provi
     gives_cash = factors.in_cash or provider.factors_from_nav or is_nav or any(one.cash for one in events)
     gives_cash |= query.instrument.exchange in provider.expectations.cash.split()
     by_day, found = {one.date: one for one in events}, list[Finding]()
-    for known in facts.events:
+    for known in history.events:
         event = by_day.pop(known.day, None)
         if event is not None:
             found += _size_findings(known, event, factors, is_nav=is_nav, gives_cash=gives_cash)
@@ -80,15 +86,15 @@ def event_findings(factors: Factors, query: Query, facts: Facts, provider: Provi
     for event in extra[:3]:
         size = f"a ratio of {_number(event.ratio)}" if event.ratio else event.cause or "one of unknown size"
         found.append(Finding(field="events", on=str(event.date), expected="none", got=size, ok=False))
-    count = Finding(field="events", expected=str(len(facts.events)), got=str(len(events)), ok=True)
-    count.ok = len(events) == len(facts.events) or all(one.ok for one in found)
+    count = Finding(field="events", expected=str(len(history.events)), got=str(len(events)), ok=True)
+    count.ok = len(events) == len(history.events) or all(one.ok for one in found)
     return Findings([count, *found], shape_only=False)
 
 
-def _from(first: date, facts: Facts, rows: int) -> Facts:
-    days = tuple(one for one in facts.days if one.day >= first)
-    events = facts.events and tuple(one for one in facts.events if one.day > first)
-    return facts._replace(start=first, rows=rows, days=days, events=events)
+def _from(first: date, history: KnownHistory, rows: int) -> KnownHistory:
+    days = tuple(one for one in history.days if one.day >= first)
+    events = history.events and tuple(one for one in history.events if one.day > first)
+    return history._replace(start=first, rows=rows, days=days, events=events)
 
 
 def _day_findings(

@@ -14,14 +14,14 @@ from ...contracts.answer import Rows
 from ..display.spreadsheets import as_csv
 from ..storage.linked_tables import LinkedTables, Table, TableError
 from ..tasks import task_group
-from .turnstile import Turnstile
+from .loop_throttle import LoopThrottle
 
 BREAK_OFF = "crossquote.break_off"  # in the scope's `state`, the function that drops the connection
 STALL_SECONDS = 60
 _MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "jsonl": "application/jsonl"}
 _STATUSES = {"unknown": 404, "expired": 410, "out_of_reach": 503}
 _PIECES_IN_HAND = 4
-_TURNS_PER_PIECE = 24  # about as many as a whole call takes
+_ITERATIONS_PER_PIECE = 24  # about as many as a whole call takes
 
 _log = logging.getLogger("crossquote")
 
@@ -30,7 +30,7 @@ class Downloads:
     """An ASGI app. A download that cannot be finished is broken off, so that no part passes for the whole."""
 
     def __init__(self, tables: LinkedTables) -> None:
-        self._tables, self._turnstile = tables, Turnstile(_TURNS_PER_PIECE)
+        self._tables, self._throttle = tables, LoopThrottle(_ITERATIONS_PER_PIECE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         name, _, form = scope["path_params"]["file"].partition(".")
@@ -73,11 +73,11 @@ class Downloads:
 
     async def _texts(self, table: Table, form: str) -> AsyncGenerator[bytes]:
         """Yield the text of each piece, without the heading that every CSV text starts with."""
-        await self._turnstile.enter()
+        await self._throttle.enter()
         heading = len(_text(table.outline, form))
         async with aclosing(table.pieces(_PIECES_IN_HAND)) as pieces:
             async for piece in pieces:
-                await self._turnstile.enter()
+                await self._throttle.enter()
                 yield _text(table.outline.model_copy(update={"data": from_json(piece)}), form)[heading:]
 
 

@@ -22,7 +22,7 @@ from .routes import http_app
 DRAIN_SECONDS = 5
 HEADER_SECONDS = 30
 _UNSENT_BYTES = 64 << 10
-_ACCEPTED_PER_TURN = 6  # of the event loop, so that a burst of connections holds up no open one
+_ACCEPTED_PER_ITERATION = 6  # of the event loop, so that a burst of connections holds up no open one
 _BACKLOG = 2048
 
 
@@ -53,7 +53,7 @@ async def serve_app(app: Guard, listener: socket.socket, health: HealthChecks, s
         access_log=False,  # an address can hold a secret
         proxy_headers=False,
         server_header=False,
-        backlog=_ACCEPTED_PER_TURN,
+        backlog=_ACCEPTED_PER_ITERATION,
         timeout_graceful_shutdown=DRAIN_SECONDS + 2,
     )
     server = _Uvicorn(config)
@@ -67,7 +67,7 @@ async def serve_app(app: Guard, listener: socket.socket, health: HealthChecks, s
 
 class _Uvicorn(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        """Lengthen the system's queue. asyncio takes one number for it and for the accepts in a turn."""
+        """Lengthen the system's queue. asyncio takes one number for it and for the accepts at a time."""
         await super().startup(sockets)
         for listener in sockets or ():
             listener.listen(_BACKLOG)

@@ -18,14 +18,14 @@ from ..routing.rate_limiter import UsageCounter
 from ..settings import Client
 from ..storage.store import Store
 from .calls import CLIENT, TURN_AWAY, note_status
+from .loop_throttle import LoopThrottle
 from .tools import TOOLS
-from .turnstile import Turnstile
 
 LISTEN = "subscriptions/listen"
 _BUSY = -32000
 _FLUSH_SECONDS = 0.1
-_TURNS_PER_REQUEST = 16  # of the event loop; about as many as a cached call takes
-_TURNS_PER_CACHED_CALL = 2
+_ITERATIONS_PER_REQUEST = 16  # of the event loop; about as many as a cached call takes
+_ITERATIONS_PER_CACHED_CALL = 2
 _MOST_REMEMBERED = 20_000  # calls that the cache should be able to answer
 _LONGEST_PARSED = 4096  # bytes of a request
 _ENDING_SECONDS = 0.004  # to compose and send one answer
@@ -71,22 +71,22 @@ class Load:
         self.streams = Slots("listening streams and downloads", 4 * max_concurrent)
         self._cached_calls = Slots("cached calls at once", max_concurrent)
         self._longest_margin = deadline / 10
-        self._turnstile, self._longest_wait = Turnstile(_TURNS_PER_REQUEST), max(1, deadline / 2)
+        self._throttle, self._longest_wait = LoopThrottle(_ITERATIONS_PER_REQUEST), max(1, deadline / 2)
         self._answered: LRUCache[int, None] = LRUCache(_MOST_REMEMBERED)
-        self._cached_turnstile = Turnstile(_TURNS_PER_CACHED_CALL)
+        self._cached_throttle = LoopThrottle(_ITERATIONS_PER_CACHED_CALL)
 
     async def starts_in_time(self, body: bytes) -> bool:
-        """Wait for the processor, since a burst that began in one turn of the loop would hold up all else.
+        """Wait for the processor, since a burst that began all at once would hold up all else.
 
         A call that has been answered before is probably cached, and stands in a line of its own.
         """
-        turnstile = self._turnstile
+        throttle = self._throttle
         if len(body) <= _LONGEST_PARSED:
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # The SDK says what is wrong.
                 if _fingerprint(from_json(body)["params"]) in self._answered:
-                    turnstile = self._cached_turnstile
+                    throttle = self._cached_throttle
         with anyio.move_on_after(self._longest_wait) as waiting:
-            await turnstile.enter()
+            await throttle.enter()
         return not waiting.cancelled_caught
 
     @property

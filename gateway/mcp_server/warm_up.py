@@ -17,7 +17,7 @@ class WarmUp:
 
     async def wait(self) -> None:
         if not self._is_loaded:
-            async with self._loading:  # The calls that waited then start one in each turn of the loop.
+            async with self._loading:  # The calls that waited then start one by one, an iteration apart.
                 if not self._is_loaded:
                     await anyio.to_thread.run_sync(self._load)
                     self._is_loaded = True

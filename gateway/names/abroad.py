@@ -19,7 +19,7 @@ from ..routing.registry import ranked
 from ..routing.router import Router
 from ..storage.store import Store
 from ..tasks import task_group
-from .index import NameIndex, among, built_in, failure_of
+from .index import NameIndex, built_in, failure_of, filtered
 from .spelling import tidied
 
 ABROAD: tuple[Market, ...] = ("HK", "US")
@@ -27,7 +27,7 @@ _MOST_HITS = 101  # from one market; a search shows at most a hundred
 _READ = SuggestionRead()
 
 
-class Access(NamedTuple):
+class LookupLimits(NamedTuple):
     """What one look-up may do."""
 
     download: bool  # lists
@@ -36,7 +36,7 @@ class Access(NamedTuple):
 
 
 @dataclass
-class Found:
+class HitsAbroad:
     hits: list[Hit] = field(default_factory=list)  # best first
     lists: list[ListState] = field(default_factory=list)
     # For each market whose names were not seen, what failed. Nothing did if no source could be asked.
@@ -57,15 +57,15 @@ class NamesAbroad:
         query: str,
         markets: Sequence[Market],
         type: str | None,
-        access: Access,
+        limits: LookupLimits,
         symbols: Sequence[str] = (),
-    ) -> Found:
+    ) -> HitsAbroad:
         """Return what the lists have. For Chinese, suggestions are added where a market's list has none."""
-        chinese, found = is_chinese(query), Found()
+        chinese, found = is_chinese(query), HitsAbroad()
         # No US list has Chinese names.
         listed = [market for market in markets if not (chinese and market == "US")]
-        if access.download:
-            with anyio.CancelScope(deadline=access.deadline):
+        if limits.download:
+            with anyio.CancelScope(deadline=limits.deadline):
                 async with task_group() as tasks:
                     for market in listed:
                         tasks.start_soon(self.lists[market].load_whole)
@@ -77,29 +77,29 @@ class NamesAbroad:
             indexes[market] = index
             found.lists += states
             if not any(one.entries for one in states) or (chinese and not await self._has_chinese(market)):
-                asked = (one for one in states if not one.entries and access.download)
+                asked = (one for one in states if not one.entries and limits.download)
                 found.unseen[market] = [failure_of(one) for one in asked]
         found.hits = _best_first(_hits_in(index, query, symbols, type) for index in indexes.values())
         if chinese and found.unseen:
-            await self.add_suggestions(found, query, markets, type, access)
+            await self.add_suggestions(found, query, markets, type, limits)
         return found
 
     async def in_hand(
         self, query: str, markets: Sequence[Market], type: str | None, symbols: Sequence[str]
-    ) -> Found:
+    ) -> HitsAbroad:
         """Return what costs little: the hits in Hong Kong's list if it is in hand, and built-in ones."""
         index, states = await self.lists["HK"].loaded(download=False) if "HK" in markets else (None, [])
         indexes = [index if market == "HK" and index else built_in(market) for market in markets]
-        return Found(_best_first(_hits_in(one, query, symbols, type) for one in indexes), states)
+        return HitsAbroad(_best_first(_hits_in(one, query, symbols, type) for one in indexes), states)
 
     async def add_suggestions(
-        self, found: Found, query: str, markets: Sequence[Market], type: str | None, access: Access
+        self, found: HitsAbroad, query: str, markets: Sequence[Market], type: str | None, limits: LookupLimits
     ) -> None:
         """Add what a vendor suggests, or has lately suggested. That makes up for a list's lack of Chinese."""
         able = [one for one in self._router.providers.having(Suggester) if one.enabled and self._live]
         route = [[(provider, plain_name(query))] for provider in ranked(able, "HK")]
         got = await self._router.ask(
-            _READ, route, Budget(access.deadline, "auto" if access.suggest else "only")
+            _READ, route, Budget(limits.deadline, "auto" if limits.suggest else "only")
         )
         entries = next((one.value for one in got if one.value is not None), None)
         if entries is None:
@@ -115,7 +115,7 @@ class NamesAbroad:
             await self._as_listed(tidied(e)) for e in entries if e.market in markets and e.symbol not in seen
         ]
         matched = list(_hits_in(Index(fresh), query, (), type))
-        guesses = among((Hit(entry, "suggested") for entry in fresh), None, type)
+        guesses = filtered((Hit(entry, "suggested") for entry in fresh), None, type)
         found.hits = _best_first([found.hits, matched, guesses])
 
     async def namesakes(self, entry: Entry, given: str = "") -> list[Entry] | None:
@@ -148,11 +148,11 @@ class NamesAbroad:
 
 def _hits_in(index: Index, query: str, symbols: Sequence[str], type: str | None) -> Iterable[Hit]:
     """Look for the name as it was typed, and without a mark or legal form that a list may lack."""
-    as_typed = list(islice(among(index.find(query, symbols), None, type), _MOST_HITS))
+    as_typed = list(islice(filtered(index.find(query, symbols), None, type), _MOST_HITS))
     if (plain := folded(plain_name(query))) in ("", folded(query)):
         return as_typed
     # Dow Inc. is a company, and neither the index Dow nor whatever has the ticker DOW.
-    stocks = islice(among(among(index.find(plain), None, "stock"), None, type), _MOST_HITS)
+    stocks = islice(filtered(filtered(index.find(plain), None, "stock"), None, type), _MOST_HITS)
     named = (Hit(e, "name" if plain in map(folded, (e.name, *e.aliases)) else "part") for e, _ in stocks)
     return merge(as_typed, sorted(named, key=standing), key=standing)
 

@@ -18,11 +18,11 @@ class Named(NamedTuple):
     entry: Entry
     caveats: tuple[str, ...] = ()  # what else the name could mean, and which names were not looked at
 
-    def warning_too(self, *caveats: str) -> "Named":
+    def with_caveats(self, *caveats: str) -> "Named":
         return Named(self.entry, (*self.caveats, *caveats))
 
 
-def only(given: str, entries: Iterable[Entry], within: Sequence[Market] = ()) -> Entry:
+def sole_candidate(given: str, entries: Iterable[Entry], within: Sequence[Market] = ()) -> Entry:
     """Return the one candidate, or a company's usual listing. Those outside `within` count last."""
     distinct: dict[str, Entry] = {}
     for entry in entries:
@@ -33,11 +33,11 @@ def only(given: str, entries: Iterable[Entry], within: Sequence[Market] = ()) ->
         if len({entry.name for entry in found}) == 1:  # one company's listings
             found.sort(key=lambda entry: entry.market)
         step = ", or the market" if len({entry.market for entry in found}) > 1 else ""
-        raise RequestError(f"{quoted(given)} could be {listed(found)}. Give one of these codes{step}.")
+        raise RequestError(f"{quoted(given)} could be {as_choices(found)}. Give one of these codes{step}.")
     return found[0]
 
 
-def listed(entries: Sequence[Entry]) -> str:
+def as_choices(entries: Sequence[Entry]) -> str:
     shown = " or ".join(
         f"{e.symbol} ({e.name}{', delisted' if e.delisted else ''})" for e in entries[:_SHOWN]
     )
@@ -53,21 +53,21 @@ def with_other_listings(given: str, entry: Entry, markets: Sequence[Market]) -> 
     return Named(entry, (f"The company also trades as {symbols}. If you mean that, give its code.",))
 
 
-def called(given: str, hits: Sequence[Hit]) -> list[Entry]:
+def entries_named(given: str, hits: Sequence[Hit]) -> list[Entry]:
     """Return the HK and US securities that have this name, whole or in a usual short form."""
     named = [entry for entry, kind in hits if kind == "name" and entry.secondary == names_a_counter(given)]
     # Graham Corporation is not Graham Holdings, although either is Graham.
     in_full = [entry for entry in named if folded(entry.name) == folded(given)]
     markets = {entry.market for entry in in_full}
     named = [entry for entry in named if entry in in_full or entry.market not in markets]
-    if not named or not all(_goes_on(given, entry) for entry in named):
+    if not named or not all(_has_longer_name(given, entry) for entry in named):
         return named
     # Toyota is Toyota Motor, but General is no more General Motors than it is General Mills.
     others = (entry for entry, _ in hits if entry.type == "stock" and not entry.secondary)
-    return [*named, *(entry for entry in others if _goes_on(given, entry))]
+    return [*named, *(entry for entry in others if _has_longer_name(given, entry))]
 
 
-def _goes_on(given: str, entry: Entry) -> bool:
+def _has_longer_name(given: str, entry: Entry) -> bool:
     """Tell whether an English name of the entry's begins with these words, and has more."""
     start = f"{plain_name(given).casefold()} "
     return any(whole_name(name).casefold().startswith(start) for name in (entry.name, *entry.aliases))

@@ -34,7 +34,7 @@ def _index_of(market: Market, lists: list[list[Entry]]) -> Index:
     return Index(merged([*lists, own], [entry for entry in own if is_well_known(entry)]))
 
 
-def among(hits: Iterable[Hit], market: str | None, type: str | None) -> Iterator[Hit]:
+def filtered(hits: Iterable[Hit], market: str | None, type: str | None) -> Iterator[Hit]:
     return (hit for hit in hits if type in (None, hit.entry.type) and market in (None, hit.entry.market))
 
 

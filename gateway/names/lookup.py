@@ -9,23 +9,31 @@ from ...contracts.search import Entry
 from ...policies.company_names import has_hk_mark, is_chinese, is_english
 from ...policies.cross_listed import LISTINGS
 from ...policies.matching import Hit, Index, best, is_sure, is_telling_part, is_well_known, known_by
-from .abroad import ABROAD, Access, Found, NamesAbroad
-from .candidates import BY_CODE, Named, called, is_whole_name, listed, only, with_other_listings
-from .index import NameIndex, among, built_in
+from .abroad import ABROAD, HitsAbroad, LookupLimits, NamesAbroad
+from .candidates import (
+    BY_CODE,
+    Named,
+    as_choices,
+    entries_named,
+    is_whole_name,
+    sole_candidate,
+    with_other_listings,
+)
+from .index import NameIndex, built_in, filtered
 
 NO_HK_LIST = (
     "Hong Kong's list is not loaded, so an H share could be missing; a search with market HK loads it."
 )
 
 
-class Wanted(NamedTuple):
+class NameQuery(NamedTuple):
     """A name, and what the request says of the instrument."""
 
     given: str
     market: Market | None
     type: str | None
     within: Sequence[Market]  # the markets that the operation serves, if not all
-    access: Access
+    limits: LookupLimits
 
     @property
     def markets_abroad(self) -> list[Market]:
@@ -37,68 +45,70 @@ class Wanted(NamedTuple):
     def one_of(self, entries: Sequence[Entry]) -> Named:
         """Return the candidate that is meant, or refuse the name."""
         markets = [self.market] if self.market else self.within or list(MARKETS)
-        return with_other_listings(self.given, only(self.given, entries, self.within), markets)
+        return with_other_listings(self.given, sole_candidate(self.given, entries, self.within), markets)
 
 
 class NameLookup:
     def __init__(self, mainland: NameIndex, abroad: NamesAbroad) -> None:
         self._mainland, self._abroad = mainland, abroad
 
-    async def named(self, wanted: Wanted, *, may_be_code: bool) -> Named | None:
+    async def named(self, wanted: NameQuery, *, may_be_code: bool) -> Named | None:
         """Return the one instrument with this name, or None if it has none and may be read as a code."""
         given, abroad = wanted.given, None
         if wanted.market in ABROAD or is_english(given):
             abroad = await self.abroad(wanted)
-            if entries := called(given, abroad.hits):
+            if entries := entries_named(given, abroad.hits):
                 return self.taken(wanted, entries, abroad)
         found, gaps = await self.on_the_mainland(wanted)
         hits = best(found)
         is_clear = bool(hits) and (hits[0].kind != "part" or len(hits) == 1)
         if not (is_clear and is_sure(given, hits[0])):
             abroad = abroad or await self.abroad(wanted)
-            if entries := called(given, abroad.hits):
+            if entries := entries_named(given, abroad.hits):
                 return self.taken(wanted, [*entries, *await self._rivals(wanted, entries, hits)], abroad)
         if may_be_code and not (hits and hits[0].kind != "part"):
             return None
-        return await self._by_part(wanted, found, gaps, abroad or Found())
+        return await self._by_part(wanted, found, gaps, abroad or HitsAbroad())
 
-    async def abroad(self, wanted: Wanted) -> Found:
-        return await self._abroad.find(wanted.given, wanted.markets_abroad, wanted.type, wanted.access)
+    async def abroad(self, wanted: NameQuery) -> HitsAbroad:
+        return await self._abroad.find(wanted.given, wanted.markets_abroad, wanted.type, wanted.limits)
 
-    async def on_the_mainland(self, wanted: Wanted) -> tuple[list[Hit], list[str]]:
+    async def on_the_mainland(self, wanted: NameQuery) -> tuple[list[Hit], list[str]]:
         """Return every hit, built-in ones abroad too, and the reasons why a better one could be missing."""
-        given, market, type, _, access = wanted
+        given, market, type, _, limits = wanted
         if market in ABROAD:
-            return list(among(built_in().find(given), market, type)), []
+            return list(filtered(built_in().find(given), market, type)), []
 
         def is_settled(index: Index) -> bool:
-            first = next(among(index.find(given), market, type), None)
+            first = next(filtered(index.find(given), market, type), None)
             return first is not None and first.kind == "name" and first.entry.type == (type or "stock")
 
-        index, lists = await self._mainland.loaded(download=access.download, is_settled=is_settled)
-        found = list(among(index.find(given), market, type))
+        index, lists = await self._mainland.loaded(download=limits.download, is_settled=is_settled)
+        found = list(filtered(index.find(given), market, type))
         if type is None:  # an ETF is listed as a fund too, and its name means its price
             traded = {hit.entry.symbol[:6] for hit in found if hit.entry.type == "etf"}
             found = [hit for hit in found if hit.entry.type != "fund" or hit.entry.symbol[:6] not in traded]
         is_stock = any(hit.entry.type == "stock" for hit in best(found)[:1])
         return found, self._mainland.gaps(lists, type or ("stock" if is_stock else None))
 
-    def taken(self, wanted: Wanted, entries: Sequence[Entry], abroad: Found) -> Named:
+    def taken(self, wanted: NameQuery, entries: Sequence[Entry], abroad: HitsAbroad) -> Named:
         """Return the one candidate, unless a market that could have another could not be read."""
         given, named = wanted.given, wanted.one_of(entries)
         entry = named.entry
         # In its own market, nothing can beat a whole name.
         unseen = {
-            m: why for m, why in abroad.unseen.items() if m != entry.market or not called(given, abroad.hits)
+            m: why
+            for m, why in abroad.unseen.items()
+            if m != entry.market or not entries_named(given, abroad.hits)
         }
-        if causes := Found(unseen=unseen).failures:
+        if causes := HitsAbroad(unseen=unseen).failures:
             raise RequestError(
-                f"{quoted(given)} may be {listed([entry])}, but not all names could be checked. "
+                f"{quoted(given)} may be {as_choices([entry])}, but not all names could be checked. "
                 f"{' '.join(causes)} Give the code, or market {entry.market}."
             )
-        return named.warning_too(f"{' and '.join(unseen)} names were not checked.") if unseen else named
+        return named.with_caveats(f"{' and '.join(unseen)} names were not checked.") if unseen else named
 
-    async def taken_with_h_share(self, wanted: Wanted, hits: Sequence[Hit], abroad: Found) -> Named:
+    async def taken_with_h_share(self, wanted: NameQuery, hits: Sequence[Hit], abroad: HitsAbroad) -> Named:
         """Return the one hit. A mainland stock's namesakes are sought in what is in hand, without waiting."""
         entries, entry = [hit.entry for hit in hits], hits[0].entry
         if (
@@ -111,11 +121,11 @@ class NameLookup:
         namesakes = await self._abroad.namesakes(entry, wanted.given)
         named = self.taken(wanted, entries, abroad)
         if namesakes:
-            return named.warning_too(f"If you mean {listed(namesakes)} in Hong Kong, give that code.")
+            return named.with_caveats(f"If you mean {as_choices(namesakes)} in Hong Kong, give that code.")
         is_open = namesakes is None and not is_well_known(entry) and not abroad.lists
-        return named.warning_too(NO_HK_LIST) if is_open else named
+        return named.with_caveats(NO_HK_LIST) if is_open else named
 
-    async def built_in(self, wanted: Wanted, entries: Sequence[Entry]) -> Named:
+    async def built_in(self, wanted: NameQuery, entries: Sequence[Entry]) -> Named:
         """Return the one built-in candidate. Names and codes change hands, so a list in hand outranks it."""
         named = wanted.one_of(entries)
         entry = named.entry
@@ -132,7 +142,7 @@ class NameLookup:
             current = index.get(entry.symbol)
         return named._replace(entry=entry._replace(name=current.name)) if current else named
 
-    async def _rivals(self, wanted: Wanted, entries: Sequence[Entry], hits: Sequence[Hit]) -> list[Entry]:
+    async def _rivals(self, wanted: NameQuery, entries: Sequence[Entry], hits: Sequence[Hit]) -> list[Entry]:
         """Return the mainland stocks that the name could mean as well as these securities abroad."""
         given = wanted.given
         if wanted.market or not is_chinese(given) or has_hk_mark(given):
@@ -140,13 +150,15 @@ class NameLookup:
         _, lists = await self._mainland.loaded(download=False)
         if any("stock" in one.holds for one in lists) and (gaps := self._mainland.gaps(lists, "stock")):
             raise RequestError(
-                f"{quoted(given)} may be {listed(entries)}, or a mainland stock. {' '.join(gaps)}"
+                f"{quoted(given)} may be {as_choices(entries)}, or a mainland stock. {' '.join(gaps)}"
             )
         # 京东 is short for 京东集团, and for 京东方 too. A whole name is short for nothing.
         is_whole = all(is_whole_name(given, entry) for entry in entries)
         return [] if is_whole else [e for e, _ in hits if (e.market, e.type) == ("CN", "stock")]
 
-    async def _by_part(self, wanted: Wanted, found: list[Hit], gaps: list[str], abroad: Found) -> Named:
+    async def _by_part(
+        self, wanted: NameQuery, found: list[Hit], gaps: list[str], abroad: HitsAbroad
+    ) -> Named:
         """Take a mainland or built-in name, whole or in part. A part of any other name is only offered."""
         given, hits = wanted.given, best(found)
         # A part of a name is only known to be clear once its rivals have been seen.
@@ -161,19 +173,19 @@ class NameLookup:
         named = await self.taken_with_h_share(wanted, hits, abroad)
         if wanted.market is None and wanted.type in (None, "stock") and not is_telling_part(given, hits[0]):
             raise RequestError(
-                f"{quoted(given)} is only a part of the name of {listed([named.entry])}, and may mean "
+                f"{quoted(given)} is only a part of the name of {as_choices([named.entry])}, and may mean "
                 "another company. If it is that one, give its code or whole name."
             )
         return named
 
 
-def no_match(wanted: Wanted, near: Sequence[Entry], abroad: Found) -> RequestError:
+def no_match(wanted: NameQuery, near: Sequence[Entry], abroad: HitsAbroad) -> RequestError:
     given = wanted.given
     if others := known_by(given):
         kinds = " or ".join(f"{e.symbol} ({e.market} {e.type})" for e, _ in others)
         asked = " ".join(filter(None, (wanted.market, wanted.type)))
         return RequestError(f"{quoted(given)} is {kinds}, not '{asked}'. Correct the name, market or type.")
-    nearest = f" Nearest: {listed(near)}." if (near := [e for e in near if not e.secondary]) else ""
+    nearest = f" Nearest: {as_choices(near)}." if (near := [e for e in near if not e.secondary]) else ""
     if abroad.unseen:
         causes = abroad.failures or ["No source of them is loaded, or may be asked for this request."]
         return RequestError(

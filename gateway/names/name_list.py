@@ -14,9 +14,9 @@ from ..routing.router import Router
 from ..routing.single_flight import Flight
 from ..storage.cache import Cached
 from ..storage.store import Store
-from .saved import Saved
 from .slow_download import Downloaded, SlowDownload
 from .spelling import spelled
+from .stored_value import StoredValue
 
 _DAY = 86400
 _REFRESH_AFTER = _DAY
@@ -32,7 +32,9 @@ class NameList:
         self.provider, self._router = provider, router
         self.entries: list[Entry] = []
         self.read_at = 0.0
-        self._saved = Saved(store, f"3/names/{provider.identity}", Cached[list[Entry]], Cached(), _KEEP_FOR)
+        self._stored = StoredValue(
+            store, f"3/names/{provider.identity}", Cached[list[Entry]], Cached(), _KEEP_FOR
+        )
         self._failure: Attempt | None = None
         self._asked_at = 0.0
         self._download: Flight[None] | None = None
@@ -64,7 +66,7 @@ class NameList:
     async def load(self) -> None:
         """Take the list from the cache, where another process may have put a newer one."""
         if not self._is_younger(_REFRESH_AFTER):
-            cached = await self._saved.get()
+            cached = await self._stored.get()
             if cached.read_at > self.read_at:
                 self._take(cached)
 
@@ -108,7 +110,7 @@ class NameList:
                 self._failure = attempt
             else:
                 new = Cached(await anyio.to_thread.run_sync(spelled, entries), self._now)
-                await self._saved.put(new)
+                await self._stored.put(new)
                 self._take(new)
         finally:
             self._download, self._asked_at = None, self._now

@@ -15,11 +15,11 @@ from ...policies.renumbered import NEW_SYMBOLS
 from ...providers.quoting import Quoter
 from ..routing.quotes import QuoteRead, failures_of, has_quote, quote_route, quoter, ticks_of
 from ..routing.router import Router
-from .abroad import Access, Found, NamesAbroad
-from .candidates import Named, called, listed
+from .abroad import HitsAbroad, LookupLimits, NamesAbroad
+from .candidates import Named, as_choices, entries_named
 from .currencies import Currencies
-from .index import LONGEST_NAME, NameIndex, among
-from .lookup import NameLookup, Wanted, no_match
+from .index import LONGEST_NAME, NameIndex, filtered
+from .lookup import NameLookup, NameQuery, no_match
 
 _LONGEST_TICKER = 5
 
@@ -55,8 +55,8 @@ class NameResolver:
         `download` allows lists to be fetched, and `suggest` allows the name to be sent to a vendor. An
         operation that serves only some markets gives them as `within`, which settles between listings.
         """
-        given, access = given.strip(), Access(download, suggest, self._router.budget().deadline)
-        if named := await self._named(Wanted(given, market, type, within, access), basis):
+        given, limits = given.strip(), LookupLimits(download, suggest, self._router.budget().deadline)
+        if named := await self._named(NameQuery(given, market, type, within, limits), basis):
             entry = _as_traded(named.entry, basis)
             basis = basis or basis_of(entry.symbol)
             taken = _taken(given, resolve(entry.symbol, basis, None, entry.type), basis, entry.name)
@@ -77,7 +77,7 @@ class NameResolver:
             return Identified(found, basis)
         namesakes = [hit.entry for hit in known_by(given)] if given.isalpha() else []
         if namesakes and all(entry.symbol != found.symbol for entry in namesakes):
-            step = f"If you mean {listed(namesakes)}, give that code."
+            step = f"If you mean {as_choices(namesakes)}, give that code."
             return Identified(found, basis, f"{quoted(given)} was taken as the ticker {found.symbol}. {step}")
         return Identified(found, basis, identity.other_reading(given, found, with_funds=with_funds))
 
@@ -94,7 +94,7 @@ class NameResolver:
                 return bool(self._lists.gaps(lists, "fund")) or any(index.find("", [symbol]))
         return True
 
-    async def _named(self, wanted: Wanted, basis: Basis | None) -> Named | None:
+    async def _named(self, wanted: NameQuery, basis: Basis | None) -> Named | None:
         """Return the instrument that has this name, or None for what is to be read as a code."""
         given, market, type = wanted.given, wanted.market, wanted.type
         only_a_name = is_name(given) or (basis == "unit_nav" and given.isalpha() and given.islower())
@@ -103,7 +103,7 @@ class NameResolver:
             return None
         type = "fund" if basis == "unit_nav" else "etf" if basis and type == "fund" else type
         wanted = wanted._replace(type=type)
-        known = [hit.entry for hit in among(known_by(given), market, type)]
+        known = [hit.entry for hit in filtered(known_by(given), market, type)]
         if not only_a_name and len(given) <= _LONGEST_TICKER:
             return await self._instead_of_ticker(wanted, known)
         if known:
@@ -114,7 +114,7 @@ class NameResolver:
         may_be_code = not only_a_name and (given.isupper() or market in ("HK", "US"))
         return await self._lookup.named(wanted, may_be_code=may_be_code)
 
-    async def _instead_of_ticker(self, wanted: Wanted, known: list[Entry]) -> Named | None:
+    async def _instead_of_ticker(self, wanted: NameQuery, known: list[Entry]) -> Named | None:
         """Return the instrument that a few letters mean, or None if they are to be read as a US ticker."""
         given, market = wanted.given, wanted.market
         if not known:
@@ -123,10 +123,10 @@ class NameResolver:
         is_word = len(given) == _LONGEST_TICKER and not given.isupper()
         no_ticker = is_word or market in ("CN", "HK") or identity.is_index_ticker(given)
         if not no_ticker and all(entry.symbol != f"{given.upper()}.US" for entry in known):
-            no_ticker = await self._is_ticker(given, ask=wanted.access.download) is False
+            no_ticker = await self._is_ticker(given, ask=wanted.limits.download) is False
         return await self._lookup.built_in(wanted, known) if no_ticker else None
 
-    async def _by_initials(self, wanted: Wanted) -> Named | None:
+    async def _by_initials(self, wanted: NameQuery) -> Named | None:
         given, market = wanted.given, wanted.market
         if not may_be_pinyin(given) or market not in (None, "CN"):
             return None
@@ -138,30 +138,30 @@ class NameResolver:
             raise RequestError(f"{quoted(given)} could not be looked up as a name. {' '.join(gaps)}")
         if not hits:
             return None
-        named = await self._lookup.taken_with_h_share(wanted, hits, Found())
+        named = await self._lookup.taken_with_h_share(wanted, hits, HitsAbroad())
         if (
             market is None
-            and (exists := await self._is_ticker(given, ask=wanted.access.download)) is not False
+            and (exists := await self._is_ticker(given, ask=wanted.limits.download)) is not False
         ):
             doubt = "" if exists else ", which could not be checked"
             raise RequestError(
-                f"{quoted(given)} could be {listed([named.entry])} or the US ticker "
+                f"{quoted(given)} could be {as_choices([named.entry])} or the US ticker "
                 f"{given.upper()}.US{doubt}. Give one of these codes, or the market."
             )
         return named
 
-    async def _by_word(self, wanted: Wanted) -> Named | None:
+    async def _by_word(self, wanted: NameQuery) -> Named | None:
         """Return the company that a short word such as Ford or adobe names, unless that is its ticker."""
         given, ticker = wanted.given, f"{wanted.given.upper()}.US"
         if not may_be_word(given) or not wanted.markets_abroad:
             return None
         abroad = await self._lookup.abroad(wanted)
         holders = [entry for entry, _ in abroad.hits if entry.symbol == ticker]
-        others = [entry for entry in called(given, abroad.hits) if entry.symbol != ticker]
+        others = [entry for entry in entries_named(given, abroad.hits) if entry.symbol != ticker]
         if others and (given.istitle() or not holders):
             return self._lookup.taken(wanted, [*others, *holders], abroad)
         is_in_doubt = not holders and (abroad.failures or (abroad.hits and given.istitle()))
-        if is_in_doubt and await self._is_ticker(given, ask=wanted.access.download) is False:
+        if is_in_doubt and await self._is_ticker(given, ask=wanted.limits.download) is False:
             error = no_match(wanted, [hit.entry for hit in abroad.hits], abroad)
             raise RequestError(f"{error} For a ticker that no longer trades, write {ticker}.")
         return None

@@ -15,7 +15,7 @@ from ..routing.registry import ConfiguredProvider
 from ..routing.router import Router
 from ..routing.single_flight import Flight
 from ..storage.store import Store
-from .saved import Saved
+from .stored_value import StoredValue
 
 _DAY = 86400
 _POLL_SECONDS = 0.1
@@ -48,7 +48,7 @@ class SlowDownload:
 
     def __init__(self, router: Router, store: Store, provider: ConfiguredProvider) -> None:
         self._router, self._store, self._provider = router, store, provider
-        self._progress = Saved(store, f"2/name-pages/{provider.identity}", _Progress, _Progress(), _DAY)
+        self._progress = StoredValue(store, f"2/name-pages/{provider.identity}", _Progress, _Progress(), _DAY)
         self._lag_key = f"1/name-lag/{provider.identity}"
         self._hurried = self._lags = False
         self._attempts: list[RunningAttempt[Page]] = []

@@ -18,9 +18,9 @@ from ...policies.company_names import is_chinese
 from ...policies.cross_listed import LISTINGS
 from ...policies.matching import Hit, folded, is_well_known, known_by, standing
 from ...policies.renumbered import NEW_SYMBOLS
-from ..names.abroad import ABROAD, Access, Found
+from ..names.abroad import ABROAD, HitsAbroad, LookupLimits
 from ..names.candidates import BY_CODE
-from ..names.index import LONGEST_NAME, among, built_in, shortcomings
+from ..names.index import LONGEST_NAME, built_in, filtered, shortcomings
 from ..names.lookup import NO_HK_LIST
 from .operation import Context, Operation, Tool
 
@@ -53,14 +53,14 @@ class SearchRequest(Request):
 async def _search(request: SearchRequest, context: Context) -> SearchResult:
     query, market, kind, limit = request.query, request.market, request.type, request.limit
     symbols, notes = _as_code(query)
-    access = Access(download=True, suggest=True, deadline=context.budget().deadline)
+    limits = LookupLimits(download=True, suggest=True, deadline=context.budget().deadline)
     at_home, lists = list[Hit](), list[ListState]()
     if market not in ABROAD:
         index, lists = await context.names.loaded(download=True)
-        at_home = list(islice(among(index.find(query, symbols), "CN", kind), limit + 1))
+        at_home = list(islice(filtered(index.find(query, symbols), "CN", kind), limit + 1))
     gaps = [] if market in ABROAD else context.names.gaps(lists, kind)
     incomplete = gaps or any(not one.entries and kind in (None, *one.holds) for one in lists)
-    abroad, remark = await _abroad(request, context, symbols, at_home, access)
+    abroad, remark = await _abroad(request, context, symbols, at_home, limits)
     hits = _with_other_listings(list(merge(at_home, abroad.hits, key=standing)), market)
     return SearchResult(
         query=query,
@@ -78,8 +78,8 @@ async def _search(request: SearchRequest, context: Context) -> SearchResult:
 
 
 async def _abroad(
-    request: SearchRequest, context: Context, symbols: list[str], at_home: list[Hit], access: Access
-) -> tuple[Found, str | None]:
+    request: SearchRequest, context: Context, symbols: list[str], at_home: list[Hit], limits: LookupLimits
+) -> tuple[HitsAbroad, str | None]:
     """Return the HK and US matches, and a remark on those that could be missing although nothing failed."""
     query, names = request.query, context.resolver.abroad
     markets = [one for one in ABROAD if request.market in (None, one) and _may_be_in(one, query, symbols)]
@@ -94,10 +94,10 @@ async def _abroad(
         return found, NO_HK_LIST if is_open and first and markets and await names.namesakes(
             first
         ) is None else None
-    is_known = any(among(known_by(query), request.market, request.type))
-    found = await names.find(query, markets, request.type, access._replace(suggest=not is_known), symbols)
+    is_known = any(filtered(known_by(query), request.market, request.type))
+    found = await names.find(query, markets, request.type, limits._replace(suggest=not is_known), symbols)
     if markets and not (found.hits or at_home or symbols or is_chinese(query)):
-        await names.add_suggestions(found, query, markets, request.type, access)
+        await names.add_suggestions(found, query, markets, request.type, limits)
     is_silent = found.unseen and not found.failures and (request.market or not (found.hits or at_home))
     return (
         found,

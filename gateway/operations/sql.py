@@ -14,7 +14,7 @@ from ...contracts.errors import RequestError, quoted
 from ...contracts.notices import coded
 from ...policies import messages
 from ..sql import limits
-from ..sql.names import VIEWS
+from ..sql.view_names import VIEWS
 from ..storage.linked_tables import PREFIX, Caveats
 from .operation import Context, Operation, Tool
 

@@ -26,7 +26,7 @@ def read_table(snapshot: Snapshot, table: str, columns: Sequence[str] | None = N
         return ParquetFile(file).read(columns, use_threads=False)
 
 
-class Rows:
+class ScannedRows:
     """Some rows of a dated table. `cells` has each one's place in a flattened array of symbols by days."""
 
     def __init__(self, table: Any, cells: Positions, kept: Mask | slice) -> None:
@@ -43,7 +43,7 @@ def scan(
     columns: Sequence[str],
     places: Mapping[str, int],
     days: Days,
-    take: Callable[[Rows], None],
+    take: Callable[[ScannedRows], None],
 ) -> None:
     """Hand the rows of these symbols and days to `take`, some at a time and on several threads."""
     if not (places and len(days)):
@@ -64,7 +64,7 @@ def scan(
                     offsets = batch["date"].view(pyarrow.int32()).to_numpy() + (EPOCH - first + 1)
                     at = day_places.take(offsets, mode="clip")
                     kept = slice(None) if min(rows.min(), at.min()) >= 0 else (rows | at) >= 0
-                    take(Rows(batch, rows * len(days) + at, kept))
+                    take(ScannedRows(batch, rows * len(days) + at, kept))
 
     tasks: list[tuple[Path, Any, list[int]]] = []
 

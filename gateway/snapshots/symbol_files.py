@@ -15,7 +15,7 @@ from ...contracts.instrument import Instrument, InstrumentType, Market
 from ...policies.identity import basis_of, is_name, not_served, resolve
 from ...policies.matching import known_by
 from ...policies.renumbered import NEW_SYMBOLS
-from ..saved_text import saved_text
+from ..text_decoding import decode_text
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_UNPACKED_BYTES = 100 * 2**20
@@ -144,7 +144,7 @@ def _workbook_rows(content: bytes, file: Path) -> list[_Row]:
 
 
 def _text_rows(content: bytes, file: Path) -> list[_Row]:
-    decoded = saved_text(content)
+    decoded = decode_text(content)
     if decoded is None or "\0" in decoded:
         raise RequestError(f"{file} is not text in a known encoding. Save it as UTF-8 CSV, or as xlsx.")
     text = unicodedata.normalize("NFKC", decoded).lstrip("\ufeff")

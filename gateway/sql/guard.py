@@ -9,7 +9,7 @@ import duckdb
 
 from ...contracts.errors import RequestError, quoted
 from ..snapshots.database import text_in_sql
-from .names import VIEWS
+from .view_names import VIEWS
 
 _READING = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 _ROW_MAKERS = ("range", "generate_series", "unnest", "json_each", "json_tree")

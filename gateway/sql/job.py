@@ -15,8 +15,8 @@ from ...contracts.errors import RequestError
 from ..snapshots.snapshot import Snapshot
 from . import limits
 from .limits import Limits
-from .names import VIEWS
 from .tables import table_of
+from .view_names import VIEWS
 from .views import Views, absent_views
 
 

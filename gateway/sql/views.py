@@ -18,8 +18,8 @@ from ..snapshots.replay import inferred_suspensions, replayed
 from ..snapshots.snapshot import Snapshot
 from ..snapshots.symbol_rows import request_for
 from .adjusting import adjusted_bars, adjusted_navs
-from .names import VIEWS
 from .tables import table_of
+from .view_names import VIEWS
 
 _STATEMENT_VIEWS = {"fundamentals", "fundamentals_versions"}
 _DATED_VIEWS = {"bars", "bars_adjusted", "navs", "daily", "factors", "events", "gaps"}

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from math import prod
 
-from crossquote.gateway.doctor.facts import FACTS
+from crossquote.gateway.doctor.known_answers import KNOWN_HISTORIES
 from crossquote.sandbox import Bar, Event
 
 from .recorded_listings import from_lean, from_table, from_yahoo_table, saved_rows
@@ -19,7 +19,7 @@ _IN_KIND = (date(2022, 1, 20), date(2023, 1, 5))
 
 def make_up_known_answers(market):
     """Bend the made-up market through the known figures. Every other day stays made up."""
-    for facts in (one for one in FACTS if one.rows):
+    for facts in (one for one in KNOWN_HISTORIES if one.rows):
         listing = market.listing(facts.symbol)
         events = [_event(known) for known in facts.events or ()]
         days = [day for day in market.sessions[_market_of(facts)] if facts.start <= day <= facts.end]
@@ -57,7 +57,7 @@ def add_real_answers(market):
     for fund in json.loads((SAMPLES / "truth/etf_nav_eastmoney_incl_510300.json").read_bytes())["funds"]:
         navs = zip(map(date.fromisoformat, fund["navDates"]), fund["nav"], strict=True)
         real[f"{fund['code']}.OF"] = [_nav(*nav) for nav in navs], []
-    for facts in (one for one in FACTS if one.rows):
+    for facts in (one for one in KNOWN_HISTORIES if one.rows):
         _splice(market, facts, *real[facts.symbol])
 
 

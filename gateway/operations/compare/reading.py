@@ -31,7 +31,7 @@ from .request import CompareRequest
 _Histories = Mapping[str, Operation[HistoryRequest, Answer]]
 _METRICS: tuple[MetricName, ...] = ("period_return", "interval_return", "max_drawdown", "volatility")
 _DEADLINES = 2  # for all its reads together
-_TURNS_OF_A_CALL = 8  # of the event loop, which a cached call over HTTP takes
+_ITERATIONS_OF_A_CALL = 8  # of the event loop, which a cached call over HTTP takes
 
 
 class _WithEvidence(HistoryRequest):
@@ -122,7 +122,7 @@ class _Reader:
             for index in (*range(len(request.codes), len(codes)), *range(len(request.codes))):
                 tasks.start_soon(read, index)
                 # Stored series need no wait, so they would hold up other calls.
-                for _ in range(_TURNS_OF_A_CALL):
+                for _ in range(_ITERATIONS_OF_A_CALL):
                     await anyio.lowlevel.checkpoint()
         return [results[index] for index in range(len(codes))]
 

@@ -10,7 +10,7 @@ from ...routing.market import MarketUnread, read_day, series_by_symbol
 from ...routing.registry import ConfiguredProvider
 from ..operation import Context
 from .costs import announce, cost_of_days, duration
-from .roles import Roles
+from .vendor_roles import VendorRoles
 
 
 class SeriesByDate(NamedTuple):
@@ -25,7 +25,7 @@ class SeriesByDate(NamedTuple):
         return is_same and query.listing is not None
 
 
-async def begin_reads(context: Context, everyone: Sequence[Roles]) -> SeriesByDate | None:
+async def begin_reads(context: Context, everyone: Sequence[VendorRoles]) -> SeriesByDate | None:
     """Say what the symbols should take. If whole-market days shorten that, read and return them."""
     costs = [(roles, cost) for roles in everyone for cost in roles.costs(context.providers)]
     by_symbol = [cost for _, cost in costs]

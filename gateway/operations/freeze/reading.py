@@ -28,8 +28,8 @@ from ...tasks import task_group
 from ..operation import Context
 from .costs import is_cheaper_by_date
 from .market_days import SeriesByDate, begin_reads
-from .roles import Group, RoleChooser, Roles, group_of
-from .turns import MAX_WAIT, PASSING, BuildStopped, VendorTurns, seconds_to_wait
+from .vendor_queues import MAX_WAIT, TRANSIENT, BuildStopped, VendorQueues, seconds_to_wait
+from .vendor_roles import Group, RoleChooser, VendorRoles, group_of
 
 __all__ = ["BuildStopped", "BulkReader", "is_cheaper_by_date", "is_sound"]
 
@@ -51,7 +51,7 @@ class BulkReader:
         is_universe: bool = False,
         instruments: Iterable[Instrument] = (),
     ) -> None:
-        self._context, self._turns = context, VendorTurns(context)
+        self._context, self._queues = context, VendorQueues(context)
         self._roles = RoleChooser(context.providers, stocks, instruments, is_universe).roles
         self._by_date: SeriesByDate | None = None
 
@@ -78,7 +78,7 @@ class BulkReader:
             nonlocal done
             while not stops and (plan := next(waiting, None)):
                 try:
-                    with self._turns.working_on(plan.instrument):
+                    with self._queues.working_on(plan.instrument):
                         await work(plan)
                 except BuildStopped as stop:
                     if not stops:  # the symbols that lack only a witness may still be finished
@@ -101,14 +101,14 @@ class BulkReader:
             raise stops[0]
 
     async def read(self, plan: Plan) -> Assessment:
-        """Read a symbol, waiting out pacing. A passing failure that may have changed the data is retried."""
+        """Read a symbol, waiting out pacing. A transient failure that may affect the data is retried."""
         context, roles = self._context, self._roles(plan)
         if not roles.route.series:
             nothing = Reading(plan.query.start, plan.query.end, context.now)
             return assess(plan, nothing, packaged_calendar(plan.instrument.market), context.now)
         retried, was_behind, waited, by_date, began = False, False, 0.0, self._by_date, None
         while True:
-            terms = _SymbolTerms(roles, self._turns, by_date)
+            terms = _SymbolTerms(roles, self._queues, by_date)
             assessment, by_date = await context.series.assessment(plan.basis, plan.request, terms), None
             failed, sound = failures(assessment), is_sound(assessment)
             if terms.was_by_date and (not sound or self.ahead(assessment)):
@@ -116,31 +116,31 @@ class BulkReader:
             if roles.facts and roles.is_one_of_many and (day := _day_beyond(roles.facts, assessment)):
                 if not was_behind:  # or a witness would serve each stock that is read before the day comes
                     was_behind = True
-                    await self._turns.wait_for(
+                    await self._queues.wait_for(
                         roles, (roles.facts, "series"), None, anyio.current_time(), day
                     )
                     continue
                 if not assessment.calendar.possible_sessions(day + DAY, plan.last_day):
-                    self._turns.do_without_last_day(roles, roles.facts.name, day)
+                    self._queues.do_without_last_day(roles, roles.facts.name, day)
             if roles.witnesses and all(one.name in failed for one in roles.witnesses) and not retried:
                 began = anyio.current_time() if began is None else began
                 witness = min(roles.witnesses, key=lambda one: failed[one.name].retry_at or context.now)
-                await self._turns.wait_for(roles, (witness, "series"), failed[witness.name], began)
+                await self._queues.wait_for(roles, (witness, "series"), failed[witness.name], began)
                 retried = failed[witness.name].outcome is not Outcome.RATE_LIMITED
                 continue
             wanted = {*self.ahead(assessment), *([roles.facts.name] if roles.facts else ())}
-            passing = [
+            transient = [
                 attempt
                 for name, attempt in failed.items()
-                if attempt.outcome in PASSING and name not in terms.withheld
+                if attempt.outcome in TRANSIENT and name not in terms.withheld
                 if name in wanted or attempt.queued or not sound
             ]
-            limited = (one for one in passing if one.outcome == Outcome.RATE_LIMITED)
+            limited = (one for one in transient if one.outcome == Outcome.RATE_LIMITED)
             waits = [seconds_to_wait(one, waited, context.now) for one in limited]
             if waits and waited + min(waits) <= MAX_WAIT:
                 await anyio.sleep(min(waits))
                 waited += min(waits)
-            elif passing and not retried:
+            elif transient and not retried:
                 retried = True
             else:
                 return await self._with_currency(assessment)
@@ -168,19 +168,19 @@ class BulkReader:
 class _SymbolTerms(Terms):
     """The terms of one try at one symbol."""
 
-    def __init__(self, roles: Roles, turns: VendorTurns, by_date: SeriesByDate | None) -> None:
+    def __init__(self, roles: VendorRoles, queues: VendorQueues, by_date: SeriesByDate | None) -> None:
         self.route, self.first, self.needed, self.reserve = (
             roles.route,
             roles.first,
             roles.needed,
             roles.reserve,
         )
-        self._roles, self._turns, self._by_date = roles, turns, by_date
+        self._roles, self._queues, self._by_date = roles, queues, by_date
         self.withheld: set[str] = set()
         self.was_by_date = False
 
     async def in_turn(self, slot: Slot, ask: Ask) -> Attempt | None:
-        if withheld := await self._turns.take(self._roles, slot, ask):
+        if withheld := await self._queues.read(self._roles, slot, ask):
             self.withheld.add(withheld.provider)
         return withheld
 

@@ -25,9 +25,9 @@ from .by_date import DailyUpdate
 from .by_symbol import add_by_symbol, first_read
 from .contents import Contents, instrument_for, plan_for
 from .reading import BuildStopped, BulkReader
-from .roles import MANY
 from .tables import add_tables, check_tables, statements_left_out
 from .universe import read_universe
+from .vendor_roles import MANY
 
 _STILL_TO_COME = """reason = 'not_published' AND "end" > ?"""
 _LATEST_NAV = 14 * DAY  # two sessions, across the longest holiday

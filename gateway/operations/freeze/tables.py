@@ -20,7 +20,7 @@ from ..dataset.builder import builder_of
 from ..dataset.request import DatasetRequest, as_typed, checked, refuse_unknown, with_defaults
 from ..fundamentals import is_mainland_stock
 from ..fundamentals.request import usual_start
-from ..fundamentals.sources import Found, read_versions
+from ..fundamentals.sources import FoundVersions, read_versions
 from ..operation import Context
 from .contents import Contents
 
@@ -126,7 +126,7 @@ def _dataset_loss(catalog: Catalog, base: Snapshot, entry: FrozenDataset, answer
     return f"no longer has its frozen rows of {min(lost)}" if lost else None
 
 
-def _statement_loss(base: Snapshot, symbol: str, statement: str, found: Found) -> str | None:
+def _statement_loss(base: Snapshot, symbol: str, statement: str, found: FoundVersions) -> str | None:
     was, versions = frozen_versions(base, symbol, statement)
     if was not in (None, found.source) and found.table.is_fallback:
         return f"was frozen from {was}, and only {found.source} answers now"

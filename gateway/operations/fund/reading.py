@@ -16,7 +16,7 @@ from ...routing.funds import PORTFOLIO, REPORTS, TERMS, Told
 from ...tasks import task_group
 from ..operation import Context
 from . import description
-from .inquiry import Inquiry
+from .call import FundCall
 from .request import FundRequest
 from .returns import Returns
 
@@ -30,12 +30,12 @@ async def read_fund(request: FundRequest, context: Context) -> FundAnswer:
     fund, _, taken_as = await _identified(request.code, context)
     benchmark = await _benchmark(request, context)
     # A part that falls short must not end the others. A strict read is judged on the whole answer.
-    inquiry = Inquiry(fund, replace(context, shared_deadline=context.budget().deadline, strict=False))
-    inquiry.notices += coded("taken_as", [taken_as, benchmark and benchmark.warning])
-    returns = Returns(inquiry, request, last, benchmark and benchmark.instrument)
+    call = FundCall(fund, replace(context, shared_deadline=context.budget().deadline, strict=False))
+    call.notices += coded("taken_as", [taken_as, benchmark and benchmark.warning])
+    returns = Returns(call, request, last, benchmark and benchmark.instrument)
     readers = {
-        "profile": lambda: _profile(inquiry),
-        "holdings": lambda: _holdings(inquiry),
+        "profile": lambda: _profile(call),
+        "holdings": lambda: _holdings(call),
         "performance": returns.performance,
         "premium": returns.premium,
     }
@@ -45,25 +45,25 @@ async def read_fund(request: FundRequest, context: Context) -> FundAnswer:
         parts[name] = await readers[name]()
 
     async with task_group() as tasks:
-        tasks.start_soon(inquiry.read_facts)
+        tasks.start_soon(call.read_facts)
         tasks.start_soon(returns.read_navs)
         for name in dict.fromkeys(request.wanted):
             tasks.start_soon(read, name)
-    facts = inquiry.told_facts.value
+    facts = call.told_facts.value
     answer = FundAnswer(
         status="available",
         symbol=fund.symbol,
-        name=None if inquiry.past else facts.name if facts else returns.name or fund.name,
+        name=None if call.past else facts.name if facts else returns.name or fund.name,
         origin=context.origin,
         as_of=context.as_of,
-        attempts=inquiry.attempts,
+        attempts=call.attempts,
         notices=context.made_up,
     )
-    if absent := _absence(inquiry, has_navs=returns.has_navs):
+    if absent := _absence(call, has_navs=returns.has_navs):
         step = "Check the code, or search for the fund's name."
         return answer.model_copy(update={"status": "no_data", "reason": absent, "next_step": step})
     drawn = {"comparison": returns.comparison, "daily_yields": returns.daily_yields}
-    return _judged(answer.model_copy(update=parts | drawn), context).with_notices(after=inquiry.notices)
+    return _judged(answer.model_copy(update=parts | drawn), context).with_notices(after=call.notices)
 
 
 async def _identified(code: str, context: Context) -> Identified:
@@ -100,26 +100,26 @@ async def _benchmark(request: FundRequest, context: Context) -> Identified | Non
     return await context.identify_preferring(request.benchmark, identity.benchmark_type(request.benchmark))
 
 
-async def _profile(inquiry: Inquiry) -> Profile:
-    if inquiry.past:
-        return description.past_profile(await inquiry.facts(), inquiry.past)
-    terms = await inquiry.ask(TERMS)
-    return description.profile_of(await inquiry.facts(), terms)
+async def _profile(call: FundCall) -> Profile:
+    if call.past:
+        return description.past_profile(await call.facts(), call.past)
+    terms = await call.ask(TERMS)
+    return description.profile_of(await call.facts(), terms)
 
 
-async def _holdings(inquiry: Inquiry) -> Holdings:
+async def _holdings(call: FundCall) -> Holdings:
     reports: Told[list[Report]] = Told()
     portfolio: Told[Portfolio] = Told()
 
     async def read_reports() -> None:
         nonlocal reports
-        reports = await inquiry.ask(REPORTS)
+        reports = await call.ask(REPORTS)
 
-    if not (as_of := inquiry.past):
+    if not (as_of := call.past):
         async with task_group() as tasks:
             tasks.start_soon(read_reports)
-            portfolio = await inquiry.ask(PORTFOLIO)
-        told = await inquiry.facts()
+            portfolio = await call.ask(PORTFOLIO)
+        told = await call.facts()
         facts = told.value
         # A list of holdings does not name its fund, so only the provider's other replies vouch for it.
         if all(one.all_ended(Outcome.INVALID_RESULT) for one in (told, reports)):
@@ -134,17 +134,17 @@ async def _holdings(inquiry: Inquiry) -> Holdings:
         return description.no_holdings(unread or "No report was found, so no holdings can be dated.")
     if not (day := description.latest_public(reports.value, as_of)):
         return description.no_holdings(f"No report of holdings is listed up to {as_of}.", exist=False)
-    return description.holdings_of(await inquiry.ask(PORTFOLIO, day), reports, as_of)
+    return description.holdings_of(await call.ask(PORTFOLIO, day), reports, as_of)
 
 
-def _absence(inquiry: Inquiry, *, has_navs: bool) -> str | None:
+def _absence(call: FundCall, *, has_navs: bool) -> str | None:
     """Return why there is no such fund, if a provider says so and no NAV belies it."""
-    told, symbol = inquiry.told_facts, inquiry.fund.symbol
-    is_later = inquiry.past and told.value and (told.value.launched or date.min) > inquiry.past
+    told, symbol = call.told_facts, call.fund.symbol
+    is_later = call.past and told.value and (told.value.launched or date.min) > call.past
     if has_navs or not (is_later or told.all_ended(Outcome.EMPTY)):
         return None
-    if inquiry.past:  # That it was launched later would be knowledge of the future.
-        return f"No fund {symbol} is known to have existed on {inquiry.past}."
+    if call.past:  # That it was launched later would be knowledge of the future.
+        return f"No fund {symbol} is known to have existed on {call.past}."
     return f"{told.attempts[0].provider} answered, and knows no fund {symbol}."
 
 

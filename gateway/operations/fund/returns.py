@@ -24,8 +24,8 @@ from ....policies.premium import WINDOW, premium_of
 from ...routing.funds import YIELDS, Told
 from .. import compare, history, nav
 from ..operation import Operation
+from .call import FundCall
 from .description import shortfall
-from .inquiry import Inquiry
 from .request import FundRequest
 
 _USUAL_PERIODS = ("1m", "3m", "ytd", "1y", "3y", "5y", "years")
@@ -41,9 +41,9 @@ class _AtFundRates(compare.CompareRequest):
 
 class Returns:
     def __init__(
-        self, inquiry: Inquiry, request: FundRequest, last: date, benchmark: Instrument | None
+        self, call: FundCall, request: FundRequest, last: date, benchmark: Instrument | None
     ) -> None:
-        self._inquiry, self._context, self._request = inquiry, inquiry.context, request
+        self._call, self._context, self._request = call, call.context, request
         self._last, self._benchmark = last, benchmark
         self._periods = request.periods or _USUAL_PERIODS
         self._first = last - WINDOW
@@ -52,7 +52,7 @@ class Returns:
                 periods = periods_up_to(last, self._periods, request.start)
             starts = (one.start - (timedelta() if one.name.isdecimal() else _NAV_LAG) for one in periods)
             self._first = min(request.start or span_start("1y", last) - _NAV_LAG, self._first, *starts)
-        self._listing = _listing_of(inquiry.fund) if "premium" in request.wanted else None
+        self._listing = _listing_of(call.fund) if "premium" in request.wanted else None
         self._navs: Answer | None = None
         self._yields: Told[list[DailyYield]] | None = None  # only of a money fund
         self._has_values = anyio.Event()
@@ -69,14 +69,14 @@ class Returns:
 
     async def read_navs(self) -> None:
         """Read once what both parts need: the NAVs, or else a money fund's yields."""
-        inquiry = self._inquiry
+        call = self._call
         if self._listing or "performance" in self._request.wanted:
             # A refusal of NAVs is not stored, so a known money fund would be asked for them each time.
-            known = await inquiry.stored_facts()
-            if known and known.is_money_fund and (yields := await inquiry.ask(YIELDS, self._last)).value:
+            known = await call.stored_facts()
+            if known and known.is_money_fund and (yields := await call.ask(YIELDS, self._last)).value:
                 self._yields = yields
             else:
-                self._navs = await self._history(nav.OPERATION, inquiry.fund, self._first, "period_return")
+                self._navs = await self._history(nav.OPERATION, call.fund, self._first, "period_return")
                 self._yields = await self._yields_in_place_of(self._navs)
         self._has_values.set()
 
@@ -85,18 +85,18 @@ class Returns:
         closes = navs.rows.numbers("nav") if navs.rows.length else None
         if closes is not None and closes.min() < closes.max():
             return None
-        facts = (await self._inquiry.facts()).value
+        facts = (await self._call.facts()).value
         # Some vendors give a money fund a NAV that stays at par, whose return would be a false 0.
         seems_so = facts.is_money_fund if facts else closes is not None
         is_refused = any(one.outcome is Outcome.UNSUPPORTED for one in navs.attempts)
         if not (seems_so or is_refused):
             return None
-        yields = await self._inquiry.ask(YIELDS, self._last)
+        yields = await self._call.ask(YIELDS, self._last)
         return yields if yields.value or (seems_so and not yields.all_ended(Outcome.UNSUPPORTED)) else None
 
     async def performance(self) -> Performance:
         await self._has_values.wait()
-        navs, inquiry = self._navs, self._inquiry
+        navs, call = self._navs, self._call
         if self._yields:
             return await self._of_money_fund(self._yields)
         assert navs
@@ -106,22 +106,22 @@ class Returns:
             return Performance(
                 status=status, reason=f"No NAVs. {navs.reason or 'They end before the start.'}"
             )
-        told = await inquiry.facts()
-        facts = None if inquiry.past else told.value
+        told = await call.facts()
+        facts = None if call.past else told.value
         index = self._benchmark or _tracked(facts)
         unbegun = self._not_begun_by(end)
         periods = [name for name in self._periods if name not in unbegun]
         comparison = self.comparison = await self._compared(navs, end, periods, index)
         same_currency = _shares_currency(index, navs, told.value)
-        own = (one for one in comparison.histories if one.instrument.symbol == inquiry.fund.symbol)
-        inquiry.notices += (notice for one in own for notice in one.notices if notice.code in _PASSED_ON)
+        own = (one for one in comparison.histories if one.instrument.symbol == call.fund.symbol)
+        call.notices += (notice for one in own for notice in one.notices if notice.code in _PASSED_ON)
         if same_currency:
-            inquiry.notices += (one for one in comparison.notices if one.code in ("price_index", "rates"))
+            call.notices += (one for one in comparison.notices if one.code in ("price_index", "rates"))
         ended = f"The last NAV is of {end}, so all periods end then." if self._last - end > _NAV_LAG else None
-        inquiry.notices += coded("remark", [ended, self._why_no_excess(index, facts, same_currency)])
+        call.notices += coded("remark", [ended, self._why_no_excess(index, facts, same_currency)])
         performance = performance_of(comparison, navs, same_currency=same_currency)
         performance = performance.model_copy(update={"periods": performance.periods | unbegun})
-        if performance.status == "available" and not (index or inquiry.past or facts):
+        if performance.status == "available" and not (index or call.past or facts):
             unknown = "Without the profile, no index is known."
             return performance.model_copy(update={"status": "partial", "reason": unknown})
         return performance
@@ -131,7 +131,7 @@ class Returns:
             return None
         prices = await self._history(history.OPERATION, self._listing, self._last - WINDOW, "high")
         await self._has_values.wait()
-        facts = (await self._inquiry.facts()).value
+        facts = (await self._call.facts()).value
         if facts and not facts.is_listed and _has_no_prices(prices):
             return None  # some unlisted funds have codes in the exchanges' ranges
         if self._yields:
@@ -139,8 +139,8 @@ class Returns:
         assert self._navs
         premium, remark = premium_of(prices, self._navs)
         late = "Its NAV may use foreign closes that came after the fund's own, which is part of the premium."
-        is_late = premium.value is not None and facts and facts.invests_abroad and not self._inquiry.past
-        self._inquiry.notices += coded("remark", [remark, late if is_late else None])
+        is_late = premium.value is not None and facts and facts.invests_abroad and not self._call.past
+        self._call.notices += coded("remark", [remark, late if is_late else None])
         return premium
 
     async def _history(
@@ -149,7 +149,7 @@ class Returns:
         days = {"start": start, "end": self._last, "as_of": self._context.as_of}
         fields = {"code": instrument.symbol, "metrics": metric, "cache": self._context.cache, **days}
         answer = await self._context.run(operation, HistoryRequest.parse(fields))
-        self._inquiry.attempts += answer.attempts
+        self._call.attempts += answer.attempts
         return answer
 
     def _not_begun_by(self, last_nav: date) -> dict[str, PeriodReturn]:
@@ -166,7 +166,7 @@ class Returns:
     ) -> Comparison:
         """Compare up to the last NAV, so that the index is not measured over a day more."""
         fields = {
-            "codes": [self._inquiry.fund.symbol],
+            "codes": [self._call.fund.symbol],
             "benchmark": index and index.symbol,
             "periods": periods,
             "start": self._request.start,
@@ -190,15 +190,13 @@ class Returns:
         if not index and facts and facts.index:
             return f"No symbol is known for the tracked index, {facts.index.name}. {step}"
         return (
-            f"The index that it tracked then is not known. {step}"
-            if self._inquiry.past and not index
-            else None
+            f"The index that it tracked then is not known. {step}" if self._call.past and not index else None
         )
 
     async def _of_money_fund(self, told: Told[list[DailyYield]]) -> Performance:
         last = self._last
         calendar = await self._context.calendars.known("CN")
-        if as_of := self._inquiry.past:  # yields count as public when a NAV would
+        if as_of := self._call.past:  # yields count as public when a NAV would
             last = min(last, calendar.due_through("unit_nav", end_of(as_of, "CN")))
         first = self._request.start or span_start("1y", last)
         days = [one for one in told.value or () if one.day <= last]
@@ -212,7 +210,7 @@ class Returns:
         )
         flaw = shortfall("The yields", told) or behind
         unused = f"It is not compared with {self._benchmark.symbol}." if self._benchmark else None
-        self._inquiry.notices += coded("remark", [_MONEY_FUND, unused])
+        self._call.notices += coded("remark", [_MONEY_FUND, unused])
         return Performance(
             status="partial" if flaw else "available",
             reason=flaw,

@@ -15,14 +15,16 @@ from ....policies.statement_versions import (
     may_be_restated,
     public_on,
 )
-from .sources import Found
+from .sources import FoundVersions
 
 _LEADING = ["period", "announced"]
 _LISTED = 6
 _RATIOS = "Flows and their ratios cover the year so far, and are not annualised. A fraction of 0.1 is 10%."
 
 
-def answer_parts(found: Found, day: date, periods: Sequence[date], names: Sequence[str]) -> dict[str, Any]:
+def answer_parts(
+    found: FoundVersions, day: date, periods: Sequence[date], names: Sequence[str]
+) -> dict[str, Any]:
     """Return the fields of a `TableAnswer` that follow from the versions."""
     held = [one for one in found.versions if one.period in periods]
     public, fields = public_on(held, day), _fields(found, names)
@@ -62,7 +64,7 @@ def answer_parts(found: Found, day: date, periods: Sequence[date], names: Sequen
 
 
 def _no_rows(
-    found: Found, lacking: list[str], overdue: bool, held: list[Version], day: date
+    found: FoundVersions, lacking: list[str], overdue: bool, held: list[Version], day: date
 ) -> dict[str, Any]:
     if found.unsupported:
         step = found.table.needs or f"Turn on {found.source}, or get its permission for this table."
@@ -83,7 +85,7 @@ def _no_rows(
     }
 
 
-def _fields(found: Found, names: Sequence[str]) -> list[str]:
+def _fields(found: FoundVersions, names: Sequence[str]) -> list[str]:
     known = sorted({field for one in found.versions for field in one.row} - {REMARK, LACKS_A_TABLE})
     if list(names) == ["all"]:
         return known

@@ -13,7 +13,7 @@ from ....providers.catalog import Catalog
 from ..operation import Context
 from .answer import answer_parts
 from .request import AMOUNTS, RATIOS, FundamentalsRequest, usual_start
-from .sources import Found, joined, read_tables, read_versions
+from .sources import FoundVersions, joined, read_tables, read_versions
 
 if TYPE_CHECKING:
     from ...snapshots.snapshot import Snapshot
@@ -32,22 +32,24 @@ async def mainland_parts(
         context.snapshot,
         min(request.end or day, day),
     )
-    homes = _ratio_tables(context.catalog, request.fields) if statement not in AMOUNTS else {}
+    by_table = _ratio_tables(context.catalog, request.fields) if statement not in AMOUNTS else {}
     is_yearly = request.frequency == "yearly"
-    is_costly = len(homes) > _FEW_TABLES and not is_yearly
+    is_costly = len(by_table) > _FEW_TABLES and not is_yearly
     first = request.start or (last - _FIVE_QUARTERS if is_costly else usual_start(last))
     if request.frequency == "quarterly" and statement not in ("balance", "balance_ratios"):
         raise RequestError("Mainland flows are year to date, not single quarters. Leave out `frequency`.")
     if request.end and not _periods(first, request.end, is_yearly):
         unit = "year" if is_yearly else "quarter"
         raise RequestError(f"No {unit} ends from {first} to {request.end}. Give a range that holds one.")
-    is_elsewhere = bool(homes.keys() - {statement})
+    is_elsewhere = bool(by_table.keys() - {statement})
     if snapshot:
-        names = list(homes) if is_elsewhere else [statement]
+        names = list(by_table) if is_elsewhere else [statement]
         found = await anyio.to_thread.run_sync(_frozen, context, snapshot, symbol, names, first, day)
         day = min(day, snapshot.end)
     elif is_elsewhere:
-        found = await read_tables(context, symbol, homes, _periods(first, last, is_yearly), context.budget())
+        found = await read_tables(
+            context, symbol, by_table, _periods(first, last, is_yearly), context.budget()
+        )
     else:
         periods = _periods(first, last, is_yearly)
         found = await read_versions(context, symbol, statement, periods, request.fields, context.budget())
@@ -73,26 +75,26 @@ def _periods(first: date, last: date, is_yearly: bool) -> list[date]:
 
 def _statement(catalog: Catalog, request: FundamentalsRequest) -> str:
     """Return the statement that is meant. A ratio never comes under the name of a statement of amounts."""
-    homes = _ratio_tables(catalog, request.fields)
-    if homes and request.statement in AMOUNTS:
-        home, (field, *_) = next(iter(homes.items()))
+    by_table = _ratio_tables(catalog, request.fields)
+    if by_table and request.statement in AMOUNTS:
+        table, (field, *_) = next(iter(by_table.items()))
         raise RequestError(
-            f"{field} is a field of {home}, not of {request.statement}. Ask for that statement."
+            f"{field} is a field of {table}, not of {request.statement}. Ask for that statement."
         )
-    if not homes:
+    if not by_table:
         return request.statement or "income"
-    return next(iter(homes)) if len(homes) == 1 else "indicators"
+    return next(iter(by_table)) if len(by_table) == 1 else "indicators"
 
 
 def _ratio_tables(catalog: Catalog, fields: Sequence[str]) -> dict[str, list[str]]:
     """Return the named fields by statement, for those that are in the tables which are read by quarter."""
-    homes = {
+    by_table = {
         name: [field for field in fields if field in table.usual_fields.split()]
         for name in ("indicators", *RATIOS)
         for table in catalog.statements(name).values()
         if table.quarterly_since
     }
-    return {name: found for name, found in homes.items() if found}
+    return {name: found for name, found in by_table.items() if found}
 
 
 def _without_a_key(context: Context, symbol: str) -> str:
@@ -109,7 +111,7 @@ def _without_a_key(context: Context, symbol: str) -> str:
 
 def _frozen(
     context: Context, snapshot: "Snapshot", symbol: str, statements: Sequence[str], first: date, day: date
-) -> Found:
+) -> FoundVersions:
     from ...snapshots.snapshot import frozen_versions
 
     parts = []
@@ -118,7 +120,7 @@ def _frozen(
         tables = context.catalog.statements(statement)
         if source and source not in tables:
             raise RequestError(f"The snapshot's {statement} is from the provider {source}. Install it.")
-        parts.append(Found(source, tables[source or next(iter(tables))], versions))
+        parts.append(FoundVersions(source, tables[source or next(iter(tables))], versions))
         if len(statements) > 1 and not parts[-1].table.quarterly_since:
             raise RequestError(
                 f"The snapshot's {statement} is from {source}. Ask for its fields by themselves."

@@ -18,7 +18,7 @@ from ..operation import Context
 
 
 @dataclass
-class Found:
+class FoundVersions:
     source: str | None
     table: Statement
     versions: list[Version] = field(default_factory=list)
@@ -36,7 +36,7 @@ async def read_versions(
     periods: Sequence[date],
     fields: Sequence[str],
     budget: Budget,
-) -> Found:
+) -> FoundVersions:
     tables = _tables_for(context.catalog.statements(statement), symbol, fields)
     if not (enabled := [one for one in context.providers.named(tables) if one.enabled]):
         return _off(context, *next(iter(tables.items())))
@@ -62,7 +62,7 @@ async def read_tables(
     fields: Mapping[str, Sequence[str]],
     periods: Sequence[date],
     budget: Budget,
-) -> Found:
+) -> FoundVersions:
     """Read the tables that hold these fields of each statement. One vendor has them all, by quarter."""
     named = [_tables_for(context.catalog.statements(name), symbol, some) for name, some in fields.items()]
     source = next(iter(named[-1]))
@@ -86,7 +86,7 @@ async def read_tables(
     )
 
 
-def joined(parts: Sequence[Found]) -> Found:
+def joined(parts: Sequence[FoundVersions]) -> FoundVersions:
     """Join one vendor's tables by period. A row is public once all its parts are."""
     if len(parts) == 1:
         return parts[0]
@@ -99,7 +99,7 @@ def joined(parts: Sequence[Found]) -> Found:
         row |= {LACKS_A_TABLE: 1} if len(some) < len(parts) else {}
         versions.append(Version(period, max(one.announced or period for one in some), 1, row))
     fields = " ".join(part.table.usual_fields for part in parts)
-    return Found(
+    return FoundVersions(
         parts[0].source,
         parts[0].table._replace(usual_fields=fields),
         versions,
@@ -109,9 +109,9 @@ def joined(parts: Sequence[Found]) -> Found:
     )
 
 
-def _off(context: Context, source: str, table: Statement) -> Found:
+def _off(context: Context, source: str, table: Statement) -> FoundVersions:
     step = next((one.to_enable for one in context.providers.named([source])), "install it")
-    return Found(source, table, problem=f"{source}: unsupported (is off: {step}).", unsupported=True)
+    return FoundVersions(source, table, problem=f"{source}: unsupported (is off: {step}).", unsupported=True)
 
 
 def _tables_for(tables: dict[str, Statement], symbol: str, fields: Sequence[str]) -> dict[str, Statement]:
@@ -152,8 +152,8 @@ def _check(table: Statement, symbol: str, period: date | None, rows: list[Record
     return True
 
 
-def _found(source: str, table: Statement, got: JoinedTable) -> Found:
-    found = Found(source, table, attempts=got.attempts, cache=got.cache)
+def _found(source: str, table: Statement, got: JoinedTable) -> FoundVersions:
+    found = FoundVersions(source, table, attempts=got.attempts, cache=got.cache)
     if got.failure:
         found.problem = f"{source}: {got.failure.outcome.value} ({got.failure.detail or 'no detail'})."
         found.unsupported = got.failure.outcome is Outcome.UNSUPPORTED

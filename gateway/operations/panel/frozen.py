@@ -20,7 +20,7 @@ from ....policies.checks import is_real_day
 from ....policies.daily_facts import DAILY_FACTS
 from ....policies.planning import Plan, make_plan
 from ...snapshots.layout import VALUE_TABLES
-from ...snapshots.panel_scan import Rows, Spans, read_table, scan
+from ...snapshots.panel_scan import ScannedRows, Spans, read_table, scan
 from ...snapshots.replay import inferred_suspensions, within
 from ...snapshots.snapshot import Snapshot
 from ...snapshots.threads import in_parallel
@@ -145,7 +145,7 @@ class FrozenPanel:
         """Copy a dated table's columns into their fields."""
         grid = self.grid
 
-        def take(rows: Rows) -> None:
+        def take(rows: ScannedRows) -> None:
             if table == VALUE_TABLES[basis]:
                 grid.traded.ravel()[rows.cells] = True
             for field, column in columns.items():
@@ -183,7 +183,7 @@ class FrozenPanel:
         grid, places = self.grid, list(funds.values())
         early, late = np.zeros((2, *grid.traded.shape), bool)
 
-        def take(rows: Rows) -> None:
+        def take(rows: ScannedRows) -> None:
             days, announced = grid.days[rows.cells % len(grid.days)], rows.numbers("announced")
             early.ravel()[rows.cells[is_announced(days, announced, as_of)]] = True
             late.ravel()[rows.cells[announced > as_of.toordinal()]] = True

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import anyio
 import mcp
 import pytest
-from crossquote.gateway.mcp_server.turnstile import Turnstile
+from crossquote.gateway.mcp_server.loop_throttle import LoopThrottle
 from support.scripted import MID_SEPTEMBER, OTHER_INDEX, Vendor, providers, until
 from support.serving import INDEX, message, serving
 from uvicorn.protocols.http.h11_impl import H11Protocol
@@ -101,7 +101,7 @@ async def test_a_burst_of_connections_is_queued_and_accepted_a_few_at_a_time(mon
 
 async def test_a_request_that_cannot_start_in_time_says_when_to_retry(monkeypatch):
     async with serving({"routing": {"deadline": 1}}, providers=()) as server:
-        monkeypatch.setattr(Turnstile, "enter", lambda _: anyio.sleep_forever())
+        monkeypatch.setattr(LoopThrottle, "enter", lambda _: anyio.sleep_forever())
         reply = await server.client.post("/mcp", json=message("describe"))
     assert (reply.status_code, int(reply.headers["Retry-After"]) > 0) == (503, True)
 
@@ -137,18 +137,18 @@ async def test_other_requests_shorten_the_deadline_by_a_tenth_at_most(others, se
 async def test_the_wait_for_a_start_is_part_of_the_deadline(clock, monkeypatch):
     vendor = Patient("a")
     async with serving({"routing": {"deadline": 60}}, clock=clock, providers=providers(vendor)) as server:
-        monkeypatch.setattr(Turnstile, "enter", lambda _: anyio.sleep(1))
+        monkeypatch.setattr(LoopThrottle, "enter", lambda _: anyio.sleep(1))
         reply = await server.client.post("/mcp", json=message(HISTORY, **INDEX))
     assert json.loads(reply.text[reply.text.index("{") :])["result"]["structuredContent"]["source"] == "a"
     assert vendor.seconds_left <= 59
 
 
 async def test_a_call_that_was_answered_before_does_not_wait_behind_new_ones(clock, monkeypatch):
-    async def enter(turnstile):
-        lines.append(turnstile)
+    async def enter(throttle):
+        lines.append(throttle)
 
     lines = []
-    monkeypatch.setattr(Turnstile, "enter", enter)
+    monkeypatch.setattr(LoopThrottle, "enter", enter)
     async with serving({}, clock=clock, providers=providers(Vendor("a"))) as server:
         for changes in ({}, {"code": OTHER_INDEX}, {"cache": "refresh"}, {"cache": "refresh"}, {}):
             await server.client.post("/mcp", json=message(HISTORY, **INDEX | changes))
@@ -159,10 +159,10 @@ async def test_a_call_that_was_answered_before_does_not_wait_behind_new_ones(clo
 
 async def test_a_crowd_starts_one_by_one_and_holds_up_neither_a_latecomer_nor_its_oldest():
     async def enter(name):
-        await turnstile.enter()
+        await throttle.enter()
         entered.append(name)
 
-    turnstile, entered = Turnstile(4), []
+    throttle, entered = LoopThrottle(4), []
     crowd = [asyncio.create_task(enter(number)) for number in range(100)]
     await asyncio.sleep(0)
     assert entered == [0]

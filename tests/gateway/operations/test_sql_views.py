@@ -26,7 +26,7 @@ from crossquote.gateway.snapshots.writer import building
 from crossquote.gateway.sql import limits
 from crossquote.gateway.sql.adjusting import adjusted_bars
 from crossquote.gateway.sql.job import prepared
-from crossquote.gateway.sql.names import VIEWS
+from crossquote.gateway.sql.view_names import VIEWS
 from crossquote.policies.adjustment import adjusted_prices
 from crossquote.policies.assessment import assess
 from crossquote.policies.identity import resolve

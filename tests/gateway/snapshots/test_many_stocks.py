@@ -75,7 +75,7 @@ def test_the_list_of_stocks_and_whole_market_days_change_only_the_requests(vendo
     ],
 )
 def test_a_leader_that_answers_without_the_rows_stops_the_build(vendors, monkeypatch, fault, said):
-    monkeypatch.setattr("crossquote.gateway.operations.freeze.turns._DEADLINES_DOWN", 0)
+    monkeypatch.setattr("crossquote.gateway.operations.freeze.vendor_queues._DEADLINES_DOWN", 0)
     vendors.set_fault("baostock", fault)
     result = CliRunner().invoke(main, ["snapshot", "create", "a", *MARKET], catch_exceptions=False)
     assert (result.exit_code, said in result.stderr) == (4, True), result.output
@@ -102,7 +102,9 @@ def test_the_daily_limit_stops_a_build_that_then_resumes(vendors, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Baostock, "pace", replace(Baostock.pace, per_day=15))
-        patch.setattr("crossquote.gateway.operations.freeze.turns.MAX_WAIT", 0)  # midnight may be near
+        patch.setattr(
+            "crossquote.gateway.operations.freeze.vendor_queues.MAX_WAIT", 0
+        )  # midnight may be near
         said = run(4).stderr
     before = operations(vendors)
     assert before.total() - before["login"] - before["logout"] <= 15

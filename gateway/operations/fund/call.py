@@ -17,7 +17,9 @@ from ..operation import Context
 _PROFILES_SHARE = 0.5
 
 
-class Inquiry:
+class FundCall:
+    """Holds the deadline, the profile, and the attempts and notices of all parts."""
+
     def __init__(self, fund: Instrument, context: Context) -> None:
         """`context` carries the deadline of all reads."""
         self.fund, self.context = fund, context

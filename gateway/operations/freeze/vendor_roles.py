@@ -34,7 +34,7 @@ def group_of(instrument: Instrument) -> Group:
 
 
 @dataclass(frozen=True)
-class Roles:
+class VendorRoles:
     """The part of each vendor in one symbol's read. It depends on neither timing nor the other symbols."""
 
     plan: Plan
@@ -89,10 +89,10 @@ class RoleChooser:
         listers = ranked((one for one in providers.having(StockLister) if one.enabled), "CN")
         self._lister = listers[0].name if listers else None
 
-    def roles(self, plan: Plan) -> Roles:
+    def roles(self, plan: Plan) -> VendorRoles:
         route = self._providers.series_route(plan.query, None)
         if not route.series:
-            return Roles(plan, route, (), None)
+            return VendorRoles(plan, route, (), None)
         group, symbol = group_of(plan.instrument), plan.instrument.symbol
         names = self._day_sources if group == _MAINLAND_STOCKS else ()
         facts = next((one for name in names for one in route.series if one.name == name), None)
@@ -102,13 +102,13 @@ class RoleChooser:
         leader = route.series[0]
         # Outside a universe the list only saves requests, so it stands in for nobody but its own vendor.
         listed_by = leader if self._is_universe else facts if facts and facts.name == self._lister else None
-        roles = Roles(plan, route, (), facts, listed_by, self._stocks.get(symbol))
+        roles = VendorRoles(plan, route, (), facts, listed_by, self._stocks.get(symbol))
         events = [slot_of(self._providers, route, plan.query, one, factors=True) for one in route.factors]
         events = events if plan.has_events else []
         prices = [one for one in route.series if one.tier == leader.tier]
         if group in self._many:
             needed = [*_of_series(leader, facts), *events[:1]]
-            reserve = {one.name for one in (*route.series, *route.factors) if self._is_dear(one)}
+            reserve = {one.name for one in (*route.series, *route.factors) if self._is_costly(one)}
             reserve -= {source.name for source, _ in needed}
             others = [one for one in route.series if one.upstream != leader.upstream]
             others = [one for one in others if one.name not in reserve]
@@ -127,9 +127,9 @@ class RoleChooser:
             return []
         best = events[0][0]
         others = [slot for slot in events if slot[0].upstream != best.upstream][:1]
-        return [events[0], *(s for s in others if s[0].tier == best.tier and not self._is_dear(s[0]))]
+        return [events[0], *(s for s in others if s[0].tier == best.tier and not self._is_costly(s[0]))]
 
-    def _is_dear(self, source: Source) -> bool:
+    def _is_costly(self, source: Source) -> bool:
         adapter = self._providers[source.name].adapter
         return adapter.is_scarce or adapter.is_rationed or adapter.expectations.paid
 

@@ -10,7 +10,7 @@ from ..storage.store import Store, codec
 _Value = TypeVar("_Value")
 
 
-class Saved(Generic[_Value]):
+class StoredValue(Generic[_Value]):
     """One value under one key. A damaged one reads as `blank`."""
 
     def __init__(self, store: Store, key: str, kind: type[_Value], blank: _Value, keep_for: float) -> None:

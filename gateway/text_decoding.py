@@ -1,9 +1,9 @@
-"""The text of a file, in the encodings that users' editors and spreadsheets save."""
+"""Decodes the text of a file, in the encodings that users' editors and spreadsheets save."""
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 
 
-def saved_text(content: bytes) -> str | None:
+def decode_text(content: bytes) -> str | None:
     if content.isascii():  # This spares most files the slow import and the guessing.
         return content.decode()
     from charset_normalizer import from_bytes

@@ -17,8 +17,8 @@ from ..routing.read import Read
 from ..routing.registry import ConfiguredProvider
 from .asking import ask
 from .questions import Question
+from .record_replay import Player, Recorder, no_answer
 from .report import Findings
-from .taps import Player, Recorder, no_answer
 
 
 class QuestionRead(Read[Question, Findings]):

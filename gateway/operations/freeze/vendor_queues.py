@@ -16,16 +16,16 @@ from ...routing.series.replies import Slot
 from ...snapshots.layout import SnapshotError
 from ..operation import Context
 from .costs import pace_for, rough_time
-from .roles import Group, Roles, group_of
+from .vendor_roles import Group, VendorRoles, group_of
 
 MAX_WAIT = 300  # seconds for one symbol, on pacing and short pauses
 MOST_DOUBTS = 20  # the symbols of a group about which one run asks a paid or scarce vendor
-PASSING = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
+TRANSIENT = {Outcome.TIMEOUT, Outcome.RATE_LIMITED, Outcome.LATE, Outcome.AVOIDED, Outcome.UNREACHABLE}
 
 _DEADLINES_DOWN = 4  # for so many deadlines a vendor that is down is waited for
 _MOST_GIVEN_UP = 5  # the symbols that a needed vendor may keep failing on, while it answers for others
 _REST = timedelta(hours=1)  # after a witness has had all its reads
-_HEARD = (Outcome.OK, Outcome.UNSUPPORTED)
+_ANSWERED = (Outcome.OK, Outcome.UNSUPPORTED)
 _LATER = "later, or start again with an earlier end"
 
 
@@ -33,12 +33,12 @@ class BuildStopped(SnapshotError):
     """A vendor cannot be asked for now. The message says why, and when to go on."""
 
 
-class VendorTurns:
-    """A read's deadline starts only with its turn, so that no symbol is failed by those ahead of it."""
+class VendorQueues:
+    """Queues reads by host. A read's deadline starts when it leaves the queue, so that waiting fails none."""
 
     def __init__(self, context: Context) -> None:
         self._context, self._deadline = context, context.router.settings.routing.deadline
-        self._places: dict[str, anyio.Semaphore] = {}  # by host
+        self._slots_by_host: dict[str, anyio.Semaphore] = {}
         self._under_way: dict[Group, dict[str, anyio.Event]] = defaultdict(dict)  # in the order they began
         self._doubts: dict[tuple[str, Group], set[str]] = defaultdict(set)
         self._given_up: dict[str, set[str]] = defaultdict(set)
@@ -53,7 +53,7 @@ class VendorTurns:
         finally:
             under_way.pop(instrument.symbol).set()
 
-    async def take(self, roles: Roles, slot: Slot, ask: Ask) -> Attempt | None:
+    async def read(self, roles: VendorRoles, slot: Slot, ask: Ask) -> Attempt | None:
         """Make one read when its host is free, or return why the provider is not asked."""
         (source, kind), instrument, query = slot, roles.plan.instrument, roles.plan.query
         if source.name in roles.reserve and not await self._may_take_doubt(source.name, instrument):
@@ -66,19 +66,19 @@ class VendorTurns:
         effort = provider.adapter.effort_of(query, factors=kind == "factors")
         if roles.is_one_of_many and effort.most_as_witness and slot not in roles.needed:
             self._count_as_witness(roles, source.name, pace.host, effort.most_as_witness)
-        if pace.host not in self._places:
-            self._places[pace.host] = anyio.Semaphore(pace.concurrency, fast_acquire=True)
-        # Reads that have their places still share the host's interval, page by page.
+        if pace.host not in self._slots_by_host:
+            self._slots_by_host[pace.host] = anyio.Semaphore(pace.concurrency, fast_acquire=True)
+        # Reads that are under way still share the host's interval, page by page.
         seconds = self._deadline + (pace.concurrency * effort.turns(query.span) - 1) * pace.min_interval
-        async with self._places[pace.host]:
+        async with self._slots_by_host[pace.host]:
             if slot in roles.needed:
-                await self._insist(roles, slot, ask, seconds)
+                await self._ask_until_answered(roles, slot, ask, seconds)
             else:
                 await ask(seconds)
         return None
 
     async def wait_for(
-        self, roles: Roles, slot: Slot, failed: Attempt | None, since: float, through: date = date.min
+        self, roles: VendorRoles, slot: Slot, failed: Attempt | None, since: float, through: date = date.min
     ) -> None:
         """Return when a vendor that has failed since that time may be asked again, or stop the build.
 
@@ -87,7 +87,7 @@ class VendorTurns:
         context, name = self._context, slot[0].name
         while failed is None or failed.outcome is not Outcome.RATE_LIMITED:
             failed = await probe(context.router, context.calendars, slot, roles.plan.instrument, through)
-            if failed.outcome in _HEARD:
+            if failed.outcome in _ANSWERED:
                 return
             if failed.outcome is Outcome.PARTIAL:
                 raise _stopped(roles, name, f"has not published {through}", _LATER)
@@ -107,14 +107,14 @@ class VendorTurns:
             raise _stopped(roles, name, f"cannot be asked for now ({_cause(failed)})", when)
         await anyio.sleep(wait)
 
-    async def _insist(self, roles: Roles, slot: Slot, ask: Ask, seconds: float) -> None:
+    async def _ask_until_answered(self, roles: VendorRoles, slot: Slot, ask: Ask, seconds: float) -> None:
         """Ask until the vendor answers, or until it shows that it fails only on this symbol."""
         name, since, failures = slot[0].name, None, 0
-        while (attempt := await ask(seconds)).outcome not in _HEARD:
+        while (attempt := await ask(seconds)).outcome not in _ANSWERED:
             since = anyio.current_time() if since is None else since
             await self.wait_for(roles, slot, attempt, since)
             failures += attempt.outcome is not Outcome.RATE_LIMITED
-            if attempt.outcome not in PASSING and failures > 1:
+            if attempt.outcome not in TRANSIENT and failures > 1:
                 return
             if failures > 2:
                 why = f"answers short reads, but keeps failing on long ones ({_cause(attempt)})"
@@ -122,11 +122,11 @@ class VendorTurns:
                 self._give_up(roles, name, why, when)
                 return
 
-    def do_without_last_day(self, roles: Roles, name: str, day: date) -> None:
+    def do_without_last_day(self, roles: VendorRoles, name: str, day: date) -> None:
         """Let another source serve a symbol, unless so many lack the day that it must still be loading."""
         self._give_up(roles, name, f"lacks {day} for many stocks", _LATER)
 
-    def _give_up(self, roles: Roles, name: str, why: str, when: str) -> None:
+    def _give_up(self, roles: VendorRoles, name: str, why: str, when: str) -> None:
         self._given_up[name].add(roles.plan.instrument.symbol)
         if len(self._given_up[name]) > _MOST_GIVEN_UP:
             raise _stopped(roles, name, why, when)
@@ -143,7 +143,7 @@ class VendorTurns:
             taken.add(instrument.symbol)
         return instrument.symbol in taken
 
-    def _count_as_witness(self, roles: Roles, name: str, host: str, most: int) -> None:
+    def _count_as_witness(self, roles: VendorRoles, name: str, host: str, most: int) -> None:
         self._as_witness[host] += 1
         if self._as_witness[host] > most:
             why = f"has checked {most:,} symbols in this run, and might refuse this client after more"
@@ -163,7 +163,7 @@ def _cause(attempt: Attempt) -> str:
     return ": ".join(filter(None, (attempt.outcome.value, attempt.detail)))
 
 
-def _stopped(roles: Roles, name: str, why: str, when: str) -> BuildStopped:
+def _stopped(roles: VendorRoles, name: str, why: str, when: str) -> BuildStopped:
     has_facts = roles.facts is not None and roles.facts.name == name
     otherwise = "" if has_facts else f" To do without it, set `enabled = false` under [providers.{name}]."
     return BuildStopped(f"{name} {why}. Go on {when}.{otherwise}")
