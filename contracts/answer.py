@@ -158,6 +158,13 @@ class CacheInfo(Part):
     state: Literal["miss", "hit", "stale"] = "miss"
     age_seconds: int = 0
 
+    @classmethod
+    def of_parts(cls, parts: "Sequence[CacheInfo]", age_seconds: int | None = None) -> Self:
+        """Return a hit only if all parts are, and stale if any is. The age defaults to the oldest part's."""
+        state = max((one.state for one in parts), key=("hit", "miss", "stale").index)
+        oldest = max(one.age_seconds for one in parts)
+        return cls(state=state, age_seconds=oldest if age_seconds is None else age_seconds)
+
 
 class Rows(Part):
     """A table. One that is made of columns builds its `data` when that is first read."""

@@ -4,7 +4,7 @@ Each message names the cause and the next step. A vendor's failure is not an err
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -62,6 +62,11 @@ def _is_misspelled(typed: str, word: str) -> bool:
     if typed.isdigit() or typed[0] != word[0] or max(len(typed), len(word)) < 3:
         return False
     return sorted(typed) == sorted(word) or SequenceMatcher(None, typed, word).ratio() >= 0.75
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """List the first names, and count the others."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def quoted(given: object) -> str:

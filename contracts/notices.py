@@ -31,3 +31,11 @@ class Notice(NamedTuple):
 def coded(code: NoticeCode, texts: Iterable[str | None]) -> list[Notice]:
     """Return a notice for each text that is not blank."""
     return [Notice(code, text) for text in texts if text]
+
+
+def by_subject(about: Iterable[tuple[str, Notice]]) -> list[Notice]:
+    """Give each notice once, after the names of all that it is about."""
+    subjects: dict[Notice, list[str]] = {}
+    for subject, notice in about:
+        subjects.setdefault(notice, []).append(subject)
+    return [Notice(code, f"{', '.join(names)}: {text}") for (code, text), names in subjects.items()]

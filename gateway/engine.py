@@ -52,11 +52,8 @@ class Engine:
         self.configuration = configuration
         # Only a live gateway may serve what knows nothing but the present, such as a vendor's own tools.
         self.live = snapshot is None and as_of is None
-        self._background, secrets, use_proxy = (
-            Background(),
-            Secrets(configuration.environment),
-            origin != "sandbox",
-        )
+        self._background = Background()
+        secrets, use_proxy = Secrets(configuration.environment), origin != "sandbox"
         spawn, http = self._background.spawn, Http(secrets, use_proxy=use_proxy)
         self.stores = Stores(configuration, secrets)
         self.cache, self.state = self.stores.cache, self.stores.state

@@ -25,9 +25,8 @@ async def ask(provider: Provider, question: Question, call: Call, *, made_up: bo
     match question.kind:
         case "series" | "history" | "events":
             query, history = question.query, question.known_history
-            history = (
-                KnownHistory(history.symbol, history.type, history.start, history.end) if made_up else history
-            )
+            if made_up:
+                history = KnownHistory(history.symbol, history.type, history.start, history.end)
             if question.kind == "events":
                 return series_checks.event_findings(
                     await provider.factors(query, call), query, history, provider

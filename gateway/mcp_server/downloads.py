@@ -40,9 +40,8 @@ class Downloads:
         try:
             table = await self._tables.find(name)
             headers, texts = _headers(table, name, form), self._texts(table, form)
-            if (
-                scope["http_version"] == "1.0"
-            ):  # It has no chunks, so only a length shows that a part is lost.
+            # HTTP/1.0 has no chunks, so only a length shows that a part is lost.
+            if scope["http_version"] == "1.0":
                 headers.append((b"content-length", b"%d" % await self._length(table, form)))
             first = await anext(texts, b"")  # while a status can still say that the rows are gone
         except TableError as error:

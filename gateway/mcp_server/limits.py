@@ -34,6 +34,8 @@ _GREETINGS = frozenset({"initialize", "server/discover", "tools/list"})  # a hos
 
 
 class Slots:
+    """A limit on the work of one kind that runs at once. All that holds a slot can be cancelled."""
+
     def __init__(self, what: str, limit: int, longest_wait: float = 1) -> None:
         self._what, self._limit, self._longest_wait = what, limit, longest_wait
         self.scopes: dict[anyio.CancelScope, float] = {}  # with the time when each began, the oldest first
@@ -64,6 +66,8 @@ class Slots:
 
 
 class Load:
+    """The limits on the work that one server does at once, whichever clients it is for."""
+
     def __init__(self, max_concurrent: int, deadline: float) -> None:
         self.calls = Slots("calls at once", max_concurrent, deadline / 2)
         # More than calls, so that a cached call, a cancellation or the reply that a call waits for gets in.

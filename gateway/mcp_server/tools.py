@@ -120,10 +120,8 @@ class OperationTool:
     async def _is_cached(self, request: Any, context: Context) -> bool:
         """Try the cache. Its answer is not given out: it makes do with sources that a read would better."""
         if request.cache != "refresh" and not context.snapshot:
-            trial, uncounted = (
-                request.model_copy(update={"cache": "only"}),
-                replace(context, activity=Activity()),
-            )
+            trial = request.model_copy(update={"cache": "only"})
+            uncounted = replace(context, activity=Activity())
             with suppress(CrossquoteError):  # It may only be that a list of names is not in the cache.
                 return bool((await uncounted.run(self.operation, trial)).status == "available")
         return False

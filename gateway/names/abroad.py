@@ -37,6 +37,8 @@ class LookupLimits(NamedTuple):
 
 @dataclass
 class HitsAbroad:
+    """The HK and US securities that match a name, and the lists that were searched."""
+
     hits: list[Hit] = field(default_factory=list)  # best first
     lists: list[ListState] = field(default_factory=list)
     # For each market whose names were not seen, what failed. Nothing did if no source could be asked.

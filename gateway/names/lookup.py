@@ -96,11 +96,8 @@ class NameLookup:
         given, named = wanted.given, wanted.one_of(entries)
         entry = named.entry
         # In its own market, nothing can beat a whole name.
-        unseen = {
-            m: why
-            for m, why in abroad.unseen.items()
-            if m != entry.market or not entries_named(given, abroad.hits)
-        }
+        settled = entry.market if entries_named(given, abroad.hits) else None
+        unseen = {market: why for market, why in abroad.unseen.items() if market != settled}
         if causes := HitsAbroad(unseen=unseen).failures:
             raise RequestError(
                 f"{quoted(given)} may be {as_choices([entry])}, but not all names could be checked. "

@@ -10,7 +10,7 @@ from ...contracts.answer import Attempt, Status
 from ...contracts.arguments import InMarket, OfType, PinnedProvider, Request, Strict, code_text, listed
 from ...contracts.errors import RequestError, one_line, unknown_name
 from ...contracts.instrument import Instrument
-from ...contracts.notices import Notice, NoticeCode, coded
+from ...contracts.notices import Notice, by_subject, coded
 from ...contracts.quotes import Quote, QuotesAnswer
 from ...policies import messages
 from ...policies.counters import has_counters
@@ -62,10 +62,8 @@ async def _latest(request: QuoteRequest, context: Context) -> QuotesAnswer:
         if isinstance(meant, RequestError):
             quotes.append(Quote(code=one_line(code, 60), state="bad_code", reason=str(meant)))
             continue
-        able, ticks = (
-            ranked((one for one in pinned if has_quote(one, meant)), meant.market),
-            ticks_of(meant, got),
-        )
+        able = ranked((one for one in pinned if has_quote(one, meant)), meant.market)
+        ticks = ticks_of(meant, got)
         if by_rank := {one.name: ticks[one.name] for one in able if one.name in ticks}:
             quote = compose(code, meant, by_rank, upstreams, calendars[meant.market], clock())
             if has_counters(meant):
@@ -129,7 +127,7 @@ def _status(quotes: Sequence[Quote]) -> Status:
 
 def _notices(quotes: Sequence[Quote]) -> list[Notice]:
     """Say each thing once, with all the symbols that it is true of."""
-    about: dict[tuple[NoticeCode, str], list[str]] = {}
+    about: list[tuple[str, Notice]] = []
     for quote in quotes:
         notices = coded("stale" if quote.state == "stale" else "incomplete", [quote.reason])
         if quote.verdict == "conflict":
@@ -140,9 +138,8 @@ def _notices(quotes: Sequence[Quote]) -> list[Notice]:
             notices.append(
                 Notice("remark", "Today's calendar is not known, so the market may be closed for a holiday.")
             )
-        for notice in notices:
-            about.setdefault(notice, []).append(quote.symbol or quote.code)
-    return [Notice(code, f"{', '.join(symbols)}: {text}") for (code, text), symbols in about.items()]
+        about += ((quote.symbol or quote.code, notice) for notice in notices)
+    return by_subject(about)
 
 
 OPERATION = Operation(

@@ -88,23 +88,17 @@ async def _abroad(
     if first or is_built_in or request.type in ("index", "fund"):
         # What was meant has been found, so nothing is waited for, and no words are sent.
         found = await names.in_hand(query, markets, request.type, symbols)
-        is_open = (
-            first and first.type == "stock" and not is_well_known(first) and first.symbol not in LISTINGS
-        )
-        return found, NO_HK_LIST if is_open and first and markets and await names.namesakes(
-            first
-        ) is None else None
+        is_stock = first and first.type == "stock"
+        if first and is_stock and markets and not is_well_known(first) and first.symbol not in LISTINGS:
+            return found, NO_HK_LIST if await names.namesakes(first) is None else None
+        return found, None
     is_known = any(filtered(known_by(query), request.market, request.type))
     found = await names.find(query, markets, request.type, limits._replace(suggest=not is_known), symbols)
     if markets and not (found.hits or at_home or symbols or is_chinese(query)):
         await names.add_suggestions(found, query, markets, request.type, limits)
-    is_silent = found.unseen and not found.failures and (request.market or not (found.hits or at_home))
-    return (
-        found,
-        f"Only the best-known {' and '.join(found.unseen)} names are listed. {BY_CODE}"
-        if is_silent
-        else None,
-    )
+    if found.unseen and not found.failures and (request.market or not (found.hits or at_home)):
+        return found, f"Only the best-known {' and '.join(found.unseen)} names are listed. {BY_CODE}"
+    return found, None
 
 
 def _may_be_in(market: Market, query: str, symbols: list[str]) -> bool:

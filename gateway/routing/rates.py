@@ -147,8 +147,7 @@ def reading_of(publisher: Publisher, got: _Got) -> RateReading | None:
     if not own:
         return None
     own.sort(key=lambda one: one.query.part.start)
-    state = max((one.cache.state for one in own), key=("hit", "miss", "stale").index)
-    cache = CacheInfo(state=state, age_seconds=own[-1].cache.age_seconds)
+    cache = CacheInfo.of_parts([one.cache for one in own], own[-1].cache.age_seconds)
     parts = [one.value for one in own if one.value]
     return RateReading(publisher, parts, publisher.due[~among(publisher.due, _days_in(parts))], cache)
 

@@ -101,12 +101,11 @@ def _joined(parts: Sequence[Sourced[TableQuery, VendorTable]]) -> JoinedTable:
     tables, provider = [one.value for one in parts if one.value], parts[0].provider
     skipped = Attempt(provider=provider.name, tier=provider.tier, outcome=Outcome.AVOIDED, detail=_NOT_CACHED)
     failed = sorted((one for one in parts if not one.is_fresh), key=lambda one: one.value is not None)
-    state = max((one.cache.state for one in parts), key=("hit", "miss", "stale").index)
     return JoinedTable(
         columns=list(dict.fromkeys(name for table in tables for name in table.columns)),
         records=[record for table in tables for record in table.records()],
         attempts=[one.attempt for one in parts if one.attempt],
-        cache=CacheInfo(state=state, age_seconds=max(one.cache.age_seconds for one in parts)),
+        cache=CacheInfo.of_parts([one.cache for one in parts]),
         failure=(failed[0].attempt or skipped) if failed else None,
         has_hole=len(tables) < len(parts),
         cut=any(table.cut for table in tables),

@@ -27,14 +27,14 @@ class Change:
     blocks: Sequence[Block]
 
 
-class _Stored(BaseModel):
+class _StoredChange(BaseModel):
     since: int
     blocks: list[tuple[tuple[str, ...], list[int]]]  # each key, with the byte at which each part's rows start
 
 
 class _Header(BaseModel):
     symbol: FrozenSymbol
-    changes: dict[str, _Stored]
+    changes: dict[str, _StoredChange]
     calendar: Calendar | None  # only where it is not the one last recorded for its market
 
 
@@ -64,7 +64,7 @@ class Journal:
                 starts = len(rows) + block.days.searchsorted(self._edges) * block.rows.shape[1] * 8
                 blocks.append((block.key, starts.tolist()))
                 rows += block.rows.tobytes()
-            stored[table] = _Stored(since=change.since, blocks=blocks)
+            stored[table] = _StoredChange(since=change.since, blocks=blocks)
         known = self.calendars.get(calendar.market)
         is_news = known is None or (
             calendar is not known and calendar.last >= known.last and calendar != known

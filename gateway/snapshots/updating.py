@@ -21,7 +21,7 @@ from .snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Kept:
+class Continued:
     """The frozen days, followed by as many new ones as could be joined to them."""
 
     assessment: Assessment
@@ -81,7 +81,7 @@ class FrozenDays:
         frozen = self._base.rows("daily", self._symbol, "date", "st")
         return bool(among(days_of(day for day, st in frozen if st is None), given).any())
 
-    def continued(self, plan: Plan, tail: Assessment) -> Kept:
+    def continued(self, plan: Plan, tail: Assessment) -> Continued:
         """Join the new days of `tail` to the frozen ones, if the two agree on the days that they share."""
         old = self._reading
         # The frozen lists of events say nothing of the new days.
@@ -89,24 +89,24 @@ class FrozenDays:
         reading = replace(tail.reading, start=old.start, candidates=old.candidates, factors=lists)
         alone, choice = self._assessed(plan, reading, tail), tail.choice
         if choice is None or not choice.primary.bars:
-            return Kept(alone, self.borrowed, self._obstacle("no source gave the new days"))
+            return Continued(alone, self.borrowed, self._obstacle("no source gave the new days"))
         lender, bars = choice.primary.name, choice.primary.candidate.series.bars
         frozen, shared = _on_shared_days(self._bars, bars)
         if not shared:
-            return Kept(
+            return Continued(
                 alone, self.borrowed, self._obstacle(f"{lender} has none of the last ones to compare")
             )
         if differing := shared.where(np.abs(shared.close / frozen.close - 1) > CONFLICT_ABOVE):
             day = differing[0].date
-            return Kept(alone, self.borrowed, self._obstacle(f"{lender} disagrees with them on {day}"))
+            return Continued(alone, self.borrowed, self._obstacle(f"{lender} disagrees with them on {day}"))
         new = _after(choice.primary.bars, self._last)
         joined = self._assessed(plan, replace(reading, candidates=self._joined(choice, new)), tail)
         in_conflict = choice.finding.report.verdict == "conflict"
         if in_conflict or not joined.choice or joined.choice.primary.name != self.source:
-            return Kept(alone, self.borrowed, self._obstacle(f"other vendors dispute those of {lender}"))
+            return Continued(alone, self.borrowed, self._obstacle(f"other vendors dispute those of {lender}"))
         obstacle = self._obstacle(f"{lender} does not complete them")
         if not new:
-            return Kept(joined, self.borrowed, obstacle)
+            return Continued(joined, self.borrowed, obstacle)
         factor_source = None
         if plan.has_events:
             factors = self._joined_factors(joined.factors, tail.factors, shared.days)
@@ -115,7 +115,7 @@ class FrozenDays:
             else:
                 obstacle = self._obstacle("no source's splits and distributions agree with the frozen ones")
         span = Borrowed(start=new[0].date, end=new[-1].date, source=lender, factor_source=factor_source)
-        return Kept(joined, _with_span(self.borrowed, span), obstacle)
+        return Continued(joined, _with_span(self.borrowed, span), obstacle)
 
     def _assessed(self, plan: Plan, reading: Reading, tail: Assessment) -> Assessment:
         return pinned(self._base, assess(plan, reading, tail.calendar, reading.read_at))

@@ -14,8 +14,8 @@ import pytest
 from crossquote.contracts.outcomes import Outcome, VendorFailure
 from crossquote.contracts.series import Bar, Bars, Factors, Series
 from crossquote.gateway.operations.freeze.contents import instrument_for, plan_for
-from crossquote.gateway.operations.freeze.reading import BuildStopped, BulkReader, is_sound
-from crossquote.gateway.operations.freeze.vendor_queues import MOST_DOUBTS
+from crossquote.gateway.operations.freeze.reading import BulkReader, is_sound
+from crossquote.gateway.operations.freeze.vendor_queues import MOST_DOUBTS, BuildStopped
 from crossquote.providers.baostock import Baostock
 from crossquote.providers.sina import Sina
 from crossquote.providers.tencent import Tencent

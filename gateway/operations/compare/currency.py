@@ -34,7 +34,7 @@ _BEFORE_THE_START = timedelta(days=45)  # a return starts from an earlier close,
 
 
 class Converter:
-    """It reads the rates when they are first needed, and only once."""
+    """Converts to one currency. It reads the rates when they are first needed, and only once."""
 
     def __init__(
         self, context: Context, currency: str, start: date, end: date, *, at_fund_rates: bool
@@ -88,10 +88,8 @@ class Converter:
                 and (used := self._conversions.get(str(figures.converted_from)))
             ):
                 ages = used.ages(performance.values.days)
-                carried, oldest = (
-                    union(carried, performance.values.days[ages > 0]),
-                    max(oldest, int(ages.max())),
-                )
+                carried = union(carried, performance.values.days[ages > 0])
+                oldest = max(oldest, int(ages.max()))
         said = (
             f"Converted to {self.currency} at {self.source}'s daily rates, which are not taken at the closes."
         )

@@ -24,6 +24,7 @@ _STILL_LOADING = (
 def composed(
     base: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
 ) -> TableAnswer:
+    """Return `base` with one provider's rows, their summary, and a notice of each flaw."""
     records = sorted((typed(table, one) for one in got.records), key=lambda one: period(table.dated_by, one))
     records, flaws = within_dates(table, arguments, records), list(got.flaws)
     if base.as_of:
@@ -95,6 +96,7 @@ def narrowed(answer: TableAnswer, fields: Sequence[str]) -> TableAnswer:
 
 
 def changed(answer: TableAnswer, **changes: Any) -> TableAnswer:
+    """Return a copy of the answer with these fields replaced."""
     return answer.model_copy(update=changes)
 
 

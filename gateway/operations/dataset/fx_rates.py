@@ -52,9 +52,10 @@ async def _read(call: DatasetCall) -> TableAnswer:
     since, first = reading.publisher.table.since or start, date.fromordinal(days[0])
     if not flaws and (start < since or days[0] > reading.publisher.published[0]):
         begins = Notice("incomplete", f"{source}'s {pair} rates begin on {first}.")
-        flaws, base = (
-            (flaws, base.with_notices(after=[begins])) if is_first_choice else ([*flaws, begins], base)
-        )
+        if is_first_choice:
+            base = base.with_notices(after=[begins])
+        else:  # the source that failed might have had the earlier days
+            flaws.append(begins)
     failed = f"{publishers[0].provider.name}'s rates could not all be read, so these are {source}'s."
     notes = [
         *coded("fallback", [None if is_first_choice else failed]),

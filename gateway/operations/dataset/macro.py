@@ -11,7 +11,7 @@ import anyio
 
 from ....contracts.answer import CacheInfo, Plot, Preview, Rows, TableAnswer
 from ....contracts.errors import RequestError, unknown_name
-from ....contracts.notices import Notice
+from ....contracts.notices import Notice, by_subject
 from ....policies import macro
 from ....policies.table_rows import number, period
 from ....providers.macro_series import DEFAULT_SERIES, MEANINGS, SERIES, MacroSeries
@@ -90,10 +90,7 @@ def _composed(
         answer,
         status="available" if all(p.points and p.answer.status == "available" for p in parts) else "partial",
         source=", ".join(dict.fromkeys(filter(None, sources.values()))),
-        cache=CacheInfo(
-            state=max((part.answer.cache.state for part in served), key=("hit", "miss", "stale").index),
-            age_seconds=max(part.answer.cache.age_seconds for part in served),
-        ),
+        cache=CacheInfo.of_parts([part.answer.cache for part in served]),
     )
     return _with_rows(answer.with_notices(after=_notices(parts, start)), rows, sources)
 
@@ -138,14 +135,6 @@ def _part(series: MacroSeries, answer: TableAnswer, start: date, end: date, toda
     return _Part(series, answer, points)
 
 
-def _once(said: Sequence[tuple[str, Notice]]) -> list[Notice]:
-    """Give each notice once, after the names of the series that it is about."""
-    names: dict[Notice, list[str]] = {}
-    for name, notice in said:
-        names.setdefault(notice, []).append(name)
-    return [Notice(notice.code, f"{', '.join(about)}: {notice.text}") for notice, about in names.items()]
-
-
 def _notices(parts: Sequence[_Part], start: date) -> list[Notice]:
     said = []
     for series, answer, points in parts:
@@ -159,11 +148,13 @@ def _notices(parts: Sequence[_Part], start: date) -> list[Notice]:
         if start < series.since:
             text = f"Before {series.since} this name meant another rate, which is left out."
             said.append((series.name, Notice("remark", text)))
-    return _once(said)
+    return by_subject(said)
 
 
 def _without_rows(answer: TableAnswer, parts: Sequence[_Part]) -> TableAnswer:
-    reasons = _once([(part.series.name, Notice("incomplete", part.answer.reason or "")) for part in parts])
+    reasons = by_subject(
+        [(part.series.name, Notice("incomplete", part.answer.reason or "")) for part in parts]
+    )
     return changed(
         answer,
         status="unsupported" if all(part.answer.status == "unsupported" for part in parts) else "unavailable",

@@ -69,7 +69,7 @@ def refuse_unknown(dataset: Dataset, names: Iterable[str]) -> None:
 
 
 async def checked(
-    context: Context, dataset: Dataset, request: DatasetRequest, providers: Collection[str] = ()
+    context: Context, dataset: Dataset, request: DatasetRequest, providers: Collection[str]
 ) -> tuple[Arguments, list[Notice]]:
     """Return the given arguments, with a symbol as the code, and any notice of how that was read."""
     given, notices = request.given, list[Notice]()
@@ -82,10 +82,7 @@ async def checked(
         )
     if "frequency" in given:
         given["frequency"] = re.sub("m(in)?$", "", given["frequency"].lower())
-    for name, choices in (
-        ("frequency", _FREQUENCIES),
-        ("provider", providers or context.catalog.tables(dataset.name)),
-    ):
+    for name, choices in (("frequency", _FREQUENCIES), ("provider", providers)):
         if name in given and not choices:
             raise RequestError(f"{dataset.name} draws on several providers. Leave out `provider`.")
         if name in given and given[name] not in choices:

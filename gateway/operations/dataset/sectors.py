@@ -91,7 +91,8 @@ async def _read(call: DatasetCall) -> TableAnswer:
         return without_rows(base, attempts, call.budget.cache)
     with_names = market_rows.shows_names(call)
     rows = await anyio.to_thread.run_sync(_rows, stocks.rows, got.value, day, with_names)
-    base = changed(base, source=stocks.source, cache=_older(stocks.cache, got.cache))
+    cache = CacheInfo.of_parts([stocks.cache, got.cache], stocks.cache.age_seconds)  # the prices' age
+    base = changed(base, source=stocks.source, cache=cache)
     notices = (
         one
         for one in stocks.notices
@@ -111,12 +112,6 @@ def _rows(stocks: Rows, listed: IndustryList, day: date, with_names: bool) -> li
     for one in records if with_names else ():
         one["name"] = one.get("name") or listed.names.get(str(one.get("ts_code")))
     return sector_rows(records, listed, day)
-
-
-def _older(one: CacheInfo, other: CacheInfo) -> CacheInfo:
-    """The age is that of the prices. The answer came from the cache only if both of its parts did."""
-    state = max((one.state, other.state), key=("hit", "miss", "stale").index)
-    return CacheInfo(state=state, age_seconds=one.age_seconds)
 
 
 def _flaws(got: _Listed, listed: IndustryList, day: date, counts: dict[str, int]) -> list[Notice]:

@@ -58,10 +58,8 @@ class Batches:
 
     async def each(self, basis: Basis) -> AsyncIterator[Batch]:
         """Yield the batches in the order of their symbols."""
-        instruments, size = (
-            self.instruments(basis),
-            max(1, _DAYS_AT_ONCE // ((self.end - self.start).days + 1)),
-        )
+        instruments = self.instruments(basis)
+        size = max(1, _DAYS_AT_ONCE // ((self.end - self.start).days + 1))
         for first in range(0, len(instruments), size):
             some = instruments[first : first + size]
             request = PanelRequest(

@@ -26,12 +26,9 @@ from ...routing.series.replies import Slot, last_day
 from ...snapshots.symbol_rows import failures
 from ...tasks import task_group
 from ..operation import Context
-from .costs import is_cheaper_by_date
 from .market_days import SeriesByDate, begin_reads
 from .vendor_queues import MAX_WAIT, TRANSIENT, BuildStopped, VendorQueues, seconds_to_wait
 from .vendor_roles import Group, RoleChooser, VendorRoles, group_of
-
-__all__ = ["BuildStopped", "BulkReader", "is_cheaper_by_date", "is_sound"]
 
 AT_ONCE = 12  # symbols of one market and type
 
@@ -169,12 +166,8 @@ class _SymbolTerms(Terms):
     """The terms of one try at one symbol."""
 
     def __init__(self, roles: VendorRoles, queues: VendorQueues, by_date: SeriesByDate | None) -> None:
-        self.route, self.first, self.needed, self.reserve = (
-            roles.route,
-            roles.first,
-            roles.needed,
-            roles.reserve,
-        )
+        self.route, self.first = roles.route, roles.first
+        self.needed, self.reserve = roles.needed, roles.reserve
         self._roles, self._queues, self._by_date = roles, queues, by_date
         self.withheld: set[str] = set()
         self.was_by_date = False

@@ -24,9 +24,10 @@ from ..operation import Context
 from .by_date import DailyUpdate
 from .by_symbol import add_by_symbol, first_read
 from .contents import Contents, instrument_for, plan_for
-from .reading import BuildStopped, BulkReader
+from .reading import BulkReader
 from .tables import add_tables, check_tables, statements_left_out
 from .universe import read_universe
+from .vendor_queues import BuildStopped
 from .vendor_roles import MANY
 
 _STILL_TO_COME = """reason = 'not_published' AND "end" > ?"""
@@ -35,6 +36,8 @@ _LATEST_NAV = 14 * DAY  # two sessions, across the longest holiday
 
 @dataclass
 class Created:
+    """What came of a build, whether or not it was published."""
+
     start: date
     end: date
     snapshot: Snapshot | None = None  # None if something held it back

@@ -6,7 +6,7 @@ from datetime import date
 from math import inf
 
 from ....contracts.answer import TableAnswer
-from ....contracts.errors import RequestError
+from ....contracts.errors import RequestError, first_few
 from ....policies.calendar import DAY
 from ....policies.statement_versions import Version, quarter_ends
 from ....policies.table_rows import period
@@ -16,7 +16,7 @@ from ...snapshots.layout import FrozenDataset, Row, dataset_label
 from ...snapshots.snapshot import Snapshot, as_texts, dataset_entry, frozen_dataset, frozen_versions
 from ...snapshots.writer import Writer
 from ..dataset import OPERATION as DATASET
-from ..dataset.builder import builder_of
+from ..dataset.builder import builder_of, sources
 from ..dataset.request import DatasetRequest, as_typed, checked, refuse_unknown, with_defaults
 from ..fundamentals import is_mainland_stock
 from ..fundamentals.request import usual_start
@@ -44,7 +44,7 @@ def statements_left_out(contents: Contents) -> list[str]:
     stocks = sorted(one.symbol for one in contents.instruments if one.type == "stock" and one.market != "CN")
     if not (contents.statements and stocks):
         return []
-    named = ", ".join(stocks[:_NAMED]) + (f" and {len(stocks) - _NAMED} more" if stocks[_NAMED:] else "")
+    named = first_few(stocks, _NAMED)
     return [f"The snapshot has no statements of {named}: only mainland stocks' are frozen. {_ASK_LIVE}"]
 
 
@@ -54,7 +54,8 @@ async def _request(
     """Return a request past the cache, with the snapshot's range for the dates that were left out."""
     dataset, given = context.catalog.dataset(name), as_typed(given)
     refuse_unknown(dataset, given)
-    found, _ = await checked(context, dataset, DatasetRequest.parse({**given, "dataset": name}))
+    request = DatasetRequest.parse({**given, "dataset": name})
+    found, _ = await checked(context, dataset, request, sources(context, dataset.name))
     if "start" in dataset.argument_names and start <= found.get("end", end):
         found.setdefault("start", start)
     calendar = await context.calendars.current("CN", context.budget())

@@ -1,8 +1,9 @@
 """Reads which stocks belonged to a universe, and on which days."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
+from ....contracts.errors import first_few
 from ....contracts.market import MemberList, Membership, Universe, UniverseName
 from ....contracts.outcomes import Outcome
 from ....policies.calendar import DAY
@@ -13,7 +14,6 @@ from ..operation import Context
 from .costs import announce, cost_of_requests
 
 _MOST_SHORT_LISTS = 8  # in a row
-_MOST_NAMED = 5
 
 
 async def read_universe(
@@ -32,26 +32,26 @@ async def read_universe(
     notes: list[str] = []
     if name == "cn":
         stocks, undated = await _stocks(context)
-        if unknown := {stay.symbol for stay in earlier} - stocks.keys():
+        if unknown := sorted({stay.symbol for stay in earlier} - stocks.keys()):
             raise MarketUnread(
-                f"The list of every stock lacks {_some(unknown)}, which belonged to {name}, so it may be "
-                "incomplete. Try again later, and run `crossquote doctor --deep` if it goes on."
+                f"The list of every stock lacks {first_few(unknown)}, which belonged to {name}, so it may "
+                "be incomplete. Try again later, and run `crossquote doctor --deep` if it goes on."
             )
         shares = [stock for stock in a_shares(stocks) if not stock.symbol.endswith(".BJ")]
         members = stays_by_listing(shares, start, end)
         if undated:
             notes.append(
-                f"The list of every stock lacks a date of {_some(undated)}. Without a listing date a stock "
-                "is left out, and without a delisting date it stays a member."
+                f"The list of every stock lacks a date of {first_few(sorted(undated))}. Without a listing "
+                "date a stock is left out, and without a delisting date it stays a member."
             )
     else:
         lists, notes = await _lists(context, index, min(since, end), end, is_new=frozen is None)
         members = stays_by_lists(lists, start, earlier)
         stocks, _ = await _stocks(context)
-        if unknown := {stay.symbol for stay in members} - stocks.keys():
+        if unknown := sorted({stay.symbol for stay in members} - stocks.keys()):
             notes.append(
-                f"The list of every stock lacks {_some(unknown)}, which belonged to {name}. Each is still a "
-                "member, and is asked for its own dates."
+                f"The list of every stock lacks {first_few(unknown)}, which belonged to {name}. Each is "
+                "still a member, and is asked for its own dates."
             )
     return Universe(name, index, members, stocks, tuple(notes))
 
@@ -110,12 +110,6 @@ async def _lists(
         if until - one.day > LONGEST_WITHOUT_LIST
     ]
     if short:
-        days = _some(str(one.day) for one in short)
+        days = first_few(sorted(str(one.day) for one in short))
         notes.append(f"{provider.name}'s lists of {index} of {days} lack members, and were passed over.")
     return lists, notes
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    more = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")

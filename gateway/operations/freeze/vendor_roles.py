@@ -74,6 +74,8 @@ class VendorRoles:
 
 
 class RoleChooser:
+    """Chooses the roles for each symbol of one build. Where there are many, it spares the vendors."""
+
     def __init__(
         self,
         providers: ProviderRegistry,

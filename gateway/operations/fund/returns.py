@@ -40,6 +40,8 @@ class _AtFundRates(compare.CompareRequest):
 
 
 class Returns:
+    """Reads the performance and the premium, which both wait for one read of the NAVs."""
+
     def __init__(
         self, call: FundCall, request: FundRequest, last: date, benchmark: Instrument | None
     ) -> None:

@@ -27,11 +27,8 @@ async def mainland_parts(
     context: Context, request: FundamentalsRequest, symbol: str, day: date
 ) -> dict[str, Any]:
     """Return the fields of a `TableAnswer`, with the `start` that applied."""
-    statement, snapshot, last = (
-        _statement(context.catalog, request),
-        context.snapshot,
-        min(request.end or day, day),
-    )
+    statement, snapshot = _statement(context.catalog, request), context.snapshot
+    last = min(request.end or day, day)
     by_table = _ratio_tables(context.catalog, request.fields) if statement not in AMOUNTS else {}
     is_yearly = request.frequency == "yearly"
     is_costly = len(by_table) > _FEW_TABLES and not is_yearly

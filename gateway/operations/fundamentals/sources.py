@@ -19,6 +19,8 @@ from ..operation import Context
 
 @dataclass
 class FoundVersions:
+    """The versions of a statement that one source gave, and what fell short in reading them."""
+
     source: str | None
     table: Statement
     versions: list[Version] = field(default_factory=list)
@@ -104,7 +106,7 @@ def joined(parts: Sequence[FoundVersions]) -> FoundVersions:
         parts[0].table._replace(usual_fields=fields),
         versions,
         attempts=[attempt for part in parts for attempt in part.attempts],
-        cache=max((part.cache for part in parts), key=lambda one: ("hit", "miss", "stale").index(one.state)),
+        cache=CacheInfo.of_parts([part.cache for part in parts]),
         problem=next((part.problem for part in parts if part.problem), None),
     )
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import anyio
 
 from ....contracts.answer import Attempt, CacheInfo, Rows
+from ....contracts.errors import first_few
 from ....contracts.filings import CompanyFacts
 from ....contracts.notices import Notice, coded
 from ....contracts.outcomes import Outcome
@@ -133,7 +134,7 @@ def _table(
         remarks.append(f"This filer's figures begin with {begins}." + f" {earlier}" * (begins > _ALL_TAG_BY))
     if any(one.counts_shares for one in statement.columns):
         if siblings:
-            others = ", ".join(siblings[:_TICKERS_NAMED]) + (" and more" if siblings[_TICKERS_NAMED:] else "")
+            others = first_few(siblings, _TICKERS_NAMED)
             remarks.append(f"The filer also has {others}. Per-share figures may be of another class.")
         if filed.reports and not filed.reports[max(filed.reports)]:
             remarks.append("Per-share figures are of ordinary shares. A US receipt can stand for several.")

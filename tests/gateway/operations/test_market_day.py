@@ -190,6 +190,22 @@ def test_a_snapshot_of_a_day_without_a_key_can_be_updated(vendors, clock, home):
             assert answer.rows.cells(column)[0].replace("-", "") == "20240925"
 
 
+def test_a_snapshot_can_pin_any_provider_that_a_live_read_can(vendors, clock, home):
+    write_settings(home / "config.toml", loopback_settings(vendors, ["baostock"]))
+    clock.advance(days=2)
+    pinned = (
+        "--dataset",
+        "market_day provider=baostock",
+        "--dataset",
+        "sector_performance provider=baostock",
+    )
+    snapshot("create", "pinned", "000300.SH", "--start", "2024-09-02", "--end", DAY, *pinned)
+    with Gateway(snapshot="pinned") as frozen:
+        for name in ("market_day", "sector_performance"):
+            answer = frozen.dataset(name, provider="baostock")
+            assert (answer.status, answer.source) == ("available", "baostock")
+
+
 def test_a_list_that_is_cut_short_or_lacking_gives_no_breadth(connect, vendors):
     vendors.set_fault("cninfo", Fault("truncated"))
     answer = connect(*QUOTES).dataset("market_day")
