@@ -3,22 +3,18 @@
 import json
 import os
 import re
-import subprocess
-import time
-from contextlib import contextmanager
 from itertools import chain
 from secrets import token_urlsafe
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import stand_ins
 from support import first_release
-from support.command import CROSSQUOTE
 from support.examples import PAGES, ROOT, STUDY, blocks, command_lines, commands, first_line, is_server
 from support.loopback import loopback_settings, without_redis, write_settings
-from support.manual import reader
+from support.manual import http_server, reader
+from support.reference import GENERATED
 from support.replicas import HEADERS
 
 SERVERS = list(filter(is_server, blocks("sh|console")))
@@ -33,7 +29,7 @@ SNAPSHOTS = {
     "study": ["600519.SH", "000300.SH", "--start", "2023-01-01", "--end", "2024-09-30"],
 }
 TRANSLATED = [("README.md", "README.zh-CN.md"), ("docs/getting-started.md", "docs/getting-started.zh-CN.md")]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+WRITTEN = [page for page in PAGES if page != STUDY and page.name not in GENERATED]
 
 
 @pytest.fixture
@@ -50,9 +46,14 @@ def vendors_by_default(home):
         yield
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page != STUDY], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WRITTEN, ids=lambda page: page.name)
 def test_the_examples_print_what_the_page_shows(page, you, keep_current):
     keep_current(page, you.follow(page.read_text(encoding="utf-8")))
+
+
+@pytest.mark.parametrize("name", GENERATED)
+def test_the_reference_follows_the_definitions(name, keep_current):
+    keep_current(ROOT / "docs" / name, GENERATED[name]())
 
 
 def test_an_output_that_has_gone_out_of_date_is_noticed(you):
@@ -77,22 +78,6 @@ def test_commands_of_the_first_release(block, you):
 def test_programs_of_the_first_release(block, you):
     create_snapshots_for(block, you)
     you.program(block)
-
-
-@contextmanager
-def http_server(arguments, log, env):
-    """Yields the server's address. Its port is a free one, since the default may be in use."""
-    with (
-        log.open("wb") as stderr,
-        subprocess.Popen([*CROSSQUOTE, *arguments, "--port", "0"], stderr=stderr, env=env) as server,
-    ):
-        try:
-            while not (found := re.search(r"http://\S+?/mcp", log.read_text(encoding="utf-8"))):
-                assert server.poll() is None, log.read_text(encoding="utf-8")
-                time.sleep(0.02)
-            yield f"http://127.0.0.1:{urlsplit(found[0]).port}"
-        finally:
-            server.terminate()
 
 
 @pytest.mark.parametrize("block", SERVERS, ids=first_line)
@@ -146,11 +131,11 @@ def test_no_command_of_the_first_release_is_passed_over_by_accident():
     assert others == needs_a_registry | needs_containers
 
 
-@pytest.mark.parametrize("pair", TRANSLATED[:1], ids=lambda pair: pair[0])
+@pytest.mark.parametrize("pair", TRANSLATED, ids=lambda pair: pair[0])
 def test_a_translation_has_the_same_examples(pair):
     english, chinese = (
         [re.sub(r"\s+#.*", "", block) for block in blocks(r"sh|python|toml", [ROOT / name])]
-        + [commands(block) for block in blocks("console", [ROOT / name])]
+        + [commands(block) for block in blocks("console.*?", [ROOT / name])]
         for name in pair
     )
     assert english == chinese != []
@@ -162,7 +147,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     def is_broken(name, anchor):
         target = page.parent / name if name else page

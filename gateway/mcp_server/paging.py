@@ -22,11 +22,13 @@ class Presentation(Request):
     """The arguments of every tool that gives rows. The server's instructions explain them once."""
 
     limit: Annotated[Count, AfterValidator(_at_most_a_page)] | None = Field(
-        default=None, json_schema_extra={"maximum": MAX_ROWS}
+        default=None,
+        description=f"Give this many rows, up to {MAX_ROWS:,}.",
+        json_schema_extra={"maximum": MAX_ROWS},
     )
-    offset: Count | None = None
-    as_file: bool = False
-    include_ui: bool = True
+    offset: Count | None = Field(default=None, description="Skip this many rows.")
+    as_file: bool = Field(default=False, description="Give a few rows and a link, however short the table.")
+    include_ui: bool = Field(default=True, description="With false, the user is shown no chart.")
 
     @property
     def is_paged(self) -> bool:

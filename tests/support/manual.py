@@ -5,12 +5,17 @@ CONTRIBUTING.md says how the blocks of a page are written.
 
 import io
 import json
+import os
 import re
+import subprocess
 import sys
+import time
 import warnings
 from contextlib import chdir, contextmanager, redirect_stdout
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from urllib.parse import urlsplit
 
 import pytest
 from click.testing import CliRunner
@@ -20,9 +25,12 @@ from crossquote.providers.registry import BUILT_IN
 from crossquote.sandbox import Sandbox
 
 from .clock import Clock
+from .command import CROSSQUOTE
 from .examples import command_lines, commands, is_server
 from .hosted import call_tool
 from .loopback import loopback_settings, write_settings
+from .recorded_listings import from_table
+from .samples import SAMPLES
 
 FOLDER = "/home/you"
 LEFT_OUT = "…"
@@ -72,14 +80,46 @@ def reader(folder):
         patch.setattr(sandboxed, "stand_ins", on_one_market)
         patch.setenv("CROSSQUOTE_HOME", str(folder / "home"))
         patch.setenv("COLUMNS", "110")
+        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+            patch.delenv(name, raising=False)  # `host-config` would show them
+        for name in [name for name in os.environ if name.startswith("XDG_")]:
+            patch.delenv(name)
         write_settings(folder / "home" / "config.toml", loopback_settings(vendors))
         yield Reader(folder)
+
+
+@contextmanager
+def _real_index(home):
+    """Have the stand-ins serve the CSI 300's real prices, from a saved table."""
+    with sandboxed.stand_ins(Clock(), seed=0) as vendors, pytest.MonkeyPatch.context() as patch:
+        listing = from_table("truth/000300.SH_eastmoney.csv", "000300.SH", "index", shares_per_unit=100)
+        vendors.market.add(replace(listing, name="沪深300"))
+        patch.setenv("CROSSQUOTE_HOME", str(home))
+        write_settings(home / "config.toml", loopback_settings(vendors))
+        yield
+
+
+@contextmanager
+def http_server(arguments, log, env=None):
+    """Yields the server's address. Its port is a free one, since the default may be in use."""
+    with (
+        log.open("wb") as stderr,
+        subprocess.Popen([*CROSSQUOTE, *arguments, "--port", "0"], stderr=stderr, env=env) as server,
+    ):
+        try:
+            while not (found := re.search(r"http://\S+?/mcp", log.read_text(encoding="utf-8"))):
+                assert server.poll() is None, log.read_text(encoding="utf-8")
+                time.sleep(0.02)
+            yield f"http://127.0.0.1:{urlsplit(found[0]).port}"
+        finally:
+            server.terminate()
 
 
 class Reader:
     def __init__(self, folder):
         self.folder, self.names = folder, {"__name__": "__main__"}
         self._text = self._json = None  # of the latest example
+        self._serve = None  # the arguments of the latest server
 
     def follow(self, page):
         """Return the page with each output as it is now. One that differs only by chance stays as it is."""
@@ -99,6 +139,7 @@ class Reader:
 
     def _block(self, kind, body):
         if is_server(body):
+            self._serve = commands(body)[0]
             return body
         match kind:
             case "sh" | "console" if not body.startswith("$ "):
@@ -106,8 +147,14 @@ class Reader:
                     self.command(arguments)
             case "console":
                 return "".join(map(self._transcript, filter(None, _PROMPT.split(body))))
+            case "console recorded" if SAMPLES.is_dir():
+                with _real_index(self.folder / "recorded"):
+                    return self._block("console", body)
             case "python":
                 self.program(body)
+            case "python server":
+                with http_server(self._serve, self.folder / "log") as address:
+                    self.program(body.replace("http://127.0.0.1:8765", address))
             case "json call":
                 call = json.loads(body)
                 result = call_tool(call["name"], call["arguments"], sandbox=True)
