@@ -1,4 +1,4 @@
-# Two replicas on one store, behind a proxy. See docs/containers.md.
+# Two replicas on one store, behind a proxy. See docs/deployment.md.
 name: crossquote
 
 x-replica: &replica
@@ -29,7 +29,7 @@ services:
     command:
       - valkey-server
       - --requirepass
-      - &password ${CROSSQUOTE_STATE_PASSWORD:?put it in .env, as docs/containers.md shows}
+      - &password ${CROSSQUOTE_STATE_PASSWORD:?put it in .env, as docs/deployment.md shows}
       - --appendonly
       - "yes"
       - --maxmemory
