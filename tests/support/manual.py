@@ -34,6 +34,8 @@ from .samples import SAMPLES
 
 FOLDER = "/home/you"
 LEFT_OUT = "…"
+# `host-config` would show these variables, so it runs without them.
+_OF_THIS_MACHINE = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NO_PROXY")
 _BLOCK = re.compile(r"^```(.*?)\n(.*?)^```$", re.S | re.M)
 _PROMPT = re.compile(r"^(?=\$ )", re.M)
 # A long grace, so that a busy machine never changes which vendor serves.
@@ -78,13 +80,11 @@ def reader(folder):
         patch.setattr(configuration, "datetime", _Saturday)
         patch.setattr(sandboxed, "configure", lambda given, *more: configure(given or _PATIENT, *more))
         patch.setattr(sandboxed, "stand_ins", on_one_market)
-        patch.setenv("CROSSQUOTE_HOME", str(folder / "home"))
+        patch.setenv("CROSSQUOTE_HOME", str(folder / ".crossquote"))
         patch.setenv("COLUMNS", "110")
-        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
-            patch.delenv(name, raising=False)  # `host-config` would show them
         for name in [name for name in os.environ if name.startswith("XDG_")]:
             patch.delenv(name)
-        write_settings(folder / "home" / "config.toml", loopback_settings(vendors))
+        write_settings(folder / ".crossquote" / "config.toml", loopback_settings(vendors))
         yield Reader(folder)
 
 
@@ -126,7 +126,8 @@ class Reader:
         return _BLOCK.sub(lambda block: f"```{block[1]}\n{self._block(block[1], block[2])}```", page)
 
     def command(self, arguments, succeeds=True):
-        result = CliRunner().invoke(main, arguments, prog_name="crossquote", catch_exceptions=False)
+        runner = CliRunner(env=dict.fromkeys(_OF_THIS_MACHINE if "host-config" in arguments else ()))
+        result = runner.invoke(main, arguments, prog_name="crossquote", catch_exceptions=False)
         assert result.exit_code == 0 or not succeeds, (arguments, result.output)
         self._text, self._json = result.output, result.stdout
         return result.output
