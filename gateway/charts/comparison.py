@@ -4,12 +4,11 @@ import datetime as dt
 
 from ...contracts.answer import Cell
 from ...contracts.comparison import Compared, Comparison
-from ..display.comparison import RELATIVE, currency_text, figure_text, period_table, relative_table
+from ..display.comparison import RELATIVE, basis_text, figure_text, further_tables, return_dates
 from ..display.comparison_notes import footnotes, reasons
+from ..display.page import words
 from .history import marks_of
-from .plotting import Chart, Mark, plotted
-
-_RETURNS = ("period_return", "interval_return")
+from .plotting import Chart, Mark, listed, plotted
 
 
 def comparison_chart(comparison: Comparison) -> Chart:
@@ -25,7 +24,6 @@ def comparison_chart(comparison: Comparison) -> Chart:
         for mark in marks_of(history, since=dt.date.fromordinal(rows.days()[0]))
     ]
     currency = f" in {comparison.currency}" if comparison.currency else ""
-    tables = filter(None, (relative_table(comparison), period_table(comparison)))
     snapshot = f" {comparison.snapshot_id}" if comparison.snapshot_id else ""
     return {
         "title": f"Performance{currency}, rebased to 100",
@@ -49,8 +47,8 @@ def comparison_chart(comparison: Comparison) -> Chart:
                 "return dates",
             ],
             "rows": [_compared(one, metrics) for one in instruments],
-            "tables": [{"columns": one.headings, "rows": one.lines} for one in tables],
-            "notes": [*reasons(comparison), *footnotes(comparison)],
+            "tables": list(map(listed, further_tables(comparison))),
+            "notes": [*reasons(comparison, words), *footnotes(comparison, words)],
         },
         "correlation": comparison.correlation and comparison.correlation.model_dump(mode="json"),
         **plotted(rows, "date", plot, marks),
@@ -58,8 +56,6 @@ def comparison_chart(comparison: Comparison) -> Chart:
 
 
 def _compared(one: Compared, metrics: list[str]) -> list[Cell]:
-    kinds = dict.fromkeys(f"{metric.kind} return" for metric in one.metrics.values() if metric.kind)
-    dates = (f"{m.start} to {m.end}" for name, m in one.metrics.items() if name in _RETURNS and m.start)
     return [
         one.symbol or one.code,
         one.name,
@@ -68,7 +64,6 @@ def _compared(one: Compared, metrics: list[str]) -> list[Cell]:
         one.events_verdict,
         one.source,
         *(figure_text(name, one.metrics[name]) if name in one.metrics else None for name in metrics),
-        ", ".join(filter(None, (currency_text(one), "NAV" if one.basis == "unit_nav" else None, *kinds)))
-        or None,
-        next(dates, None),
+        basis_text(one),
+        return_dates(one),
     ]

@@ -2,9 +2,9 @@
 
 from ...contracts.answer import Rows
 from ...contracts.fund_answer import FundAnswer
-from ..display import fund
+from ..display import fund, summary
 from .comparison import comparison_chart
-from .plotting import Chart, plotted
+from .plotting import Chart, listed, plotted
 
 _PLOTTED = ("columns", "rows", "plot", "notes", "names")
 
@@ -23,13 +23,13 @@ def fund_chart(answer: FundAnswer) -> Chart:
         drawn = plotted(rows, "date", {"lines": ["seven_day_yield"], "bars": ["income_per_10000"]})
         facts = {"units": "seven_day_yield in % a year, income_per_10000 in CNY"} | facts
     tables = filter(None, (fund.period_table(answer.performance), fund.position_table(answer.holdings)))
-    shown = [{"columns": table.headings, "rows": table.lines} for table in tables]
+    shown = list(map(listed, tables))
     notes = list(fund.period_notes(answer.performance))
     return {
         "title": fund.title(answer),
         "badges": [answer.status],
         "warnings": [*answer.warnings, *filter(None, [answer.reason])],
-        "facts": [f"{name}: {fact}" for name, fact in (facts | {"origin": answer.origin}).items()],
+        "facts": summary.as_lines(facts | {"origin": answer.origin}),
         "instruments": {**shown[0], "tables": shown[1:], "notes": notes} if shown else None,
         **drawn,
     }

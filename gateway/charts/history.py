@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from math import isnan, nan
 from typing import Any
 
-from ...contracts.answer import Answer, Cell, Metric
+from ...contracts.answer import Answer, Cell
 from ...contracts.arrays import days_of, np
 from ...contracts.indicators import Indicator, indicators_in
 from ...policies.indicators import values_of
 from ...policies.messages import span
 from ...policies.resampling import period_of
 from ..display import summary
+from ..display.page import words
 from .plotting import Chart, Mark, plotted
 
 _AVERAGES = (5, 20, 60)
@@ -32,7 +33,9 @@ def history_chart(answer: Answer) -> Chart:
         rows = rows.model_copy(update={"columns": [*rows.columns, *averages], "data": data})
         plot = {"candles": _CANDLE, "averages": list(averages), "bars": ["volume"]}
     check = answer.corroboration
-    facts = {name: fact for name, fact in summary.facts(answer).items() if name not in answer.metrics}
+    facts = summary.facts(answer, readable=True)
+    for name in answer.metrics:  # They stand above the plot.
+        facts.pop(words(name), None)
     if check and check.disputes:
         days = ", ".join(sorted(str(dispute.date) for dispute in check.disputes))
         facts["disputed"] = f"{days} ({check.dispute_count} in all)"
@@ -43,7 +46,7 @@ def history_chart(answer: Answer) -> Chart:
         "badges": list(filter(None, (facts.pop("status"), answer.source, *checks))),
         "warnings": summary.notices(answer),
         "facts": summary.as_lines(facts),
-        "figures": [_figure(name, metric) for name, metric in figures.items()],
+        "figures": [_figure(answer, name) for name in figures],
         "red_up": answer.instrument.market == "CN",
         **plotted(rows, "date", plot, list(marks_of(answer, _first_day_drawn(answer)))),
     }
@@ -97,7 +100,7 @@ def _averages(answer: Answer) -> dict[str, list[Cell]]:
 def marks_of(answer: Answer, since: dt.date) -> Iterator[Mark]:
     for gap in answer.coverage.gaps:
         if gap.end >= since:
-            yield Mark(gap.start, "gap", f"gap {span(gap.start, gap.end)}: {gap.reason}")
+            yield Mark(gap.start, "gap", f"gap {span(gap.start, gap.end)}: {words(gap.reason)}")
     for event in answer.events:
         sizes = {"cash": event.cash, "split": event.split, "ratio": event.ratio}
         size = ", ".join(f"{name} {value:g}" for name, value in sizes.items() if value)
@@ -110,7 +113,8 @@ def marks_of(answer: Answer, since: dt.date) -> Iterator[Mark]:
             yield Mark(dispute.date, "disputed", f"disputed {dispute.date}: {values}")
 
 
-def _figure(name: str, metric: Metric) -> dict[str, str]:
-    when = str(metric.date or summary.metric_period(metric))
+def _figure(answer: Answer, name: str) -> dict[str, str]:
+    metric = answer.metrics[name]
+    when = str(metric.date or summary.metric_period(metric, readable=True))
     detail = metric.reason if metric.value is None else ". ".join(filter(None, (when, metric.note)))
-    return {"name": name, "value": summary.metric_value(name, metric), "detail": detail or ""}
+    return {"name": name, "value": summary.metric_value(answer, name), "detail": detail or ""}

@@ -1,7 +1,8 @@
 """The chart of the dataset `macro`."""
 
 from ...contracts.answer import TableAnswer
-from ..display import summary
+from ..display import summary, table_summary
+from ..display.numbers import quantity
 from .plotting import Chart, plotted
 
 
@@ -15,15 +16,15 @@ def macro_chart(answer: TableAnswer) -> Chart:
         "panes": [{"title": f"{', '.join(lines)} ({unit})", "lines": lines} for unit, lines in panes.items()],
         "joined": True,  # a monthly series has a value in few of the rows of a daily one
     }
-    facts = {name: fact for name, fact in summary.table_facts(answer).items() if name not in answer.summary}
+    facts = table_summary.facts(answer) | table_summary.unit_facts(answer)
     latest = ((name, answer.summary[name]) for name in drawn)
     return {
-        "title": answer.name,
+        "title": table_summary.title(answer),
         "warnings": summary.notices(answer),
         "figures": [
             {
                 "name": name,
-                "value": summary.cell_text(one["latest"]),
+                "value": quantity(one["latest"]),
                 "detail": f"{answer.units[name].partition(',')[0]}, {one['date']}, {one['source']}",
             }
             for name, one in latest

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ...contracts.answer import Cell, Rows
+from ..display.page import Table
 
 Chart = dict[str, Any]
 
@@ -19,6 +20,11 @@ class Mark(NamedTuple):
     kind: str
     text: str
     line: str = ""  # the column that it hangs on, where there are several
+
+
+def listed(table: Table) -> Chart:
+    """Return a table of figures as the view lists it below the plot."""
+    return {"columns": table.full_headings, "rows": table.lines}
 
 
 def plotted(rows: Rows, x: str | None, plot: dict[str, Any], marks: Sequence[Mark] = ()) -> Chart:

@@ -5,7 +5,8 @@ from typing import Any
 
 from ...contracts.answer import TableAnswer
 from ...policies.breadth import BANDS
-from ...policies.table_rows import Record, day_in, number
+from ...policies.table_rows import day_in, number
+from ..display.table_summary import move_text, mover_of
 from .plotting import Chart
 
 _EACH_END = 15  # bars
@@ -46,21 +47,15 @@ def _breadth(summary: Mapping[str, Any]) -> Chart:
             f"{counts['unchanged']:,}",
             f"{counts['unknown']} unknown" if counts["unknown"] else "",
         ),
-        ("median move", f"{counts['median_pct_chg']:+.2f}%", ""),
+        ("median move", move_text(counts["median_pct_chg"]), ""),
     )
-    movers = [_mover(one) for one in (*summary["top_gainers"], *reversed(summary["top_losers"]))]
+    moves = map(mover_of, (*summary["top_gainers"], *reversed(summary["top_losers"])))
+    movers = [_bar(label, move, move_text(move), remark) for label, move, remark in moves]
     rankings = [
         {"title": "Stocks by their move in %", "bars": bars},
         {"title": "Largest moves", "bars": movers},
     ]
     return {"figures": figures, "rankings": [one for one in rankings if one["bars"]]}
-
-
-def _mover(mover: Record) -> Chart:
-    """A vendor's own table may have other names for the code, which comes first, and for the move."""
-    move = next(filter(None, map(number, mover.values())))
-    label = " ".join(map(str, filter(None, (next(iter(mover.values())), mover.get("name")))))
-    return _bar(label, move, f"{move:+.2f}%", "no price limit" if mover.get("limit") else "")
 
 
 def _sectors(answer: TableAnswer) -> Chart:
@@ -71,8 +66,8 @@ def _sectors(answer: TableAnswer) -> Chart:
         role = "laggard" if move < 0 else "leader"
         stock, its_move = row.get(f"{role}_name") or row.get(role), number(row.get(f"{role}_pct_chg"))
         details = [f"{row['stocks']} stocks"] if "stocks" in row else []
-        details += [f"{stock} {its_move:+.2f}%"] if stock and its_move is not None else []
-        bars.append(_bar(row["sector"], move, f"{move:+.2f}%", ", ".join(details)))
+        details += [f"{stock} {move_text(its_move)}"] if stock and its_move is not None else []
+        bars.append(_bar(row["sector"], move, move_text(move), ", ".join(details)))
     return _one("Mean move of each sector's stocks", bars, f"the best and worst {_EACH_END}", len(ranked))
 
 

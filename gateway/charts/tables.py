@@ -4,7 +4,7 @@ import re
 
 from ...contracts.answer import Rows, TableAnswer
 from ...policies.table_rows import day_in, period
-from ..display import summary
+from ..display import summary, table_summary
 from .macro import macro_chart
 from .plotting import Chart, plotted
 from .ranking import ranking_of
@@ -17,18 +17,21 @@ def table_chart(answer: TableAnswer) -> Chart:
     if answer.name == "macro":
         return macro_chart(answer)
     rows, plot, x, lines, bars = answer.rows, answer.plot, None, list[str](), list[str]()
-    facts = summary.table_facts(answer)
     if ranking := ranking_of(answer):
-        facts = {name: fact for name, fact in facts.items() if name not in _DRAWN}
+        undrawn = {name: part for name, part in answer.summary.items() if name not in _DRAWN}
+        answer = answer.model_copy(update={"summary": undrawn})
     elif plot and (plot.lines or plot.bars) and set(plot.dated_by.split()) <= set(rows.columns):
         x = "period"
         lines, bars = ([n for n in names.split() if n in rows.columns] for names in (plot.lines, plot.bars))
         labelled = (one | {x: _label(period(plot.dated_by, one))} for one in rows.records())
         rows = Rows.of_records([x, *rows.columns], labelled)
+    facts = (
+        table_summary.facts(answer) | table_summary.unit_facts(answer) | table_summary.summary_facts(answer)
+    )
     return {
-        "title": answer.name,
+        "title": table_summary.title(answer),
         "warnings": summary.notices(answer),
-        "facts": summary.as_lines(facts),
+        "facts": [line.replace("\n", "; ") for line in summary.as_lines(facts)],
         "red_up": True,
         **plotted(rows, x if lines or bars else None, {"lines": lines, "bars": bars}),
         **ranking,

@@ -12,7 +12,7 @@ from ...contracts.fund_answer import FundAnswer
 from ..engine import Engine
 from ..operations.operation import Operation
 from ..starting import started
-from .output import write_result
+from .output import write_notices, write_result
 from .shared import FILE, Command, exit_with, format_option, gateway_options, options, snapshot_option
 
 _Result = TypeVar("_Result")
@@ -83,12 +83,23 @@ def show(
     request = operation.request.parse(fields)
     answer = with_engine(lambda engine: engine.context.run(operation, request))
     write_result(answer, output, getattr(request, "offset", None), getattr(request, "limit", None))
-    if chart and (answer.has_series if isinstance(answer, FundAnswer) else answer.rows.length):
-        from ..charts.document import write_chart
-        from ..charts.views import chart_of
-
-        write_chart(chart_of(answer), chart)
+    if chart:
+        _write_chart(answer, chart)
     exit_with(answer.status)
+
+
+def _write_chart(answer: Any, file: str) -> None:
+    from ..charts.document import write_chart
+    from ..charts.views import chart_of
+
+    if isinstance(answer, FundAnswer) and not answer.has_series:
+        write_notices([f"{file} was not written: a fund's chart draws its performance, and this has none."])
+    elif not (isinstance(answer, FundAnswer) or answer.rows.length):
+        write_notices([f"{file} was not written: the answer has no rows to draw."])
+    else:
+        write_chart(chart := chart_of(answer), file)
+        if not (chart["plot"] or chart.get("rankings")):
+            write_notices([f"These rows have nothing to draw, so {file} shows them as a table."])
 
 
 def with_engine(work: Callable[[Engine], Awaitable[_Result]]) -> _Result:

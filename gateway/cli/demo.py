@@ -5,15 +5,16 @@ from datetime import date
 from time import perf_counter
 from typing import NamedTuple
 
-from rich import box
-from rich.table import Table
+import click
 
 from ...contracts.answer import Answer
 from ...policies.messages import SANDBOX
 from ..display import summary
+from ..display.numbers import quantity
+from ..display.page import Note, Table, Title
 from ..library.gateway import Gateway
 from ..sandboxed import Fault, Sandbox, stand_ins
-from .tables import coloured, facts_table, terminal
+from .terminal import print_notices, print_page
 
 _SEPTEMBER = ("2024-09-01", "2024-09-30")
 # A first start compiles the vendors' libraries, and no scene should depend on how long that takes.
@@ -30,7 +31,7 @@ class _Scene(NamedTuple):
 
 
 def _scenes(gateway: Gateway, vendors: Sandbox) -> Iterator[_Scene]:
-    usual = ("source", "closes check", "period_return")
+    usual = ("source", "closes check", "period return")
     index = gateway.price_history("000300.SH", *_SEPTEMBER)
     yield _Scene("Confirmed read", "another vendor agrees on every close", index, usual)
 
@@ -45,37 +46,43 @@ def _scenes(gateway: Gateway, vendors: Sandbox) -> Iterator[_Scene]:
     vendors.set_fault("tencent", Fault("wrong_values", days=(date(2024, 9, 18),), factor=1.04))
     conflict = gateway.price_history("600519.SH", *_SEPTEMBER)
     story = "one close is 4% off, and no third vendor answers"
-    yield _Scene("Conflict", story, conflict, ("closes check", "dispute", "period_return", "max_drawdown"))
+    yield _Scene("Conflict", story, conflict, ("closes check", "dispute", "period return", "max drawdown"))
 
     fund = gateway.nav_history(
         "161725", "2024-09-09", "2024-09-10", metrics=["interval_return", "price_change"]
     )
     story = "the NAV falls, but the holder has the cash"
-    yield _Scene("Fund payout", story, fund, ("events", "price_change", "interval_return"))
+    yield _Scene("Fund payout", story, fund, ("events", "price change", "interval return"))
 
 
 def run_demo() -> None:
-    console = terminal()
-    console.print(SANDBOX, style="yellow")
-    recap = Table("read", "status", "source", "check", "cache", box=box.SIMPLE_HEAD, pad_edge=False)
-    recap.add_column("ms", justify="right")
+    print_notices([SANDBOX], stderr=False)
+    recap = []
     with stand_ins() as vendors, Gateway(_SETTINGS, sandbox=vendors) as gateway:
         began = perf_counter()
         for number, scene in enumerate(_scenes(gateway, vendors), start=1):
             answer, ms = scene.answer, (perf_counter() - began) * 1000
-            facts = {"instrument": summary.title(answer), **summary.facts(answer), **_dispute(answer)}
-            console.print(f"\n{number}. {scene.name}: {scene.story}", style="bold")
-            console.print(facts_table({n: facts[n] for n in ("instrument", *scene.facts) if n in facts}))
+            facts = {
+                "instrument": summary.title(answer),
+                **summary.facts(answer, readable=True),
+                **_dispute(answer),
+            }
+            shown = {name: facts[name] for name in ("instrument", *scene.facts) if name in facts}
+            click.echo()
+            print_page([Title(f"{number}. {scene.name}: {scene.story}"), shown])
             verdict = answer.corroboration.verdict if answer.corroboration else "-"
             outcome = (answer.status, answer.source or "-", verdict, answer.cache.state)
-            recap.add_row(*map(coloured, (scene.name, *outcome, f"{ms:.0f}")))
+            recap.append((scene.name, *outcome, f"{ms:,.0f}"))
             began = perf_counter()
-    console.print(recap)
-    console.print("Try one yourself:  crossquote history 600519.SH --sandbox", style="dim")
+    click.echo()
+    table = Table(("read", "status", "source", "check", "cache", "ms"), recap, numbers=[5])
+    print_page([table, Note("Try one yourself: crossquote history 600519.SH --sandbox")])
 
 
 def _dispute(answer: Answer) -> dict[str, str]:
     if not (answer.corroboration and answer.corroboration.disputes):
         return {}
     worst = answer.corroboration.disputes[0]
-    return {"dispute": f"{worst.date}: " + ", ".join(f"{name} {v:.10g}" for name, v in worst.values.items())}
+    return {
+        "dispute": f"{worst.date}: " + ", ".join(f"{name} {quantity(v)}" for name, v in worst.values.items())
+    }

@@ -9,10 +9,10 @@ from typing import Any
 
 import anyio
 import click
-from rich import box
 from rich.filesize import decimal
-from rich.table import Table
 
+from ..display.numbers import counted
+from ..display.page import Table, words
 from ..engine import Engine
 from ..routing.overview import without_user
 from ..routing.probes import probe_all
@@ -20,7 +20,7 @@ from ..starting import running_mounts
 from .commands import with_engine
 from .output import write_json
 from .shared import FILE, exit_with, format_option, gateway_options, options
-from .tables import coloured, facts_table, terminal
+from .terminal import print_notices, print_page
 
 _AGREEMENT = {
     "confirmed": "agrees with",
@@ -136,33 +136,28 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    console = terminal()
-    for warning in report["warnings"]:
-        console.print(warning, style="yellow")
-    table = Table("provider", "state", "read", "ms", box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("finding", overflow="fold")
+    print_notices(report["warnings"], stderr=False)
+    lines = []
     for provider in report["providers"]:
         check = provider.get("check", {})
         state = check.get("outcome") or ("on" if provider["enabled"] else "off")
         finding = "\n".join(_findings(provider, check))
-        table.add_row(
-            provider["name"], coloured(state), check.get("symbol"), str(check.get("ms", "")), finding
-        )
+        taken = f"{check['ms']:,}" if "ms" in check else ""
+        lines.append((provider["name"], state, check.get("symbol") or "", taken, finding))
     for mount in report["mounts"]:
-        tools = [] if mount["tools"] is None else [f"{len(mount['tools'])} tool(s) admitted"]
+        tools = [] if mount["tools"] is None else [f"{counted(len(mount['tools']), 'tool')} admitted"]
         findings = filter(None, (*tools, mount["cause"], mount["remedy"], *mount["problems"]))
-        table.add_row(f"native.{mount['name']}", coloured(mount["state"]), "", "", "\n".join(findings))
-    console.print(table)
-    console.print(facts_table(_state(report)))
+        lines.append((f"native.{mount['name']}", mount["state"], "", "", "\n".join(findings)))
+    print_page([Table(("provider", "state", "read", "ms", "finding"), lines, numbers=[3]), _state(report)])
 
 
 def _findings(provider: dict[str, Any], check: dict[str, Any]) -> Iterator[str]:
     if step := provider.get("to_enable"):
         yield f"To enable: {step}."
     yield from filter(None, (check.get("detail"), check.get("remedy")))
-    for verdict, words in _AGREEMENT.items():
+    for verdict, phrase in _AGREEMENT.items():
         if others := [name for name, found in check.get("agreement", {}).items() if found == verdict]:
-            yield f"{words} {', '.join(others)}"
+            yield f"{phrase} {', '.join(others)}"
 
 
 def _state(report: dict[str, Any]) -> dict[str, str]:
@@ -170,10 +165,10 @@ def _state(report: dict[str, Any]) -> dict[str, str]:
     avoided = [f"{one['request']} until {one['until']}: {one['cause']}" for one in report["avoided"]]
     if unlisted := report["avoided_count"] - len(avoided):
         avoided.append(f"and {unlisted} more")
-    facts = {name: path or "none" for name, path in report["paths"].items()}
+    facts = {words(name): path or "none" for name, path in report["paths"].items()}
     facts["cache"] += f" ({decimal(report['cache_bytes'])})"
     if (store := report["store"])["kind"] != "embedded":
-        state = f"CUT OFF, {store['cause']}" if "cause" in store else f"{store['replicas']} replica(s)"
+        state = f"CUT OFF, {store['cause']}" if "cause" in store else counted(store["replicas"], "replica")
         facts["store"] = f"{store['address']}: {state}"
     facts["calendars"] = ", ".join(f"{m} to {day}" for m, day in report["calendar_known_through"].items())
     for name, lines in (("pauses", pauses), ("avoided", avoided)):

@@ -8,13 +8,11 @@ from typing import NoReturn
 
 import anyio
 import click
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
 
 from ..configuration import absolute
+from ..display.page import Table
 from ..doctor import recording, runs
 from ..doctor.report import LEFT_OUT, PASSED, Check, Finding, Report, State
 from ..engine import Engine
@@ -22,7 +20,7 @@ from ..routing.probes import DEFECT_REMEDY
 from .commands import with_engine
 from .output import write_json
 from .shared import exit_with
-from .tables import facts_table, terminal
+from .terminal import print_notices, print_page
 
 _STEPS: dict[State, str] = {
     "changed": "Report it, with the folder that `crossquote doctor --record FOLDER` writes.",
@@ -79,9 +77,7 @@ def _show(report: Report, output: str) -> None:
     if output == "json":
         write_json(report.model_dump(mode="json"))
         return
-    console = terminal()
-    for warning in report.warnings:
-        console.print(warning, style="yellow")
+    print_notices(report.warnings, stderr=False)
     passed = [check for check in report.checks if check.state in PASSED]
     compared = [check for check in passed if not check.shape_only]
     changed = [check for check in report.checks if check.state == "changed"]
@@ -93,20 +89,7 @@ def _show(report: Report, output: str) -> None:
         (("provider", "changed, but worked around", "field", "expected", "got"), list(_changes(passed))),
         (("provider", "CHANGED", "field", "expected", "got"), list(_changes(changed))),
     )
-    for headings, rows in tables:
-        if rows:
-            console.print(_table(headings, rows))
-    console.print(facts_table(_summary(report)))
-
-
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-    style = "bold red" if "CHANGED" in headings else "bold"
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, header_style=style)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
+    print_page([*(Table(headings, rows) for headings, rows in tables if rows), _summary(report)])
 
 
 def _passed(check: Check) -> tuple[str, ...]:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 import click
 
-from ...contracts.answer import Answer, Result, Rows, TableAnswer
-from ...contracts.comparison import Comparison
+from ...contracts.answer import Answer, Result, Rows
 from ...contracts.fund_answer import FundAnswer
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.search import SearchResult
@@ -15,14 +14,15 @@ from ..display import summary
 from ..display.spreadsheets import as_csv
 
 _QUOTE_COLUMNS = (
-    "symbol name state last currency change_percent volume time age_seconds session source verdict"
+    "symbol name state last currency change_percent volume time age_seconds session source verdict "
+    "previous_close open high low amount"
 )
-_MORE_QUOTE_COLUMNS = "previous_close open high low amount"
 
 
 def write_result(answer: Result, output: str, offset: int | None = None, limit: int | None = None) -> None:
     """Write the notices to stderr and the rest to stdout. `offset` and `limit` page a history."""
-    write_notices(summary.notices(answer))
+    if output != "table":
+        write_notices(summary.notices(answer))
     if isinstance(answer, Answer):
         answer = answer.with_page(offset or 0, limit)
     if output == "json":
@@ -40,7 +40,7 @@ def write_result(answer: Result, output: str, offset: int | None = None, limit: 
 
 def _rows(answer: Result) -> Rows:
     if isinstance(answer, QuotesAnswer):
-        return answer.table(*_QUOTE_COLUMNS.split(), *_MORE_QUOTE_COLUMNS.split())
+        return answer.table(*_QUOTE_COLUMNS.split())
     if isinstance(answer, FundAnswer):
         from ..display.fund import fund_rows
 
@@ -50,24 +50,11 @@ def _rows(answer: Result) -> Rows:
 
 
 def _print(answer: Result, *, abridge: bool) -> None:
-    if isinstance(answer, SearchResult):
-        for match in answer.matches:
-            name = f"{match.name}  (delisted)" if match.delisted else match.name
-            write_text(f"{match.symbol:<11} {match.type:<6} {match.currency or '':<4} {name}\n")
-        return
-    from . import comparison, fund, tables  # They load rich, which the other formats do not need.
+    from ..display.pages import page_of
+    from .terminal import print_notices, print_page  # It loads rich, which the other formats do not need.
 
-    match answer:
-        case Answer():
-            tables.print_answer(answer, abridge=abridge)
-        case Comparison():
-            comparison.print_comparison(answer)
-        case FundAnswer():
-            fund.print_fund(answer)
-        case QuotesAnswer():
-            tables.print_cells(answer.table(*_QUOTE_COLUMNS.split()), numbers=(3, 5, 6, 8))
-        case TableAnswer():
-            tables.print_table(answer)
+    print_notices(summary.notices(answer, readable=True))
+    print_page(page_of(answer, abridge=abridge))
 
 
 def write_notices(notices: Iterable[str]) -> None:

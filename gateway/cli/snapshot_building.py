@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -12,6 +12,8 @@ from typing import Any
 
 import click
 
+from ..display.numbers import MISSING
+from ..display.page import Table, words
 from ..engine import Engine
 from ..operations.freeze.contents import Contents
 from ..operations.freeze.symbols import Created, create
@@ -21,6 +23,7 @@ from .commands import with_engine
 from .output import write_json, write_notices
 from .progress import showing_progress
 from .shared import exit_with
+from .terminal import print_page
 
 _MOST_LISTED = 30  # symbols
 _REQUESTS_TO_END = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -38,6 +41,7 @@ def build(folder: Path, contents: Contents, allow_partial: bool, output: str) ->
         of_update = ("read_in_full", "added", "is_unchanged") if contents.base else ()
         write_json(_report(folder, created) | {name: getattr(created, name) for name in of_update})
     else:
+        _print_symbols(created.symbols)
         for line in _lines(folder, created):
             click.echo(line)
     write_notices(created.notes)
@@ -53,15 +57,22 @@ def build(folder: Path, contents: Contents, allow_partial: bool, output: str) ->
     exit_with("partial" if incomplete else "available")
 
 
+def _print_symbols(symbols: Sequence[SymbolReport]) -> None:
+    """List a few symbols one by one. Of many, list only those with a problem."""
+    if listed := [
+        one for one in symbols if len(symbols) <= _MOST_LISTED or not one.complete or one.fallback_for
+    ]:
+        headings = ("symbol", "status", "source", "verdict", "rows", "notes")
+        print_page([Table(headings, list(map(_cells, listed)), numbers=[headings.index("rows")])])
+        click.echo()
+
+
 def _lines(folder: Path, created: Created) -> Iterator[str]:
-    """List a few symbols one by one. Of many, list those with a problem and count the rest."""
-    symbols, snapshot = created.symbols, created.snapshot
-    are_many = len(symbols) > _MOST_LISTED
-    yield from (_line(one) for one in symbols if not are_many or not one.complete or one.fallback_for)
+    snapshot = created.snapshot
     if snapshot:
         for symbol, spans in snapshot.manifest.borrowed.items():
             yield f"{symbol}: {' '.join(map(str, spans))}"
-    if are_many:
+    if len(created.symbols) > _MOST_LISTED:
         yield _summary(created)
     if created.is_unchanged:
         yield f"No trading day after {created.end} is due yet, so the data is the same."
@@ -95,13 +106,12 @@ def _report(folder: Path, created: Created) -> dict[str, Any]:
     }
 
 
-def _line(one: SymbolReport) -> str:
-    line = f"{one.symbol:<11} {one.status:<11} {one.source or '-':<10} "
-    line += f"{one.verdict or '-':<16} {one.rows:>5} rows"
-    notes = [f"{gap.reason} {gap.start} to {gap.end}" for gap in one.gaps[:3]]
+def _cells(one: SymbolReport) -> tuple[str, ...]:
+    notes = [f"{words(gap.reason)} {gap.start} to {gap.end}" for gap in one.gaps[:3]]
     notes += [f"{one.gap_count} gaps in all"] if one.gap_count > 3 else []
     notes += [f"fallback for {name} ({outcome})" for name, outcome in one.fallback_for.items()]
-    return f"{line}  {'; '.join(filter(None, [*notes, one.reason]))}".rstrip()
+    said = "; ".join(filter(None, [*notes, one.reason]))
+    return one.symbol, one.status, one.source or MISSING, one.verdict or MISSING, f"{one.rows:,}", said
 
 
 @contextmanager

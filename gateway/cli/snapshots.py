@@ -12,6 +12,7 @@ from ...contracts.dates import RelativeDay
 from ...contracts.market import UniverseName
 from ...contracts.request import Adjust
 from ..configuration import configure
+from ..display.snapshots import differences_page, snapshots_page
 from ..operations.freeze.contents import Contents, instrument_for
 from ..snapshots import maintenance
 from ..snapshots.diff import diff as differences
@@ -22,6 +23,7 @@ from .output import write_json
 from .shared import Command, exit_with, format_option, gateway_options, options
 from .snapshot_building import build
 from .snapshot_exporting import run_export
+from .terminal import print_page
 
 
 def _common(command: Command) -> Command:
@@ -136,18 +138,10 @@ def list_snapshots(folder: Path | None, output: str) -> None:
         found = maintenance.listed(folder.absolute())
     else:
         found = [] if options().sandbox else maintenance.listed(_snapshots_dir())
-    lines = [
-        f"{one['name']}  {one['error']}"
-        if "error" in one
-        else f"{one['name']}  {one['id'][:12]}  {one['start']} to {one['end']}  {one['symbol_count']} symbols"
-        + (f" of {one['universe']}" if one["universe"] else "")
-        + (f", {len(one['incomplete'])} incomplete" if one["incomplete"] else "")
-        + ("  (made up)" if one["made_up"] else "")
-        for one in found
-    ]
-    _show(
-        {"snapshots": found}, lines or ["No snapshots. Make one with `crossquote snapshot create`."], output
-    )
+    if output == "json":
+        write_json({"snapshots": found})
+    else:
+        print_page(snapshots_page(found))
 
 
 @snapshot.command()
@@ -176,22 +170,10 @@ def verify(name: str, output: str) -> None:
 def diff(a: str, b: str, limit: int, output: str) -> None:
     """Revisions by symbol, date and field, on the symbols and days that both hold."""
     report = differences(_open(a), _open(b), limit)
-    lines = [
-        f"{name}: {report[side]['id'][:12]}, {report[side]['start']} to {report[side]['end']}"
-        + (f"; alone holds {', '.join(only)}" if (only := report[f"only_in_{side}"]) else "")
-        for side, name in (("a", a), ("b", b))
-    ]
-    lines += [
-        f"{one['symbol']}  {one['date'] or ''}  {one['table']}.{one['field']}  {one['a']} -> {one['b']}"
-        for one in report["revisions"]
-    ]
-    lines += [
-        f"Only {name} holds {one}."
-        for side, name in (("a", a), ("b", b))
-        for one in report[f"tables_only_in_{side}"]
-    ]
-    total = f"Revised values: {report['revision_count']} ({len(report['revisions'])} listed)."
-    _show(report, [*lines, "The data is the same." if report["same"] else total], output)
+    if output == "json":
+        write_json(report)
+    else:
+        print_page(differences_page(report, a, b))
 
 
 @snapshot.command()

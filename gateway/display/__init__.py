@@ -1,1 +1,1 @@
-"""Answers as words and as CSV, for every shell."""
+"""Answers as words, tables and CSV, for every shell."""

@@ -1,13 +1,16 @@
-"""The sentences beside a comparison's tables. Figures that have the same note or reason share one."""
+"""The sentences beside a comparison's tables. Figures that have the same note or reason share one.
 
-from collections.abc import Iterator
+`spelled` turns the names of figures into what is shown.
+"""
+
+from collections.abc import Callable, Iterator
 
 from ...contracts.comparison import Compared, Comparison
 
 _NAMED = 6
 
 
-def reasons(comparison: Comparison) -> Iterator[str]:
+def reasons(comparison: Comparison, spelled: Callable[[str], str] = str) -> Iterator[str]:
     """Yield why each instrument falls short, and why its figures are withheld. Each cause is said once."""
     sharing: dict[tuple[str, str], list[str]] = {}
     for one in comparison.everyone:
@@ -15,19 +18,19 @@ def reasons(comparison: Comparison) -> Iterator[str]:
             sharing.setdefault(("", one.reason.replace(f" {one.symbol},", " it,")), []).append(one.label)
         for reason, names in _grouped(one, "reason").items():
             if not (one.reason and all(name in one.metrics for name in names)):
-                sharing.setdefault((f" {_some(names)}", reason), []).append(one.label)
+                sharing.setdefault((f" {spelled(_some(names))}", reason), []).append(one.label)
     for (figures, reason), labels in sharing.items():
         yield f"{', '.join(labels)}{figures}: {reason}"
 
 
-def footnotes(comparison: Comparison) -> Iterator[str]:
+def footnotes(comparison: Comparison, spelled: Callable[[str], str] = str) -> Iterator[str]:
     """Yield what the tables' figures rest on, and the notes of those that are given."""
     if any("sharpe" in one.metrics for one in comparison.everyone):
         yield f"sharpe: at a risk-free rate of {comparison.risk_free * 100:.6g}% a year"
     notes: dict[tuple[str, str], list[str]] = {}
     for one in comparison.everyone:
         for note, names in _grouped(one, "note").items():
-            notes.setdefault((_some(names), note), []).append(one.label)
+            notes.setdefault((spelled(_some(names)), note), []).append(one.label)
     for (names_text, note), labels in notes.items():
         who = "" if len(labels) == len(comparison.everyone) > 1 else f"{_some(labels)} "
         yield f"{who}{names_text}: {note}"

@@ -11,8 +11,8 @@ from ...contracts.fund_answer import (
     Premium,
     Profile,
 )
-from .comparison import Table
-from .summary import cell_text
+from .numbers import percent, quantity
+from .page import Block, Note, Table, Title, words
 
 SEE_THE_WARNING = "See the warning."
 _CSV_COLUMNS = ("part", "field", "item", "name", "value", "start", "end")
@@ -23,14 +23,20 @@ def title(answer: FundAnswer) -> str:
     return " ".join(filter(None, (answer.symbol, answer.name, as_of)))
 
 
-def percent(value: float | None, form: str = ".2%") -> str:
-    return "-" if value is None else format(value, form)
+def fund_page(answer: FundAnswer) -> Iterator[Block]:
+    yield Title(title(answer))
+    profile = _profile_facts(answer.profile) if answer.profile else {}
+    # These two can fill a screen, so they come after the figures.
+    texts = {name: profile.pop(name) for name in ("objective", "scope") if name in profile}
+    yield {"status": answer.status} | profile | figure_facts(answer)
+    yield from filter(None, [period_table(answer.performance)])
+    yield from map(Note, period_notes(answer.performance))
+    yield from filter(None, [position_table(answer.holdings)])
+    yield texts
 
 
-def profile_facts(profile: Profile) -> dict[str, str]:
-    fees = [
-        f"{name.replace('_', ' ')} {percent(rate)}" for name, rate in profile.fees or () if rate is not None
-    ]
+def _profile_facts(profile: Profile) -> dict[str, str]:
+    fees = [f"{words(name)} {percent(rate)}" for name, rate in profile.fees or () if rate is not None]
     size = profile.net_assets and f"{profile.net_assets:,.0f} CNY on {profile.net_assets_date}"
     found = {
         "full name": profile.full_name,
@@ -63,32 +69,34 @@ def figure_facts(answer: FundAnswer) -> dict[str, str]:
 
 def _performance_facts(performance: Performance) -> dict[str, str]:
     if yields := performance.yields:
-        income = cell_text(yields.income_per_10000) or "-"
-        rate = percent(yields.seven_day_yield, ".3%")
+        income = quantity(yields.income_per_10000)
+        rate = percent(yields.seven_day_yield, decimals=3)
         return {
             "yields": f"7-day {rate} a year, {income} CNY on 10,000, on {yields.date} ({performance.source})"
         }
     if not performance.nav_date:
         return {}
-    nav, checked = cell_text(performance.nav) or "withheld", f"{performance.source}, {performance.verdict}"
+    nav = "withheld" if performance.nav is None else quantity(performance.nav, least=4)
+    checked = f"{performance.source}, {performance.verdict}"
     found = {"NAV": f"{nav} on {performance.nav_date} ({checked})"}
     if performance.index_source:
         found["index"] = f"{performance.index} ({performance.index_source}, {performance.index_verdict})"
     for name in ("tracking_error", "max_drawdown", "volatility"):
         if metric := getattr(performance, name):
-            found[name.replace("_", " ")] = _metric_text(name, metric)
+            found[words(name)] = _metric_text(name, metric)
     return found
 
 
 def _metric_text(name: str, metric: Metric) -> str:
     if metric.value is None:
         return "withheld"
-    return f"{metric.value:.2%}{' a year' * (name != 'max_drawdown')} ({metric.start} to {metric.end})"
+    return f"{percent(metric.value)}{' a year' * (name != 'max_drawdown')} ({metric.start} to {metric.end})"
 
 
 def _premium_text(premium: Premium) -> str:
-    values = f"{premium.symbol} {cell_text(premium.price)} ({premium.source}), NAV {cell_text(premium.nav)}"
-    return f"{premium.value:+.2%} on {premium.date}: {values}"
+    price, nav = quantity(premium.price, least=3), quantity(premium.nav, least=4)
+    values = f"{premium.symbol} {price} ({premium.source}), NAV {nav}"
+    return f"{percent(premium.value, signed=True)} on {premium.date}: {values}"
 
 
 def _holdings_text(holdings: Holdings) -> str:
@@ -108,12 +116,12 @@ def _label(holding: Holding) -> str:
 def period_table(performance: Performance | None) -> Table | None:
     if not (performance and performance.periods):
         return None
-    index = " ".join(filter(None, (performance.index, performance.index_kind)))
+    index = performance.index
     lines = [
         [
             name,
             *(
-                percent(value, "+.2%")
+                percent(value, signed=True)
                 for value in ((one.fund, one.index, one.excess) if index else [one.fund])
             ),
             str(one.start or "-"),
@@ -121,8 +129,11 @@ def period_table(performance: Performance | None) -> Table | None:
         ]
         for name, one in performance.periods.items()
     ]
-    figures = ["fund total", *([index, "excess"] if index else [])]
-    return Table(["return", *figures, "from", "to"], lines, range(1, len(figures) + 1))
+    figures = ["fund", *([index, "excess"] if index else [])]
+    kinds = {
+        at: f"{kind} return" for at, kind in ((1, "total"), (2, index and performance.index_kind)) if kind
+    }
+    return Table(["period", *figures, "from", "to"], lines, range(1, len(figures) + 1), kinds)
 
 
 def period_notes(performance: Performance | None) -> Iterator[str]:
@@ -149,14 +160,22 @@ def position_table(holdings: Holdings | None) -> Table | None:
 
 def fund_lines(answer: FundAnswer) -> Iterator[str]:
     yield f"{title(answer)}: {answer.status}"
-    facts = (profile_facts(answer.profile) if answer.profile else {}) | figure_facts(answer)
+    facts = (_profile_facts(answer.profile) if answer.profile else {}) | figure_facts(answer)
     yield from (f"{name}: {fact}" for name, fact in facts.items())
     if (holdings := answer.holdings) and holdings.positions:
         yield from (f"{_label(one)} {percent(one.weight)}" for one in holdings.positions)
     if table := period_table(answer.performance):
         ends = {line[-1] for line in table.lines if not line[0].isdecimal()} - {"-"}
         # A year's name gives its days, and the other periods share their last.
-        yield "|".join([*table.headings[:-2], f"from (to {max(ends)})" if ends else "from"])
+        _, *headings = table.headings[:-2]
+        kinds = (table.units.get(at, "").removesuffix(" return") for at in range(1, len(headings) + 1))
+        yield "|".join(
+            [
+                "return",
+                *(f"{name} {kind}".rstrip() for name, kind in zip(headings, kinds, strict=True)),
+                f"from (to {max(ends)})" if ends else "from",
+            ]
+        )
         yield from ("|".join(line[: -2 if line[0].isdecimal() else -1]) for line in table.lines)
         yield from period_notes(answer.performance)
 

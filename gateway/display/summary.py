@@ -1,7 +1,7 @@
 """An answer's facts in words, for the terminal and for a model."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from ...contracts.answer import Answer, Cell, ListedEvent, Metric, Result, TableAnswer, Verdict
@@ -11,6 +11,8 @@ from ...contracts.fund_answer import FundAnswer
 from ...contracts.search import SearchResult
 from ...policies.messages import span
 from .comparison_notes import reasons
+from .numbers import duration, percent, quantity
+from .page import words
 
 _LISTED = 5
 
@@ -21,7 +23,7 @@ def title(answer: Answer) -> str:
     return " ".join(filter(None, (instrument.symbol, instrument.name, f"({kind})")))
 
 
-def notices(answer: Result) -> list[str]:
+def notices(answer: Result, *, readable: bool = False) -> list[str]:
     """Return what is unsure or wrong, and then what to do."""
     warnings = list(answer.warnings)
     match answer:
@@ -29,7 +31,7 @@ def notices(answer: Result) -> list[str]:
             reason = [answer.reason] if answer.reason and not _is_in(warnings, answer.reason) else []
             return [*warnings, *reason, *([f"Next: {answer.next_step}"] if answer.next_step else [])]
         case Comparison():
-            return [*warnings, *reasons(answer)]
+            return [*warnings, *reasons(answer, words if readable else str)]
         case SearchResult():
             if answer.origin == "sandbox":
                 warnings.insert(0, "Sandbox: these lists are made up, around a few real names.")
@@ -48,11 +50,22 @@ def as_lines(facts: Mapping[str, str]) -> list[str]:
     return [f"{name}: {fact}" for name, fact in facts.items()]
 
 
-def facts(answer: Answer) -> dict[str, str]:
+def price_unit(answer: Answer) -> str:
+    return "points" if answer.instrument.type == "index" else answer.instrument.currency or ""
+
+
+def price_decimals(answer: Answer) -> int:
+    """Return the fewest decimals with which such values are quoted."""
+    return 4 if answer.basis == "unit_nav" else 2
+
+
+def facts(answer: Answer, *, readable: bool = False) -> dict[str, str]:
+    """Return the facts by name. A person gets them `readable`; a model gets the names of the JSON."""
+    count = "{:,}".format if readable else str
     coverage, check = answer.coverage, answer.corroboration
     found: dict[str, str] = {"status": answer.status}
     if answer.actual_start:
-        days = f"{coverage.present} of {coverage.expected} trading days"
+        days = f"{count(coverage.present)} of {count(coverage.expected)} trading days"
         found["range"] = f"{answer.actual_start} to {answer.actual_end}, {days}"
         found["values"] = f"{answer.frequency} {_values(answer)}"
     if answer.as_of:
@@ -60,10 +73,10 @@ def facts(answer: Answer) -> dict[str, str]:
     if answer.snapshot_id:
         found["source"] = f"{answer.source or 'none'} (snapshot {answer.snapshot_id})"
     elif answer.source:
-        found["source"] = _source(answer, answer.origin)
+        found["source"] = source_text(answer, answer.origin, readable=readable)
     if check:
         differing = f"{check.dispute_count} of " if check.verdict in ("conflict", "minor_difference") else ""
-        days = f"{differing}{check.days_compared} days"
+        days = f"{differing}{count(check.days_compared)} days"
         if check.verdict == "majority":
             days = f"{days}, {check.dispute_count} of them disputed"
         found["closes check"] = check.verdict + (
@@ -73,41 +86,47 @@ def facts(answer: Answer) -> dict[str, str]:
         witnesses = ", ".join(answer.adjustment.witnesses)
         found["events check"] = verdict + (witnesses and f" with {witnesses}")
     if coverage.gaps:
-        gaps = [f"{gap.reason} {span(gap.start, gap.end)}" for gap in coverage.gaps[:_LISTED]]
+        cause = words if readable else str
+        gaps = [f"{cause(gap.reason)} {span(gap.start, gap.end)}" for gap in coverage.gaps[:_LISTED]]
         found["gaps"] = _some(gaps, coverage.gap_count)
     if answer.events:
         found["events"] = _some([_event(event) for event in answer.events[-_LISTED:]], answer.event_count)
     if answer.attempts:
-        found["attempts"] = ", ".join(f"{one.provider} {one.outcome} {one.ms} ms" for one in answer.attempts)
+        attempts = (f"{one.provider} {one.outcome} {count(one.ms)} ms" for one in answer.attempts)
+        found["attempts"] = ", ".join(attempts)
     if read := answer.provenance:
         found["provenance"] = (
             f"{read.library} {read.version}, fields {', '.join(read.fields)}, returned {read.returned_start} "
             f"to {read.returned_end}, sha256 {read.sha256[:16]}"
         )
     if answer.actual_start:
-        found.update(metric_facts(answer.metrics, said=notices(answer)))
+        found.update(_metric_facts(answer, readable))
     if answer.actual_start and answer.indicators:
         by_day: dict[object, list[str]] = {}
         for name, one in answer.indicators.items():
-            by_day.setdefault(one.date, []).append(f"{name} {cell_text(one.value) or 'null'}")
+            value = quantity(one.value, least=2) if readable else cell_text(one.value) or "null"
+            by_day.setdefault(one.date, []).append(f"{name} {value}")
         found["indicators"] = "; ".join(f"{', '.join(values)} on {day}" for day, values in by_day.items())
     return found
 
 
-def metric_facts(metrics: Mapping[str, Metric], said: Sequence[str] = ()) -> dict[str, str]:
+def _metric_facts(answer: Answer, readable: bool) -> dict[str, str]:
     """Put each metric into words. A reason or note that has been said is not repeated."""
+    said = notices(answer)
     first_with: dict[str, str] = {}
     found = {}
-    for name, metric in metrics.items():
+    for name, metric in answer.metrics.items():
+        label = words(name) if readable else name
         remark = metric.reason if metric.value is None else metric.note
         day = f"on {metric.date}" if metric.date else ""
-        when = f"{day} ({metric_period(metric)})".lstrip() if metric.start else day
-        figure = "withheld" if metric.value is None else f"{metric_value(name, metric)} {when}"
+        when = f"{day} ({metric_period(metric, readable=readable)})".lstrip() if metric.start else day
+        value = cell_text(metric.value) if metric.date and not readable else metric_value(answer, name)
+        figure = "withheld" if metric.value is None else f"{value} {when}"
         if remark and _is_in(said, remark):
             remark = "See the warning."
-        elif remark and (first := first_with.setdefault(remark, name)) != name:
+        elif remark and (first := first_with.setdefault(remark, label)) != label:
             remark = f"As for {first}."
-        found[name] = f"{figure}. {remark}" if remark else figure
+        found[label] = f"{figure}. {remark}" if remark else figure
     return found
 
 
@@ -118,18 +137,18 @@ def checks(closes: Verdict | None, events: Verdict | None) -> list[str]:
     ]
 
 
-def metric_value(name: str, metric: Metric) -> str:
+def metric_value(answer: Answer, name: str) -> str:
+    metric = answer.metrics[name]
     if metric.value is None:
         return "withheld"
     if metric.date:
-        return cell_text(metric.value)
-    if name == "volatility":
-        return f"{metric.value:.2%} a year"
-    return f"{metric.value:+.2%}" + " a year" * (name == "annualized_return")
+        return quantity(metric.value, price_unit(answer), least=price_decimals(answer))
+    is_yearly = name in ("volatility", "annualized_return")
+    return percent(metric.value, signed=name != "volatility") + " a year" * is_yearly
 
 
-def metric_period(metric: Metric) -> str:
-    return f"{metric.kind}, {metric.start} to {metric.end}"
+def metric_period(metric: Metric, *, readable: bool) -> str:
+    return f"{metric.kind}{' return' * readable}, {metric.start} to {metric.end}"
 
 
 def cell_text(cell: Cell) -> str:
@@ -140,8 +159,9 @@ def cell_text(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
-def _source(answer: Answer | TableAnswer, origin: str) -> str:
-    age = "" if answer.cache.state == "miss" else f", {answer.cache.age_seconds} s old"
+def source_text(answer: Answer | TableAnswer, origin: str, *, readable: bool = False) -> str:
+    seconds = answer.cache.age_seconds
+    age = "" if answer.cache.state == "miss" else f", {duration(seconds) if readable else f'{seconds} s'} old"
     return f"{answer.source or 'none'} ({origin}; cache {answer.cache.state}{age})"
 
 
@@ -165,18 +185,23 @@ def _some(shown: list[str], count: int) -> str:
     return "; ".join(shown) + (f" ({count} in all)" if count > len(shown) else "")
 
 
-def table_facts(answer: TableAnswer) -> dict[str, str]:
-    arguments = " ".join(f"{name}={value}" for name, value in answer.arguments.items())
-    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
+def units_text(answer: TableAnswer) -> str:
     by_unit: dict[str, list[str]] = {}
     for column, unit in answer.units.items():
         by_unit.setdefault(unit, []).append(column)
+    return "; ".join(f"{', '.join(columns)}: {unit}" for unit, columns in by_unit.items())
+
+
+def table_facts(answer: TableAnswer) -> dict[str, str]:
+    """Return the facts for a model, with the summary as JSON. `table_summary` has them for a person."""
+    arguments = " ".join(f"{name}={value}" for name, value in answer.arguments.items())
+    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
     found = {
         "table": f"{answer.name} {arguments}".strip(),
         "status": answer.status,
-        "source": _source(answer, origin),
+        "source": source_text(answer, origin),
         "as_of": str(answer.as_of or ""),
-        "units": "; ".join(f"{', '.join(columns)}: {unit}" for unit, columns in by_unit.items()),
+        "units": units_text(answer),
         **{
             name: json.dumps(value, ensure_ascii=False, default=str) for name, value in answer.summary.items()
         },
