@@ -50,7 +50,7 @@ def test_a_table_cuts_no_number_and_obeys_no_markup(vendors):
         "history", "000300.SH", "--start", "2024-01-01", "--end", "2024-09-30", env={"COLUMNS": "30"}
     )
     last = next(bar for bar in listing.bars if bar.date == date(2024, 9, 30))
-    assert f"{last.close:.2f}" in result.stdout.split()
+    assert f"{last.close:,.2f}" in result.stdout.split()
     assert "[bold]x[/]" in result.stdout
     assert "\x1b" not in result.stdout
     assert "…" not in result.stdout

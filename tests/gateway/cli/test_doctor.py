@@ -101,4 +101,4 @@ def test_a_mount_that_cannot_be_listed_is_a_failure_and_not_an_empty_list(vendor
     assert result.returncode == 3
     assert rows["native.westock"].startswith("ready 1 tool")
     assert rows["native.wind_stock"].startswith("down")
-    assert "tool(s)" not in rows["native.wind_stock"]
+    assert "admitted" not in rows["native.wind_stock"]

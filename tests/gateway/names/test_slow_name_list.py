@@ -74,5 +74,5 @@ def test_the_command_line_goes_on_from_the_pages_that_an_earlier_process_read(co
     assert "--wait" in crossquote("search", "上证综合", "--config", settings).stderr
     before = len(pages_asked(vendors))
     second = crossquote("search", "上证综合", "--wait", "--config", settings)
-    assert (second.returncode, second.stdout.split()[0]) == (0, "000001.SH")
+    assert (second.returncode, second.stdout.splitlines()[2].split()[0]) == (0, "000001.SH")
     assert pages_asked(vendors)[before:] == [2]

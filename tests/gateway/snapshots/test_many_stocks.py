@@ -85,7 +85,7 @@ def test_a_witness_is_asked_only_for_a_stocks_own_years_and_is_named_where_it_se
     vendors.set_fault("baostock", Fault("gap", "600519.SH", "bars", days=LAST_DAY))
     years = ["--universe", "cn", "--start", "2019-01-01", "--end", "2024-05-24"]
     result = CliRunner().invoke(main, ["snapshot", "create", "a", *years], catch_exceptions=False)
-    served, summary, _ = result.stdout.splitlines()
+    _, _, served, _, summary, _ = result.stdout.splitlines()
     assert served.startswith("600519.SH") and served.endswith("fallback for baostock (partial)")
     assert summary.endswith(f": {summary.split()[0]} confirmed.")
     pages = Counter(one.symbol for one in vendors.requests("tencent"))
