@@ -1,6 +1,7 @@
 """An index's P/E and weights from CSIndex."""
 
 import json
+from struct import pack
 
 import pytest
 from crossquote.sandbox import MADE_UP_KEYS, Fault
@@ -123,6 +124,14 @@ def test_numbers_become_codes_and_the_exchange_gives_the_suffix(query, vendors):
 def test_a_list_that_is_not_whole_is_refused(query, vendors, rows):
     vendors.replay("csindex", workbook(rows))
     assert query("index_weights", code="000300", **SEPTEMBER).attempts[0].outcome == "invalid_result"
+
+
+def test_one_misplaced_cell_is_refused_before_the_reader_allocates_for_it(query, vendors, monkeypatch):
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)  # it would take over a gigabyte
+    sound = workbook([TITLES, *[member(1, 100)] * 300])
+    last_cell, far_cell = (pack("<4H", 0x203, 14, 300, column) for column in (5, 65535))
+    vendors.replay("csindex", sound.replace(last_cell, far_cell))
+    assert "over 1,000,000 cells" in query("index_weights", code="000300").attempts[0].detail
 
 
 def test_a_small_file_that_spans_a_million_cells_is_refused(query, vendors):
