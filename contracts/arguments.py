@@ -25,6 +25,7 @@ MAX_CODE_LENGTH = 32
 OTHER_NAMES = {"from": "start", "from_": "start", "to": "end"}
 # The comma before a company's legal form, as in "Adobe, Inc.", is part of its name.
 _BETWEEN_ITEMS = re.compile(r"[，;；、\n]|,(?! +(?:Inc|inc|Ltd|ltd|Corp|corp|plc|L\.P|N\.V|S\.A)\b)")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ONE_DAY = ("date", "day", "trade_date")
 
 
@@ -67,6 +68,8 @@ class Request(BaseModel):
                 raise RequestError(unknown_name("argument", key, known) + step)
             if value is None or (is_blank(value) and name not in cls.never_blank):
                 continue
+            if _has_broken_text(value):
+                raise RequestError(f"{name}: it has broken Unicode. Check the encoding, and type it again.")
             if given.setdefault(name, value) is not value and given[name] != value:
                 raise RequestError(f"'{name}' is given twice, under two names. Keep '{name}' alone.")
         relative = {}
@@ -166,6 +169,12 @@ def settled_day(
 def check_order(start: date | None, end: date | None) -> None:
     if start and end and start > end:
         raise RequestError(f"The start, {start}, is after the end, {end}. Swap them.")
+
+
+def _has_broken_text(value: object) -> bool:
+    """Tell whether it holds half of a surrogate pair, which is how bytes in another encoding arrive."""
+    items = value if isinstance(value, list | tuple) else (value,)
+    return any(isinstance(one, str) and not one.isascii() and _SURROGATE.search(one) for one in items)
 
 
 def is_blank(value: object) -> bool:

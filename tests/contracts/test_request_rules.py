@@ -135,3 +135,9 @@ def test_today_is_the_exchanges_whatever_the_hosts_zone(read, clock, code, marke
     clock.set("2024-09-24T17:00+00:00")
     answer = read(fixed("a", bars(market=market)), code=code, end=None)
     assert (str(answer.requested_end), str(answer.actual_end)) == (today, last_close)
+
+
+@pytest.mark.parametrize("fields", [{"code": "贵州\udc9e"}, {"metrics": ["high", "\udc9e"]}])
+def test_text_in_another_encoding_is_refused_by_the_name_of_its_argument(fields):
+    with pytest.raises(RequestError, match=f"{next(iter(fields))}: it has broken Unicode"):
+        parse(**fields)
