@@ -2,6 +2,7 @@
 
 Vendors' replies are changed by structure and by bytes. Most go straight to the provider's parser, where
 nonsense must not change a served value. Some go on the wire, through the real bridges and libraries.
+Every operation's request is damaged too, and then parsed, or run against the stand-ins.
 Then each provider gets endless, huge, compressed and deeply nested replies, under a memory cap.
 A failure names its target and case: `--only TARGET --case NUMBER` with the same seed runs it again.
 """
@@ -23,9 +24,12 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import psutil
+from crossquote.gateway.starting import Options, started
 from crossquote.providers.registry import BUILT_IN
 from fuzz_own import own_parsers
 from fuzz_parsers import parser_reads
+from fuzz_requests import operation_runs, request_parsers
+from fuzz_scenarios import Scenario, scenarios
 from fuzz_tape import recorded
 from fuzz_vendors import NOW, QUICKLY, Vendor, shorten
 from fuzz_wire import EXCESSES, damaging
@@ -78,45 +82,73 @@ class Run:
                 self.problems.setdefault((target, name), f"{outcome} in {took:.1f} s")
 
 
-def _chosen(kind, reads, only):
-    named = {f"{kind.name} {name}": read for name, read in reads.items()}
-    return {name: read for name, read in named.items() if not only or {name, kind.name} & {*only}}
+def _chosen(targets, only, prefix=""):
+    """A target is chosen by its name, or by its first word."""
+    named = {f"{prefix} {name}".strip(): one for name, one in targets.items()}
+    return {name: one for name, one in named.items() if not only or {name, name.split()[0]} & {*only}}
 
 
 async def run(seconds, seed=0, only=(), case=None, excesses=True):
-    """Each provider gets an equal share of `seconds`, and each parser of our own a quarter of one."""
+    """A provider gets one share of `seconds`, an operation half of one, and a parser of our own an eighth."""
     result = Run(seed, case)
     kinds = [kind for kind in BUILT_IN if not only or any(one.split()[0] == kind.name for one in only)]
     with TemporaryDirectory() as folder, stand_ins(lambda: NOW, stocks=STOCKS) as vendors:
-        parsers = {name: one for name, one in own_parsers(Path(folder)).items() if not only or name in only}
-        share = seconds / max(1, len(kinds) + len(parsers) / 4)
+        parsers = _chosen(own_parsers(Path(folder)) | request_parsers(), only)
+        operations = _chosen(operation_runs(), only)
+        share = seconds / max(1, len(kinds) + len(operations) / 2 + len(parsers) / 8)
         for target, one_case in parsers.items():
-            await result.fuzz("typed inputs and frames", target, one_case, share / 4)
+            await result.fuzz("typed inputs and frames", target, one_case, share / 8)
+        if operations:
+            async with started(Options(sandbox=vendors, clock=lambda: NOW)) as engine:
+                for target, one_case in operations.items():
+                    await result.fuzz("requests run", target, partial(one_case, engine.context), share / 2)
         shorten(vendors.market)
         for kind in kinds:
             async with AsyncExitStack() as stack:
                 vendor = Vendor(kind, vendors, stack)
-                reads = _chosen(kind, await vendor.open(), only)
-                parsed = _chosen(kind, parser_reads(vendor.provider), only)
-                for target, (read, judge) in parsed.items():
-                    one_case = await recorded(vendor.provider, read, judge)
-                    await result.fuzz("replies to the parsers", target, one_case, share * 0.7 / len(parsed))
-                for target, read in reads.items():
-                    if (sound := await vendor.read(read, None)) not in ("ok", "partial"):
-                        result.problems[target, "an undamaged reply"] = sound
-                    one_case = partial(lambda v, read, chance: v.read(read, damaging(chance)), vendor, read)
-                    await result.fuzz("reads on the wire", target, one_case, share * 0.3 / len(reads))
+                reads = _chosen(await vendor.open(), only, kind.name)
+                await _fuzz_parsers(result, vendor, vendors, only, share * 0.6)
+                await _fuzz_wire(result, vendor, reads, share * 0.2)
+                await _fuzz_operations(result, vendor, only, share * 0.2)
                 if excesses and reads and case is None:
                     target, read = next(iter(reads.items()))
                     await result.overload(target, vendor, read)
     return result
 
 
+async def _fuzz_parsers(result, vendor, vendors, only, seconds):
+    usual = {name: Scenario(*one) for name, one in parser_reads(vendor.provider).items()}
+    chosen = _chosen(usual | scenarios(vendor.provider, usual), only, vendor.name)
+    for target, (read, judge, faults, rewrite) in chosen.items():
+        vendors.set_fault(vendor.name, *faults)
+        vendors.rewrite(vendor.name, rewrite)
+        one_case = await recorded(vendor.provider, read, judge)
+        vendors.reset()
+        if one_case:
+            await result.fuzz("replies to the parsers", target, one_case, seconds / len(chosen))
+
+
+async def _fuzz_wire(result, vendor, reads, seconds):
+    for target, read in reads.items():
+        if (sound := await vendor.read(read, None)) not in ("ok", "partial"):
+            result.problems[target, "an undamaged reply"] = sound
+        one_case = partial(lambda read, chance: vendor.read(read, damaging(chance)), read)
+        await result.fuzz("reads on the wire", target, one_case, seconds / len(reads))
+
+
+async def _fuzz_operations(result, vendor, only, seconds):
+    chosen = _chosen(vendor.operations(), only, vendor.name)
+    for target, (operation, requests) in chosen.items():
+        run = partial(vendor.run, operation, requests)
+        one_case = partial(lambda run, chance: run(chance, damaging(chance)), run)
+        await result.fuzz("reads on the wire", target, one_case, seconds / len(chosen))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=120, help="of changed input, over all targets")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", action="append", default=[], metavar="TARGET", help="or a provider's name")
+    parser.add_argument("--only", action="append", default=[], metavar="TARGET", help="or its first word")
     parser.add_argument("--case", type=int)
     parser.add_argument("--no-excesses", action="store_true", help="leave out the oversized replies")
     options = parser.parse_args()

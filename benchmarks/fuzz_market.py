@@ -12,7 +12,7 @@ from crossquote.gateway.routing.market_reads import MembersQuery, MembersRead, s
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.policies.checks import checked
 from crossquote.providers.listing import Page
-from crossquote.providers.market import DayReader, MemberLister, StockLister
+from crossquote.providers.market import DayReader, IndustryLister, MemberLister, StockLister
 from fuzz_vendors import CALL, END, EX_DAY, INDEX, NOW, START
 
 
@@ -23,6 +23,8 @@ def market_reads(provider):
         reads["parsed stocks"] = _stocks, _judge_stocks
     if isinstance(provider, MemberLister):
         reads["parsed members"] = _members, _judge_members
+    if isinstance(provider, IndustryLister):
+        reads["parsed industries"] = lambda one: one.industries(END, CALL), _judge_industries
     if isinstance(provider, DayReader):
         reads["parsed facts"] = _facts, _judge_series
         reads["parsed market day"] = _market_day, _judge_series
@@ -51,6 +53,11 @@ def _judge_members(members, sound, damage):
     assert members.day <= END, "list is later than the day asked"
     if members.is_whole and damage != "other" and members.day == sound.day:
         assert members.names.keys() == sound.names.keys(), "members differ"
+
+
+def _judge_industries(listed, sound, damage):
+    assert sound.industries, "the undamaged reply has no industries"
+    assert all(one.strip() for one in listed.industries.values()), "industry is blank"
 
 
 def _query(symbol, start):

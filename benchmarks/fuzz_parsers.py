@@ -16,6 +16,7 @@ from crossquote.policies.checks import checked, checked_factors
 from crossquote.policies.planning import make_plan
 from crossquote.providers.listing import Lister
 from crossquote.providers.quoting import Quoter
+from crossquote.providers.rates import RateSource
 from fuzz_market import market_reads
 from fuzz_vendors import CALL, END, NOW, START, SYMBOLS, has_own_factor_read, record_reads, table_reads
 from pydantic_core import to_json
@@ -30,7 +31,7 @@ def parser_reads(provider):
         instrument = resolve_symbol(symbol)
         query = Query(instrument, instrument.basis, START, END)
         if any(one.covers(query) for one in provider.offers):
-            reads[f"parsed history {symbol}"] = partial(_history, instrument), _judge_history
+            reads[f"parsed history {symbol}"] = partial(history, instrument), judge_history
         if has_own_factor_read(provider, query) and not provider.factors_come_with_series:
             reads[f"parsed factors {symbol}"] = partial(_factors, query), _judge_factors
         if isinstance(provider, Quoter) and any(one.covers(instrument) for one in provider.quote_offers):
@@ -39,12 +40,13 @@ def parser_reads(provider):
         reads["parsed calendar"] = lambda one: one.calendar("CN", START, END, CALL), _judge_calendar
     if isinstance(provider, Lister):
         reads["parsed list"] = lambda one: one.entries(CALL), _judge_list
-    reads |= {f"parsed {name}": (read, _judge_table) for name, read in table_reads(provider).items()}
+    judge = _judge_rates if isinstance(provider, RateSource) else _judge_table
+    reads |= {f"parsed {name}": (read, judge) for name, read in table_reads(provider).items()}
     reads |= {f"parsed {name}": (read, _judge_record) for name, read in record_reads(provider).items()}
     return reads | market_reads(provider)
 
 
-async def _history(instrument, provider):
+async def history(instrument, provider):
     calendar = packaged_calendar(instrument.market)
     request = HistoryRequest(code=instrument.symbol, start=START, end=END)
     plan = make_plan(request, instrument, instrument.basis, calendar, NOW)
@@ -62,7 +64,7 @@ async def _history(instrument, provider):
     return answer
 
 
-def _judge_history(answer, sound, damage):
+def judge_history(answer, sound, damage):
     assert sound.status == "available", "the undamaged read is not available"
     if damage == "loss" and answer.source == "yfinance":
         damage = "other"  # Yahoo's prices are restated by its list of splits, and nothing shows one lost
@@ -134,6 +136,13 @@ def _judge_list(entries, sound, damage):
 def _judge_table(table, sound, damage):
     assert all(len(row) == len(table.columns) for row in table.rows), "a row does not fit the columns"
     assert all(math.isfinite(cell) for row in table.rows for cell in row if isinstance(cell, float))
+
+
+def _judge_rates(table, sound, damage):
+    _judge_table(table, sound, damage)
+    true = dict(sound.rows)
+    for day, rate in table.rows if damage == "nonsense" else ():
+        assert rate == true[day], f"rate is {rate}, not {true[day]}"
 
 
 def _judge_record(record, sound, damage):

@@ -14,7 +14,7 @@ NONSENSE = [
 ]
 BLANKS = [None, "", 0, "0"]
 PLAUSIBLE = [1, 2**31, 2**43 - 1, "00010101", "99991231", "99991231235959", "2024-05-18", "1970-01-01"]
-_CELL = re.compile(r'[^,~/"\x01\n]+')
+_CELL = re.compile(r'[^,~/"<>|\x01\n]+')
 
 
 class Damage(NamedTuple):

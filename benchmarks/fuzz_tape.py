@@ -9,13 +9,15 @@ from crossquote.bridges.mcp_client import McpServer
 from crossquote.bridges.sole_connection import SoleConnection
 from crossquote.bridges.workers import Workers
 from crossquote.contracts.outcomes import Outcome, VendorFailure, invalid
-from fuzz_bytes import mutated
-from fuzz_structure import Damage, restructured
+from fuzz_files import damaged
 from pydantic import ValidationError
 
 
 async def recorded(provider, read, judge):
-    """One case as a function of chance. Each gets a new provider, so that none learns from another."""
+    """Return one case as a function of chance, or None if no reply got as far as the provider.
+
+    Each case gets a new provider, so that none learns from another.
+    """
 
     def fresh():
         return type(provider)(provider.settings, provider.toolkit)
@@ -35,9 +37,7 @@ async def recorded(provider, read, judge):
 
     async def one_case(chance):
         target = chance.choice(list(tape))
-        body = tape[target][1]
-        by_bytes = chance.random() < 0.25
-        damage = Damage(mutated(body, chance), "other", "bytes") if by_bytes else restructured(body, chance)
+        damage = damaged(tape[target][1], chance, by_bytes=0.25)
 
         async def play(key, _, __, with_body):
             if key not in tape:
@@ -55,7 +55,7 @@ async def recorded(provider, read, judge):
             raise
         return "ok"
 
-    return one_case
+    return one_case if tape else None
 
 
 @contextmanager

@@ -9,8 +9,7 @@ from itertools import chain, repeat
 
 from crossquote.bridges.wire import MAX_REPLY_BYTES
 from crossquote.sandbox.vendors.baostock_frames import Frame
-from fuzz_bytes import mutated
-from fuzz_structure import restructured
+from fuzz_files import damaged
 
 
 def with_body(reply, body):
@@ -23,12 +22,7 @@ def damaging(chance):
     def rewrite(reply):
         if chance.random() < 0.25:  # so that a later request of the same read is reached too
             return [reply.encode()]
-        body = body_of(reply)
-        return [
-            with_body(
-                reply, mutated(body, chance) if chance.random() < 0.5 else restructured(body, chance).body
-            )
-        ]
+        return [with_body(reply, damaged(body_of(reply), chance, by_bytes=0.5).body)]
 
     return rewrite
 

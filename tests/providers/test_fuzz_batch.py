@@ -2,6 +2,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from crossquote.gateway.operations import every
+
 FUZZ = Path(__file__).parents[2] / "benchmarks" / "fuzz.py"
 
 
@@ -18,8 +20,9 @@ def fuzz(*targets, options):
 def test_damaged_input_gives_a_value_or_a_declared_outcome():
     own = ("symbols", "dates", "symbol files", "worker frames")
     vendors = ("huatai", "southern", "eastmoney", "tushare", "tencent", "sina", "cninfo")
-    printed = fuzz(*own, *vendors, options=["--seconds=1", "--no-excesses"])
+    printed = fuzz(*own, "request", "operation quote", *vendors, options=["--seconds=1", "--no-excesses"])
     assert all(f"{target}: " in printed for target in own)
+    assert all(f"request {one.name}: " in printed for one in every())
     assert all(f"{vendor} parsed " in printed for vendor in vendors)
 
 
