@@ -35,6 +35,8 @@ class Call(Protocol):
 
 
 class Locks(Protocol):
+    """The gateway's store gives these locks, which hold among processes and replicas."""
+
     @property
     def cut_off(self) -> bool:
         """Tell whether the other replicas are out of reach, so that a lock binds none of them."""

@@ -11,7 +11,7 @@ class Oversize(bytes):
     """Holds the start or the end of a message that is too large to keep, which is enough to find its id."""
 
 
-class Lines:
+class LineSplitter:
     def __init__(self, limit: int = MAX_REPLY_BYTES) -> None:
         self._limit, self._held, self._skipping = limit, bytearray(), False
 
@@ -30,14 +30,14 @@ class Lines:
                 yield line
 
 
-class Events:
+class EventSplitter:
     def __init__(self) -> None:
         self.last_id = ""
         self.retry_seconds = 1.0
         self.restart()
 
     def restart(self) -> None:
-        self._lines = Lines(MAX_REPLY_BYTES + len(b"data: \r"))
+        self._lines = LineSplitter(MAX_REPLY_BYTES + len(b"data: \r"))
         self._name, self._data, self._size = b"message", list[bytes](), 0
 
     def feed(self, chunk: bytes) -> Iterator[tuple[bytes, bytes]]:

@@ -38,6 +38,8 @@ class HttpReply:
 
 
 class Http:
+    """One pool of connections serves every provider. Replies come back with the secrets removed."""
+
     def __init__(self, secrets: Secrets, *, use_proxy: bool) -> None:
         self._secrets = secrets
         self._use_proxy = use_proxy

@@ -21,7 +21,8 @@ class Logins:
         self._folder, self._secrets, self._use_proxy = folder, secrets, use_proxy
         self._known: dict[str, KnownServer] = {}
 
-    def know(self, url: str, server: "KnownServer") -> None:
+    def register_server(self, url: str, server: "KnownServer") -> None:
+        """Note what a login to this address needs, in case its server does not publish that."""
         self._known[url] = server
 
     def has(self, name: str, url: str) -> bool:

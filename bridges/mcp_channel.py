@@ -18,10 +18,13 @@ from .wire import too_large
 
 Json = dict[str, Any]
 Listener = Callable[[Json], Awaitable[None]]
-Kind = Literal["down", "broken", "expired", "not_set_up", "auth_failed", "refused", "timeout", "too_large"]
+FailureKind = Literal[
+    "down", "broken", "expired", "not_set_up", "auth_failed", "refused", "timeout", "too_large"
+]
 
 _BACKLOG = 10_000
 _CHECK_SERVER = "check the mount's address or command, or tell the vendor"
+_OUR_ID = re.compile("[0-9]{1,15}")  # `int` refuses text with thousands of digits
 _VERSION = rb'\s*"jsonrpc"\s*:\s*"2\.0"\s*'
 _ID_FIRST = re.compile(rb'\s*\{(?:%b,)?\s*"id"\s*:\s*(\d{1,15})\s*,(?!\s*"method")' % _VERSION)
 _ID_LAST = re.compile(rb'"id"\s*:\s*(\d{1,15})\s*(?:,%b)?\}\s*$' % _VERSION)
@@ -30,7 +33,7 @@ _ID_LAST = re.compile(rb'"id"\s*:\s*(\d{1,15})\s*(?:,%b)?\}\s*$' % _VERSION)
 class McpFailure(Exception):
     """A request got no reply that can be used. Only the kind `down` proves the server out of reach."""
 
-    def __init__(self, kind: Kind, cause: str, remedy: str) -> None:
+    def __init__(self, kind: FailureKind, cause: str, remedy: str) -> None:
         super().__init__(cause)
         self.kind, self.cause, self.remedy = kind, cause, remedy
 
@@ -137,7 +140,7 @@ class SharedStream(Channel):
             self._fail_owner(text, NotJsonRpc())
         elif "method" in message:
             self.on_unsolicited(message)
-        elif str(message.get("id")).isdecimal() and (inbox := self._waiting.get(int(message["id"]))):
+        elif _OUR_ID.fullmatch(str(message.get("id"))) and (inbox := self._waiting.get(int(message["id"]))):
             inbox.send_nowait(RpcReply(message, len(text)))
 
     def _fail_owner(self, text: bytes, failure: McpFailure) -> None:

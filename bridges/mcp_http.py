@@ -13,11 +13,11 @@ import httpx2
 from anyio.abc import TaskGroup
 from mcp.client.oauth import OAuthError, OAuthUnavailableError
 
-from .framing import Events, Oversize
+from .framing import EventSplitter, Oversize
 from .mcp_channel import (
     Channel,
+    FailureKind,
     Json,
-    Kind,
     Listener,
     McpFailure,
     NotJsonRpc,
@@ -115,7 +115,7 @@ class HttpEndpoint:
     def refusal(self, status: int) -> McpFailure:
         if status in (401, 403):
             # A 403 may be about one tool alone.
-            kind: Kind = "auth_failed" if status == 401 else "refused"
+            kind: FailureKind = "auth_failed" if status == 401 else "refused"
             return McpFailure(kind, f"access was refused with HTTP {status}", self._auth_remedy)
         remedy = "try again later" if status == 429 or status >= 500 else "check `url` and `transport`"
         return McpFailure("refused", f"the server answered HTTP {status}", remedy)
@@ -201,7 +201,7 @@ class HttpChannel(Channel):
             self._session = {_SESSION: session} if session else {}
         if response.status_code != 200:
             return await self._rejection(response, request["id"])
-        events = Events()
+        events = EventSplitter()
         while (reply := await self._read(response, events, listener, request["id"])) is None:
             response = await self._resume(events)
         return reply
@@ -224,7 +224,7 @@ class HttpChannel(Channel):
         """Tell whether this is the request's reply. A server that could not read the request omits the id."""
         return message.get("id") is None or str(message["id"]) == str(request_id)
 
-    async def _resume(self, events: Events) -> httpx2.Response:
+    async def _resume(self, events: EventSplitter) -> httpx2.Response:
         """Ask for the rest of a reply that ended early. This does not repeat the call."""
         if events.last_id and self._session:
             await anyio.sleep(events.retry_seconds)
@@ -259,7 +259,7 @@ class HttpChannel(Channel):
             await release(response)
 
     async def _read(
-        self, response: httpx2.Response, events: Events, listener: Listener, request_id: int | None
+        self, response: httpx2.Response, events: EventSplitter, listener: Listener, request_id: int | None
     ) -> RpcReply | None:
         chunks, draining = response.aiter_raw(), False
         try:
@@ -310,7 +310,7 @@ class HttpChannel(Channel):
                 raise NotJsonRpc
         return None
 
-    async def _stream(self, events: Events) -> httpx2.Response:
+    async def _stream(self, events: EventSplitter) -> httpx2.Response:
         events.restart()
         resume = {"last-event-id": events.last_id} if events.last_id else {}
         return await self._endpoint.open_stream(self._session | resume)
@@ -319,7 +319,7 @@ class HttpChannel(Channel):
         async def on_message(message: Json) -> None:
             self.on_unsolicited(message)
 
-        events, worked = Events(), False
+        events, worked = EventSplitter(), False
         while True:
             try:
                 response = await self._stream(events)
@@ -361,7 +361,7 @@ class SseChannel(SharedStream):
         await self._endpoint.aclose()
 
     async def _read(self, response: httpx2.Response) -> None:
-        events, cause = Events(), "the server closed its event stream"
+        events, cause = EventSplitter(), "the server closed its event stream"
         try:
             with self._endpoint.failures():
                 async for chunk in response.aiter_raw():

@@ -19,7 +19,7 @@ from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32 import utilities as windows
 
 from .children import ThreadedProcess, open_process
-from .framing import Lines, Oversize
+from .framing import LineSplitter, Oversize
 from .mcp_channel import Json, McpFailure, SharedStream, encoded
 from .secrets import Secrets
 
@@ -101,7 +101,7 @@ class StdioChannel(SharedStream):
                 await self._process.stdin.send(line)
 
     async def _read(self) -> None:
-        lines = Lines()
+        lines = LineSplitter()
         with suppress(*_CLOSED):
             async for chunk in self._process.stdout:
                 for line in lines.feed(chunk):
@@ -114,7 +114,7 @@ class StdioChannel(SharedStream):
 
     async def _read_errors(self) -> None:
         """Log the command's stderr. It is not inherited, because a server may print its key there."""
-        lines = Lines(64 * 1024)
+        lines = LineSplitter(64 * 1024)
         with suppress(*_CLOSED):
             async for chunk in self._process.stderr:
                 for line in lines.feed(chunk):

@@ -14,7 +14,7 @@ import httpx2
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from . import wire
 from .call import Spawn
-from .framing import Events
+from .framing import EventSplitter
 from .mcp_channel import Json, Listener, McpFailure, NotJsonRpc, RpcReply, interrupted, unreadable
 from .mcp_http import HttpChannel, HttpEndpoint, LoginUnavailable, release
 from .mcp_session import Session, dict_at
@@ -145,7 +145,7 @@ class _VendorChannel(HttpChannel):
         """Accept any id: vendors are careless with it, and a provider checks what the reply holds."""
         return True
 
-    async def _resume(self, events: Events) -> httpx2.Response:
+    async def _resume(self, events: EventSplitter) -> httpx2.Response:
         raise NotJsonRpc
 
     async def _rejection(self, response: httpx2.Response, request_id: int) -> RpcReply:

@@ -114,7 +114,7 @@ class _Steps(OAuthSteps):
     async def get_client(
         self, ctx: StepContext, discovery: Discovery, scopes: Sequence[str], /
     ) -> RegisteredClient:
-        with _nested_errors_read():
+        with _unwrapping_errors():
             return await super().get_client(ctx, discovery, scopes)
 
     async def start_authorization(
@@ -134,16 +134,16 @@ class _Steps(OAuthSteps):
     async def finish_authorization(
         self, ctx: StepContext, pending: PendingAuthorization, callback_url: str, /, **params: str | None
     ) -> Tokens:
-        with _nested_errors_read():
+        with _unwrapping_errors():
             return await super().finish_authorization(ctx, pending, callback_url, **params)
 
     async def refresh(self, ctx: StepContext, tokens: Tokens, /, **params: str | None) -> Tokens:
-        with _nested_errors_read():
+        with _unwrapping_errors():
             return await super().refresh(ctx, tokens, **params)
 
 
 @contextmanager
-def _nested_errors_read() -> Iterator[None]:
+def _unwrapping_errors() -> Iterator[None]:
     """Unwrap an OAuth error that is nested in another, or a dead refresh token would be sent for ever."""
     try:
         yield

@@ -60,6 +60,8 @@ def spellings_of(secret: str) -> set[str]:
 
 
 class Secrets:
+    """This reads keys from the environment, and remembers each so that it can be scrubbed from text."""
+
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._environment = environment
         self._spellings: list[str] = []

@@ -59,7 +59,7 @@ class Toolkit:
 
 
 class Provider:
-    """Its methods raise `VendorFailure` for whatever is the vendor's doing. The engine checks the rest."""
+    """A provider reads one vendor. It raises `VendorFailure` for that vendor's faults."""
 
     name: ClassVar[str]
     upstream: ClassVar[str]  # whose data it really is; providers that share one never confirm each other
@@ -75,7 +75,7 @@ class Provider:
     # A reply holds every day from the query's start to today, so earlier days are never asked for alone.
     reads_run_to_today: ClassVar[bool] = False
     expectations: ClassVar[Expectations] = Expectations()
-    leads_in: ClassVar[tuple[Market, ...]] = ()
+    leads_in: ClassVar[tuple[Market, ...]] = ()  # the markets in which it ranks first, whatever its priority
     Settings: ClassVar[type[ProviderSettings]] = ProviderSettings
 
     offers: tuple[Offer, ...] = ()
@@ -119,9 +119,10 @@ class Provider:
         raise NotImplementedError
 
     async def aclose(self) -> None:
-        return None
+        """Release the provider's workers and connections, if it has any."""
 
     def address(self, url: str) -> str:
+        """Return the address to ask, which is on the user's `base_url` if there is one."""
         return rebased(url, self.settings.base_url)
 
     def route(self, url: str, call: Call) -> Route:

@@ -13,7 +13,7 @@ from .tabular import Tabular
 
 
 class Catalog:
-    """It always holds the built-in providers' tables, so that a snapshot of them can be read."""
+    """The catalog always holds the built-in providers' tables, so that a snapshot of them can be read."""
 
     def __init__(self, providers: Iterable[type[Provider]]) -> None:
         self.datasets = dict(STANDARD)

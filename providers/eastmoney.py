@@ -23,11 +23,18 @@ from ..contracts.series import Bar, Bars, Factors, Series
 from . import eastmoney_datacenter, eastmoney_fund_tables
 from .eastmoney_fund_reports import PACE as _TABLE_PACE
 from .eastmoney_funds import EastmoneyFunds
-from .eastmoney_script import Milliseconds, days_of_stamps, fetch_script, is_of_money_fund, variables
+from .eastmoney_script import (
+    SCRIPT_PACE,
+    Milliseconds,
+    days_of_stamps,
+    fetch_script,
+    is_of_money_fund,
+    variables,
+)
 from .eastmoney_symbols import currency_of
 from .eastmoney_wordings import KNOWN_WORDINGS, text_on
 from .listing import Lister
-from .nav_events import FoundEvent, Listed, NavRow, NavRows, find_events
+from .nav_events import FoundEvent, ListedEvent, NavRow, NavRows, find_events
 from .navs import is_launch
 from .parsing import (
     MAY_LACK,
@@ -106,7 +113,7 @@ class _Funds(Shape):
 class Eastmoney(GroupedTables, EastmoneyFunds, Lister, Worded):
     name = upstream = "eastmoney"
     priority = 60
-    pace = Pace("fund.eastmoney.com")
+    pace = SCRIPT_PACE
     spare_paces = (_TABLE_PACE,)
     offers = (Offer("unit_nav", ("OF",), ("fund",)),)
     factor_offers = (*offers, Offer("market_price", ("SH", "SZ"), ("etf",), prefixes=_ETF_PREFIXES))
@@ -210,7 +217,7 @@ def _entries(body: bytes) -> list[Entry]:
 def _table_nav(row: _TableRow, nav: float) -> NavRow:
     pays, splits = row.event_kind == "0", row.event_kind == "106"
     size = row.event_size if (row.event_size or 0) > 0 else None
-    listed = Listed(pays, splits, size if pays else None, size if splits else None)
+    listed = ListedEvent(pays, splits, size if pays else None, size if splits else None)
     bar = Bar(row.day, nav, cumulative_nav=row.cumulative)
     return NavRow(bar, row.percent, listed if row.event_kind or row.event_size else None, from_table=True)
 
@@ -223,7 +230,7 @@ def _with_table_rows(navs: NavRows, table: Sequence[NavRow]) -> NavRows:
         own = merged.get(row.bar.date, row)
         listed = row.listed or own.listed
         if row.listed and own.listed:
-            listed = Listed._make(
+            listed = ListedEvent._make(
                 first or second for first, second in zip(row.listed, own.listed, strict=True)
             )
         bar = own.bar if own.bar.cumulative_nav else row.bar
@@ -249,10 +256,10 @@ def _script_navs(script: _Script) -> NavRows:
     return NavRows(bars, points.percent, listed, np.zeros(len(bars), bool)).where(~np.isnan(points.y))
 
 
-def _listed(text: str) -> Listed:
+def _listed(text: str) -> ListedEvent:
     """Read an event from its description. Only older scripts have the numbers in it."""
     cash, split = _CASH.search(text), _SPLIT.search(text)
-    return Listed(
+    return ListedEvent(
         pays=bool(re.search("分红|派现金", text)),
         splits=bool(re.search("拆分|分拆|折算", text)),
         cash=(cash and float(Decimal(cash[2]) / int(cash[1] or 1))) or None,

@@ -6,12 +6,12 @@ from typing import cast
 
 from ..bridges.call import Call
 from ..contracts.answer import Cell, Preview
-from ..contracts.capability import Pace
 from ..contracts.datasets import Dataset, Table
 from ..contracts.funds import Portfolio
 from .base import Provider
 from .datasets import STANDARD
 from .eastmoney_funds import MOBILE_PACE, PAGE_PACE
+from .eastmoney_script import SCRIPT_PACE
 from .funds import FundReader
 from .table_groups import TableGroup
 from .tabular import VendorTable, table_of
@@ -128,5 +128,5 @@ def _text(day: date | None) -> str | None:
 GROUPS = (
     TableGroup((_PROFILE, _HOLDINGS), MOBILE_PACE, _read),
     TableGroup((_TERMS,), PAGE_PACE, _read),
-    TableGroup((_YIELDS,), Pace("fund.eastmoney.com"), _read),
+    TableGroup((_YIELDS,), SCRIPT_PACE, _read),
 )

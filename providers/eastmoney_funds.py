@@ -102,6 +102,8 @@ class _Positions(Shape):
 
 
 class EastmoneyFunds(Provider, FundReader):
+    """This is the part of the provider `Eastmoney` that describes funds."""
+
     def pace_of_fund(self, topic: FundTopic) -> Pace | None:
         paces = {"terms": PAGE_PACE, "reports": eastmoney_fund_reports.PACE, "yields": self.pace}
         return paces.get(topic, MOBILE_PACE)

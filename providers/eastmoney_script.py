@@ -9,11 +9,13 @@ from pydantic import Field
 
 from ..bridges.call import Call
 from ..contracts.arrays import EPOCH, Days, np
+from ..contracts.capability import Pace
 from ..contracts.funds import DailyYield
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from .base import Provider
 from .parsing import ListOf, OptionalNumber, Shape, check_codes, decoded, parse
 
+SCRIPT_PACE = Pace("fund.eastmoney.com")
 _SHANGHAI_HOURS = 8  # ahead of UTC, since before the first fund
 _Shape = TypeVar("_Shape", bound=Shape)
 
@@ -29,7 +31,7 @@ class _MoneyScript(Shape):
 async def fetch_script(provider: Provider, code: str, call: Call) -> bytes | None:
     """Return None for a fund that has no script."""
     async with call.turn():
-        url = f"https://fund.eastmoney.com/pingzhongdata/{code}.js"
+        url = f"https://{SCRIPT_PACE.host}/pingzhongdata/{code}.js"
         reply = await provider.toolkit.http.get(provider.address(url))
         return None if reply.status in (301, 302, 404) else reply.ok()
 

@@ -9,6 +9,8 @@ from ..contracts.filings import CompanyFacts, Filers
 
 
 class FilingReader(ABC):
+    """Mix this into a `Provider` to serve the statements of US companies."""
+
     filers_pace: ClassVar[Pace]  # of the host that has the list of tickers
 
     @abstractmethod

@@ -56,16 +56,19 @@ class Page(NamedTuple):
 
 
 class FundCompany(Provider):
+    """A subclass reads one page of its company's NAVs. This class joins the pages and checks them."""
+
     Settings = _Settings
+    settings: _Settings
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
-        assert isinstance(settings, _Settings)
-        self._codes = settings.codes
-        self.offers = (Offer("unit_nav", ("OF",), ("fund",), codes=settings.codes),)
+        self.offers = (Offer("unit_nav", ("OF",), ("fund",), codes=self.settings.codes),)
 
     def missing_setup(self) -> str | None:
-        return None if self._codes else f"list this company's funds in `codes` under [providers.{self.name}]"
+        if self.settings.codes:
+            return None
+        return f"list this company's funds in `codes` under [providers.{self.name}]"
 
     @abstractmethod
     async def page(self, query: Query, number: int) -> Page:

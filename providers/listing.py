@@ -13,6 +13,8 @@ from ..contracts.search import Entry
 
 
 class Lister(ABC):
+    """Mix this into a `Provider` that lists the names of instruments, for search."""
+
     lists: ClassVar[tuple[InstrumentType, ...]]
     lists_market: ClassVar[Market] = "CN"
 
@@ -22,7 +24,7 @@ class Lister(ABC):
 
 
 class Suggester(ABC):
-    """A vendor's search box. Each call sends the user's words to the vendor."""
+    """Mix this into a `Provider` with a search box. Each call sends the user's words to the vendor."""
 
     suggestion_pace: ClassVar[Pace]
 
@@ -44,7 +46,7 @@ class Page(NamedTuple):
 
 
 class SlowLister(Lister):
-    """A list that takes minutes, on a connection that prices need too. It is read in the background."""
+    """This lister takes minutes, on a connection that prices need too, so it is read in the background."""
 
     @abstractmethod
     async def page(self, number: int, call: Call) -> Page:

@@ -15,7 +15,7 @@ _FIRST_LISTING, _LAST_LISTING = date(1984, 1, 1), date(2200, 1, 1)  # a date out
 
 
 class StockLister(ABC):
-    """It lists every stock with its dates, the delisted ones included."""
+    """Mix this into a `Provider` that lists every stock with its dates, the delisted ones included."""
 
     @abstractmethod
     async def stock_page(self, number: int, call: Call) -> Page:
@@ -27,7 +27,7 @@ class StockLister(ABC):
 
 
 class MemberLister(ABC):
-    """It has the past lists of indices' members."""
+    """Mix this into a `Provider` that has the past lists of indices' members."""
 
     @abstractmethod
     def has_members_of(self, index: str) -> bool:
@@ -39,7 +39,7 @@ class MemberLister(ABC):
 
 
 class IndustryLister(ABC):
-    """It has past lists of every stock's industry."""
+    """Mix this into a `Provider` that has past lists of every stock's industry."""
 
     @abstractmethod
     async def industries(self, day: date, call: Call) -> IndustryList:
@@ -47,7 +47,7 @@ class IndustryLister(ABC):
 
 
 class DayReader(ABC):
-    """It gives one day of every stock in a single request."""
+    """Mix this into a `Provider` that gives one day of every stock in a single request."""
 
     day_seconds: ClassVar[float]  # what that request usually takes
 

@@ -19,7 +19,6 @@ from .nav_evidence import (
     AT_LAUNCH,
     Point,
     Points,
-    Range,
     by_cumulative_nav,
     by_daily_return,
     is_next_session,
@@ -27,6 +26,7 @@ from .nav_evidence import (
     returns_fit,
     steady_days,
 )
+from .ranges import Range
 
 # A daily return that misses the NAV's move by more than this share is more than a slip of the vendor's.
 _RETURN_SLACK = 0.02
@@ -38,7 +38,7 @@ _NEARBY_ROWS = 3
 _FEWEST_TO_SKIP, _MOST_TO_SKIP = 4, 500  # days that are tested at once
 
 
-class Listed(NamedTuple):
+class ListedEvent(NamedTuple):
     """An event as the vendor lists it. The kind or the size may be missing."""
 
     pays: bool = False
@@ -55,7 +55,7 @@ class Listed(NamedTuple):
 class NavRow(NamedTuple):
     bar: Bar
     percent: float | None  # the vendor's own daily return, already adjusted
-    listed: Listed | None = None
+    listed: ListedEvent | None = None
     from_table: bool = False  # `listed` includes what the vendor's table of exact sizes says
 
 
@@ -110,7 +110,7 @@ class FoundEvent(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Day:
+class _DayEvidence:
     """The evidence on one day. Each range is what one unit of the day before is worth."""
 
     row: NavRow
@@ -156,7 +156,9 @@ def find_events(rows: NavRows) -> list[FoundEvent]:
         return []
     found = list(_walk(rows))
     # The slope up to the next event tells whether this one changed it.
-    findings = [_finding(day, worth, later.slope) for (day, worth), (later, _) in pairwise(found) if worth]
+    findings = [
+        _found_event(day, worth, later.slope) for (day, worth), (later, _) in pairwise(found) if worth
+    ]
     first = rows[0]
     if listed := first.listed:
         worth = listed.worth(first.bar.close)
@@ -165,7 +167,7 @@ def find_events(rows: NavRows) -> list[FoundEvent]:
     return findings
 
 
-def _walk(rows: NavRows) -> Iterator[tuple[_Day, Range | None]]:
+def _walk(rows: NavRows) -> Iterator[tuple[_DayEvidence, Range | None]]:
     """Yield each day with an event and its worth, and at the end a day that holds the last slope."""
     points = Points(rows.bars)
     anchor = points[0]
@@ -182,7 +184,7 @@ def _walk(rows: NavRows) -> Iterator[tuple[_Day, Range | None]]:
         # A fund that publishes weekly has 0 in place of its returns.
         has_return = row.percent or is_next_session(before.date, point.date)
         by_return = by_daily_return(before, row.percent) if has_return else None
-        day = _Day(row, before, point, slope, by_return, by_cumulative_nav(before, point, slope))
+        day = _DayEvidence(row, before, point, slope, by_return, by_cumulative_nav(before, point, slope))
         if not row.listed and day.shows_event(day.by_cumulative) and not day.agreed:
             _drop_stray_cumulative(day, rows, points, at)
         if worth := _listed_worth(day, row.listed) if row.listed else _unlisted_worth(day):
@@ -194,10 +196,10 @@ def _walk(rows: NavRows) -> Iterator[tuple[_Day, Range | None]]:
             slope = fitting
         else:
             slope, anchor = ANY_SLOPE, point
-    yield _Day(rows[-1], points[-1], points[-1], slope, None, None), None
+    yield _DayEvidence(rows[-1], points[-1], points[-1], slope, None, None), None
 
 
-def _drop_stray_cumulative(day: _Day, rows: NavRows, points: Points, at: int) -> None:
+def _drop_stray_cumulative(day: _DayEvidence, rows: NavRows, points: Points, at: int) -> None:
     """Ignore a step in the cumulative NAV that is soon taken back, or that misdates a listed event."""
     for later in range(at + 1, min(at + 1 + _NEARBY_ROWS, len(rows))):
         worth = by_cumulative_nav(day.before, points[later], day.slope)
@@ -210,7 +212,7 @@ def _drop_stray_cumulative(day: _Day, rows: NavRows, points: Points, at: int) ->
         day.by_cumulative = None
 
 
-def _listed_worth(day: _Day, listed: Listed) -> Range | None:
+def _listed_worth(day: _DayEvidence, listed: ListedEvent) -> Range | None:
     nav, agreed = day.point.nav, day.agreed
     witnesses = list(filter(None, (day.firm_return, day.by_cumulative)))
     if stated := listed.worth(nav):
@@ -228,7 +230,7 @@ def _listed_worth(day: _Day, listed: Listed) -> Range | None:
     return showing[0] if fits_the_kind and showing[0].width <= _USABLE * nav else _IN_DOUBT
 
 
-def _unlisted_worth(day: _Day) -> Range | None:
+def _unlisted_worth(day: _DayEvidence) -> Range | None:
     nav, by_return, by_cumulative = day.point.nav, day.by_return, day.by_cumulative
     in_return = day.shows_event(by_return)
     if in_return and by_cumulative and day.shows_event(agreed := day.agreed):
@@ -252,7 +254,7 @@ def _unlisted_worth(day: _Day) -> Range | None:
     )
 
 
-def _slope_after(day: _Day, worth: Range) -> Range:
+def _slope_after(day: _DayEvidence, worth: Range) -> Range:
     listed, slope = day.row.listed, day.slope
     if worth is _IN_DOUBT or worth.low <= 0:
         return ANY_SLOPE
@@ -264,8 +266,8 @@ def _slope_after(day: _Day, worth: Range) -> Range:
     return Range(slope.low * min(1, least), slope.high * max(1, most))
 
 
-def _finding(day: _Day, worth: Range, slope_after: Range) -> FoundEvent:
-    today, nav, listed = day.point.date, day.point.nav, day.row.listed or Listed()
+def _found_event(day: _DayEvidence, worth: Range, slope_after: Range) -> FoundEvent:
+    today, nav, listed = day.point.date, day.point.nav, day.row.listed or ListedEvent()
     if worth.low <= 0:
         return FoundEvent(Event(today, None), day.before.date)
     if worth.low == worth.high == listed.worth(nav):
@@ -278,7 +280,7 @@ def _finding(day: _Day, worth: Range, slope_after: Range) -> FoundEvent:
 
 
 def _parts(
-    day: _Day, worth: Range, listed: Listed, slope_after: Range
+    day: _DayEvidence, worth: Range, listed: ListedEvent, slope_after: Range
 ) -> tuple[float | None, float | None, bool]:
     """Return the cash and the split that make up `worth`, as far as known, and whether they are exact."""
     nav = day.point.nav
@@ -302,13 +304,13 @@ def _parts(
     return cash if cash == round(cash, 3) and cash < _LARGEST_USUAL_PAYOUT * nav else None, None, False
 
 
-def _cash(day: _Day, worth: Range, split: float = 1) -> float:
+def _cash(day: _DayEvidence, worth: Range, split: float = 1) -> float:
     cash = Range(worth.low - day.point.nav * split, worth.high - day.point.nav * split)
     if (step := day.step) and split == 1 and cash.holds(step):
         return step
     return cash.roundest(6) or cash.middle
 
 
-def _split(day: _Day, worth: Range, cash: float = 0) -> float:
+def _split(day: _DayEvidence, worth: Range, cash: float = 0) -> float:
     split = Range((worth.low - cash) / day.point.nav, (worth.high - cash) / day.point.nav)
     return split.roundest(1) or round(split.middle, 9)

@@ -4,7 +4,6 @@ On an ordinary day it is worth the NAV. After a payout it is worth the NAV plus 
 the NAV times the split. Every published figure is rounded, so each gives a range and not a number.
 """
 
-from dataclasses import dataclass
 from datetime import date, timedelta
 from math import isnan
 from typing import NamedTuple
@@ -12,37 +11,10 @@ from typing import NamedTuple
 from ..contracts.arrays import Floats, Mask, np
 from ..contracts.series import Bars
 from .parsing import rounded, zero_as_blank
+from .ranges import Range
 
-_FLOAT_NOISE = 1e-9
 # NAVs had three decimals until about 2018. This many in a row that end in zero are no coincidence.
 _ROWS_TO_SHOW_PRECISION = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Range:
-    low: float
-    high: float
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
-
-    @property
-    def middle(self) -> float:
-        return (self.low + self.high) / 2
-
-    def holds(self, value: float, slack: float = 0) -> bool:
-        return self.low - slack - _FLOAT_NOISE <= value <= self.high + slack + _FLOAT_NOISE
-
-    def overlap(self, other: "Range", slack: float = 0) -> "Range | None":
-        """Return the common part. Ranges that miss by no more than `slack` give the space between them."""
-        low, high = max(self.low, other.low), min(self.high, other.high)
-        return Range(*sorted((low, high))) if low - high <= slack + _FLOAT_NOISE else None
-
-    def roundest(self, most_decimals: int) -> float | None:
-        """Return the number in the range that has the fewest decimals."""
-        rounded = (round(self.middle, decimals) for decimals in range(most_decimals + 1))
-        return next((value for value in rounded if value and self.holds(value)), None)
 
 
 # The slope is how far the cumulative NAV moves when the NAV moves by one. It is 1 at the launch. Some funds

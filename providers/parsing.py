@@ -198,7 +198,8 @@ def check_codes(reported: Iterable[str], asked: str) -> None:
             raise invalid(f"answered for {code or 'no code'}, not {asked}")
 
 
-def whole(quantity: float | None, unit: int = 1) -> int | None:
+def in_shares(quantity: float | None, unit: int = 1) -> int | None:
+    """Return a volume as a whole number of shares. The vendor counts in lots of `unit`."""
     return None if quantity is None else round(quantity * unit)
 
 

@@ -15,6 +15,7 @@ from ..contracts.rates import USUAL_PAIR, Pair, RatePart, Rates
 from .tabular import Tabular, VendorTable
 
 FX_RATES = Dataset("fx_rates", "macro", "Daily exchange rates of a pair, such as USD/CNY", "pair start end")
+_LARGEST = 1e4  # no currency here is worth a thousand of another
 _DIGITS = 6  # significant ones; no source publishes more
 
 
@@ -65,8 +66,9 @@ def checked_rates(rates: Rates) -> Rates:
     if len(set(rates.days)) < len(rates.days):
         raise invalid("a day has two rows")
     for pair, column in rates.pairs.items():
-        if len(column) != len(rates.days) or any(rate is not None and rate <= 0 for rate in column):
-            raise invalid(f"{pair} has a rate that is not above zero, or lacks one")
+        given = (rate for rate in column if rate is not None)
+        if len(column) != len(rates.days) or not all(1 / _LARGEST < rate < _LARGEST for rate in given):
+            raise invalid(f"{pair} has an impossible rate, or lacks one")
     return rates
 
 

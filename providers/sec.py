@@ -60,10 +60,11 @@ class Sec(Provider, FilingReader):
     pace = Pace("data.sec.gov", min_interval=0.25, burst=1, concurrency=2)
     filers_pace = Pace("www.sec.gov", min_interval=0.25, burst=1, concurrency=1)
     Settings = _Settings
+    settings: _Settings
 
     def __init__(self, settings: ProviderSettings, toolkit: Toolkit) -> None:
         super().__init__(settings, toolkit)
-        self._contact = settings.contact if isinstance(settings, _Settings) else None
+        self._contact = self.settings.contact
         if self._contact:  # it is personal, and a refusal's page could repeat it
             for private in (self._contact, *re.findall(_EMAIL, self._contact)):
                 toolkit.secrets.add(private)

@@ -19,7 +19,7 @@ class TableGroup(NamedTuple):
 
 
 class GroupedTables(Provider, Tabular):
-    """This hands each table to the group that declares it."""
+    """This provider hands each table to the group that declares it."""
 
     groups: ClassVar[tuple[TableGroup, ...]] = ()
 

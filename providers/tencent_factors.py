@@ -32,7 +32,8 @@ from typing import NamedTuple
 from ..contracts.arrays import among, dates_of, np
 from ..contracts.outcomes import Outcome, VendorFailure, invalid
 from ..contracts.series import Bar, Bars, Event, Factors
-from .tencent_fit import Day, Range, Run, fits_alone, narrowed, runs_of, step_between
+from .ranges import Range
+from .tencent_fit import PairedDay, Run, fits_alone, narrowed, runs_of, step_between
 
 _HALF = 0.505  # of the last digit, with room for the vendor's floating point
 _TRADED_DIGIT = 0.001
@@ -132,7 +133,7 @@ def _real_moves(moves: Sequence[_Move], traded: Bars, last: date) -> tuple[date,
     )
 
 
-def _paired(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[Day]:
+def _paired(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[PairedDay]:
     """Return the days that both series have, apart from a few whose own prices fit no adjustment."""
     if any((np.diff(bars.days) <= 0).any() for bars in (traded, adjusted)):
         raise invalid("the rows are out of order, or give a day twice")
@@ -146,7 +147,7 @@ def _paired(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[D
     return fitting
 
 
-def _days(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[Day]:
+def _days(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[PairedDay]:
     """Pair the prices of bars that have the same days. A day without any pair is left out."""
     prices, shown = (np.array([one.open, one.close, one.high, one.low]).T for one in (traded, adjusted))
     is_pair = (prices > 0) & ~np.isnan(shown)
@@ -160,11 +161,11 @@ def _days(traded: Bars, adjusted: Bars, method: Method, today: date) -> list[Day
     least, most = shown - (slack + unsent), shown + (slack + unsent)
     pairs = list(zip(prices.tolist(), least.tolist(), most.tolist(), strict=True))
     by_day = (pairs[first:end] for first, end in pairwise([0, *is_pair.sum(axis=1).cumsum().tolist()]))
-    days = map(Day, traded.dates, traded.close.tolist(), adjusted.close.tolist(), by_day)
+    days = map(PairedDay, traded.dates, traded.close.tolist(), adjusted.close.tolist(), by_day)
     return [day for day in days if day.prices]
 
 
-def _is_as_traded(day: Day) -> bool:
+def _is_as_traded(day: PairedDay) -> bool:
     return all(least <= traded <= most for traded, least, most in day.prices)
 
 

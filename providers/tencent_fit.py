@@ -11,6 +11,8 @@ from itertools import accumulate, islice
 from math import inf
 from typing import NamedTuple
 
+from .ranges import Range
+
 _SMALLEST_SCALE, _LARGEST_SCALE = 1e-9, 1e6
 _BLOCK = 10
 _PRICES_FOR_A_SCALE = 3  # any two prices lie on some line, even across an event
@@ -18,27 +20,12 @@ _PRICES_FOR_A_SCALE = 3  # any two prices lie on some line, even across an event
 Fit = Sequence[tuple[float, float]]  # the polygon's corners, as scale and offset; empty if nothing fits
 
 
-class Range(NamedTuple):
-    low: float
-    high: float
-
-    @property
-    def middle(self) -> float:
-        return (self.low + self.high) / 2
-
-    def over(self, other: "Range") -> "Range":
-        """Divide by a range of positive numbers."""
-        return Range(self.low / other.high, self.high / other.low)
-
-    def error_of(self, value: float) -> float:
-        """Return how far, as a share, the truth can be from `value` if it lies in this range."""
-        return max(self.high / value, value / self.low) - 1 if self.low > 0 else inf
-
-
 _ANY_SCALE = Range(_SMALLEST_SCALE, _LARGEST_SCALE)
 
 
-class Day(NamedTuple):
+class PairedDay(NamedTuple):
+    """One day's traded prices stand beside its adjusted ones."""
+
     date: date
     close: float
     adjusted_close: float
@@ -48,25 +35,25 @@ class Day(NamedTuple):
 class Run:
     """Days with one scale and offset, as far as their digits show."""
 
-    def __init__(self, days: Sequence[Day], scales: Range | None) -> None:
+    def __init__(self, days: Sequence[PairedDay], scales: Range | None) -> None:
         self.days = days
         self.scales = scales  # as all runs between two splits show it; None where there is no offset
         self.fits_up_to = list(_recent_fits(days, scales))
         self.fits_from = list(_recent_fits(days[::-1], scales))[::-1]
 
 
-def fits_alone(day: Day, *, has_offset: bool) -> bool:
+def fits_alone(day: PairedDay, *, has_offset: bool) -> bool:
     return bool(_first_fit(day, _ANY_SCALE if has_offset else None))
 
 
-def runs_of(days: Sequence[Day], *, has_offset: bool) -> list[Run]:
+def runs_of(days: Sequence[PairedDay], *, has_offset: bool) -> list[Run]:
     """Cut the days, oldest first, into runs. One that lacks the scale of those near it is left out."""
     if not has_offset:
         return [Run(run, None) for run, _ in _runs(days, None)]
     return [Run(run, scales) for scales, alike in _between_splits(days) for run, _ in _runs(alike, scales)]
 
 
-def narrowed(fit: Fit, day: Day) -> Fit:
+def narrowed(fit: Fit, day: PairedDay) -> Fit:
     for traded, least, most in day.prices:
         for scale, offset in fit:
             if not traded * scale + offset <= most:
@@ -88,8 +75,8 @@ def step_between(before: Fit, after: Fit, adjusted: float) -> Range:
     return Range(min(old) / max(new), max(old) / min(new))
 
 
-def _runs(days: Iterable[Day], scales: Range | None) -> Iterator[tuple[list[Day], Fit]]:
-    run: list[Day] = []
+def _runs(days: Iterable[PairedDay], scales: Range | None) -> Iterator[tuple[list[PairedDay], Fit]]:
+    run: list[PairedDay] = []
     fit: Fit = ()
     for day in days:
         if narrower := narrowed(fit, day):
@@ -103,7 +90,7 @@ def _runs(days: Iterable[Day], scales: Range | None) -> Iterator[tuple[list[Day]
         yield run, fit
 
 
-def _recent_fits(days: Sequence[Day], scales: Range | None) -> Iterator[Fit]:
+def _recent_fits(days: Sequence[PairedDay], scales: Range | None) -> Iterator[Fit]:
     """Yield the fit of each day and the 10 to 20 before it. More might span an event too small to be seen."""
     for block in range(0, len(days), _BLOCK):
         since = max(0, block - _BLOCK)
@@ -111,9 +98,9 @@ def _recent_fits(days: Sequence[Day], scales: Range | None) -> Iterator[Fit]:
         yield from islice(fits, block - since, None)
 
 
-def _between_splits(days: Sequence[Day]) -> Iterator[tuple[Range, list[Day]]]:
+def _between_splits(days: Sequence[PairedDay]) -> Iterator[tuple[Range, list[PairedDay]]]:
     """Group the days by scale. Flat days, which cannot show theirs, keep that of their neighbours."""
-    shared, group = _ANY_SCALE, list[Day]()
+    shared, group = _ANY_SCALE, list[PairedDay]()
     for run, fit in _runs(days, _ANY_SCALE):
         prices = {traded for day in run for traded, _, _ in day.prices}
         if len(prices) >= _PRICES_FOR_A_SCALE:
@@ -128,7 +115,7 @@ def _between_splits(days: Sequence[Day]) -> Iterator[tuple[Range, list[Day]]]:
     yield shared, group
 
 
-def _first_fit(day: Day, scales: Range | None) -> Fit:
+def _first_fit(day: PairedDay, scales: Range | None) -> Fit:
     traded, least, most = day.prices[0]
     if scales is None:
         corners = [(max(least / traded, _SMALLEST_SCALE), 0.0), (most / traded, 0.0)] if most > 0 else []

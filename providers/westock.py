@@ -16,7 +16,7 @@ from ..contracts.series import Bar, Bars, Series
 from .as_traded import stray_averages
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import no_rows, windows
-from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, parse, whole
+from .parsing import Day, ListOf, Number, OptionalNumber, Shape, decimals_seen, in_shares, parse
 
 if TYPE_CHECKING:
     import httpx2
@@ -118,7 +118,7 @@ class Westock(Provider):
             scopes=("read", "write"),
             repeats_redirect_in="connector_authorize_url",  # for signing in through WeChat
         )
-        toolkit.logins.know(self._url, known)
+        toolkit.logins.register_server(self._url, known)
 
     def missing_setup(self) -> str | None:
         if self.toolkit.secrets.get(_TOKEN):
@@ -256,7 +256,7 @@ def _without_rows(message: str, code: str) -> dict[str, list[Node]]:
 
 def _bar_of(node: Node, code: str) -> Bar:
     shares = _shares_per_volume_unit(code)
-    volume = whole(node.volume, shares) if shares else None
+    volume = in_shares(node.volume, shares) if shares else None
     amount = None if code.startswith("us") else node.amount
     return Bar(node.date, node.last, node.open or None, node.high or None, node.low or None, volume, amount)
 

@@ -20,7 +20,7 @@ from ..contracts.series import Bar, Bars, Series
 from .as_traded import check_amounts, check_average
 from .base import Provider, ProviderSettings, Toolkit
 from .daily import FIRST_DAY, no_rows
-from .parsing import Day, ListOf, Number, Shape, decimals_seen, parse, whole
+from .parsing import Day, ListOf, Number, Shape, decimals_seen, in_shares, parse
 
 _URL = "https://mcp.wind.com.cn/vserver_{}_data/mcp/"
 _SERVERS = {"stock": "stock", "index": "index", "etf": "fund"}
@@ -181,7 +181,7 @@ def _series(instrument: Instrument, codes: tuple[str, ...], kline: _KLine) -> Se
 def _bar(row: _Row, close: float, kline: _KLine) -> Bar:
     if "VOLUME" not in kline.columns and row.open == row.high == row.low == close:
         return Bar(row.day, close)  # an index with one value a day, copied into every column
-    volume = whole(row.volume) if kline.units.get("VOLUME") in _SHARES else None
+    volume = in_shares(row.volume) if kline.units.get("VOLUME") in _SHARES else None
     amount = row.amount if kline.units.get("TURNOVER") in _CURRENCY_UNITS else None
     return Bar(
         row.day, close, row.open or None, row.high or None, row.low or None, volume or None, amount or None

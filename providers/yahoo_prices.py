@@ -31,7 +31,7 @@ _FEWEST_OFF_TICK = 3
 _FEWEST_ON_TICK = 5
 
 
-class Traded(NamedTuple):
+class TradedBars(NamedTuple):
     bars: Bars
     scales: Floats  # what Yahoo divided each bar's prices by
     notes: tuple[str, ...]
@@ -68,7 +68,7 @@ def possible_rows(rows: Bars, last: date) -> Bars:
 
 def as_traded(
     rows: Bars, splits: Mapping[date, float], instrument: Instrument, *, has_volume: bool
-) -> Traded:
+) -> TradedBars:
     scales, notes = np.ones(len(rows)), []
     for day, split in sorted(splits.items(), reverse=True):
         times = _times_applied(rows, scales, day, splits)
@@ -82,7 +82,7 @@ def as_traded(
         is_refused = _in_another_unit(rows, scales, splits)
         is_refused[: max(_count_off_tick(bars, instrument), _before_twin_splits(bars, splits))] = True
     last = bars.where(is_refused)[-1].date if is_refused.any() else None
-    return Traded(bars.where(~is_refused), scales[~is_refused], tuple(notes), last)
+    return TradedBars(bars.where(~is_refused), scales[~is_refused], tuple(notes), last)
 
 
 def unrounded(prices: Floats, scales: Floats | float = 1.0) -> Floats:

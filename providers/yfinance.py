@@ -21,7 +21,7 @@ from ..contracts.series import Bar, Bars, Event, Factors, Series
 from .base import Provider, ProviderSettings, Toolkit
 from .parsing import Shape, between, parse
 from .quoting import Quoter, Ticks
-from .yahoo_prices import Traded, as_traded, possible_rows, redated, unrounded
+from .yahoo_prices import TradedBars, as_traded, possible_rows, redated, unrounded
 
 _HOST = "query2.finance.yahoo.com"
 _EXCHANGES = ("US", "HK", "SH", "SZ")
@@ -207,7 +207,9 @@ def _tick(reply: YahooReply, instrument: Instrument, today: date) -> Tick:
     )
 
 
-def _factors(traded: Traded, splits: Mapping[date, float], payouts: Mapping[date, float | str]) -> Factors:
+def _factors(
+    traded: TradedBars, splits: Mapping[date, float], payouts: Mapping[date, float | str]
+) -> Factors:
     bars = traded.bars
     first, last = bars.day(0), bars.day(-1)
     found = []

@@ -1,4 +1,8 @@
-"""Stand-in vendors on loopback, speaking each vendor's wire format over a made-up market."""
+"""Stand-in vendors on loopback, speaking each vendor's wire format over a made-up market.
+
+`market.py` makes up the true histories, and `rows.py` cuts them into days, quotes and NAVs. Each module in
+`vendors/` writes these as its vendor would, with the `faults.py` that were set. `sandbox.py` starts them all.
+"""
 
 from .faults import Fault
 from .listing import Bar, Event, Listing

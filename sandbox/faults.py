@@ -1,9 +1,11 @@
 """The ways in which a stand-in can be told to misbehave."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
+
+_Row = TypeVar("_Row")
 
 FaultKind = Literal[
     "slow",  # answers after `seconds`
@@ -52,6 +54,16 @@ class Fault:
 
 def has(faults: Iterable[Fault], kind: FaultKind) -> bool:
     return any(fault.kind == kind for fault in faults)
+
+
+def truncated(rows: Sequence[_Row], faults: Iterable[Fault]) -> Sequence[_Row]:
+    """Return the first rows of a list, as far as the faults of the kind `truncated` keep them."""
+    return rows[: min((fault.keep for fault in faults if fault.kind == "truncated"), default=None)]
+
+
+def kept(rows: Sequence[_Row], faults: Sequence[Fault]) -> Sequence[_Row]:
+    """Return what the faults of the kinds `empty` and `truncated` leave of a list."""
+    return [] if has(faults, "empty") else truncated(rows, faults)
 
 
 def faults_for(symbol: str | None, faults: Iterable[Fault]) -> list[Fault]:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .listing import Bar, Event, Listing
-from .stock_list import COLLAPSES, HALTS_FOR_LONG, JUMPS_AND_HALTS, JUMPS_TO_LIMIT, TURNS_ST, Entry
+from .stock_list import COLLAPSES, HALTS_FOR_LONG, JUMPS_AND_HALTS, JUMPS_TO_LIMIT, TURNS_ST, Stock
 
 _Ints = NDArray[np.int64]
 _Floats = NDArray[np.float64]
@@ -109,7 +109,7 @@ def _as_traded(opening: Any, high: Any, low: Any, close: Any, lots: Any) -> tupl
     return opening / 100, high / 100, low / 100, close / 100, lots * 100, lots * (high + low + close) // 3
 
 
-def make_up_history(stock: Entry, sessions: Sequence[date], seed: int) -> Listing:
+def make_up_history(stock: Stock, sessions: Sequence[date], seed: int) -> Listing:
     """Return the stock's history. A longer calendar adds days to it, and changes none."""
     rng = Random(f"{seed}:{stock.symbol}")
     noise = np.random.Generator(np.random.PCG64(rng.getrandbits(64)))
@@ -172,7 +172,7 @@ def _later(day: date, days: float) -> date:
     return date.fromordinal(day.toordinal() + int(days))
 
 
-def _script(stock: Entry, last_year: int, rng: Random) -> _Script:
+def _script(stock: Stock, last_year: int, rng: Random) -> _Script:
     given, draw = _SCRIPTS.get(stock.symbol, _Script()), rng.random
     script = _Script([*given.halts], [*given.st], [], given.trends)
     for year in range(stock.listed.year + 1, (stock.delisted.year if stock.delisted else last_year) + 1):

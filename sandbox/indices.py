@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from datetime import date, timedelta
 from typing import Literal
 
-from .stock_list import COLLAPSES, FIRST_DAY, JUMPS_AND_HALTS, JUMPS_TO_LIMIT, Entry
+from .stock_list import COLLAPSES, FIRST_DAY, JUMPS_AND_HALTS, JUMPS_TO_LIMIT, Stock
 
 Index = Literal["csi300", "csi500", "sse50"]
 
@@ -20,7 +20,7 @@ def monday_of(day: date) -> date:
 
 
 def members(
-    index: Index, day: date, stocks: Iterable[Entry], largest: Collection[str], seed: int
+    index: Index, day: date, stocks: Iterable[Stock], largest: Collection[str], seed: int
 ) -> list[str]:
     """Return the list of the last Monday, in order. It is short if the market is too small to fill it."""
     monday = monday_of(day)

@@ -74,7 +74,7 @@ class Event:
 
 @dataclass
 class Listing:
-    """`bars` holds traded days only, oldest first; a fund's close is its unit NAV."""
+    """A listing's `bars` are its traded days, oldest first. A fund's close is its unit NAV."""
 
     symbol: str
     kind: Kind

@@ -9,7 +9,7 @@ from random import Random
 
 from .indices import Index, members
 from .listing import CHINA, Bar, Event, Kind, Listing, exchange_of
-from .stock_list import FIRST_DAY, MAX_SIZE, USUAL_SIZE, Entry, made_up_name, made_up_stocks
+from .stock_list import FIRST_DAY, MAX_SIZE, USUAL_SIZE, Stock, made_up_name, made_up_stocks
 from .trackers import premium, tracking
 
 STOCK_SPLIT = date(2024, 5, 20)
@@ -55,9 +55,10 @@ _PAYOUT_YIELD = 0.02
 
 
 class Market:
-    """`sessions` gives the trading days of "CN", "HK" and "US", and may run into the future.
+    """The made-up market holds the true history of every instrument.
 
-    The list of Shanghai and Shenzhen stocks has the named ones, and `stocks` made-up ones besides.
+    `sessions` gives the trading days of "CN", "HK" and "US", and may run into the future. The list of
+    Shanghai and Shenzhen stocks has the named ones, and `stocks` made-up ones besides.
     """
 
     def __init__(
@@ -71,7 +72,7 @@ class Market:
         self._listings: dict[str, Listing | None] = {}
         self._added: dict[str, Listing] = {}
         self._joined: set[str] = set()
-        self._stocks: dict[str, Entry] | None = None
+        self._stocks: dict[str, Stock] | None = None
 
     def listing(self, symbol: str) -> Listing | None:
         """Return the whole history whatever the clock, or None for an unknown symbol."""
@@ -91,14 +92,14 @@ class Market:
         self._stocks = None
 
     @property
-    def stocks(self) -> Mapping[str, Entry]:
+    def stocks(self) -> Mapping[str, Stock]:
         """Every stock of the whole market whatever the clock, Shanghai's first and in order of code."""
         if (stocks := self._stocks) is None:
             found = self._named | self._made_up
             for symbol, listing in self._added.items():
                 if symbol in found or symbol in self._joined:
                     name = found[symbol].name if symbol in self._named else listing.name
-                    found[symbol] = Entry(symbol, name, listing.listed or FIRST_DAY, listing.delisted)
+                    found[symbol] = Stock(symbol, name, listing.listed or FIRST_DAY, listing.delisted)
             stocks = self._stocks = dict(sorted(found.items(), key=lambda item: (item[0][7:], item[0])))
         return stocks
 
@@ -109,12 +110,12 @@ class Market:
         return members(index, day, candidates, self._named, self.seed)
 
     @cached_property
-    def _named(self) -> dict[str, Entry]:
+    def _named(self) -> dict[str, Stock]:
         first = next((day for day in self.sessions.get("CN", []) if day >= FIRST_DAY), FIRST_DAY)
-        return {symbol: Entry(symbol, name, first, DELISTED.get(symbol)) for symbol, name, _ in STOCKS}
+        return {symbol: Stock(symbol, name, first, DELISTED.get(symbol)) for symbol, name, _ in STOCKS}
 
     @cached_property
-    def _made_up(self) -> dict[str, Entry]:
+    def _made_up(self) -> dict[str, Stock]:
         return {one.symbol: one for one in made_up_stocks(self._size, self.sessions.get("CN", []), self.seed)}
 
     def _make_up(self, symbol: str) -> Listing | None:
@@ -126,7 +127,7 @@ class Market:
         etf = self.listing(traded) if (traded := _etf_behind(symbol)) else None
         if etf:
             return _navs_of(etf, symbol)
-        own = _make_up(symbol, sessions, self.seed)
+        own = _random_listing(symbol, sessions, self.seed)
         return own and tracking(own, self.listing)
 
 
@@ -158,7 +159,7 @@ def _navs_of(etf: Listing, symbol: str) -> Listing:
     return Listing(symbol, "fund", etf.name, navs, etf.events, delisted=etf.delisted)
 
 
-def _make_up(symbol: str, sessions: Sequence[date], seed: int) -> Listing | None:
+def _random_listing(symbol: str, sessions: Sequence[date], seed: int) -> Listing | None:
     kind = _kind_of(symbol)
     if kind is None:
         return None

@@ -48,6 +48,7 @@ class McpStandIn(HttpStandIn):
         return Response(b'{"error":"invalid_token"}', JSON, 401, {"WWW-Authenticate": "Bearer"})
 
     def expire_sessions(self) -> None:
+        """Forget every session, as a server does when it restarts."""
         self._sessions.clear()
 
     def identify(self, request: Request) -> tuple[str, str | None]:

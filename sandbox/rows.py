@@ -123,7 +123,7 @@ def _scaled(row: Row, factor: float) -> Row:
     return row._replace(bar=bar._replace(amount=bar.amount and bar.amount * factor))
 
 
-class Quoted(NamedTuple):
+class Quote(NamedTuple):
     """What a vendor of latest quotes knows of a listing at one moment."""
 
     bar: Bar  # without trades, all but the close is 0
@@ -132,7 +132,7 @@ class Quoted(NamedTuple):
     mark: str = ""  # S if suspended, D if delisted
 
 
-def quoted(listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Quoted | None:
+def quoted(listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Quote | None:
     latest = latest_row(listing, now) if listing else None
     if not listing or not latest or not (rows := distort([latest], faults)):
         return None
@@ -140,9 +140,9 @@ def quoted(listing: Listing | None, now: datetime, faults: Sequence[Fault]) -> Q
     local, opened = now.astimezone(exchange.zone), exchange.last_day_past(exchange.opens, now)
     suspended = any(row.bar.date < day <= opened for day in listing.suspended)
     if mark := "D" if listing.is_delisted_by(local.date()) else "S" if suspended else "":
-        return Quoted(Bar(local.date(), 0, 0, 0, row.bar.close, 0, 0), row.bar.close, local, mark)
+        return Quote(Bar(local.date(), 0, 0, 0, row.bar.close, 0, 0), row.bar.close, local, mark)
     closed = datetime.combine(row.bar.date, exchange.closes, exchange.zone)
-    return Quoted(row.bar, row.reference or row.bar.open or 0, min(closed, local))
+    return Quote(row.bar, row.reference or row.bar.open or 0, min(closed, local))
 
 
 class Nav(NamedTuple):

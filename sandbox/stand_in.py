@@ -30,9 +30,7 @@ class Seen(NamedTuple):
     symbol: str | None  # as the sandbox spells it
     target: str  # path and query; for BaoStock the body, with "|" between its fields
     headers: Message
-    rows: int = (
-        0  # the daily prices or NAVs in the reply; counted only for the vendors that are on by default
-    )
+    rows: int = 0  # the daily prices or NAVs in the reply; only the vendors that are on by default count them
 
 
 class Reply(Protocol):
@@ -46,7 +44,10 @@ class Reply(Protocol):
 
 
 class StandIn(ABC):
+    """A stand-in plays one vendor on a loopback port, and logs every request."""
+
     scheme: ClassVar[str]
+    # A fault reaches the first kind of operation unless it names another, and the second kind only by name.
     data_operations: ClassVar[tuple[str, ...]]
     session_operations: ClassVar[tuple[str, ...]] = ()
 

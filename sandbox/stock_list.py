@@ -33,7 +33,7 @@ _STAR_OPENED = date(2019, 7, 22)
 _LAST_CHANGE = date(2028, 12, 1)  # fixed, so that the list does not depend on how far the calendar runs
 
 
-class Entry(NamedTuple):
+class Stock(NamedTuple):
     symbol: str
     name: str
     listed: date
@@ -48,7 +48,7 @@ def made_up_name(symbol: str) -> str:
     return f"Made-up {symbol.rpartition('.')[0]}"
 
 
-def made_up_stocks(size: int, sessions: Sequence[date], seed: int) -> Iterator[Entry]:
+def made_up_stocks(size: int, sessions: Sequence[date], seed: int) -> Iterator[Stock]:
     """Yield `size` stocks. A larger market begins with the stocks of a smaller one."""
     draw = Random(f"{seed}:stocks").random
     codes = {board: chain(*ranges) for board, ranges in _CODES.items()}
@@ -70,4 +70,4 @@ def made_up_stocks(size: int, sessions: Sequence[date], seed: int) -> Iterator[E
         elif place % 23 == 22:
             last = some_day(date(2012, 1, 1))
         if listed := session_from(_LISTED_ON.get(symbol, first)):
-            yield Entry(symbol, made_up_name(symbol), listed, session_from(_DELISTED_ON.get(symbol, last)))
+            yield Stock(symbol, made_up_name(symbol), listed, session_from(_DELISTED_ON.get(symbol, last)))

@@ -45,7 +45,7 @@ def _bounded(
             raise wire.unreachable(
                 urlsplit(request.url).netloc, "could not connect, or the connection broke"
             ) from None
-        wire.count_values(body)
+        wire.check_values(body)
         if tape:
             hide(tape, wire.cookie_values(response.raw.headers.getlist("Set-Cookie")))
             path = urlsplit(request.url).path

@@ -147,7 +147,7 @@ class _Session:
         if not request.with_basics:
             return reply
         reply.basics = self._basics.get(code, {})
-        if not (reply.basics or _reach(reply.columns.get("date", []), request.expected)):
+        if not (reply.basics or _reaches_both_ends(reply.columns.get("date", []), request.expected)):
             reply.basics = self._read_basics(request)
         return reply
 
@@ -243,7 +243,7 @@ class _Session:
         return reply
 
 
-def _reach(days: list[str], expected: tuple[date, date] | None) -> bool:
+def _reaches_both_ends(days: list[str], expected: tuple[date, date] | None) -> bool:
     """Tell whether the days reach both ends, so that a listing date would have no gap to explain."""
     return bool(days and expected and days[0] <= str(expected[0]) and days[-1] >= str(expected[1]))
 

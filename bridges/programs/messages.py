@@ -58,6 +58,8 @@ class WorkerRequest(_Message):
 
 
 class Envelope(_Message):
+    """A worker replies with one of a result, a vendor's failure, and the traceback of its own defect."""
+
     model_config = ConfigDict(cache_strings="keys")  # few of a table's cells repeat
 
     result: Any = None

@@ -29,7 +29,7 @@ from .baostock_market import (
     member_records,
     name_records,
 )
-from .made_up_tables import Asked, BaostockTable
+from .made_up_tables import BaostockTable, TableQuery
 
 _FIRST_DAY = {"index": date(2006, 1, 1), "etf": date(2026, 1, 5)}
 _INDICES: dict[str, Index] = {"61": "csi300", "63": "sse50", "65": "csi500"}
@@ -110,7 +110,7 @@ class BaoStock(StandIn):
         try:
             if table := _TABLES.get(seen.operation):
                 params = dict(zip(table.arguments.split(), request.fields[4:], strict=True))
-                asked = Asked(params, self.look_up(seen.symbol, faults, now), self.market, now)
+                asked = TableQuery(params, self.look_up(seen.symbol, faults, now), self.market, now)
                 return _table(request, table, asked, faults)
             if seen.operation == "calendar":
                 return _calendar(request, self.market.sessions.get("CN", []), faults)
@@ -159,7 +159,7 @@ def _slot(records: Records) -> str:
     return compact_json({"record": records}) if records else ""
 
 
-def _table(request: Frame, table: BaostockTable, asked: Asked, faults: Sequence[Fault]) -> Frame:
+def _table(request: Frame, table: BaostockTable, asked: TableQuery, faults: Sequence[Fault]) -> Frame:
     columns, found = table.columns.split(), [] if has(faults, "empty") else table.records(asked)
     code = {"code": asked.params.get("code", "")}
     records = [[str({**code, **one}.get(name, "")) for name in columns] for one in found]

@@ -6,9 +6,9 @@ from random import Random
 
 from ..indices import monday_of
 from ..listing import CHINA
-from ..stock_list import Entry
+from ..stock_list import Stock
 from .baostock_frames import baostock_code
-from .made_up_tables import Asked, BaostockTable, Record
+from .made_up_tables import BaostockTable, Record, TableQuery
 
 _CLASSIFIED_AFTER = timedelta(days=30)  # from the listing
 _BANKS, _DRINKS, _MACHINES = "J66货币金融服务", "C15酒、饮料和精制茶制造业", "C38电气机械和器材制造业"
@@ -30,13 +30,13 @@ _INDUSTRIES = (
 _WEIGHTS = [0.86**place for place in range(len(_INDUSTRIES))]
 
 
-def _industry(stock: Entry, day: date) -> str:
+def _industry(stock: Stock, day: date) -> str:
     if not stock.is_listed_on(day) or day < stock.listed + _CLASSIFIED_AFTER:
         return ""
     return _OF_NAMED.get(stock.symbol) or Random(stock.symbol).choices(_INDUSTRIES, _WEIGHTS)[0]
 
 
-def _records(asked: Asked) -> Iterator[Record]:
+def _records(asked: TableQuery) -> Iterator[Record]:
     today = CHINA.today(asked.now)
     monday = monday_of(min(date.fromisoformat(asked.params["date"] or str(today)), today))
     for stock in asked.market.stocks.values():

@@ -8,7 +8,7 @@ from math import prod
 from operator import attrgetter
 
 from ..cells import day_text, price_text
-from ..faults import Fault, faults_for, has
+from ..faults import Fault, faults_for, has, truncated
 from ..indices import Index, monday_of
 from ..listing import CHINA, Listing
 from ..market import INDICES, Market
@@ -84,7 +84,7 @@ def day_records(market: Market, day: date, now: datetime, faults: Sequence[Fault
         ]
         for listing, row in _rows_of_day(market, day, faults)
     ]
-    return _cut(records, faults)
+    return truncated(records, faults)
 
 
 def factor_records(market: Market, day: date, now: datetime, faults: Sequence[Fault]) -> Records:
@@ -97,7 +97,7 @@ def factor_records(market: Market, day: date, now: datetime, faults: Sequence[Fa
             back = prod(step for ex_date, step in steps.items() if ex_date <= day)
             factors = (back / prod(steps.values()), back, back)
             records.append([baostock_code(listing.symbol), str(day), *(f"{one:.6f}" for one in factors)])
-    return _cut(records, faults)
+    return truncated(records, faults)
 
 
 def member_records(market: Market, index: Index, day: date, faults: Sequence[Fault]) -> Records:
@@ -106,7 +106,7 @@ def member_records(market: Market, index: Index, day: date, faults: Sequence[Fau
         return []
     if has(faults, "wrong_instrument"):
         index = "csi500" if index == "csi300" else "csi300"
-    return _cut(
+    return truncated(
         [
             [str(monday), baostock_code(symbol), stocks[symbol].name]
             for symbol in market.members(index, day)
@@ -124,7 +124,7 @@ def name_records(market: Market, today: date, faults: Sequence[Fault]) -> Record
             records.append([baostock_code(symbol), name, str(listed), out, "1", "0" if out else "1"])
     if not has(faults_for(None, faults), "empty"):
         records += [[baostock_code(symbol), name, "2010-01-04", "", "2", "1"] for symbol, name in INDICES]
-    return _cut(records, faults)
+    return truncated(records, faults)
 
 
 def _rows_of_day(market: Market, day: date, faults: Sequence[Fault]) -> Iterator[tuple[Listing, Row]]:
@@ -140,7 +140,3 @@ def _rows_of_day(market: Market, day: date, faults: Sequence[Fault]) -> Iterator
 def _step(listing: Listing, ex_date: date) -> float:
     rows = rows_between(listing, ex_date, ex_date, fillers=True)
     return prod(row.previous_close / row.reference for row in rows if row.previous_close and row.reference)
-
-
-def _cut(records: Records, faults: Sequence[Fault]) -> Records:
-    return records[: min((fault.keep for fault in faults if fault.kind == "truncated"), default=None)]

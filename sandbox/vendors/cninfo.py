@@ -1,6 +1,6 @@
 """CNINFO's list of mainland stocks, the delisted ones included."""
 
-from ..faults import has
+from ..faults import kept
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
 from ..listing import CHINA
 from ..market import STOCKS
@@ -26,7 +26,4 @@ class Cninfo(HttpStandIn):
             if listed <= today
         ]
         stocks.sort(key=lambda stock: stock["pinyin"] == "madeup")
-        for fault in request.faults:
-            if fault.kind == "truncated":
-                stocks = stocks[: fault.keep]
-        return json_response({"stockList": [] if has(request.faults, "empty") else stocks})
+        return json_response({"stockList": kept(stocks, request.faults)})

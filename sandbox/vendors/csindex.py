@@ -5,7 +5,7 @@ import zlib
 from datetime import date, timedelta
 from decimal import Decimal
 
-from ..faults import has
+from ..faults import kept
 from ..http_stand_in import HttpStandIn, Request, Response, compact_json, html_page
 from ..indices import Index
 from ..listing import CHINA, Listing
@@ -50,12 +50,11 @@ class CSIndex(HttpStandIn):
             return html_page(404, "404 Not Found")  # the real reply is not recorded
         month_ends = CHINA.today(self.clock()).replace(day=1) - timedelta(days=1)
         day = max(day for day in market.sessions["CN"] if day <= month_ends)
-        members = [] if has(faults, "empty") else market.members(_INDICES.get(listing.code, "sse50"), day)
+        members = market.members(_INDICES.get(listing.code, "sse50"), day)
         sizes = {symbol: 1 / (0.02 + zlib.crc32(symbol.encode()) / 2**32) for symbol in members}
         whole = sum(sizes.values()) / 100
         for fault in faults:
             whole /= fault.factor if fault.kind == "wrong_values" else 1
-            members = members[: fault.keep] if fault.kind == "truncated" else members
 
         def spelled(digits: str) -> str | float:
             return int(digits) if digits.isdecimal() and listing.code not in _INDICES else digits
@@ -63,7 +62,7 @@ class CSIndex(HttpStandIn):
         index = (spelled(f"{day:%Y%m%d}"), spelled(listing.code), listing.name, listing.name)
         rows = [
             [*index, spelled(one[:6]), *[market.stocks[one].name] * 2, *_EXCHANGES[one[7:]], weight]
-            for one in sorted(members)
+            for one in sorted(kept(members, faults))
             for weight in [round(sizes[one] / whole, 3)]
         ]
         return Response(workbook([_TITLES.split(","), *rows]), "application/vnd.ms-excel")

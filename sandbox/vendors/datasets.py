@@ -9,7 +9,7 @@ from ..market import STOCKS
 from ..rows import Row, rows_between
 from .baostock_industries import INDUSTRIES
 from .economy import SHIBOR, loan_prime_rates, near, published_months, wave
-from .made_up_tables import Asked, BaostockTable, Record, TushareTable
+from .made_up_tables import BaostockTable, Record, TableQuery, TushareTable
 
 _LOADED_AT = time(17)
 _SHARES = 1e9
@@ -18,7 +18,7 @@ _SIZES = {"sm": 0.2, "md": 0.3, "lg": 0.3, "elg": 0.2}
 _FLOWS = [f"{side}_{size}" for size in _SIZES for side in ("buy", "sell")] + ["net_mf"]
 
 
-def _span(asked: Asked) -> tuple[date, date]:
+def _span(asked: TableQuery) -> tuple[date, date]:
     def day(name: str, default: str) -> date:
         return date.fromisoformat((asked.params.get("trade_date") or asked.params.get(name) or default)[:10])
 
@@ -26,13 +26,13 @@ def _span(asked: Asked) -> tuple[date, date]:
     return day("start_date", "20150101"), min(day("end_date", "21000101"), loaded)
 
 
-def _sessions(asked: Asked) -> list[date]:
+def _sessions(asked: TableQuery) -> list[date]:
     first, last = _span(asked)
     return [day for day in reversed(asked.market.sessions.get("CN", [])) if first <= day <= last]
 
 
-def _daily(make: Callable[[Row], Record]) -> Callable[[Asked], list[Record]]:
-    def records(asked: Asked) -> list[Record]:
+def _daily(make: Callable[[Row], Record]) -> Callable[[TableQuery], list[Record]]:
+    def records(asked: TableQuery) -> list[Record]:
         rows = rows_between(asked.listing, *_span(asked)) if asked.listing else []
         return [{"trade_date": row.bar.date, **make(row)} for row in rows[::-1]]
 
@@ -79,13 +79,13 @@ def minute_bars(
             yield end, {**prices, "vol": volume, "volume": volume, "amount": round(volume * after, 2)}
 
 
-def _minutes(asked: Asked) -> list[Record]:
+def _minutes(asked: TableQuery) -> list[Record]:
     bars = minute_bars(asked.listing, *_span(asked), int(asked.params["freq"].removesuffix("min")))
     return [{"trade_time": str(end), **bar} for end, bar in reversed(list(bars))]
 
 
-def _yearly(month: int, day: int, make: Callable[[date], Record]) -> Callable[[Asked], list[Record]]:
-    def records(asked: Asked) -> list[Record]:
+def _yearly(month: int, day: int, make: Callable[[date], Record]) -> Callable[[TableQuery], list[Record]]:
+    def records(asked: TableQuery) -> list[Record]:
         (first, last), params = _span(asked), asked.params
         years = [int(params["year"])] if "year" in params else range(last.year, first.year - 1, -1)
         days = [date(year, month, day) for year in years] if asked.listing else []
@@ -98,7 +98,7 @@ def _announced(day: date) -> dict[str, object]:
     return {"ann_date": day, "end_date": date(day.year - 1, 12, 31)}
 
 
-def _dividends(asked: Asked) -> Iterator[Record]:
+def _dividends(asked: TableQuery) -> Iterator[Record]:
     for event in asked.listing.events if asked.listing else ():
         day, final = event.date, event.date - timedelta(days=7)
         is_in_year = asked.params.get("year", str(day.year)) == str(day.year)
@@ -112,7 +112,7 @@ def _fixed(record: Record) -> TushareTable:
     return TushareTable(" ".join(["ts_code", *record]), lambda _: [record])
 
 
-def _members(asked: Asked) -> Iterator[Record]:
+def _members(asked: TableQuery) -> Iterator[Record]:
     for symbol, name, _ in STOCKS:
         industry = "801780.SI" if "银行" in name else "801120.SI"
         record = {"ts_code": symbol, "l1_code": industry}
@@ -121,24 +121,24 @@ def _members(asked: Asked) -> Iterator[Record]:
             yield {**record, **names, "in_date": "20100104", "is_new": "Y"}
 
 
-def _top_list(asked: Asked) -> list[Record]:
+def _top_list(asked: TableQuery) -> list[Record]:
     code = asked.params.get("ts_code", STOCKS[0][0])
     listed = {"ts_code": code, "l_buy": 3e8, "l_sell": 1e8, "net_amount": 2e8, "reason": "made up"}
     return [{"trade_date": day, **listed} for day in _sessions(asked)]
 
 
-def _weights(asked: Asked) -> Iterator[Record]:
+def _weights(asked: TableQuery) -> Iterator[Record]:
     for day in _sessions(asked):
         next_weekday = day + timedelta(days=3 if day.weekday() == 4 else 1)
         if next_weekday.month != day.month:
             yield from ({"con_code": symbol, "trade_date": day, "weight": 25.0} for symbol, *_ in STOCKS[:4])
 
 
-def _fund_shares(asked: Asked) -> list[Record]:
+def _fund_shares(asked: TableQuery) -> list[Record]:
     return [{"trade_date": day, "fd_share": wave("fd", day, 9e5, 1e5)} for day in _sessions(asked)]
 
 
-def _holdings(asked: Asked) -> list[Record]:
+def _holdings(asked: TableQuery) -> list[Record]:
     first, last = _span(asked)
     ends = [date(year, 12, 31) for year in range(first.year, last.year + 1)]
     held = {"symbol": STOCKS[0][0], "mkv": 5e8, "amount": 3e5}
@@ -148,7 +148,7 @@ def _holdings(asked: Asked) -> list[Record]:
 
 
 def _monthly(levels: dict[str, float], usual: bool = True) -> TushareTable:
-    def records(asked: Asked) -> list[Record]:
+    def records(asked: TableQuery) -> list[Record]:
         first, last = asked.params.get("start_m", "0"), asked.params.get("end_m", "9")
         return [
             {"month": f"{m:%Y%m}", **near(levels, m)}
@@ -160,7 +160,7 @@ def _monthly(levels: dict[str, float], usual: bool = True) -> TushareTable:
     return TushareTable(columns, records) if usual else TushareTable("", records, on_request=columns)
 
 
-def _gdp(asked: Asked) -> list[Record]:
+def _gdp(asked: TableQuery) -> list[Record]:
     quarters = {
         f"{month.year}Q{month.month // 3}": month
         for month in published_months(asked.now)
@@ -173,7 +173,7 @@ def _gdp(asked: Asked) -> list[Record]:
     ]
 
 
-def _money_supply(asked: Asked) -> list[Record]:
+def _money_supply(asked: TableQuery) -> list[Record]:
     levels = {"m0Month": 1.2e5, "m1Month": 6.5e5, "m2Month": 3e6, "m0YOY": 11, "m1YOY": 2, "m2YOY": 7}
     return [
         {"statYear": month.year, "statMonth": f"{month:%m}", **near(levels, month)}
@@ -182,17 +182,17 @@ def _money_supply(asked: Asked) -> list[Record]:
     ]
 
 
-def _shibor(asked: Asked) -> list[Record]:
+def _shibor(asked: TableQuery) -> list[Record]:
     return [{"date": day, **near(SHIBOR, day)} for day in _sessions(asked)]
 
 
-def _lpr(asked: Asked) -> list[Record]:
+def _lpr(asked: TableQuery) -> list[Record]:
     first, last = _span(asked)
     rates = loan_prime_rates(asked.market.sessions["CN"], last)
     return [{"date": day, "1y": short, "5y": long} for day, short, long in rates if day >= first]
 
 
-def _sector_flows(asked: Asked) -> Iterator[Record]:
+def _sector_flows(asked: TableQuery) -> Iterator[Record]:
     for day in _sessions(asked)[:1]:
         for number in range(1, 91):
             net, name = wave(f"flow {number}", day, 0, 30), f"Made-up {number}"

@@ -12,18 +12,18 @@ from ..market import FUNDS
 from ..rows import Nav, Row, published_navs
 from . import eastmoney_datacenter, eastmoney_funds
 
-_SECTIONS = (eastmoney_funds.SECTION, eastmoney_datacenter.SECTION)
+_SERVICES = (eastmoney_funds.SERVICE, eastmoney_datacenter.SERVICE)
 _SCRIPT = re.compile(r"/pingzhongdata/(\w+)\.js")
 _NOT_FOUND = "/notfound.html"
 _INCOME_PER_10000_UNITS = 0.45
 
 
 class Eastmoney(HttpStandIn):
-    data_operations = ("script", "table", "names", *(name for one in _SECTIONS for name in one.operations))
+    data_operations = ("script", "table", "names", *(name for one in _SERVICES for name in one.operations))
 
     def identify(self, request: Request) -> tuple[str, str | None]:
-        for section in _SECTIONS:
-            if identified := section.identify(request):
+        for service in _SERVICES:
+            if identified := service.identify(request):
                 return identified
         if match := _SCRIPT.fullmatch(request.path):
             return "script", f"{match[1]}.OF"
@@ -35,9 +35,9 @@ class Eastmoney(HttpStandIn):
         return html_page(200 if request.path == _NOT_FOUND else 404, "No such page")
 
     def answer(self, request: Request) -> Response:
-        for section in _SECTIONS:
-            if request.operation in section.operations:
-                return section.answer(self, request)
+        for service in _SERVICES:
+            if request.operation in service.operations:
+                return service.answer(self, request)
         if request.operation == "names":
             return Response(f"\ufeffvar r = {compact_json(FUNDS)};".encode(), "application/javascript")
         listing, now = request.listing, self.clock()

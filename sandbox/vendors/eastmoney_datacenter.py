@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import date, datetime, time
 from typing import Any, NamedTuple
 
-from ..faults import has
+from ..faults import has, kept
 from ..http_stand_in import HttpStandIn, Request, Response, json_response
-from ..listing import CHINA, exchange_of
+from ..listing import CHINA, NEW_YORK
 from ..market import Market
-from ..sections import Section
+from ..services import Service
 from .economy import SHIBOR, loan_prime_rates, near, published_months, wave
 
 _Row = dict[str, Any]
@@ -27,14 +27,14 @@ _YIELDS = {
 _LOADED_AT = time(17)
 
 
-class _Asked(NamedTuple):
+class _ReportQuery(NamedTuple):
     market: Market
     now: datetime
     first: str  # the filter's bounds, so that no other days are made
     last: str
 
     def sessions(self, market: str) -> list[date]:
-        exchange = CHINA if market == "CN" else exchange_of("SPY.US")
+        exchange = CHINA if market == "CN" else NEW_YORK
         last = min(self.last, str(exchange.last_day_past(_LOADED_AT, self.now)))
         return [day for day in self.market.sessions[exchange.market] if self.first <= str(day) <= last]
 
@@ -43,8 +43,8 @@ def _stamp(day: date) -> str:
     return f"{day} 00:00:00"
 
 
-def _monthly(first_year: int, make: Callable[[date], _Row]) -> Callable[[_Asked], Iterator[_Row]]:
-    def rows(asked: _Asked) -> Iterator[_Row]:
+def _monthly(first_year: int, make: Callable[[date], _Row]) -> Callable[[_ReportQuery], Iterator[_Row]]:
+    def rows(asked: _ReportQuery) -> Iterator[_Row]:
         for month in published_months(asked.now, first_year):
             yield {"REPORT_DATE": _stamp(month), "TIME": f"{month.year}年{month.month:02}月份", **make(month)}
 
@@ -76,7 +76,7 @@ def _money(month: date) -> _Row:
     return row
 
 
-def _gdp(asked: _Asked) -> Iterator[_Row]:
+def _gdp(asked: _ReportQuery) -> Iterator[_Row]:
     """A row sums the year so far, and is dated by the first day of its last month."""
     shares = {"FIRST": 0.1, "SECOND": 0.4, "THIRD": 0.5}
     for month in (month for month in published_months(asked.now, 2006) if month.month % 3 == 0):
@@ -90,12 +90,12 @@ def _gdp(asked: _Asked) -> Iterator[_Row]:
         }
 
 
-def _lpr(asked: _Asked) -> Iterator[_Row]:
+def _lpr(asked: _ReportQuery) -> Iterator[_Row]:
     for day, short, long in loan_prime_rates(asked.sessions("CN"), date.max):
         yield {"TRADE_DATE": _stamp(day), "LPR1Y": short, "LPR5Y": long, "RATE_1": 4.35, "RATE_2": 4.9}
 
 
-def _yields(asked: _Asked) -> Iterator[_Row]:
+def _yields(asked: _ReportQuery) -> Iterator[_Row]:
     """A day on which only one country traded has a row, with nulls for the other."""
     traded = {market: set(asked.sessions(market)) for market in _YIELDS}
     for day in sorted(traded["CN"] | traded["US"]):
@@ -107,7 +107,7 @@ def _yields(asked: _Asked) -> Iterator[_Row]:
         yield {"SOLAR_DATE": _stamp(day), **rates, "EMM00000024": None, "EMG00159635": None}
 
 
-def _interbank(asked: _Asked) -> Iterator[_Row]:
+def _interbank(asked: _ReportQuery) -> Iterator[_Row]:
     """The table has other markets than Shanghai's, in the same currency and with the same tenors."""
     for day in asked.sessions("CN"):
         stamp = _stamp(day)
@@ -117,7 +117,7 @@ def _interbank(asked: _Asked) -> Iterator[_Row]:
             yield {"REPORT_DATE": stamp, "IR_RATE": rate, **codes}
 
 
-_REPORTS: dict[str, Callable[[_Asked], Iterator[_Row]]] = {
+_REPORTS: dict[str, Callable[[_ReportQuery], Iterator[_Row]]] = {
     "RPT_ECONOMY_GDP": _gdp,
     "RPT_ECONOMY_CPI": _monthly(2008, _cpi),
     "RPT_ECONOMY_PPI": _monthly(2006, _ppi),
@@ -144,7 +144,7 @@ def _answer(stand_in: HttpStandIn, request: Request) -> Response:
     if has(faults, "wrong_instrument"):
         names = list(_REPORTS)
         rows = list(
-            _REPORTS[names[names.index(name) - 1]](_Asked(stand_in.market, stand_in.clock(), "", "9"))
+            _REPORTS[names[names.index(name) - 1]](_ReportQuery(stand_in.market, stand_in.clock(), "", "9"))
         )
     else:
         try:
@@ -159,8 +159,7 @@ def _answer(stand_in: HttpStandIn, request: Request) -> Response:
                 _scaled(r, fault.factor) if not fault.days or _day_of(r) in fault.days else r for r in rows
             ]
     size = max(1, min(int(query.get("pageSize", _MOST_ROWS)), _MOST_ROWS))
-    keep = min((fault.keep for fault in faults if fault.kind == "truncated"), default=None)
-    if has(faults, "empty") or not (page := rows[:keep][(number - 1) * size : number * size]):
+    if not (page := kept(rows, faults)[(number - 1) * size : number * size]):
         return _failure(9201, "返回数据为空")
     result = {"pages": math.ceil(len(rows) / size), "data": page, "count": len(rows)}
     return json_response(
@@ -174,7 +173,7 @@ def _selected(stand_in: HttpStandIn, name: str, query: Mapping[str, str]) -> lis
         raise KeyError(rest)
     terms = _TERM.findall(text)
     bounds = {sign: day for _, sign, day, _, _ in terms if day}
-    asked = _Asked(stand_in.market, stand_in.clock(), bounds.get(">=", ""), bounds.get("<=", "9"))
+    asked = _ReportQuery(stand_in.market, stand_in.clock(), bounds.get(">=", ""), bounds.get("<=", "9"))
     rows = list(_REPORTS[name](asked))
     for column, sign, day, code, codes in terms:
         if codes:
@@ -203,4 +202,4 @@ def _failure(code: int, message: str) -> Response:
     )
 
 
-SECTION = Section(("datacenter",), _identify, _answer)
+SERVICE = Service(("datacenter",), _identify, _answer)

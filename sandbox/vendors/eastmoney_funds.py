@@ -10,7 +10,7 @@ from ..faults import has
 from ..http_stand_in import HTML, HttpStandIn, Request, Response, json_response
 from ..listing import CHINA, Listing
 from ..market import FUNDS, STOCKS
-from ..sections import Section
+from ..services import Service
 
 _OPERATIONS = {
     "/FundMNewApi/FundMNDetailInformation": "profile",
@@ -199,4 +199,4 @@ def _page(listing: Listing | None) -> Response:
     return Response(f"{text}</body></html>".encode(), HTML)
 
 
-SECTION = Section((*_OPERATIONS.values(), "page"), _identify, _answer)
+SERVICE = Service((*_OPERATIONS.values(), "page"), _identify, _answer)

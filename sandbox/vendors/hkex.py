@@ -5,8 +5,9 @@ from html import escape
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from ..faults import kept
 from ..http_stand_in import HttpStandIn, Request, Response
-from ..names_abroad import HONG_KONG_NAMES, HongKong, kept
+from ..names_abroad import HONG_KONG_NAMES, HkSecurity
 
 _FOLDER = "services/trading/securities/securitieslists"
 _OPERATIONS = {
@@ -63,7 +64,7 @@ class Hkex(HttpStandIn):
         return Response(workbook(rows), f"{_XLSX}.sheet")
 
 
-def _in_english(one: HongKong) -> list[str]:
+def _in_english(one: HkSecurity) -> list[str]:
     return [
         one.code,
         one.english,

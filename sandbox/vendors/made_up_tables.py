@@ -12,7 +12,7 @@ Record = Mapping[str, object]
 
 
 @dataclass(frozen=True)
-class Asked:
+class TableQuery:
     params: Mapping[str, str]
     listing: Listing | None  # None without a code, or for an unknown one
     market: Market
@@ -22,7 +22,7 @@ class Asked:
 @dataclass(frozen=True)
 class TushareTable:
     columns: str  # the usual ones, with spaces between; one that a record lacks is null
-    records: Callable[[Asked], Iterable[Record]]
+    records: Callable[[TableQuery], Iterable[Record]]
     cap: int = 2000
     on_request: str = ""  # columns that come only when named
 
@@ -31,4 +31,4 @@ class TushareTable:
 class BaostockTable:
     arguments: str  # in their order on the wire, with spaces between
     columns: str  # one that a record lacks is blank
-    records: Callable[[Asked], Iterable[Record]]
+    records: Callable[[TableQuery], Iterable[Record]]

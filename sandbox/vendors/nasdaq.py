@@ -1,8 +1,8 @@
 """Nasdaq Trader's symbol directory, in its two files."""
 
-from ..faults import has
+from ..faults import has, kept
 from ..http_stand_in import TEXT, HttpStandIn, Request, Response
-from ..names_abroad import US_NAMES, American, kept
+from ..names_abroad import US_NAMES, UsSecurity
 
 _OPERATIONS = {"/dynamic/SymDir/nasdaqlisted.txt": "names", "/dynamic/SymDir/otherlisted.txt": "other_names"}
 _NASDAQ = "Symbol|Security Name|Market Category|Test Issue|Financial Status|Round Lot Size|ETF|NextShares"
@@ -31,10 +31,10 @@ class Nasdaq(HttpStandIn):
         return Response("".join(f"{line}\r\n" for line in lines).encode(), TEXT)
 
 
-def _on_nasdaq(one: American) -> str:
+def _on_nasdaq(one: UsSecurity) -> str:
     return f"{one.ticker}|{one.name}|Q|N|N|100|{'Y' if one.etf else 'N'}|N"
 
 
-def _elsewhere(one: American) -> str:
+def _elsewhere(one: UsSecurity) -> str:
     ticker, etf = one.ticker, "Y" if one.etf else "N"
     return f"{ticker}|{one.name}|{_EXCHANGES[one.venue]}|{ticker}|{etf}|100|N|{ticker}"

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..faults import has
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
-from ..listing import exchange_of
+from ..listing import NEW_YORK
 
 # The sandbox never sends the user's own contact.
 MADE_UP_CONTACT = {"contact": "Made-up Caller made-up@example.com"}
@@ -98,7 +98,7 @@ class Sec(HttpStandIn):
             return self.answer_other(request)
         if has(request.faults, "wrong_instrument"):
             filer = _FILERS[_FILERS.index(filer) - 1]
-        filings = sorted(_filings(filer, exchange_of("AAPL.US").today(self.clock())))
+        filings = sorted(_filings(filer, NEW_YORK.today(self.clock())))
         factor = 1.0
         for fault in request.faults:
             filings = [one for one in filings if fault.kind != "gap" or one.filed not in fault.days]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date, datetime
 from operator import attrgetter
 
-from ..faults import Fault, has
+from ..faults import Fault, has, kept, truncated
 from ..http_stand_in import Response, compact_json, html_page
 from ..listing import Event, Listing, exchange_of
 
@@ -33,8 +33,7 @@ def factor_file(listing: Listing | None, faults: Sequence[Fault], now: datetime)
         declaration = f"var {key}qfq="
     if has(faults, "empty") or listing.kind == "index":
         rows = []
-    keep = min((fault.keep for fault in faults if fault.kind == "truncated"), default=len(rows))
-    value = compact_json({"total": len(rows), "data": rows[:keep]})
+    value = compact_json({"total": len(rows), "data": truncated(rows, faults)})
     return Response(f"{declaration}{value}\n{_COMMENT}".encode(), "application/x-javascript")
 
 
@@ -91,9 +90,8 @@ def _us_rows(events: Sequence[Event]) -> Iterator[_Row]:
 
 def dividends_page(listing: Listing | None, faults: Sequence[Fault], now: datetime) -> Response:
     """The table is laid out as recorded. Its notice and record days, and the page around it, are made up."""
-    events = _newest_first(listing, faults, now) if listing and not has(faults, "empty") else []
-    keep = min((fault.keep for fault in faults if fault.kind == "truncated"), default=len(events))
-    rows = [_plan(listing, event) for event in events[:keep] if listing]
+    events = _newest_first(listing, faults, now) if listing else []
+    rows = [_plan(listing, event) for event in kept(events, faults) if listing]
     body = "".join(rows) or "<tr><td colspan='9'>暂时没有数据！</td></tr>"
     table = f'<table id="sharebonus_1"><thead>{_HEADINGS}</thead><tbody>{body}</tbody></table>'
     return Response(f"<html><body>{table}</body></html>".encode("gbk"), "text/html; charset=gb2312")

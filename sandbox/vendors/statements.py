@@ -6,7 +6,7 @@ from functools import partial
 from zlib import crc32
 
 from ..listing import CHINA
-from .made_up_tables import Asked, BaostockTable, Record, TushareTable
+from .made_up_tables import BaostockTable, Record, TableQuery, TushareTable
 
 # This company lowers its figures for a year by a fifth.
 RESTATES, RESTATED_PERIOD, RESTATED_ON = "000858.SZ", date(2022, 12, 31), date(2023, 9, 15)
@@ -41,7 +41,7 @@ _CASHFLOW = {
 _DATED = "ts_code ann_date f_ann_date end_date report_type comp_type end_type update_flag"
 
 
-def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
+def _reports(asked: TableQuery) -> Iterator[tuple[date, date, float, bool]]:
     """Yield each period, newest first, with its first announcement, its revenue and if it is restated."""
     listing, today = asked.listing, CHINA.today(asked.now)
     if not listing or listing.kind != "stock" or listing.suffix not in ("SH", "SZ", "BJ"):
@@ -59,7 +59,7 @@ def _reports(asked: Asked) -> Iterator[tuple[date, date, float, bool]]:
                 yield period, announced, whole * period.month / 12, restated
 
 
-def _statement(multiples: dict[str, float], asked: Asked) -> Iterator[Record]:
+def _statement(multiples: dict[str, float], asked: TableQuery) -> Iterator[Record]:
     for period, announced, revenue, restated in _reports(asked):
         versions = [("1", "0", announced, revenue)]
         if restated:
@@ -73,7 +73,7 @@ def _statement(multiples: dict[str, float], asked: Asked) -> Iterator[Record]:
                 yield {**dict(zip(_DATED.split(), head, strict=True)), **figures, "total_share": _SHARES}
 
 
-def _indicators(asked: Asked) -> list[Record]:
+def _indicators(asked: TableQuery) -> list[Record]:
     """A restated row carries the first announcement's date."""
     return [
         {
@@ -167,7 +167,7 @@ def _dupont(period: date, revenue: float) -> Record:
 def _quarterly(figures: Callable[[date, float], Record]) -> BaostockTable:
     """BaoStock gives only the newest figures, under the first announcement's date."""
 
-    def records(asked: Asked) -> list[Record]:
+    def records(asked: TableQuery) -> list[Record]:
         return [
             {"pubDate": announced, "statDate": period}
             | {

@@ -2,9 +2,10 @@
 
 import json
 
+from ..faults import kept
 from ..http_stand_in import HTML, Request, Response
 from ..market import STOCKS
-from ..names_abroad import HONG_KONG_NAMES, US_NAMES, WARRANT, kept
+from ..names_abroad import HONG_KONG_NAMES, US_NAMES, WARRANT
 
 SUGGESTION_PATH = "/s3/"
 _MOST = 10

@@ -12,7 +12,7 @@ from ..listing import CHINA, Listing, exchange_of
 from ..rows import Row, distort, percent_change, published_navs, rows_between
 from ..stand_in import MADE_UP_KEYS
 from . import datasets, statements
-from .made_up_tables import Asked, Record
+from .made_up_tables import Record, TableQuery
 
 _Record = dict[str, object]
 
@@ -83,7 +83,7 @@ class Tushare(HttpStandIn):
         if table := _TABLES.get(api):
             cap = table.cap
             columns = f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
-            asked = Asked(params, request.listing, self.market, self.clock())
+            asked = TableQuery(params, request.listing, self.market, self.clock())
             records = [] if has(request.faults, "empty") else list(table.records(asked))
         else:
             cap, _, usual = _APIS[api]

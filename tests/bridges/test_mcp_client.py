@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import anyio
 import httpx2
 import pytest
+from crossquote.bridges.mcp_channel import SharedStream
 from crossquote.bridges.mcp_client import McpServer, bearer
 from crossquote.bridges.mcp_http import HttpChannel
 from crossquote.bridges.mcp_session import ignore
@@ -219,6 +220,17 @@ def test_a_reply_is_the_same_however_it_is_cut(text, size, frame):
             return await channel.exchange({"id": 1, "method": "tools/call"}, {}, ignore)
 
     assert anyio.run(exchange).message == message
+
+
+async def test_an_id_of_thousands_of_digits_does_not_end_the_stream():
+    class Scripted(SharedStream):
+        open = aclose = None
+
+        async def send(self, message):
+            for key in ("9" * 5000, message["id"]):
+                self._received(json.dumps({"id": key, "result": {}}).encode())
+
+    assert (await Scripted(Secrets({})).exchange({"id": 1}, {}, ignore)).message["id"] == 1
 
 
 def test_the_sdk_is_not_loaded_with_the_providers():

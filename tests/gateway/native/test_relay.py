@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from crossquote.bridges.framing import Events
+from crossquote.bridges.framing import EventSplitter
 from crossquote.bridges.wire import MAX_REPLY_BYTES
 from hypothesis import given
 from hypothesis import strategies as st
@@ -152,6 +152,6 @@ def test_events_do_not_depend_on_where_the_stream_is_cut(payloads, newline, size
         b": ping\n" + b"".join(b"data: " + line + newline for line in payload.split(b"\n")) + newline
         for payload in payloads
     )
-    events = Events()
+    events = EventSplitter()
     chunks = [stream[start : start + size] for start in range(0, len(stream), size)]
     assert [data for chunk in chunks for _, data in events.feed(chunk)] == payloads

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from .http_stand_in import HttpStandIn, Request, Response
 
 
-class Section(NamedTuple):
-    """Some of a vendor's paths. `identify` gives None for a request that is not for one of them."""
+class Service(NamedTuple):
+    """A service answers some of a vendor's paths. `identify` gives None for a request to any other."""
 
     operations: tuple[str, ...]
     identify: Callable[[Request], tuple[str, str | None] | None]
