@@ -51,6 +51,7 @@ _VARYING = re.compile(
             rf"(?<=with ){_VENDOR}(?:(?:,| and) {_VENDOR})*",
             r'"(?:ms|age_seconds)": ?[\d.]+',
             r'"(?:witnesses|sources)": ?\[[^]]*]',
+            r"[\d,]+(?= agrees with )|─+",  # the times in doctor's table, which also set its width
             r"(?<=data://table/)[\w-]+",
             r"\b(?=\d*[a-f])[0-9a-f]{12,}\b",
         ]
