@@ -128,7 +128,9 @@ def datasets():
         sections += [f"## {dataset['dataset']}", " ".join(filter(None, facts)), sources]
     introduction = (
         "A dataset works without a key unless its entry says how to enable it. Each source has its own "
-        "names for the fields.\n[Datasets](datasets.md) shows how to read one."
+        "names for the fields.\n[Datasets](datasets.md) shows how to read one. A few are put together "
+        "from other reads, whose sources are not listed here:\nsee [the day's market]"
+        "(market.md#where-a-day-comes-from) and [macro series](datasets.md#where-the-series-come-from)."
     )
     return _page("Dataset catalog", introduction, sections)
 
