@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from math import isfinite
+from pathlib import Path
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -54,14 +55,16 @@ class RequestGuard:
         return response
 
     def _chart(self, send: Callable[..., Any], url: str, options: dict[str, Any]) -> Any:
-        from curl_cffi.requests.exceptions import RequestException
+        from curl_cffi.requests.exceptions import CertificateVerifyError, RequestException
 
         try:
             response = (
                 self._taped(send, url, options) if self._tape else self._send(send, "GET", url, options)
             )
-        except RequestException:
+        except RequestException as error:
             host = urlsplit(wire.rebased(url, self.route.base_url)).netloc
+            if isinstance(error, CertificateVerifyError):
+                raise wire.unreachable(host, "certificate not trusted") from None
             raise wire.unreachable(host, "could not connect, or the connection broke") from None
         self._skip_sign_in = False
         self.chart, self.status = response.content, response.status_code
@@ -129,6 +132,17 @@ def _numbers(column: list[float]) -> list[float | None]:
     return [value if isfinite(value) else None for value in column]
 
 
+def _load_certificates(session: Any) -> None:
+    """Give libcurl the trusted certificates as bytes. On Windows it cannot open a path that is not ASCII."""
+    from curl_cffi import CurlOpt
+    from curl_cffi.curl import DEFAULT_CACERT
+
+    file = Path(session.verify if isinstance(session.verify, str) else DEFAULT_CACERT)
+    with suppress(OSError):  # libcurl cannot read it either, and fails each request that needs it
+        options = (CurlOpt.CAINFO_BLOB, CurlOpt.PROXY_CAINFO_BLOB)
+        session.curl_options |= dict.fromkeys(options, file.read_bytes())
+
+
 def _load() -> Callable[[YahooRequest], YahooReply]:
     import yfinance
     from curl_cffi.requests import Session
@@ -144,6 +158,7 @@ def _load() -> Callable[[YahooRequest], YahooReply]:
 
     yfinance.config.debug.hide_exceptions = False
     session = WatchedSession(impersonate="chrome")
+    _load_certificates(session)
 
     def read(request: YahooRequest) -> YahooReply:
         if not hasattr(session, "guard"):

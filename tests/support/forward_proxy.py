@@ -8,8 +8,11 @@ from urllib.parse import urlsplit
 
 
 @contextmanager
-def forward_proxy(stand_in_url):
-    """Yields its host and port, and a list that gets each request's Proxy-Authorization."""
+def forward_proxy(stand_in_url, tls=None):
+    """Yields its host and port, and a list that gets each request's Proxy-Authorization.
+
+    Given an `SSLContext` as `tls`, it can be addressed as the stand-in's HTTPS origin.
+    """
     credentials = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -30,6 +33,8 @@ def forward_proxy(stand_in_url):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield f"127.0.0.1:{server.server_port}", credentials
