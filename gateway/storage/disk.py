@@ -34,7 +34,16 @@ class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
         return content
 
 
+class _Cache(diskcache.Cache):  # type: ignore[misc]
+    """A cache that keeps no file open after its constructor, even one that failed."""
+
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        try:
+            super().__init__(*arguments, **settings)
+        finally:
+            # Each thread has a connection of its own, and Windows cannot remove a damaged file that is open.
+            self.close()
+
+
 def opened(folder: Path) -> diskcache.Cache:
-    disk = diskcache.Cache(str(folder), timeout=0.02, disk=_BytesOnly, size_limit=MAX_DISK_BYTES, **_SQLITE)
-    disk.close()  # Each thread has a connection of its own.
-    return disk
+    return _Cache(str(folder), timeout=0.02, disk=_BytesOnly, size_limit=MAX_DISK_BYTES, **_SQLITE)
