@@ -26,8 +26,7 @@ SEPTEMBER = ("2024-09-02", "2024-09-30")
 RANGE = ("--start", SEPTEMBER[0], "--end", SEPTEMBER[1])
 PING = '{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n'
 
-needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
-needs_a_full_disk = pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+needs_a_full_disk = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/full")
 
 READER = """
 import json, sys
@@ -66,7 +65,7 @@ def read_together(vendors, homes, **options):
         return [reader.stdout.readline().strip() for reader in readers]
 
 
-@needs_a_shell
+@pytest.mark.skipif(sys.platform == "win32", reason="on Windows a folder's mode does not forbid writing")
 def test_processes_on_a_read_only_home_share_one_baostock_connection(vendors, home):
     home.mkdir(mode=0o555)
     if subprocess.run(["test", "-w", home], preexec_fn=obeying_file_modes).returncode == 0:
@@ -91,8 +90,18 @@ def test_baostock_is_left_alone_where_no_lock_can_be_written(connect, vendors, m
     assert any("set CROSSQUOTE_HOME" in (attempt.detail or "") for attempt in answer.attempts)
 
 
+# Reads `1>/dev/full` and `0>&-` as a POSIX shell does, which Windows lacks.
+REDIRECTING = """
+import os, subprocess, sys
+for redirection in sys.argv[1].split():
+    number, target = redirection.split(">")
+    os.close(int(number)) if target == "&-" else os.dup2(os.open(target, os.O_WRONLY), int(number))
+os._exit(subprocess.call(sys.argv[2:], close_fds=False))
+"""
+
+
 def redirected(redirection, *arguments):
-    return ["sh", "-c", f'exec "$@" {redirection}', "sh", *CROSSQUOTE, *arguments]
+    return [sys.executable, "-I", "-S", "-c", REDIRECTING, redirection, *CROSSQUOTE, *arguments]
 
 
 def run(redirection, *arguments, **options):
@@ -121,24 +130,22 @@ COMMANDS = {
 @needs_a_full_disk
 @pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
 def test_output_to_a_full_disk_is_a_clear_error(command):
-    result = run(">/dev/full", *command)
+    result = run("1>/dev/full", *command)
     assert_clear_error(result.returncode, result.stderr, "No space left on device")
 
 
-@needs_a_shell
 @pytest.mark.parametrize("name", ["table", "json", "host-config"])
 def test_a_closed_stdout_is_a_clear_error(name):
-    result = run(">&-", *COMMANDS[name])
+    result = run("1>&-", *COMMANDS[name])
     assert_clear_error(result.returncode, result.stderr, "stdout: it is closed")
 
 
-@needs_a_shell
 @pytest.mark.parametrize(
     ("redirection", "command", "cause"),
     [
-        ("<&-", ["serve"], "stdin is closed"),
-        (">&-", ["mount", "any"], "stdout is closed"),
-        ("0>/dev/null", ["serve"], "stdin cannot be read"),
+        ("0>&-", ["serve"], "stdin is closed"),
+        ("1>&-", ["mount", "any"], "stdout is closed"),
+        (f"0>{os.devnull}", ["serve"], "stdin cannot be read"),
     ],
 )
 def test_serving_without_a_stream_is_a_clear_error(redirection, command, cause):
@@ -148,15 +155,14 @@ def test_serving_without_a_stream_is_a_clear_error(redirection, command, cause):
 
 @needs_a_full_disk
 def test_a_server_that_cannot_reply_ends_while_its_input_is_open():
-    command = redirected(">/dev/full", "serve")
+    command = redirected("1>/dev/full", "serve")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
         server.stdin.write(PING)
         server.stdin.flush()
         assert_clear_error(server.wait(30), server.stderr.read(), "stdout is full")
 
 
-@needs_a_full_disk
-@pytest.mark.parametrize("redirection", ["2>/dev/full", "2>&- <&-"])
+@pytest.mark.parametrize("redirection", [pytest.param("2>/dev/full", marks=needs_a_full_disk), "2>&- 0>&-"])
 def test_an_answer_does_not_need_the_other_streams(redirection):
     result = run(redirection, *COMMANDS["json"])
     assert (result.returncode, json.loads(result.stdout)["status"]) == (0, "available")

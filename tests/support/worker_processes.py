@@ -7,11 +7,16 @@ import psutil
 def workers(program, parent=None):
     """The live workers that run `program` under this process, or under the one given."""
     found = []
-    for child in psutil.Process(parent).children():
+    for child in psutil.Process(parent).children(recursive=True):
         with suppress(psutil.Error):
             if child.cmdline()[-1:] == [f"crossquote.bridges.programs.{program}"]:
                 found.append(child)
-    return found
+    # In a virtual environment on Windows, python.exe is a launcher that starts the interpreter.
+    launchers = set()
+    for worker in found:
+        with suppress(psutil.Error):
+            launchers.add(worker.ppid())
+    return [worker for worker in found if worker.pid not in launchers]
 
 
 def has_ended(process):

@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import signal
 import subprocess
 import sys
 from datetime import date
@@ -12,6 +11,7 @@ from crossquote.gateway import Gateway
 from crossquote.gateway.sandboxed import Fault, stand_ins
 from support.command import CROSSQUOTE, crossquote
 from support.loopback import loopback_settings, write_settings
+from support.signals import interruptible, press_ctrl_c
 
 SEPTEMBER = ("000300.SH", "--start", "2024-09-01", "--end", "2024-09-30")
 OVER_HTTP = ("csindex", "tencent", "eastmoney")
@@ -131,23 +131,21 @@ def test_a_closed_pipe_is_no_error_message(vendors):
         assert b"Traceback" not in process.stderr.read()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
 def test_ctrl_c_ends_the_server_while_its_input_is_open(tmp_path):
     scratch = tmp_path / "scratch"
     scratch.mkdir()
-    with subprocess.Popen(
+    with interruptible(
         [*CROSSQUOTE, "serve", "--sandbox"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(scratch)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
     ) as server:
         server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
         server.stdin.flush()
         assert json.loads(server.stdout.readline())["id"] == 1
         assert list(scratch.iterdir())
-        server.send_signal(signal.SIGINT)
+        press_ctrl_c(server)
         server.wait(20)
         assert server.stderr.read().strip() == b"Aborted!"
     assert not list(scratch.iterdir())

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import anyio
 import httpx2
 import mcp
+import psutil
 import pytest
 import support.serving
 from click.testing import CliRunner
@@ -23,6 +24,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from support.command import CROSSQUOTE
 from support.serving import QUIET
+from support.signals import ask_to_end, interruptible
 
 pytestmark = pytest.mark.anyio
 TOKEN = "a-made-up-token-for-tests"
@@ -228,16 +230,15 @@ def test_a_start_that_cannot_work_says_why(arguments, token, settings, said, tmp
     assert said in result.stderr
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGTERM")
 @pytest.mark.parametrize(
     "command", ["serve --http --port 0 --log-format text --log-level warning", "mount local"]
 )
-async def test_sigterm_leaves_no_child_or_folder(command, tmp_path):
+async def test_a_request_to_end_leaves_no_child_or_folder(command, tmp_path):
     (config := tmp_path / "config.toml").write_text(
         f"[native.local]\ncommand = {json.dumps(MOUNT['command'])}\ntools = ['*']"
     )
     (temporary := tmp_path / "temporary").mkdir()
-    process = subprocess.Popen(
+    process = interruptible(
         [*CROSSQUOTE, *command.split(), "--sandbox", "--config", str(config)],
         env=os.environ | {"TMPDIR": str(temporary), "CROSSQUOTE_TOKEN": TOKEN},
         text=True,
@@ -269,8 +270,7 @@ async def test_sigterm_leaves_no_child_or_folder(command, tmp_path):
             reply = next(reply for reply in map(json.loads, process.stdout) if reply.get("id") == 2)
             child = reply["result"]["content"][0]["text"]
         assert list(temporary.iterdir())
-        process.send_signal(signal.SIGTERM)
-        assert (process.wait(30), process.stderr.read()) == (0, "")
+        aborted = ask_to_end(process) == signal.SIGINT and "--http" not in command
+        assert (process.wait(30), process.stderr.read()) == ((1, "\nAborted!\n") if aborted else (0, ""))
     assert list(temporary.iterdir()) == []
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(child), 0)
+    assert not psutil.pid_exists(int(child))

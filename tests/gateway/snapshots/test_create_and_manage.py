@@ -3,7 +3,6 @@ import errno
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -25,6 +24,7 @@ from crossquote.policies.answering import compose
 from crossquote.policies.assessment import assess
 from crossquote.policies.planning import make_plan
 from support.loopback import loopback_settings, write_settings
+from support.signals import interruptible, press_ctrl_c
 from support.written import write_snapshot
 
 CODES = ["000300.SH", "000905.SH", "161725.OF"]
@@ -195,14 +195,12 @@ def test_ctrl_c_keeps_the_finished_symbols_of_a_symbols_file(stand_ins, tmp_path
     file.write_bytes("\r\n".join(["名称,证券代码", *(f"甲,{code}" for code in CODES)]).encode("gbk"))
     first = run("create", "first", "--symbols-file", file, *RANGE)
     assert [one["symbol"] for one in first["symbols"]] == CODES
-    if sys.platform == "win32":
-        pytest.skip("Windows cannot send Ctrl-C to one process")
     stand_ins.set_fault("eastmoney", Fault("slow", seconds=20))
     command = [sys.executable, "-m", "crossquote.gateway", "snapshot", "create", "second", *CODES, *RANGE]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with interruptible(command, stderr=subprocess.PIPE, text=True) as process:
         while not is_kept(home, *CODES[:2]) and process.poll() is None:
             time.sleep(0.02)
-        process.send_signal(signal.SIGINT)
+        press_ctrl_c(process)
         said = process.communicate(timeout=60)[1]
     assert (process.returncode, "Stopped" in said, "Traceback" in said) == (130, True, False), said
     assert names() == ["first"]

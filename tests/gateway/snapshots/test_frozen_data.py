@@ -1,7 +1,6 @@
 """Snapshots and panels, on made-up data."""
 
 import json
-import signal
 import subprocess
 import sys
 import time
@@ -17,11 +16,14 @@ from support.fixed import bars, day, fixed, warned
 from support.frozen import frozen, snapshot
 from support.hosted import call_tool
 from support.loopback import loopback_settings, write_settings
+from support.signals import ask_to_end, interruptible, press_ctrl_c
 
 KEYLESS = ("baostock", "tencent", "eastmoney", "csindex", "yfinance")
 LISTED_LATER = ["301999.SZ", "NEWCO.US"]  # both on 2024-03-15
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and resource limits")
+needs_a_small_disk = pytest.mark.skipif(
+    sys.platform == "win32", reason="Windows cannot limit the size of a process's files"
+)
 
 
 def test_a_snapshot_of_the_first_release_is_intact_under_the_same_id():
@@ -158,7 +160,7 @@ def place(tmp_path, monkeypatch):
     return tmp_path / "place"
 
 
-@posix_only
+@needs_a_small_disk
 @pytest.mark.parametrize("kind", ["csv", "parquet", "parquet --adjust forward"])
 def test_an_export_on_a_full_disk_says_so_and_leaves_nothing(place, kind):
     assert_clear_error(
@@ -167,7 +169,7 @@ def test_an_export_on_a_full_disk_says_so_and_leaves_nothing(place, kind):
     assert list(place.iterdir()) == []
 
 
-@posix_only
+@needs_a_small_disk
 def test_a_snapshot_on_a_full_disk_says_so_and_leaves_nothing(place, vendors, home):
     write_settings(home / "config.toml", loopback_settings(vendors, ["csindex"]))
     assert_clear_error(
@@ -176,7 +178,7 @@ def test_a_snapshot_on_a_full_disk_says_so_and_leaves_nothing(place, vendors, ho
     assert list(place.iterdir()) == []
 
 
-@posix_only
+@needs_a_small_disk
 def test_a_chart_on_a_full_disk_leaves_the_earlier_one(place):
     (chart := place / "chart.html").write_text("earlier")
     assert_clear_error(
@@ -203,21 +205,19 @@ main()
 """
 
 
-@posix_only
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGKILL"])
-def test_a_killed_export_leaves_nothing(place, name):
+@pytest.mark.parametrize("stop", [ask_to_end, press_ctrl_c, subprocess.Popen.kill])
+def test_a_killed_export_leaves_nothing(place, stop):
     words = ["snapshot", "export", first_release.SNAPSHOT, place / "a/b", "--as", "parquet"]
     command = [sys.executable, "-P", "-c", ON_A_SLOW_DISK, *words]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    with interruptible(command, stderr=subprocess.PIPE, text=True) as process:
         assert eventually(lambda: any(place.rglob("*.parquet")))
         time.sleep(0.2)
-        process.send_signal(getattr(signal, name))
+        stop(process)
         said = process.communicate(timeout=60)[1]
     assert eventually(lambda: not any(place.iterdir()))
-    assert name == "SIGKILL" or ("Stopped" in said and "Traceback" not in said)
+    assert stop is subprocess.Popen.kill or ("Stopped" in said and "Traceback" not in said)
 
 
-@posix_only
 def test_a_killed_snapshot_keeps_only_what_it_can_go_on_from(place, vendors, home):
     write_settings(home / "config.toml", loopback_settings(vendors, ["csindex", "eastmoney"]))
     vendors.set_fault("eastmoney", Fault("slow", seconds=30))
@@ -225,13 +225,13 @@ def test_a_killed_snapshot_keeps_only_what_it_can_go_on_from(place, vendors, hom
     def killed(*codes):
         before, journal = len(vendors.requests("eastmoney")), place / ".a.building" / "symbols"
         command = [*CROSSQUOTE, "snapshot", "create", place / "a", *codes, "--end", "2024-06-28"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        with interruptible(command, stderr=subprocess.PIPE, text=True) as process:
             assert eventually(lambda: len(vendors.requests("eastmoney")) > before)
             # Symbols are read side by side, so the index may not be done when the fund is asked for.
             assert "000300.SH" not in codes or eventually(lambda: journal.stat().st_size)
-            process.terminate()
+            status = 128 + ask_to_end(process)
             said = process.communicate(timeout=60)[1]
-        assert (process.returncode, "Stopped" in said, "Traceback" in said) == (143, True, False), said
+        assert (process.returncode, "Stopped" in said, "Traceback" in said) == (status, True, False), said
         return said
 
     killed("161725.OF")

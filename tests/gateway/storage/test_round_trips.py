@@ -8,7 +8,6 @@ import pytest
 import redis
 from crossquote.gateway.operations import history
 from crossquote.gateway.starting import Options, started
-from support.redis_server import RedisServer
 from support.scripted import INDEX, SEPTEMBER, Vendor, providers
 from support.slow_link import SlowLink
 
@@ -127,8 +126,8 @@ async def test_a_process_that_ends_leaves_no_lock_behind(replica, link, shared_r
         assert server.keys(f"trips{link.port}:lock:*") == []
 
 
-async def test_a_server_that_forbids_scripts_is_named_as_the_cause_from_the_start(shared_redis, home):
-    with RedisServer("--user", "default", "on", "nopass", "~*", "+@all", "-@scripting") as server:
+async def test_a_server_that_forbids_scripts_is_named_as_the_cause_from_the_start(start_redis, home):
+    with start_redis("--user", "default", "on", "nopass", "~*", "+@all", "-@scripting") as server:
         async with started(Options({"state": {"url": server.url}}, home, providers=())) as engine:
             report = engine.stores.report()
             await engine.state.update("n", appended, 60)
