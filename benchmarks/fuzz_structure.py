@@ -89,4 +89,4 @@ def _change(tree, kind, value, chance):
             one.reverse()
     if action != "set":
         kind = "other" if moves_cells else "loss"
-    return kind, f"{action} {path[1:]} in {len(cells)} place(s), {value!r}"
+    return kind, f"{action} {path[1:]} (places: {len(cells)}), {value!r}"

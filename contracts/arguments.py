@@ -266,7 +266,11 @@ Start = Annotated[Day | None, Field(description="First day, or 2024, 2024-09, yt
 End = Annotated[Day | None, Field(description="Last day, inclusive, or 2024, 2024-09. Default: today.")]
 InMarket = Annotated[Annotated[Market, one_of("market", Market)] | None, Field(description=_SETTLES)]
 OfType = Annotated[Annotated[ServedType, one_of("type", ServedType)] | None, Field(description=_SETTLES)]
-Cache = Annotated[CacheMode, one_of("cache mode", CacheMode), Field(description="Default: auto.")]
+Cache = Annotated[
+    CacheMode,
+    one_of("cache mode", CacheMode),
+    Field(description="`refresh` reads again; `only` asks no vendor. Default: auto."),
+]
 AsOf = Annotated[Day | None, Field(description="Leave out what was not public by the end of this day.")]
 Strict = Annotated[
     bool, Field(description="Refuse all but a complete, fresh answer without an open conflict.")

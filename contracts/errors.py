@@ -64,6 +64,11 @@ def _is_misspelled(typed: str, word: str) -> bool:
     return sorted(typed) == sorted(word) or SequenceMatcher(None, typed, word).ratio() >= 0.75
 
 
+def counted(count: int, one: str, many: str | None = None) -> str:
+    """Write "1 day" or "2 days". Give `many` where adding an s is not enough, as in "days have"."""
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """List the first names, and count the others."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

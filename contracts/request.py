@@ -100,8 +100,12 @@ class SeriesOptions(Request):
     type: OfType = None
     start: Start = None
     end: End = None
-    frequency: _Frequency = Field(default="daily", description="Default: daily.")
-    adjust: _Adjust = Field(default="none", description="Default: none, as traded.")
+    frequency: _Frequency = Field(
+        default="daily", description="The time that one row covers. Default: daily."
+    )
+    adjust: _Adjust = Field(
+        default="none", description="Undo splits and payouts in the rows. Default: none, as traded."
+    )
     cache: Cache = "auto"
     provider: PinnedProvider = None
     as_of: AsOf = None
@@ -113,7 +117,9 @@ class HistoryRequest(SeriesOptions):
     keeps_evidence: ClassVar[bool] = False  # the answer should carry its `evidence`
 
     code: Code
-    metrics: _Metrics = Field(default=DEFAULT_METRICS, description="Default: the first six.")
+    metrics: _Metrics = Field(
+        default=DEFAULT_METRICS, description="The figures to work out. Default: the first six."
+    )
     indicators: Annotated[tuple[str, ...], BeforeValidator(indicator_names)] = Field(
         default=(), description="Columns to add, such as ma5,ma20,ema12,rsi14,atr14,macd,boll20,kdj."
     )

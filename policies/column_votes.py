@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..contracts.arrays import Days, Floats, Mask, aligned, dates_of, np
 from ..contracts.bars import COLUMNS, Bars
+from ..contracts.errors import counted
 from ..contracts.reading import Candidate
 from .corroboration import CONFLICT_ABOVE
 from .daily_votes import daily_votes
@@ -84,8 +85,9 @@ def dissent_warnings(found: Sequence[Dissent], primary: str) -> Iterator[str]:
         if own := [one for one in found if one.column == column]:
             worst = max(own, key=lambda one: max(one.served / one.theirs, one.theirs / one.served))
             blanks = " What most of them contradict is left blank." if any(o.outvoted for o in own) else ""
+            days = counted(len({one.date for one in own}), "day")
             yield (
-                f"Vendors disagree on the {column} of {len({one.date for one in own})} day(s), most on "
+                f"Vendors disagree on the {column} of {days}, most on "
                 f"{worst.date} ({primary} {worst.served:.15g}, {worst.witness} {worst.theirs:.15g}). "
                 f"The rows are {primary}'s, and the verdict covers only their closes.{blanks}"
             )

@@ -5,6 +5,7 @@ from datetime import date
 from typing import get_args
 
 from ..contracts.arrays import Days, Floats, days_of, np, positions
+from ..contracts.errors import counted
 from ..contracts.rates import Currency, Pair
 
 LONGEST_CARRY = 5  # days, unless the source is closed on all of them
@@ -49,7 +50,8 @@ class Conversion:
         if not (missing := positions(np.isnan(self.on(days)))):
             return None
         first = date.fromordinal(days[missing[0]])
-        return self.why_none or f"{len(missing)} day(s) lack a sound {self.pair} rate, first {first}."
+        days_lack = counted(len(missing), "day lacks", "days lack")
+        return self.why_none or f"{days_lack} a sound {self.pair} rate, first {first}."
 
     def ages(self, days: Days) -> Days:
         """Return how many days old each day's rate is, with 0 where it has none."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..contracts.answer import Answer, Metric, Rows
 from ..contracts.arrays import Floats, Mask, np, positions
 from ..contracts.day_table import DayTable
+from ..contracts.errors import counted
 from ..contracts.indicators import Indicator
 from ..contracts.notices import Notice
 from ..contracts.request import Frequency
@@ -80,7 +81,7 @@ def with_indicators(
     def which(cells: dict[str, Mask], state: str) -> str:
         chosen = days[np.any(list(cells.values()), axis=0)]
         last, some = date.fromordinal(chosen[-1]), "is" if len(cells) == 1 else "are"
-        count = f"{'up to ' if len(cells) > 1 else ''}{len(chosen)} row(s)"
+        count = f"{'up to ' if len(cells) > 1 else ''}{counted(len(chosen), 'row')}"
         return f"{', '.join(cells)} {some} {state} in {count}, the last on {last}."
 
     notices = [

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..contracts.answer import Attempt, Gap, GapReason
 from ..contracts.arrays import positions
+from ..contracts.errors import counted
 from ..contracts.notices import Notice, coded
 from ..contracts.outcomes import Outcome
 from ..contracts.series import Bars
@@ -34,7 +35,7 @@ _MOST_NAMED = 3
 _GAP_EVIDENCE: dict[GapReason, str] = {
     "suspended": "trading was suspended",
     "not_listed": "it was not yet listed",
-    "delisted": "it had been delisted",
+    "delisted": "it was no longer listed",
     "not_published": "no value has been published",
     "unexplained": "no value could be read",
 }
@@ -117,7 +118,7 @@ def age(elapsed: timedelta) -> str:
 
 def no_values(choice: Choice, plan: Plan) -> str:
     gaps = choice.primary.covered.gaps()
-    facts = [f"{_GAP_EVIDENCE[gap.reason]} {span(gap.start, gap.end)}" for gap in gaps[:3]]
+    facts = [f"{span(gap.start, gap.end)} {_GAP_EVIDENCE[gap.reason]}" for gap in gaps[:3]]
     reasons = {gap.reason for gap in gaps}
     if "not_listed" in reasons:
         facts.append(f"its history starts on {choice.evidence.listed}")
@@ -177,7 +178,7 @@ def shortfall(assessment: Assessment, choice: Choice, unadjusted: int) -> tuple[
         "Trading days are missing." if lost else None,
         nothing_before(begins) if begins else None,
         f"{_spike(primary, primary.spikes[0])}." if primary.spikes else None,
-        f"{unadjusted} row(s) cannot be adjusted, and are left out." if unadjusted else None,
+        f"Left out: {counted(unadjusted, 'row')} that cannot be adjusted." if unadjusted else None,
         why_not_adjusted(assessment, choice) if unadjusted else steps[0].reason if steps else None,
     ]
     if not any(reasons):
@@ -249,7 +250,7 @@ def _about_queues(assessment: Assessment, choice: Choice) -> Iterator[str]:
 def _about_extremes(bars: Bars) -> Iterator[str]:
     if odd := positions((bars.low > bars.close) | (bars.high < bars.close)):
         first = bars.day(odd[0])
-        yield f"The close lies outside the day's high and low on {len(odd)} day(s), first on {first}."
+        yield f"The close lies outside the day's high and low on {counted(len(odd), 'day')}, first on {first}."
 
 
 def _about_outliers(choice: Choice) -> Iterator[str]:
@@ -263,8 +264,9 @@ def _about_outliers(choice: Choice) -> Iterator[str]:
     ]:
         day, column, value = strays[0]
         yield (
-            f"{len(strays)} price(s) do not fit their day's close or the other vendors' bars, and are left "
-            f"blank. The first is {primary.name}'s {column} of {value:.10g} on {day}."
+            f"{counted(len(strays), 'price is', 'prices are')} left blank, being out of line with the day's "
+            "close or the other vendors' bars. "
+            f"The first is {primary.name}'s {column} of {value:.10g} on {day}."
         )
 
 
@@ -273,7 +275,7 @@ def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
     if report.disputes:
         worst = report.disputes[0]
         values = ", ".join(f"{provider} {value:.10g}" for provider, value in worst.values.items())
-        days = f"{report.dispute_count} day(s), most on {worst.date} ({values})"
+        days = f"{counted(report.dispute_count, 'day')}, most on {worst.date} ({values})"
         if report.verdict == "conflict":
             yield f"Vendors disagree on {days}, and nothing settles it. The rows are {choice.primary.name}'s."
         elif report.verdict == "majority":
@@ -285,7 +287,8 @@ def _about_witnesses(assessment: Assessment, choice: Choice) -> Iterator[str]:
         others = causes([one for one in asked if not _is_paused(one)])
         yield "No independent vendor checked these values" + (f": {others}." if others else ".")
     elif report.verdict == "partly_checked":
-        yield f"No single witness has every day; {report.days_compared} day(s) were checked."
+        days_were = counted(report.days_compared, "day was", "days were")
+        yield f"No single witness has every day; {days_were} checked."
     elif unchecked := len(choice.primary.bars) + bool(choice.primary.base) - report.days_compared:
         yield f"No independent vendor checked {unchecked} of the days."
 
@@ -297,11 +300,12 @@ def _about_days(choice: Choice, covered: Covered) -> Iterator[str]:
 
     gaps = covered.gaps()
     if lost := [gap for gap in gaps if gap.reason == "unexplained"]:
-        yield f"{len(covered.unexplained)} trading day(s) are missing without explanation: {listed(lost)}."
+        days_are = counted(len(covered.unexplained), "trading day is", "trading days are")
+        yield f"{days_are} missing without explanation: {listed(lost)}."
     if outvoted := choice.evidence.outvoted:
         yield (
-            f"A vendor has bars for {len(outvoted)} day(s), first on {outvoted[0]}, that more vendors "
-            "call suspended. They are left out."
+            f"A vendor has bars for {counted(len(outvoted), 'day')}, first on {outvoted[0]}, that more "
+            "vendors call suspended. Such bars are left out."
         )
     if unknown := choice.evidence.unknown_days:
         yield (
@@ -331,8 +335,9 @@ def _about_events(assessment: Assessment, choice: Choice) -> Iterator[str]:
         yield f"No second vendor checked the splits and distributions {days}{failed and ': '}{failed}."
     events = [event.date for event in factors.events if bars[0].date < event.date <= bars[-1].date]
     if events and plan.request.adjust == "none":
+        spanned = counted(len(events), "split or distribution,", "splits or distributions, the last")
         yield (
-            f"The rows are not adjusted and span {len(events)} split(s) or distribution(s), the last on "
+            f"The rows are not adjusted and span {spanned} on "
             f"{events[-1]}. Take returns from the metrics, or ask for adjusted rows."
         )
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from ..contracts.answer import Metric
 from ..contracts.arrays import Days, Floats, among, days_of, np
+from ..contracts.errors import counted
 from ..contracts.request import MetricName
 from ..contracts.series import Bar, Bars
 from . import messages
@@ -124,7 +125,8 @@ def _annualized_return(inputs: Inputs) -> Metric:
     _require_adjustable(inputs, closes.days[[0, -1]])
     days = int(closes.days[-1] - closes.days[0])
     if not isfinite(rate := (closes.values[-1] / closes.values[0]) ** (_DAYS_A_YEAR / days) - 1):
-        raise _Withheld(f"The move of {days} day(s) is too large to compound to a year.", undefined=True)
+        reason = f"The move of {counted(days, 'day')} is too large to compound to a year."
+        raise _Withheld(reason, undefined=True)
     short = f"Extrapolated from {days} days, less than a year." if days < _NEARLY_A_YEAR else None
     return _figure(inputs, closes._replace(note=_joined(closes.note, short)), rate)
 
@@ -334,7 +336,7 @@ def _require_ends_read(inputs: Inputs) -> None:
 def _require_read(missing: Iterable[date]) -> None:
     if days := list(missing):
         raise _Withheld(
-            f"{len(days)} trading day(s) that it needs could not be read, the first on {days[0]}."
+            f"{counted(len(days), 'trading day')} that it needs could not be read, the first on {days[0]}."
         )
 
 

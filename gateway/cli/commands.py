@@ -53,7 +53,7 @@ def output_options(operation: Operation[Any, Any]) -> Callable[[Command], Comman
         if operation.has_chart:
             chart = "Also write an interactive chart to this file."
             command = click.option("--chart", type=FILE, metavar="FILE.html", help=chart)(command)
-        return format_option("csv", show_default=True)(command)
+        return format_option("csv")(command)
 
     return decorate
 

@@ -11,7 +11,7 @@ import anyio
 import click
 from rich.filesize import decimal
 
-from ..display.numbers import counted
+from ...contracts.errors import counted
 from ..display.page import Table, words
 from ..engine import Engine
 from ..routing.overview import without_user

@@ -36,9 +36,10 @@ def gateway_options(command: Command) -> Command:
     return _engine_option("--config", type=FILE, metavar="FILE", help=config)(command)
 
 
-def format_option(*more: str, show_default: bool = False) -> Callable[[Command], Command]:
+def format_option(*more: str) -> Callable[[Command], Command]:
     formats = click.Choice(["table", "json", *more], case_sensitive=False)
-    return click.option("--format", "output", type=formats, default="table", show_default=show_default)
+    help = "How to write the result. Default: table, which is for reading."
+    return click.option("--format", "output", type=formats, default="table", help=help)
 
 
 snapshot_option = _engine_option(

@@ -180,7 +180,11 @@ def diff(a: str, b: str, limit: int, output: str) -> None:
 @click.argument("name")
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.option(
-    "--as", "kind", type=click.Choice(["csv", "parquet", "qlib"], case_sensitive=False), default="csv"
+    "--as",
+    "kind",
+    type=click.Choice(["csv", "parquet", "qlib"], case_sensitive=False),
+    default="csv",
+    help="The kind of files to write. Default: csv.",
 )
 @click.option(
     "--adjust",

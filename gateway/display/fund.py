@@ -27,7 +27,7 @@ def fund_page(answer: FundAnswer) -> Iterator[Block]:
     yield Title(title(answer))
     profile = _profile_facts(answer.profile) if answer.profile else {}
     # These two can fill a screen, so they come after the figures.
-    texts = {name: profile.pop(name) for name in ("objective", "scope") if name in profile}
+    texts: dict[str, str] = {name: profile.pop(name) for name in ("objective", "scope") if name in profile}
     yield {"status": answer.status} | profile | figure_facts(answer)
     yield from filter(None, [period_table(answer.performance)])
     yield from map(Note, period_notes(answer.performance))

@@ -74,7 +74,3 @@ def duration(seconds: int) -> str:
     return next(
         (f"{seconds // size:,} {name}" for name, size in _DURATIONS if seconds >= 2 * size), f"{seconds} s"
     )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

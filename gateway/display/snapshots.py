@@ -50,7 +50,7 @@ def _notes(snapshot: Mapping[str, Any]) -> str:
     notes = (
         snapshot.get("error"),
         snapshot.get("universe") and f"universe {snapshot['universe']}",
-        incomplete and f"{incomplete:,} incomplete",
+        f"{incomplete:,} incomplete" if incomplete else None,
         snapshot.get("made_up") and "made up",
     )
     return "; ".join(filter(None, notes))

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...contracts.answer import TableAnswer
-from ...contracts.errors import one_line
+from ...contracts.errors import counted, one_line
 from ...policies.breadth import BANDS
-from .numbers import counted, percent, quantity
+from .numbers import percent, quantity
 from .page import words
 from .summary import source_text, units_text
 
@@ -123,7 +123,7 @@ def _percentile(figures: Mapping[str, Any], unit: str) -> list[str]:
     return [f"{latest}, at percentile {figures['percentile']:g} of {days}", spread + left_out]
 
 
-def _counts(counts: Mapping[str, Any]) -> str:
+def _counts(counts: Mapping[Any, Any]) -> str:
     return ", ".join(f"{_plain(count)} {words(name)}" for name, count in counts.items())
 
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from anyio.from_thread import start_blocking_portal
 
-from ...contracts.answer import Answer
+from ...contracts.answer import Answer, Result, Rows
 from ...contracts.errors import CrossquoteError
 from ...providers import Provider
 from ..configuration import Clock, Location, system_clock
+from ..display import notebook
 from ..engine import Engine
 from ..operations.operation import A, Operation, R
 from ..starting import Options, started
@@ -23,6 +24,12 @@ if TYPE_CHECKING:
     from ..sandboxed import Sandbox
 
 _Result = TypeVar("_Result")
+
+# The contracts lie below the code that displays them, so the library gives them these methods.
+for _kind in (Result, Rows):
+    for _name in ("__repr__", "__str__"):
+        setattr(_kind, _name, notebook.short_repr)
+    _kind._repr_html_ = notebook.as_html  # type: ignore[union-attr]
 
 
 class EngineThread:

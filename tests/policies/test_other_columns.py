@@ -25,7 +25,7 @@ def odd(name, **cells):
 def test_a_column_that_a_witness_contradicts_is_named(read, cells, withheld, wrong):
     answer = read(*(odd(name, **cells if name == wrong else {}) for name in "ab"))
     assert answer.corroboration.verdict == "confirmed"
-    assert warned(answer, f"disagree on the {next(iter(cells))} of 1 day(s), most on {MID}")
+    assert warned(answer, f"disagree on the {next(iter(cells))} of 1 day, most on {MID}")
     assert {name for name, metric in answer.metrics.items() if metric.value is None} == withheld
 
 

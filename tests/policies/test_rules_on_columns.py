@@ -109,7 +109,8 @@ def test_wild_values_are_refused_or_judged_without_a_warning_or_a_numpy_value(co
     else:
         choice = assessment.choice
         outliers = [one.outliers for one in choice.ranked]
-        said = repr((compose(assessment, "live"), assessment.factors, choice.dissents(), outliers))
+        fields = dict(compose(assessment, "live"))  # The answer's own repr shows few of them.
+        said = repr((fields, fields["rows"].data, assessment.factors, choice.dissents(), outliers))
     assert "np." not in said
 
 

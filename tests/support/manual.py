@@ -41,7 +41,7 @@ _PROMPT = re.compile(r"^(?=\$ )", re.M)
 # A long grace, so that a busy machine never changes which vendor serves.
 _PATIENT = {"routing": {"grace": 30, "deadline": 60}}
 _VENDOR = rf"\"?\b(?:{'|'.join(provider.name for provider in BUILT_IN)})\b\"?"
-_ATTEMPT = rf"{_VENDOR} (?:ok|late)(?: \d+ ms)?"
+_ATTEMPT = rf"{_VENDOR} (?:ok|late)(?: [\d,]+ ms)?"
 # What differs from run to run: times, who else had answered by then, and keyed or compressed hashes.
 _VARYING = re.compile(
     "|".join(

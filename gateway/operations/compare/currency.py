@@ -8,6 +8,7 @@ import anyio
 
 from ....contracts.answer import Attempt
 from ....contracts.arrays import Days, Floats, days_of, union
+from ....contracts.errors import counted
 from ....contracts.notices import Notice, coded
 from ....contracts.rates import Pair
 from ....policies import messages
@@ -73,7 +74,8 @@ class Converter:
         flaws = []
         if len(lost := reading.lost):
             first = date.fromordinal(lost[0])
-            text = f"{self.source}'s rates of {len(lost)} business day(s) could not be read, first {first}."
+            days = counted(len(lost), "business day")
+            text = f"{self.source}'s rates of {days} could not be read, first {first}."
             flaws.append(Notice("incomplete", text))
         return flaws + [STALE] * (reading.cache.state == "stale")
 
@@ -94,7 +96,8 @@ class Converter:
             f"Converted to {self.currency} at {self.source}'s daily rates, which are not taken at the closes."
         )
         if oldest:
-            said += f" {len(carried)} day(s) have none, and take the last one, at most {oldest} day(s) old."
+            days, age = counted(len(carried), "day"), counted(oldest, "day")
+            said += f" On {days} without a rate, the last one is used, at most {age} old."
         if self._at_fund_rates and self._reading and not values_funds(self._reading.publisher.provider):
             said += " Most funds are valued at the central parity, so these raise the tracking error."
         passed_over = messages.causes(self._passed_over)

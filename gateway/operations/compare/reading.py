@@ -14,7 +14,7 @@ from ....contracts.answer import Answer
 from ....contracts.arguments import MAX_CODE_LENGTH, naming
 from ....contracts.comparison import Comparison
 from ....contracts.dates import span_start
-from ....contracts.errors import RequestError, one_line
+from ....contracts.errors import RequestError, counted, one_line
 from ....contracts.instrument import Market, market_today
 from ....contracts.notices import coded
 from ....contracts.outcomes import Outcome
@@ -181,7 +181,7 @@ def _unfinished(histories: Sequence[Answer], seconds: float) -> str | None:
 
     if count := sum(one.status in ("partial", "unavailable") and lacked_time(one) for one in histories):
         return (
-            f"The vendors could not give {count} instrument(s) within the comparison's {seconds:g} s. "
-            "What they gave is stored, so ask again to go on from there."
+            f"The vendors could not give {counted(count, 'instrument')} within the comparison's "
+            f"{seconds:g} s. What they gave is stored, so ask again to go on from there."
         )
     return None

@@ -8,6 +8,7 @@ from ....contracts.answer import Plot, Preview, Rows, TableAnswer
 from ....contracts.arguments import naming
 from ....contracts.arrays import Days, among, np
 from ....contracts.day_table import DayTable
+from ....contracts.errors import counted
 from ....contracts.notices import Notice, coded
 from ....contracts.rates import USUAL_PAIR, Pair
 from ....policies import messages
@@ -71,7 +72,8 @@ def _flaws(reading: RateReading, pair: Pair, days: Days) -> Iterator[Notice]:
     lacking = due[~among(due, days) & (begun | among(due, reading.lost))]
     if len(lacking):
         first = date.fromordinal(lacking[0])
-        yield Notice("incomplete", f"{len(lacking)} business day(s) lack a sound {pair} rate, first {first}.")
+        days_lack = counted(len(lacking), "business day lacks", "business days lack")
+        yield Notice("incomplete", f"{days_lack} a sound {pair} rate, first {first}.")
     if reading.cache.state == "stale":
         yield STALE
 

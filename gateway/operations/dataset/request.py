@@ -33,7 +33,9 @@ class DatasetRequest(Request):
     code: _Text | None = Field(default=None, description="The same as giving CODE after NAME.")
     start: Day | None = Field(default=None, description="The first day.")
     end: Day | None = Field(default=None, description="The last day. Default: today.")
-    date: Day | None = Field(default=None, description="Default: the latest finished trading day.")
+    date: Day | None = Field(
+        default=None, description="The one day to read. Default: the latest finished trading day."
+    )
     frequency: _Text | None = Field(
         default=None, description="Minutes in a bar: 1, 5, 15, 30 or 60. Default: 5."
     )

@@ -7,7 +7,7 @@ from math import nan
 from pathlib import Path
 
 from ....contracts.arrays import Days, Floats, aligned, dates_of, days_of, np, positions, span, union
-from ....contracts.errors import RequestError
+from ....contracts.errors import RequestError, counted
 from ....contracts.instrument import Instrument, Market
 from ....policies.adjustment import ADJUSTED_COLUMNS
 from ....policies.calendar import DAY
@@ -74,7 +74,8 @@ async def write_qlib(batches: Batches, folder: Path) -> list[str]:
     if len(calendars) > 1:
         notes.append(f"A qlib folder has one calendar, so open one of {', '.join(map(str.lower, markets))}.")
     if funds := batches.instruments("unit_nav"):
-        notes.append(f"qlib takes no NAVs, so {len(funds)} fund(s) are left out. Export them with --adjust.")
+        funds_are = counted(len(funds), "fund is", "funds are")
+        notes.append(f"qlib takes no NAVs, so {funds_are} left out. Export funds with --adjust.")
     return notes
 
 

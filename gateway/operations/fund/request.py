@@ -23,11 +23,11 @@ class FundRequest(Request):
 
     code: Code
     parts: Annotated[tuple[_Part, ...], BeforeValidator(_part_names)] = Field(
-        default=(), description="Default: all."
+        default=(), description="The parts to read. Default: all."
     )
     benchmark: Code | None = Field(default=None, description="Compare with this. Default: the tracked index.")
     periods: Annotated[tuple[str, ...], BeforeValidator(period_names)] = Field(
-        default=(), description="Default: 1m,3m,ytd,1y,3y,5y,years."
+        default=(), description="The periods of the returns. Default: 1m,3m,ytd,1y,3y,5y,years."
     )
     start: Day | None = Field(
         default=None,

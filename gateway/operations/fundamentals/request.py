@@ -57,7 +57,7 @@ class FundamentalsRequest(Request):
 
     code: Annotated[str, BeforeValidator(code_text)]
     statement: Annotated[StatementName, one_of("statement", StatementName, **_OTHER_NAMES)] | None = Field(
-        default=None, description="Default: income, or the table of the named fields."
+        default=None, description="The table to read. Default: income, or the table of the named fields."
     )
     as_of: _Day = Field(description="Required. Only what was public on this day is given.")
     start: _Day | None = Field(
@@ -65,7 +65,8 @@ class FundamentalsRequest(Request):
     )
     end: _Day | None = Field(default=None, description="Latest end of a period.")
     frequency: Annotated[_Frequency, _FREQUENCY] | None = Field(
-        default=None, description="Default: all, but for US flows the years and what follows the last."
+        default=None,
+        description="The periods to show. Default: all, but for US flows the years and what follows the last.",
     )
     fields: Words = Field(
         default=(), description="The vendor's field names, US concepts, or all. Default: the main figures."

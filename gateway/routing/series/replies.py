@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from ....contracts.answer import Attempt
+from ....contracts.errors import counted
 from ....contracts.outcomes import Outcome
 from ....contracts.reading import Candidate, Source, SourcedFactors
 from ....contracts.request import Query
@@ -152,7 +153,8 @@ class Replies:
             return attempt
         if not own.bars:
             return attempt.with_outcome(Outcome.EMPTY, "has no rows in the range")
-        return attempt.with_outcome(Outcome.PARTIAL, f"lacks {len(own.covered.unexplained)} trading day(s)")
+        days = counted(len(own.covered.unexplained), "trading day")
+        return attempt.with_outcome(Outcome.PARTIAL, f"lacks {days}")
 
     def for_factors(self, source: Source, attempt: Attempt) -> Attempt:
         """Return an attempt as one at the factors, which a series may have come without."""

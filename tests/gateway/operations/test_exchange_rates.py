@@ -186,7 +186,7 @@ def test_every_figure_and_row_of_a_comparison_is_converted(connect, source):
         year = before.periods["ytd"]
         assert after.periods["ytd"].value == round((1 + year.value) * on(year.end) / on(year.start) - 1, 6)
     (said,) = (notice.text for notice in converted.notices if notice.code == "rates")
-    assert ("at most 7 day(s) old" in said) is (source == "chinamoney")  # the October holiday
+    assert ("at most 7 days old" in said) is (source == "chinamoney")  # the October holiday
 
 
 def test_an_index_whose_code_hides_its_currency_is_converted_only_if_that_is_known(connect):
@@ -203,7 +203,7 @@ def test_a_missing_rate_withholds_the_figures_that_need_it(connect, vendors):
     (one,) = comparison.instruments
     withheld = {name for name, figure in (one.metrics | one.periods).items() if figure.value is None}
     assert (comparison.status, withheld) == ("partial", {"max_drawdown", "volatility", "sharpe", "1m"})
-    assert one.periods["1m"].reason == "1 day(s) lack a sound CNY/USD rate, first 2024-09-30."
+    assert one.periods["1m"].reason == "1 day lacks a sound CNY/USD rate, first 2024-09-30."
     assert "2024-09-30" not in comparison.rows.cells("date")
     with pytest.raises(StrictError):
         gateway.compare(["000300.SH"], *AUTUMN, strict=True, **asked)

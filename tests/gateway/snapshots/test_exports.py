@@ -160,7 +160,7 @@ def test_incomplete_symbols_are_named_only_where_the_range_has_their_trouble(fla
 @pytest.fixture(scope="module")
 def qlib(market, tmp_path_factory):
     folder = tmp_path_factory.mktemp("qlib") / "out"
-    assert "1 fund(s) are left out" in export(market, folder, "--as", "qlib")["warnings"][0]
+    assert "1 fund is left out" in export(market, folder, "--as", "qlib")["warnings"][0]
     return folder
 
 
