@@ -249,8 +249,8 @@ def _about_queues(assessment: Assessment, choice: Choice) -> Iterator[str]:
 
 def _about_extremes(bars: Bars) -> Iterator[str]:
     if odd := positions((bars.low > bars.close) | (bars.high < bars.close)):
-        first = bars.day(odd[0])
-        yield f"The close lies outside the day's high and low on {counted(len(odd), 'day')}, first on {first}."
+        days, first = counted(len(odd), "day"), bars.day(odd[0])
+        yield f"The close lies outside the day's high and low on {days}, first on {first}."
 
 
 def _about_outliers(choice: Choice) -> Iterator[str]:
