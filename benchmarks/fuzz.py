@@ -3,6 +3,7 @@
 Vendors' replies are changed by structure and by bytes. Most go straight to the provider's parser, where
 nonsense must not change a served value. Some go on the wire, through the real bridges and libraries.
 Every operation's request is damaged too, and then parsed, or run against the stand-ins.
+So is each kind of file that a user hands over.
 Then each provider gets endless, huge, compressed and deeply nested replies, under a memory cap.
 A failure names its target and case: `--only TARGET --case NUMBER` with the same seed runs it again.
 """
@@ -31,6 +32,7 @@ from fuzz_parsers import parser_reads
 from fuzz_requests import operation_runs, request_parsers
 from fuzz_scenarios import Scenario, scenarios
 from fuzz_tape import recorded
+from fuzz_user_files import file_readers
 from fuzz_vendors import NOW, QUICKLY, Vendor, shorten
 from fuzz_wire import EXCESSES, damaging
 from support.stand_ins import stand_ins
@@ -93,11 +95,11 @@ async def run(seconds, seed=0, only=(), case=None, excesses=True):
     result = Run(seed, case)
     kinds = [kind for kind in BUILT_IN if not only or any(one.split()[0] == kind.name for one in only)]
     with TemporaryDirectory() as folder, stand_ins(lambda: NOW, stocks=STOCKS) as vendors:
-        parsers = _chosen(own_parsers(Path(folder)) | request_parsers(), only)
+        parsers = _chosen(own_parsers() | request_parsers() | file_readers(Path(folder), vendors), only)
         operations = _chosen(operation_runs(), only)
         share = seconds / max(1, len(kinds) + len(operations) / 2 + len(parsers) / 8)
         for target, one_case in parsers.items():
-            await result.fuzz("typed inputs and frames", target, one_case, share / 8)
+            await result.fuzz("typed inputs, files and frames", target, one_case, share / 8)
         if operations:
             async with started(Options(sandbox=vendors, clock=lambda: NOW)) as engine:
                 for target, one_case in operations.items():

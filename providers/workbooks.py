@@ -1,60 +1,93 @@
-"""Reads the Excel workbooks that some vendors publish."""
+"""Reads Excel workbooks: those that some vendors publish, and users' lists of symbols.
+
+The library fills the rectangle around a sheet's cells, and a failed allocation ends the process. So one stray
+cell far from the others must be found before the library reads the file.
+"""
 
 import re
 import struct
 import zipfile
+from collections.abc import Iterator
+from functools import reduce
 from io import BytesIO
+from itertools import dropwhile
 from typing import Any
 
-from ..contracts.outcomes import VendorFailure, invalid
+from ..contracts.outcomes import invalid
 
-_MOST_CELLS = 1_000_000
-_MAX_UNPACKED_BYTES = 64 * 2**20
-_CHUNK = 2**18
-# The reader fills the rectangle around all cells, so one beyond column AZ or row 99,999 could take gigabytes.
-_FAR_CELL = re.compile(rb""" r=["'](?:[B-Z][A-Z]|[A-Z]{3}|[A-Z]{0,2}[0-9]{6})""")
+_MOST_CELLS, _MOST_UNPACKED_BYTES = 1_000_000, 64 * 2**20  # of a vendor's workbook
+
+# In an xlsx file, this finds the place of a cell that holds something, or of a row whose cells name none.
+_FILLED_PLACE = re.compile(
+    rb"""\sr=["']([A-Za-z]{0,9})([0-9]{1,20})["'][^<>]{0,400}+(?<!/)>\s*+<(?!/|[^<>]{0,400}\sr=)"""
+)
+
 # In an xls file, a record begins with its kind and length. That of a cell goes on with its row and column.
 _RECORD = struct.Struct("<4H")
-_FIRST_RECORD = b"\x09\x08\x10\x00\x00\x06"
+_FIRST_RECORD = re.compile(rb"\x09\x08.\x00\x00[\x05\x06]", re.DOTALL)
+_END_OF_SHEET, _PASSWORD = 0x0A, 0x2F
 _SEVERAL_NUMBERS = 0xBD  # six bytes for each column
 _CELL_RECORDS = (0x06, 0xD6, 0xFD, 0x203, 0x204, 0x205, 0x27E, _SEVERAL_NUMBERS)
 
 
+class UnreadableWorkbook(Exception):
+    """The file cannot be read. The message goes on from the file's name, to make a sentence."""
+
+
+class OversizeWorkbook(UnreadableWorkbook):
+    """The file is over a limit."""
+
+
 def first_sheet(workbook: bytes) -> list[list[Any]]:
-    """Return the rows of an xls or xlsx file, all of one length. Call this in a thread."""
-    from python_calamine import CalamineWorkbook  # not at the top: a server starts without it
+    """Return the rows of a vendor's workbook, from the first that is filled. Call this in a thread."""
+    try:
+        _, rows = next(visible_sheets(workbook, _MOST_CELLS, _MOST_UNPACKED_BYTES), ("", []))
+    except UnreadableWorkbook as error:
+        raise invalid(f"the reply {error}") from None
+    return list(dropwhile(lambda row: not any(row), rows))
+
+
+def visible_sheets(
+    workbook: bytes, most_cells: int, most_unpacked_bytes: int
+) -> Iterator[tuple[str, list[list[Any]]]]:
+    """Yield each sheet's name and its rows, which start at cell A1 and are all of one length."""
+    # This is not at the top, so that a server starts without it.
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    def check(cells: int) -> None:
+        if cells > most_cells:
+            raise OversizeWorkbook(f"spans over {most_cells:,} cells")
 
     try:
-        if workbook.startswith(b"PK"):  # an xlsx file is a zip archive
-            _check_xlsx_size(workbook)
-        else:
-            _check_xls_size(workbook)
+        is_zip = workbook.startswith(b"PK")
+        check(max(_xlsx_spans(workbook, most_unpacked_bytes) if is_zip else _xls_spans(workbook), default=0))
         with CalamineWorkbook.from_filelike(BytesIO(workbook)) as opened:
-            sheet = opened.get_sheet_by_index(0, load_merged_cells=False)
-            if sheet.height * sheet.width > _MOST_CELLS:
-                raise _too_many_cells()
-            return sheet.to_python()
-    except (VendorFailure, KeyboardInterrupt, SystemExit):
+            for name in (
+                one.name for one in opened.sheets_metadata if one.visible == SheetVisibleEnum.Visible
+            ):
+                sheet = opened.get_sheet_by_name(name, load_merged_cells=False)
+                check((sheet.end[0] + 1) * (sheet.end[1] + 1) if sheet.end else 0)  # for the other formats
+                yield name, sheet.to_python(skip_empty_area=False)
+    except (OversizeWorkbook, GeneratorExit, KeyboardInterrupt, SystemExit):
         raise
     except BaseException:  # a damaged file can make the library's Rust panic, which is no `Exception`
-        raise invalid("the reply is not a workbook") from None
+        raise UnreadableWorkbook("is not a readable workbook") from None
 
 
-def _too_many_cells() -> VendorFailure:
-    return invalid(f"the workbook has over {_MOST_CELLS:,} cells")
-
-
-def _check_xls_size(body: bytes) -> None:
-    """Refuse a far cell before the reader allocates for it, since a failed allocation ends the process."""
+def _xls_spans(body: bytes) -> Iterator[int]:
+    """Yield the number of cells that a sheet spans, each time that it may have grown."""
     records, at, rows, columns = _xls_records(body), 0, 0, 0
     while at + _RECORD.size <= len(records):
         kind, length, row, column = _RECORD.unpack_from(records, at)
-        if kind in _CELL_RECORDS:
+        if kind == _PASSWORD:
+            raise ValueError("the places of the cells are encrypted")
+        if kind == _END_OF_SHEET:
+            rows = columns = 0
+        elif kind in _CELL_RECORDS:
             width = length // 6 if kind == _SEVERAL_NUMBERS else 1
             rows, columns = max(rows, row + 1), max(columns, column + width)
+            yield rows * columns
         at += 4 + length
-    if rows * columns > _MOST_CELLS:
-        raise _too_many_cells()
 
 
 def _xls_records(body: bytes) -> bytes:
@@ -67,7 +100,9 @@ def _xls_records(body: bytes) -> bytes:
 
     table = b"".join(sector(number) for number in table_sectors if number >= 0)
     following = dict(enumerate(struct.unpack_from(f"<{len(table) // 4}i", table)))
-    number, offset = divmod(body.index(_FIRST_RECORD, size) - size, size)
+    if not (first := _FIRST_RECORD.search(body, size)):
+        raise ValueError("the file holds no workbook")
+    number, offset = divmod(first.start() - size, size)
     sectors = []
     while number in following:
         sectors.append(sector(number))
@@ -75,14 +110,19 @@ def _xls_records(body: bytes) -> bytes:
     return b"".join(sectors)[offset:]
 
 
-def _check_xlsx_size(body: bytes) -> None:
+def _xlsx_spans(body: bytes, most_unpacked_bytes: int) -> Iterator[int]:
+    """Yield the number of cells that each part of the archive spans."""
     with zipfile.ZipFile(BytesIO(body)) as archive:
-        if sum(part.file_size for part in archive.infolist()) > _MAX_UNPACKED_BYTES:
-            raise invalid(f"the workbook unpacks to over {_MAX_UNPACKED_BYTES >> 20} MiB")
-        for name in archive.namelist():
-            with archive.open(name) as part:
-                tail = b""
-                while chunk := part.read(_CHUNK):
-                    if name.endswith(".xml") and _FAR_CELL.search(tail + chunk):
-                        raise invalid("the workbook spans too many cells")
-                    tail = chunk[-16:]
+        if sum(part.file_size for part in archive.infolist()) > most_unpacked_bytes:
+            raise OversizeWorkbook(f"unpacks to over {most_unpacked_bytes >> 20} MiB")
+        for part in archive.infolist():
+            columns, rows = {b"A"}, {b"0"}
+            with archive.open(part) as file:
+                for place in _FILLED_PLACE.finditer(file.read(part.file_size)):
+                    columns.add(place[1])
+                    rows.add(place[2])
+            yield max(map(int, rows)) * max(map(_column_number, columns))
+
+
+def _column_number(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, letters.upper(), 0)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import unicodedata
-import zipfile
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...contracts.instrument import Instrument, InstrumentType, Market
 from ...policies.identity import basis_of, is_name, not_served, resolve
 from ...policies.matching import known_by
 from ...policies.renumbered import NEW_SYMBOLS
+from ...providers.workbooks import OversizeWorkbook, UnreadableWorkbook, visible_sheets
 from ..text_decoding import decode_text
 
 MAX_FILE_BYTES = 10 * 2**20
@@ -117,25 +117,13 @@ def _resolve_code(code: str, market: Market | None, type: InstrumentType | None)
 
 
 def _workbook_rows(content: bytes, file: Path) -> list[_Row]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     try:
-        if content.startswith(_ZIP):
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                    raise RequestError(f"{file} unpacks to over 100 MiB, the limit. Keep only the codes.")
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {}
-        for name in (one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible):
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
-                raise RequestError(f"{file} spans over {MAX_CELLS:,} cells, the limit. Keep only the codes.")
-            if rows := _tidy(sheet.to_python(skip_empty_area=False), file):
-                sheets[name] = rows
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise RequestError(
-            f"{file} is not a readable workbook ({error}). Save it again as xlsx or CSV, without a password."
-        ) from None
+        read = visible_sheets(content, MAX_CELLS, MAX_UNPACKED_BYTES)
+        sheets = {name: rows for name, table in read if (rows := _tidy(table, file))}
+    except OversizeWorkbook as error:
+        raise RequestError(f"{file} {error}, the limit. Keep only the codes.") from None
+    except UnreadableWorkbook as error:
+        raise RequestError(f"{file} {error}. Save it again as xlsx or CSV, without a password.") from None
     sheets = {name: rows for name, rows in sheets.items() if _header(rows)} or sheets
     if len(sheets) > 1:
         names = ", ".join(map(quoted, sheets))

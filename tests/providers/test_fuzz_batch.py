@@ -18,7 +18,7 @@ def fuzz(*targets, options):
 
 
 def test_damaged_input_gives_a_value_or_a_declared_outcome():
-    own = ("symbols", "dates", "symbol files", "worker frames")
+    own = ("symbols", "dates", "file symbols", "file settings", "worker frames", "mounts' replies")
     vendors = ("huatai", "southern", "eastmoney", "tushare", "tencent", "sina", "cninfo")
     printed = fuzz(*own, "request", "operation quote", *vendors, options=["--seconds=1", "--no-excesses"])
     assert all(f"{target}: " in printed for target in own)

@@ -92,7 +92,7 @@ def repacked(change):
     [
         ("hkex", lambda: b"<html>Page Not Available</html>", "workbook"),
         ("hkex", lambda: workbook([["Stock Code", "Name of Securities"]]), "no column 'Category'"),
-        ("hkex", lambda: repacked(lambda xml: xml.replace(b'r="A1"', b'r="XFD1048576"')), "too many cells"),
+        ("hkex", lambda: repacked(lambda xml: xml.replace(b'r="A1"', b'r="XFD1048576"')), "spans over"),
         ("hkex", lambda: repacked(lambda xml: xml + b" " * 2**26), "unpacks to over"),
         ("nasdaq", lambda: b"<html>Page Not Available</html>", "no column 'Symbol'"),
         ("nasdaq", lambda: b"Symbol|Security Name|ETF|Test Issue\r\nA|Made-up|N|N\r\n", "cut short"),

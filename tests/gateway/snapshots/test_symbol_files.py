@@ -95,9 +95,14 @@ def test_a_short_number_alone_is_never_a_symbol(read, number, layout):
         read(layout.format(number))
 
 
-def test_a_stray_cell_far_away_is_refused(tmp_path):
+def test_a_stray_cell_far_away_is_refused(tmp_path, monkeypatch):
     book = Workbook()
-    book.active["XFD1048576"] = "AAPL"
+    book.active["A1"] = "AAPL"
+    book.active["CA1048576"].number_format = "@"
+    book.save(tmp_path / "a.xlsx")
+    assert [one.symbol for one in read_symbols(tmp_path / "a.xlsx")] == ["AAPL.US"]  # a format fills no cell
+    book.active["CA1048576"] = "MSFT"
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)  # it would take gigabytes
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(RequestError, match="2,000,000 cells"):
         read_symbols(tmp_path / "a.xlsx")
