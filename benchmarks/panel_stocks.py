@@ -20,8 +20,8 @@ START, END = date(2015, 1, 1), date(2024, 12, 31)
 MOST_STOCKS = 7000
 
 
-def write_stocks(folder, count):
-    random, sessions = np.random.default_rng(1), packaged_calendar("CN").sessions(START - LOOKBACK, END)
+def write_stocks(folder, count, seed=1):
+    random, sessions = np.random.default_rng(seed), packaged_calendar("CN").sessions(START - LOOKBACK, END)
     codes = (f"{600000 + at // 2}.SH" if at % 2 and at < 4000 else f"{300000 + at}.SZ" for at in range(count))
     write_snapshot(folder, START, END, (_reading(code, sessions, random) for code in codes))
 

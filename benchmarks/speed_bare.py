@@ -1,4 +1,7 @@
-"""A bare SDK server: `speed_bare.py FILE [stateless|sessions]`. FILE maps each tool to its fixed result."""
+"""A bare SDK server: `speed_bare.py FILE [stateless|sessions]`. FILE maps each tool to its fixed result.
+
+The unlisted tool `add` takes more such results as its arguments.
+"""
 
 import json
 import sys
@@ -9,10 +12,12 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp_types import CallToolResult, ListToolsResult, Tool
 
-RESULTS = {
-    name: CallToolResult.model_validate(result)
-    for name, result in json.loads(Path(sys.argv[1]).read_bytes()).items()
-}
+
+def built(results):
+    return {name: CallToolResult.model_validate(result) for name, result in results.items()}
+
+
+RESULTS = built(json.loads(Path(sys.argv[1]).read_bytes()))
 
 
 async def list_tools(context, params):
@@ -20,6 +25,9 @@ async def list_tools(context, params):
 
 
 async def call_tool(context, params):
+    if params.name == "add":
+        RESULTS.update(built(params.arguments))
+        return CallToolResult(content=[])
     return RESULTS[params.name]
 
 

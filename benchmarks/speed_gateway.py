@@ -1,4 +1,7 @@
-"""The library in a process of its own: `speed_gateway.py [--profile]`. It also runs on release 0.1.0."""
+"""The library in a process of its own: `speed_gateway.py [--snapshot FOLDER] [--profile]`.
+
+It also runs on release 0.1.0.
+"""
 
 import gc
 import sys
@@ -17,9 +20,9 @@ def _workers_cpu_ms() -> float:
 
 
 class Library:
-    def __init__(self, profile: bool) -> None:
+    def __init__(self, profile: bool, snapshot: str | None) -> None:
         self._profiler, self._clock = Profiler(profile), Clock()
-        self._gateway = Gateway(clock=self._clock)
+        self._gateway = Gateway(clock=self._clock, snapshot=snapshot)
 
     def set_clock(self, ahead: float) -> None:
         self._clock.ahead = ahead
@@ -43,6 +46,22 @@ class Library:
         times = {"ms": ms, "cpu_ms": cpu_ms, "all_cpu_ms": cpu_ms + _workers_cpu_ms() - workers_ms}
         return times | {"answers": [answer.model_dump(mode="json") for answer in answers]}
 
+    def call(self, method: str, arguments: dict) -> float:
+        """Return the milliseconds of a call, and of making its rows a pandas frame, as a floor's are."""
+        self._answer = None
+        with self._profiler.counting():
+            started = time.perf_counter()
+            self._answer = getattr(self._gateway, method)(**arguments)
+            if hasattr(self._answer, "to_pandas"):
+                self._answer.to_pandas()
+            return 1000 * (time.perf_counter() - started)
+
+    def answer(self) -> dict | list[float]:
+        """Return the last call's answer, or of a panel each symbol's sum of closes."""
+        if hasattr(self._answer, "model_dump"):
+            return self._answer.model_dump(mode="json")
+        return self._answer["close"].sum().tolist()
+
     def bytes_held(self, reads: list[list]) -> int:
         """Return the memory that these reads leave allocated, once their answers are gone."""
         tracemalloc.start()
@@ -61,6 +80,6 @@ class Library:
 
 
 if __name__ == "__main__":
-    library = Library("--profile" in sys.argv)
+    library = Library("--profile" in sys.argv, sys.argv[2] if "--snapshot" in sys.argv else None)
     obey(library)
     library.close()

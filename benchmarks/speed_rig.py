@@ -146,8 +146,12 @@ class Rig(ExitStack):
         self._environment = kept | homes | {"PYTHONUTF8": "1", "FASTMCP_CHECK_FOR_UPDATES": "off"}
         self._environment["NO_PROXY"] = "*"
 
+    def new_path(self) -> Path:
+        """Return a path in the rig's folder at which nothing exists yet."""
+        return self.folder / f"path{next(self._numbers)}"
+
     def start(self, *command: str, home: Path | None = None) -> tuple[subprocess.Popen, Path]:
-        log = self.folder / f"{next(self._numbers)}.log"
+        log = self.new_path()
         environment = self._environment | {"CROSSQUOTE_HOME": str(home or self.folder)}
         with log.open("wb") as errors:
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
@@ -178,12 +182,11 @@ class Rig(ExitStack):
 
     def bare(self, results: dict) -> list[str]:
         """The command of a bare SDK server with these results."""
-        file = self.folder / f"{next(self._numbers)}.json"
-        file.write_text(json.dumps(results))
+        (file := self.new_path()).write_text(json.dumps(results))
         return [sys.executable, str(HERE / "speed_bare.py"), str(file)]
 
     def home(self, settings: str) -> Path:
-        (home := self.folder / f"home{next(self._numbers)}").mkdir()
+        (home := self.new_path()).mkdir()
         (home / "config.toml").write_text(settings)
         return home
 
@@ -193,9 +196,9 @@ class Rig(ExitStack):
         python = first_release_python() if first_release else sys.executable
         return Remote(*self.start(python, str(HERE / script), *arguments, home=home))
 
-    def library(self, home: Path, *, first_release: bool = False) -> Remote:
+    def library(self, home: Path, *options: str, first_release: bool = False) -> Remote:
         """Start a process with a `Gateway` on this home."""
-        options = ["--profile"] * self.profiles  # on both releases, so that it slows them alike
+        options += ("--profile",) * self.profiles  # on both releases, so that it slows them alike
         return self.remote("speed_gateway.py", *options, home=home, first_release=first_release)
 
     def show_profile(self, work: str, gateway: Remote) -> None:

@@ -6,12 +6,19 @@ import time
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from datetime import date
+from email.message import Message
 
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.sandboxed import stand_ins
 from crossquote.sandbox import Fault, Sandbox
 from crossquote.sandbox.listing import Bar, Listing
 from speed_remote import Clock, obey
+
+_LEFT_TO_LIBRARIES = {"login", "logout", "page2", "cookie", "crumb"}
+
+
+def _own_headers(headers: Message) -> dict[str, str]:
+    return {name: headers[name] for name in ("User-Agent", "Referer") if name in headers}
 
 
 class StandIns:
@@ -51,6 +58,29 @@ class StandIns:
                     growth *= bar.close * split / (before - cash)
             before = bar.close
         return {"closes": closes, "growth": growth}
+
+    def bar(self, symbol: str, day: str) -> dict:
+        bars = self._sandbox.market.listing(symbol).bars
+        return bars[bisect_left(bars, date.fromisoformat(day), key=lambda bar: bar.date)]._asdict()
+
+    def names(self) -> list[tuple[str, str]]:
+        """Return each symbol and name of the whole market, as BaoStock's list spells them."""
+        stocks = (one for one in self._sandbox.market.stocks.values() if one.listed <= self._clock().date())
+        return [(one.symbol, one.name.replace(" ", "")) for one in stocks]
+
+    def members(self, index: str, day: str) -> list[str]:
+        return self._sandbox.market.members(index, date.fromisoformat(day))
+
+    def take_requests(self) -> list[list]:
+        """Return each distinct request since the last call, but for those that a library sends by itself."""
+        taken = {
+            (vendor, seen.target): [vendor, url, seen.operation, seen.target, _own_headers(seen.headers)]
+            for vendor, url in self._sandbox.base_urls.items()
+            for seen in self._sandbox.requests(vendor)
+            if seen.operation not in _LEFT_TO_LIBRARIES
+        }
+        self._sandbox.reset()
+        return list(taken.values())
 
     def listed_days(self, start: str, end: str) -> dict[str, int]:
         """Count the sessions of a range on which each stock of the whole market is listed, if it has any."""
