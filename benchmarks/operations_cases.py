@@ -1,4 +1,4 @@
-"""The operations to time: how each one's input is drawn, what its floor does, and how its answer is checked."""
+"""The operations to time: how each input is drawn, what its floor does, and how its answer is checked."""
 
 import json
 from collections.abc import Callable
@@ -57,9 +57,14 @@ class World:
         table.to_parquet(file := self.rig.new_path())
         return file
 
+    def codes(self, chance: Random, kind: str, count: int) -> list[str]:
+        """Draw codes, but not the whole market's, of which some list late or are gone."""
+        drawn = draw_codes(chance, kind, 20 + 2 * count)
+        return self.stand_ins.outside_the_market(drawn)[:count]
+
     def read(self, chance: Random, kind: str, small: float, large: float) -> Read:
         """Draw an instrument and a range of that many years."""
-        read = Read(*draw_codes(chance, kind, 1), *draw_range(chance, self.sized(small, large)))
+        read = Read(*self.codes(chance, kind, 1), *draw_range(chance, self.sized(small, large)))
         return self.vendors.prepare([read])[0]
 
 
@@ -105,10 +110,9 @@ def _is_as_sent(world: World, column: str, within: float, answer: dict, requests
     require(is_right, f"{column} of {answer['name']} is not the vendor's: {shown}")
 
 
-def _has_traded_at(world: World, symbol: str, day: str, price: float, is_final: bool) -> None:
-    bar = world.stand_ins.bar(symbol, day)
-    is_right = price == bar["close"] if is_final else bar["low"] <= price <= bar["high"]
-    require(is_right, f"{symbol} was not at {price} on {day}: {bar}")
+def _has_traded_at(world: World, symbol: str, day: str, price: float) -> None:
+    true = world.stand_ins.price(symbol, day)
+    require(price == true, f"{symbol} was at {true} on {day}, not at {price}")
 
 
 def search(world: World, chance: Random) -> Job:
@@ -138,8 +142,8 @@ def history(kind: str, world: World, chance: Random) -> Job:
 
 def compare(world: World, chance: Random) -> Job:
     start, end = draw_range(chance, world.sized(1, 5))
-    codes, index = draw_codes(chance, "mainland", world.sized(2, 29)), *draw_codes(chance, "index", 1)
-    foreign = draw_codes(chance, "Hong Kong", 1)
+    codes, index = world.codes(chance, "mainland", world.sized(2, 29)), *world.codes(chance, "index", 1)
+    foreign = world.codes(chance, "Hong Kong", 1)
     reads = world.vendors.prepare([Read(code, start, end) for code in (*codes, *foreign, index)])
 
     def check(answer: dict, _: list) -> None:
@@ -159,7 +163,7 @@ def compare(world: World, chance: Random) -> Job:
 
 def fund(world: World, chance: Random) -> Job:
     year, etf = datetime.now(UTC).year - 2, f"{chance.randrange(510500, 519000)}.OF"
-    code, index = world.sized(*draw_codes(chance, "fund", 1), etf), *draw_codes(chance, "index", 1)
+    code, index = world.sized(*world.codes(chance, "fund", 1), etf), *world.codes(chance, "index", 1)
     read, _ = world.vendors.prepare(
         [Read(one, date(year, 1, 1), date(year, 12, 31)) for one in (code, index)]
     )
@@ -176,13 +180,13 @@ def quote(world: World, chance: Random) -> Job:
     counts = {"mainland": world.sized(1, 80), "Hong Kong": world.sized(0, 10), "US": world.sized(0, 10)}
     # A quote is never cached, so the rounds share their codes, which spares the stand-ins making up more.
     codes = [
-        code for kind, count in counts.items() for code in draw_codes(Random(world.rig.seed), kind, count)
+        code for kind, count in counts.items() for code in world.codes(Random(world.rig.seed), kind, count)
     ]
 
     def check(answer: dict, _: list) -> None:
         require([one["symbol"] for one in answer["quotes"]] == codes, f"{answer}")
         for one in answer["quotes"]:
-            _has_traded_at(world, one["symbol"], one["time"][:10], one["last"], is_final=False)
+            _has_traded_at(world, one["symbol"], one["time"][:10], one["last"])
 
     return Job({"codes": codes}, check)
 
@@ -197,7 +201,7 @@ def fundamentals_us(world: World, chance: Random) -> Job:
     start, end = draw_range(chance, world.sized(2, 10))
     code, frequency = chance.choice(["AAPL", "MSFT", "NVDA", "GOOG"]), world.sized("yearly", "all")
     arguments = {"code": f"{code}.US", "statement": "balance", "as_of": end, "start": start}
-    check = partial(_is_as_sent, world, "assets", 0)
+    check = partial(_is_as_sent, world, "total_assets", 0)
     return Job(arguments | {"frequency": frequency, "cache": "refresh"}, check)
 
 
@@ -208,13 +212,13 @@ def valuation(world: World, chance: Random) -> Job:
 
 def market_day(is_today: bool, world: World, chance: Random) -> Job:
     def check(answer: dict, _: list) -> None:
-        day, is_final = answer["arguments"]["date"], answer["summary"]["is_final"]
+        day = answer["arguments"]["date"]
         listed, count = len(world.stand_ins.listed_days(day, day)), answer["rows"]["total"]
         require(0.95 * listed < count <= listed, f"{day} has {count} rows, of {listed} listed stocks")
         for symbol, close in list(zip(_column(answer, "ts_code"), _column(answer, "close"), strict=True))[
             :CHECKED
         ]:
-            _has_traded_at(world, symbol, day, close, is_final)
+            _has_traded_at(world, symbol, day, close)
 
     when = {"cache": "refresh"} if is_today else {"date": _session(chance)}
     return Job({"dataset": "market_day", **when}, check)
@@ -293,7 +297,7 @@ def _holds_true_closes(world: World, folder: Path, reads: list[Read], *_: object
 
 def snapshot(is_update: bool, world: World, chance: Random) -> Job:
     # The rounds share their stocks, as for quotes. Each has an empty cache.
-    codes = draw_codes(Random(world.rig.seed), "mainland", world.sized(5, 60))
+    codes = world.codes(Random(world.rig.seed), "mainland", world.sized(5, 60))
     (start, end), folder = draw_range(chance, world.sized(1, 5)), world.rig.new_path()
     reads = world.vendors.prepare([Read(code, start, end) for code in codes])
     check, also = partial(_holds_true_closes, world, folder, reads), {"folder": world.rig.new_path()}

@@ -12,6 +12,7 @@ from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.sandboxed import stand_ins
 from crossquote.sandbox import Fault, Sandbox
 from crossquote.sandbox.listing import Bar, Listing
+from crossquote.sandbox.rows import live_rows
 from speed_remote import Clock, obey
 
 _LEFT_TO_LIBRARIES = {"login", "logout", "page2", "cookie", "crumb"}
@@ -59,14 +60,18 @@ class StandIns:
             before = bar.close
         return {"closes": closes, "growth": growth}
 
-    def bar(self, symbol: str, day: str) -> dict:
-        bars = self._sandbox.market.listing(symbol).bars
-        return bars[bisect_left(bars, date.fromisoformat(day), key=lambda bar: bar.date)]._asdict()
+    def price(self, symbol: str, day: str) -> float:
+        """Return a day's close, or its latest price while it is being traded."""
+        days = [date.fromisoformat(day)] * 2
+        return live_rows(self._sandbox.market.listing(symbol), *days, self._clock())[0].bar.close
 
     def names(self) -> list[tuple[str, str]]:
         """Return each symbol and name of the whole market, as BaoStock's list spells them."""
         stocks = (one for one in self._sandbox.market.stocks.values() if one.listed <= self._clock().date())
         return [(one.symbol, one.name.replace(" ", "")) for one in stocks]
+
+    def outside_the_market(self, symbols: list[str]) -> list[str]:
+        return [symbol for symbol in symbols if symbol not in self._sandbox.market.stocks]
 
     def members(self, index: str, day: str) -> list[str]:
         return self._sandbox.market.members(index, date.fromisoformat(day))
