@@ -21,10 +21,12 @@ from typing import Any, NamedTuple
 
 import psutil
 from operations_cases import CASES, Case, Job, World
+from operations_paces import take_demand
 from speed_rig import CROSSQUOTE, HERE, Rig, require
 
 MOST = 3  # times the floor
-_PAUSE = 0.015  # seconds; a process that hardly computes for this long has ended its late reads
+_PAUSE = 0.015  # seconds; a process that hardly computes for this long is idle
+_SECONDS_A_ROW = 1.5  # no further round is started after this long
 
 
 class Cost(NamedTuple):
@@ -44,14 +46,18 @@ def _cpu_ms(process: subprocess.Popen) -> float:
     return 1000 * seconds
 
 
-def in_process(process: subprocess.Popen, work: Callable[[], float]) -> Cost:
-    """Measure work that returns its milliseconds. The CPU time includes the reads that outlast it."""
-    before, ms = _cpu_ms(process), work()
+def _cpu_ms_when_idle(process: subprocess.Popen) -> float:
     last, now = -1.0, _cpu_ms(process)
     while now - last > 0.5:
         time.sleep(_PAUSE)
         last, now = now, _cpu_ms(process)
-    return Cost(ms, now - before)
+    return now
+
+
+def in_process(process: subprocess.Popen, work: Callable[[], float]) -> Cost:
+    """Measure work that returns its milliseconds."""
+    before = _cpu_ms(process)
+    return Cost(work(), _cpu_ms_when_idle(process) - before)
 
 
 def as_process(rig: Rig, *command: object, home: Path | None = None) -> tuple[Cost, bytes]:
@@ -60,15 +66,25 @@ def as_process(rig: Rig, *command: object, home: Path | None = None) -> tuple[Co
     return Cost(ms, 1000 * (sum(os.times()[2:4]) - before)), output
 
 
+@cache
+def run_once(rig: Rig, home: Path, *words: object) -> None:
+    as_process(rig, *CROSSQUOTE, *words, home=home)
+
+
+class Measured(NamedTuple):
+    cost: Cost
+    answer: Any
+    requests: list  # those that the vendors had by the time of the answer
+    paced_ms: float  # the least time in which the paces let them leave
+    late_requests: list  # those that followed it, for witnesses
+
+
 class Surface:
     """One way into the gateway, for one world. `ask` and `floor` measure the same job."""
 
     def __init__(self, world: World, on_snapshot: bool) -> None:
-        self.world, self.rig = world, world.rig
+        self.world, self.rig, self.home = world, world.rig, world.home()
         self.options = ["--snapshot", str(world.snapshot.folder)] if on_snapshot else []
-
-    def prepare(self, job: Job) -> None:
-        """Do what is not to be timed."""
 
     def floor(self, job: list, answer: Any) -> Cost:
         return in_process(self.world.floor.process, lambda: self.world.floor.run(*job))
@@ -77,36 +93,54 @@ class Surface:
         """Print where the time went since the last call."""
 
 
-class Library(Surface):
+class Resident(Surface):
+    """A process that stays. Its CPU time includes the reads that go on after the answer."""
+
+    process: subprocess.Popen
+
+    def ask(self, name: str, arguments: dict) -> Measured:
+        stand_ins, before = self.world.stand_ins, _cpu_ms(self.process)
+        ms = self.call(name, arguments)
+        requests, first = stand_ins.take_requests(), take_demand(self.home)
+        demand = first
+        while demand.next_turn:
+            time.sleep(demand.next_turn + _PAUSE)
+            _cpu_ms_when_idle(self.process)
+            demand = take_demand(self.home)
+        cost = Cost(ms, _cpu_ms_when_idle(self.process) - before)
+        return Measured(cost, self.answer(), requests, 1000 * first.wait, stand_ins.take_requests())
+
+
+class Library(Resident):
     label, route = "library", "method"
 
     def __init__(self, world: World, on_snapshot: bool) -> None:
         super().__init__(world, on_snapshot)
-        self._gateway = self.rig.library(world.home(), *self.options)
+        self._gateway = self.rig.library(self.home, *self.options)
+        self.process, self.answer = self._gateway.process, self._gateway.answer
 
-    def ask(self, method: str, arguments: dict) -> tuple[Cost, Any]:
-        arguments = {{"dataset": "name"}.get(name, name): value for name, value in arguments.items()}
-        cost = in_process(self._gateway.process, lambda: self._gateway.call(method, arguments))
-        return cost, self._gateway.answer()
+    def call(self, method: str, arguments: dict) -> float:
+        renamed = {{"dataset": "name"}.get(name, name): value for name, value in arguments.items()}
+        return self._gateway.call(method, renamed)
 
     def show_profile(self, work: str) -> None:
         self.rig.show_profile(work, self._gateway)
 
 
-class Mcp(Surface):
+class Mcp(Resident):
     label, route = "MCP", "tool"
 
     def __init__(self, world: World, on_snapshot: bool) -> None:
         super().__init__(world, on_snapshot)
-        self._server = self.rig.stdio(*CROSSQUOTE, "serve", *self.options, home=world.home())
-        self._bare = self.rig.stdio(*self.rig.bare({}))
+        self._server = self.rig.stdio(*CROSSQUOTE, "serve", *self.options, home=self.home)
+        self._bare, self.process = self.rig.stdio(*self.rig.bare({})), self._server.process
 
-    def ask(self, tool: str, arguments: dict) -> tuple[Cost, Any]:
-        def call() -> float:
-            ms, self._result = self._server.call(tool, json.loads(json.dumps(arguments, default=str)))
-            return ms
+    def call(self, tool: str, arguments: dict) -> float:
+        ms, self._result = self._server.call(tool, json.loads(json.dumps(arguments, default=str)))
+        return ms
 
-        return in_process(self._server.process, call), self._result["structuredContent"]
+    def answer(self) -> dict:
+        return self._result["structuredContent"]
 
     def floor(self, job: list, answer: Any) -> Cost:
         self._bare.call("add", {"same": self._result})
@@ -117,21 +151,15 @@ class Mcp(Surface):
 class Command(Surface):
     label, route = "CLI", "command"
 
-    def prepare(self, job: Job) -> None:
-        self._home, self._stats = self.world.home(), self.rig.new_path()
-        if job.before:
-            as_process(self.rig, *CROSSQUOTE, *job.before, home=self._home)
-
-    def ask(self, command: str, arguments: dict) -> tuple[Cost, Any]:
+    def ask(self, command: str, arguments: dict) -> Measured:
         (_, first), *others = arguments.items()
         words = [*command.split(), *(first if isinstance(first, list) else [first]), *self.options]
         words += [word for name, value in others for word in (f"--{name.replace('_', '-')}", value)]
-        python, *module = CROSSQUOTE
-        profiler = ["-m", "cProfile", "-o", self._stats] * self.rig.profiles
-        cost, output = as_process(
-            self.rig, python, *profiler, *module, *words, "--format=json", home=self._home
-        )
-        return cost, json.loads(output)
+        (python, *module), self._stats = CROSSQUOTE, self.rig.new_path()
+        program = [python, *["-m", "cProfile", "-o", self._stats] * self.rig.profiles, *module]
+        cost, output = as_process(self.rig, *program, *words, "--format=json", home=self.home)
+        paced_ms = 1000 * take_demand(self.home).wait
+        return Measured(cost, json.loads(output), self.world.stand_ins.take_requests(), paced_ms, [])
 
     def floor(self, job: list, answer: Any) -> Cost:
         files = self.rig.new_path(), self.rig.new_path()
@@ -151,26 +179,37 @@ SURFACES = {kind.label.lower(): kind for kind in (Library, Mcp, Command)}
 
 def one_round(case: Case, surface: Surface, job: Job) -> tuple[Cost, Cost]:
     """Return the cost of a checked answer, and that of its floor."""
-    stand_ins = surface.world.stand_ins
-    surface.prepare(job)
-    stand_ins.take_requests()
-    ours, answer = surface.ask(getattr(case, surface.route), job.arguments)
-    requests = stand_ins.take_requests()
-    floor = surface.floor([job.floor, job.stored or {"requests": requests, **job.also}], answer)
-    require(not isinstance(answer, dict) or answer.get("status", "available") == "available", f"{answer}")
+    name, world = getattr(case, surface.route), surface.world
+    if isinstance(surface, Command):
+        surface.home = world.home()
+    if job.before:
+        run_once(surface.rig, surface.home, *job.before)
+    if job.is_repeat:
+        surface.ask(name, job.arguments)
+        surface.show_profile("the first call")
+    world.stand_ins.take_requests()
+    take_demand(surface.home)
+    ours, answer, requests, paced_ms, late = surface.ask(name, job.arguments)
+    if isinstance(answer, dict) and answer.get("status", "available") != "available":
+        require(False, f"{case.name} is {answer['status']}: {answer.get('reason')} {answer.get('warnings')}")
+    arguments = {"requests": requests, **job.also} if job.stored is None else job.stored
+    floor = surface.floor([job.floor, arguments], answer)
     job.check(answer, requests)
-    return ours, floor
+    late_ms = in_process(world.floor.process, lambda: world.floor.run("fetch", {"requests": late})).cpu_ms
+    # The answer cannot have waited longer than it took, even if a late request was counted.
+    return ours, Cost(max(floor.ms, min(paced_ms, ours.ms)), floor.cpu_ms + late_ms * bool(late))
 
 
-def measure(case: Case, surface: Surface, quick: bool) -> tuple[Cost, Cost]:
+def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
     """Return the medians of our cost and of the floor's. A process that stays gets a round to warm up."""
-    world, stays = surface.world, not isinstance(surface, Command)
+    world, taken = surface.world, []
     chance = random.Random(f"{case.name}:{world.size}:{world.rig.seed}")
-    rounds = (3 if stays else 1) if quick else world.sized(7, 5) if stays else 3
-    if stays:
+    if isinstance(surface, Resident):
         one_round(case, surface, case.draw(world, chance))
         surface.show_profile("warming up")
-    taken = [one_round(case, surface, case.draw(world, chance)) for _ in range(rounds)]
+    enough_at = time.monotonic() + _SECONDS_A_ROW
+    while not taken or len(taken) < rounds or (len(taken) < 9 and time.monotonic() < enough_at):
+        taken.append(one_round(case, surface, case.draw(world, chance)))
     surface.show_profile(f"{case.name}, {world.size}, {surface.label}")
     ours, floor = (Cost(*map(median, zip(*costs, strict=True))) for costs in zip(*taken, strict=True))
     return ours, floor
@@ -193,7 +232,7 @@ def main() -> bool:
     names, sizes = [case.name for case in CASES], ["small", "large"]
     only = "measure this operation, size or surface; may be repeated"
     parser.add_argument("--only", action="append", default=[], choices=[*names, *sizes, *SURFACES], help=only)
-    parser.add_argument("--quick", action="store_true", help="fewer rounds")
+    parser.add_argument("--rounds", type=int, default=1, help="the least number of rounds for a row")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a new one")
     parser.add_argument("--profile", action="store_true", help="print profiles; the times are then too long")
     options = parser.parse_args()
@@ -210,14 +249,20 @@ def main() -> bool:
         surface_of = cache(lambda way, size, on_snapshot: SURFACES[way](world_of(size), on_snapshot))
         for case in (case for case in CASES if case.name in names):
             for size, way in ((size, way) for size in sizes for way in ways):
-                if getattr(case, SURFACES[way].route):
+                if not getattr(case, SURFACES[way].route):
+                    continue
+                try:
                     figures, met = cells(
-                        *measure(case, surface_of(way, size, case.on_snapshot), options.quick)
+                        *measure(case, surface_of(way, size, case.on_snapshot), options.rounds)
                     )
-                    row = [f"`{case.name}`", getattr(case, size), SURFACES[way].label, *figures]
-                    print(f"| {' | '.join(row)} | {'met' if met else '**missed**'} |")
-                    missed += not met
-    print(f"\nRows over {MOST} times their floor: {missed}.")
+                    result = "met" if met else "**missed**"
+                except SystemExit as void:  # The other rows are still worth having.
+                    print(void, file=sys.stderr)
+                    figures, met, result = [""] * 6, False, "**void**"
+                row = [f"`{case.name}`", getattr(case, size), SURFACES[way].label, *figures, result]
+                print(f"| {' | '.join(row)} |")
+                missed += not met
+    print(f"\nRows that are void or over {MOST} times their floor: {missed}.")
     return not missed
 
 

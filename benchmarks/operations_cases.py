@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, partial
+from importlib.resources import files
 from math import isclose
 from pathlib import Path
 from random import Random
@@ -21,6 +22,7 @@ from speed_market import Read, Vendors, draw_codes, draw_range
 from speed_rig import Rig, require
 
 CHECKED = 20  # of a whole market's stocks, this many are compared with the true prices
+INDICATORS = {"indicators": "ma20,rsi14,macd,boll20"}
 
 
 class World:
@@ -35,16 +37,21 @@ class World:
         return small if self.size == "small" else large
 
     def home(self) -> Path:
-        """Make a home with an empty cache. With an interval of 0, the rate limiter would skip its work."""
+        """Make a new home with default settings, but for the addresses and the SEC's contact."""
         lines = ["[routing]", f"providers = {json.dumps(list(self.vendors.urls))}"]
         for name, url in self.vendors.urls.items():
-            settings = {"base_url": url, "min_interval": 1e-6, **MADE_UP_SETTINGS.get(name, {})}
+            settings = {"base_url": url, **MADE_UP_SETTINGS.get(name, {})}
             lines += [f"[providers.{name}]", *(f"{key} = {json.dumps(one)}" for key, one in settings.items())]
         return self.rig.home("\n".join(lines))
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        write_stocks(folder := self.rig.folder / self.size, self.sized(20, 1000), self.rig.seed)
+        return self.write_snapshot("first")
+
+    def write_snapshot(self, name: str, revised: str | None = None) -> Snapshot:
+        folder = self.rig.folder / self.size / name
+        if not folder.exists():
+            write_stocks(folder, self.sized(20, 1000), self.rig.seed, revised)
         return Snapshot.open(folder, folder.parent)
 
     @cached_property
@@ -53,8 +60,7 @@ class World:
 
     @cached_property
     def names(self) -> Path:
-        table = pandas.DataFrame(self.stand_ins.names(), columns=["symbol", "name"])
-        table.to_parquet(file := self.rig.new_path())
+        (file := self.rig.new_path()).write_text(json.dumps(self.stand_ins.names()))
         return file
 
     def codes(self, chance: Random, kind: str, count: int) -> list[str]:
@@ -77,6 +83,7 @@ class Job(NamedTuple):
     stored: dict[str, Any] | None = None  # all its arguments, if it replays no requests
     also: dict[str, Any] = {}  # its arguments beside the requests
     before: tuple = ()  # a command to run first, untimed
+    is_repeat: bool = False  # the same call is made once before, untimed
 
 
 class Case(NamedTuple):
@@ -116,8 +123,9 @@ def _has_traded_at(world: World, symbol: str, day: str, price: float) -> None:
 
 
 def search(world: World, chance: Random) -> Job:
-    names = pandas.read_parquet(world.names)
-    made_up = chance.choice([name for name in names.name if name.startswith("Made-up")])
+    made_up = chance.choice(
+        [name for _, name in json.loads(world.names.read_bytes()) if name.startswith("Made-up")]
+    )
     digits = made_up[-6:]
     query, limit = world.sized((digits, 10), (f"Made-up{digits[:2]}", 100))
 
@@ -126,18 +134,51 @@ def search(world: World, chance: Random) -> Job:
         require(found and all(one.startswith(world.sized(digits, digits[:2])) for one in found), f"{answer}")
 
     stored = {"names": world.names, "query": query, "limit": limit}
-    return Job({"query": query, "limit": limit}, check, "search", stored, before=("search", query, "--wait"))
+    return Job({"query": query, "limit": limit}, check, "search", stored, before=("search", "gzmt", "--wait"))
 
 
 def history(kind: str, world: World, chance: Random) -> Job:
     read, has_indicators = world.read(chance, kind, 1, 10), kind != "fund"
-    indicators = {"indicators": "ma20,rsi14,macd,boll20"} if has_indicators else {}
+    indicators = INDICATORS if has_indicators else {}
 
     def check(answer: dict, _: list) -> None:
         world.vendors.check(read, answer, "miss")
         require(not has_indicators or answer["indicators"]["ma20"]["value"], f"{read} has no average")
 
     return Job(read._asdict() | indicators, check, "series", also={"indicators": has_indicators})
+
+
+def cached(world: World, chance: Random) -> Job:
+    read, file = world.read(chance, "mainland", 1, 10), world.rig.new_path()
+    closes = pandas.DataFrame(world.vendors.truth(read)["closes"], columns=["date", "close"])
+    closes.assign(symbol=read.code).to_parquet(file)
+
+    def check(answer: dict, _: list) -> None:
+        world.vendors.check(read, answer, "hit")
+
+    stored = {"file": file, "symbol": read.code}
+    return Job(read._asdict() | INDICATORS, check, "stored", stored, is_repeat=True)
+
+
+def chart(world: World, chance: Random) -> Job:
+    job, page = history("mainland", world, chance), world.rig.new_path().with_suffix(".html")
+
+    def check(answer: dict, requests: list) -> None:
+        job.check(answer, requests)
+        require(str(_column(answer, "close")[-1]).removesuffix(".0") in page.read_text("utf-8"), "no close")
+
+    also = {
+        "script": files("crossquote.gateway.charts") / "lightweight-charts.js",
+        "file": world.rig.new_path(),
+    }
+    return Job(job.arguments | {"chart": page}, check, "chart", also=also)
+
+
+def describe(world: World, chance: Random) -> Job:
+    def check(answer: dict, _: list) -> None:
+        require(world.sized("close", "baostock") in json.dumps(answer), f"{answer}")
+
+    return Job({"topic": world.sized("get_price_history", "providers")}, check, "nothing", {})
 
 
 def compare(world: World, chance: Random) -> Job:
@@ -275,6 +316,53 @@ def sql(world: World, chance: Random) -> Job:
     return Job({"query": ours}, check, "sql", {"query": bare})
 
 
+def replay(world: World, chance: Random) -> Job:
+    snapshot = world.snapshot
+    symbol = chance.choice([one for one in snapshot.symbols if one not in snapshot.manifest.incomplete])
+    rows = (
+        f"SELECT date::TEXT, close FROM {world.tables['bars']} WHERE symbol = ? AND date >= ? ORDER BY date"
+    )
+    true = duckdb.execute(rows, [symbol, START]).fetchall()
+
+    def check(answer: dict, _: list) -> None:
+        shown = set(zip(_column(answer, "date"), _column(answer, "close"), strict=True))
+        require(answer["rows"]["total"] == len(true) and shown <= set(true), f"{symbol} has other closes")
+
+    arguments = {"code": symbol, "start": true[0][0], "end": true[-1][0], **INDICATORS}
+    return Job(arguments, check, "stored", {"file": snapshot.folder / "bars.parquet", "symbol": symbol})
+
+
+def verify(world: World, chance: Random) -> Job:
+    def check(answer: dict, _: list) -> None:
+        require(answer["intact"] and answer["id"] == world.snapshot.id, f"{answer}")
+
+    return Job({"name": world.snapshot.folder}, check, "verify", {"folder": world.snapshot.folder})
+
+
+def listing(world: World, chance: Random) -> Job:
+    def check(answer: dict, _: list) -> None:
+        require(world.snapshot.id in [one["id"] for one in answer["snapshots"]], f"{answer}")
+
+    folder = world.snapshot.folder.parent
+    return Job({"folder": folder}, check, "manifests", {"folder": folder})
+
+
+def diff(world: World, chance: Random) -> Job:
+    symbol = Random(world.rig.seed).choice(list(world.snapshot.symbols))
+    revised = world.write_snapshot("revised", symbol)
+    differs = " OR ".join(f"a.{field} IS DISTINCT FROM b.{field}" for field in FIELDS)
+    bars = world.tables["bars"], parquet(*revised.files("bars"))
+    query = "SELECT symbol, date FROM {} a FULL JOIN {} b USING (symbol, date) WHERE {}".format(
+        *bars, differs
+    )
+
+    def check(answer: dict, _: list) -> None:
+        found = [[one["symbol"], one["date"]] for one in answer["revisions"]]
+        require(found and found == world.floor.sql(query), f"{answer}")
+
+    return Job({"words": [world.snapshot.folder, revised.folder]}, check, "sql", {"query": query})
+
+
 def panel(world: World, chance: Random) -> Job:
     snapshot, fields = world.snapshot, world.sized(["close"], FIELDS)
     symbols = [one for one in snapshot.symbols if one not in snapshot.manifest.incomplete]
@@ -297,7 +385,7 @@ def _holds_true_closes(world: World, folder: Path, reads: list[Read], *_: object
 
 def snapshot(is_update: bool, world: World, chance: Random) -> Job:
     # The rounds share their stocks, as for quotes. Each has an empty cache.
-    codes = world.codes(Random(world.rig.seed), "mainland", world.sized(5, 60))
+    codes = world.codes(Random(world.rig.seed), "mainland", world.sized(5, 40))
     (start, end), folder = draw_range(chance, world.sized(1, 5)), world.rig.new_path()
     reads = world.vendors.prepare([Read(code, start, end) for code in codes])
     check, also = partial(_holds_true_closes, world, folder, reads), {"folder": world.rig.new_path()}
@@ -334,11 +422,14 @@ _HISTORY = ("price_history", "history", "get_price_history")
 _STATEMENT = ("fundamentals", "fundamentals", "get_fundamentals")
 _DATASET = ("dataset", "dataset", "query_dataset")
 _YEARS, _MARKETS = ("1 year", "10 years"), ("300 stocks", "5,400 stocks")
-_FROZEN = ("5 stocks, 1 year", "60 stocks, 5 years")
+_FROZEN = ("5 stocks, 1 year", "40 stocks, 5 years")
+_WRITTEN = ("20 stocks", "1,000 stocks")
 CASES = (
     Case("search", search, "a code in 300", "100 names in 5,400", "search", "search", "search_instruments"),
     Case("history_cn", partial(history, "mainland"), *_YEARS, *_HISTORY),
     Case("history_us", partial(history, "US"), *_YEARS, *_HISTORY),
+    Case("cached", cached, *_YEARS, *_HISTORY),
+    Case("chart", chart, *_YEARS, None, "history", None),
     Case("nav", partial(history, "fund"), *_YEARS, "nav_history", "nav", "get_nav_history"),
     Case(
         "compare",
@@ -360,9 +451,14 @@ CASES = (
     Case("macro", macro, "1 series, 1 year", "10 series, 4 years", *_DATASET),
     Case("index_members", index_members, "50 stocks", "500 stocks", *_DATASET),
     Case("fx", fx, "1 year", "15 years", *_DATASET),
+    Case("describe", describe, "a tool", "the providers", None, None, "describe"),
+    Case("replay", replay, "1 of 20 stocks", "1 of 1,000 stocks", *_HISTORY, True),
     Case("sql", sql, "1 stock's months", "top ten of 1,000", "sql", "sql", "run_sql", True),
     Case("panel", panel, "20 stocks, 1 field", "1,000 stocks, 6 fields", "panel", None, None, True),
     Case("create", partial(snapshot, False), *_FROZEN, None, "snapshot create", None),
     Case("update", partial(snapshot, True), *_FROZEN, None, "snapshot update", None),
-    Case("export", export, "20 stocks", "1,000 stocks", None, "snapshot export", None),
+    Case("export", export, *_WRITTEN, None, "snapshot export", None),
+    Case("verify", verify, *_WRITTEN, None, "snapshot verify", None),
+    Case("diff", diff, *_WRITTEN, None, "snapshot diff", None),
+    Case("list", listing, *_WRITTEN, None, "snapshot list", None),
 )

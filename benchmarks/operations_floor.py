@@ -2,6 +2,7 @@
 
 `operations_floor.py` takes jobs on stdin. `operations_floor.py JOB ANSWER` does the one job in that file, and
 prints the answer in the other. Each library is imported where it is used, so a job pays for no other.
+A job that only passes rows on has them in plain lists. One that computes uses pandas.
 """
 
 import io
@@ -12,6 +13,7 @@ import time
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from functools import cache
+from itertools import count, zip_longest
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
@@ -23,16 +25,16 @@ _QUOTE_CELLS = {
 }
 
 
-def _typed(rows, columns=None):
-    import pandas
-
-    frame = pandas.DataFrame(rows, columns=columns, dtype=object)
-    typed = {}
-    for name, column in frame.items():
-        typed[name] = cells = column.to_numpy()
+def _typed(rows, names=None):
+    """Return the columns of rows by name or by place, as numbers if they hold nothing else."""
+    if rows and isinstance(rows[0], dict):
+        columns = {name: [row.get(name) for row in rows] for name in rows[0]}
+    else:
+        columns = dict(zip(names or count(), zip_longest(*rows), strict=False))
+    for name, cells in columns.items():
         with suppress(ValueError, TypeError):
-            typed[name] = cells.astype(float) if all(cells) else pandas.to_numeric(cells)
-    return pandas.DataFrame(typed, copy=False)
+            columns[name] = [None if cell in (None, "", "N/A") else float(cell) for cell in cells]
+    return columns
 
 
 def _records(value):
@@ -47,10 +49,13 @@ def _json_at(text, position):
 
 
 def _decoded(vendor, operation, reply):
-    import pandas
-
     if vendor == "ecb":
-        return pandas.read_csv(io.BytesIO(reply.content), compression="zip", parse_dates=["Date"])
+        import csv
+        from zipfile import ZipFile
+
+        archive = ZipFile(io.BytesIO(reply.content))
+        names, *rows = csv.reader(archive.read(archive.namelist()[0]).decode().splitlines())
+        return _typed(rows, names)
     if operation == "quote":
         separator, wanted = _QUOTE_CELLS[vendor]
         lines = (line.split(separator) for line in re.findall(r'="(.+)"', reply.content.decode("gbk")))
@@ -63,10 +68,9 @@ def _decoded(vendor, operation, reply):
             _json_at(text, text.index("[", text.index(name)))
             for name in ("Data_netWorthTrend", "Data_ACWorthTrend")
         )
-        return pandas.DataFrame(units).assign(cumulative=[nav for _, nav in cumulative])
-    value = _json_at(text, re.search(r"[\[{]", text).start())
-    rows = _records(value)
-    return _typed([row for row in rows if type(row) is type(rows[0])]) if rows else value
+        return _typed(units) | {"cumulative": [nav for _, nav in cumulative]}
+    rows = _records(_json_at(text, re.search(r"[\[{]", text).start()))
+    return _typed([row for row in rows if type(row) is type(rows[0])])
 
 
 @cache
@@ -120,7 +124,7 @@ def _from_yahoo(url, target):
     yfinance.cache.get_tz_cache().store(ticker, "Asia/Hong_Kong" if ".HK" in ticker else "America/New_York")
     yfinance.data.YfData.cache_get.cache_clear()
     frame = yfinance.Ticker(ticker, session=_yahoo(url)).history(start=start, end=end, auto_adjust=False)
-    return frame.tz_localize(None).reset_index()
+    return dict(frame.tz_localize(None).reset_index().items())
 
 
 def _replayed(requests):
@@ -155,6 +159,22 @@ class Floor:
     def fetch(self, requests):
         return list(_replayed(requests))
 
+    def nothing(self):
+        """An answer that needs no reading and no computing costs only its delivery."""
+
+    def stored(self, file, symbol):
+        """Read one stock's bars from Parquet, and work out what `series` does."""
+        import pyarrow.parquet
+
+        bars = pyarrow.parquet.read_table(file, filters=[("symbol", "=", symbol)])
+        return _figures(closes := bars["close"].to_pandas()), _indicators(closes)
+
+    def chart(self, requests, script, file):
+        """Also write the series to a page, with the script that draws it."""
+        _, indicators = self.series(requests, indicators=True)
+        drawn = "".join(one.to_json() for one in indicators)
+        Path(file).write_bytes(Path(script).read_bytes() + drawn.encode())
+
     def series(self, requests, indicators=False):
         """Also work out returns, drawdowns and volatilities, and of several series their correlations."""
         import pandas
@@ -164,7 +184,7 @@ class Floor:
             if operation in _CLOSES and len(frame):
                 days, values = (frame[name] for name in _CLOSES[operation])
                 days = pandas.to_datetime(days, unit="ms" if operation == "script" else None)
-                closes.append(pandas.Series(values.to_numpy(), days))
+                closes.append(pandas.Series(list(values), days, float))
         if len(closes) == 1 or indicators:
             return _figures(longest := max(closes, key=len)), indicators and _indicators(longest)
         *figures, changes = _figures(table := pandas.concat(closes, axis=1, sort=True).ffill())
@@ -176,18 +196,34 @@ class Floor:
 
         kinds = {}
         for (vendor, *_), (operation, frame) in zip(requests, _replayed(requests), strict=True):
-            if isinstance(frame, pandas.DataFrame) and operation != "dividends":
-                kinds.setdefault(f"{vendor}-{operation}", []).append(
-                    frame.iloc[:, : 6 if vendor == "tencent" else None]
-                )
+            if frame and operation != "dividends":
+                kept = dict(list(frame.items())[: 6 if vendor == "tencent" else None])
+                kinds.setdefault(f"{vendor}-{operation}", []).append(pandas.DataFrame(kept))
         Path(folder).mkdir()
         for kind, frames in kinds.items():
             pandas.concat(frames).rename(columns=str).to_parquet(Path(folder, kind), compression="zstd")
 
     def search(self, names, query, limit):
-        table = _read_once(names)
-        found = table.name.str.contains(query, case=False, regex=False) | table.symbol.str.startswith(query)
-        return table[found].sort_values("symbol").head(limit).to_dict("records")
+        words = query.casefold()
+        found = (one for one in _read_once(names) if words in one[1].casefold() or one[0].startswith(query))
+        return sorted(found)[:limit]
+
+    def manifests(self, folder):
+        return [json.loads(file.read_bytes()) for file in Path(folder).glob("*/manifest.json")]
+
+    def verify(self, folder):
+        """Hash each file, and the values in it."""
+        import hashlib
+
+        import pyarrow.parquet
+
+        digest = hashlib.sha256()
+        for file in Path(folder).rglob("*.parquet"):
+            digest.update(file.read_bytes())
+            for column in pyarrow.parquet.ParquetFile(file).read().columns:
+                for values in filter(None, (one for chunk in column.chunks for one in chunk.buffers())):
+                    digest.update(values)
+        return digest.hexdigest()
 
     def sql(self, query):
         import duckdb
@@ -213,24 +249,30 @@ class Floor:
 
     def numbers(self, requests):
         """Return every number in these replies, so that an answer can be checked against them."""
-        frames = (frame for _, frame in _replayed(requests) if hasattr(frame, "select_dtypes"))
-        return [
-            cell for frame in frames for cell in frame.select_dtypes("number").to_numpy().ravel().tolist()
-        ]
+        columns = (column for _, table in _replayed(requests) for column in table.values())
+        return [cell for column in columns for cell in column if isinstance(cell, float)]
 
 
 @cache
 def _read_once(file):
-    import pandas
+    return json.loads(Path(file).read_bytes())
 
-    return pandas.read_parquet(file)
+
+def _as_command(job, answer):
+    """Load the three libraries on which every command is built, then do the job and print its answer."""
+    import anyio
+    import click
+    from pydantic import create_model
+
+    anyio.run(anyio.sleep, 0)
+    create_model("Request", code=str)
+    Floor().run(*job)
+    click.echo(json.dumps(answer, ensure_ascii=False))
 
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
-        job, answer = (json.loads(Path(file).read_bytes()) for file in sys.argv[1:])
-        Floor().run(*job)
-        print(json.dumps(answer, ensure_ascii=False))
+        _as_command(*(json.loads(Path(file).read_bytes()) for file in sys.argv[1:]))
     else:
         from speed_remote import obey
 

@@ -20,13 +20,14 @@ START, END = date(2015, 1, 1), date(2024, 12, 31)
 MOST_STOCKS = 7000
 
 
-def write_stocks(folder, count, seed=1):
+def write_stocks(folder, count, seed=1, revised=None):
+    """If `revised` is one of the symbols, the volume of its last bar is one more."""
     random, sessions = np.random.default_rng(seed), packaged_calendar("CN").sessions(START - LOOKBACK, END)
     codes = (f"{600000 + at // 2}.SH" if at % 2 and at < 4000 else f"{300000 + at}.SZ" for at in range(count))
-    write_snapshot(folder, START, END, (_reading(code, sessions, random) for code in codes))
+    write_snapshot(folder, START, END, (_reading(code, sessions, random, code == revised) for code in codes))
 
 
-def _reading(symbol, days, random):
+def _reading(symbol, days, random, is_revised):
     """A random walk with a dividend each year. Some stocks list late, are suspended or are delisted."""
     known = {}
     if random.random() < 0.2:
@@ -46,6 +47,7 @@ def _reading(symbol, days, random):
     low, high = ((close * (1 + side * random.uniform(0, 0.02, len(days)))).round(2) for side in (-1, 1))
     volume = random.integers(10**4, 10**7, len(days)).astype(float)
     amount = (volume * random.uniform(low, high)).round(2)
+    volume[-1] += is_revised
     opening = random.uniform(low, high).round(2)
     bars = Bars.of_columns(days, open=opening, high=high, low=low, close=close, volume=volume, amount=amount)
     series = Candidate(Source("made-up", "made-up", 1, 1), Series(symbol, "market_price", bars, 2, **known))

@@ -47,13 +47,11 @@ class Library:
         return times | {"answers": [answer.model_dump(mode="json") for answer in answers]}
 
     def call(self, method: str, arguments: dict) -> float:
-        """Return the milliseconds of a call, and of making its rows a pandas frame, as a floor's are."""
+        """Return the milliseconds of a call."""
         self._answer = None
         with self._profiler.counting():
             started = time.perf_counter()
             self._answer = getattr(self._gateway, method)(**arguments)
-            if hasattr(self._answer, "to_pandas"):
-                self._answer.to_pandas()
             return 1000 * (time.perf_counter() - started)
 
     def answer(self) -> dict | list[float]:
