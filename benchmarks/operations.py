@@ -87,7 +87,8 @@ class Surface:
         self.options = ["--snapshot", str(world.snapshot.folder)] if on_snapshot else []
 
     def floor(self, job: list, answer: Any) -> Cost:
-        return in_process(self.world.floor.process, lambda: self.world.floor.run(*job))
+        self.world.floor.load(*job)
+        return in_process(self.world.floor.process, self.world.floor.run)
 
     def show_profile(self, work: str) -> None:
         """Print where the time went since the last call."""
@@ -195,9 +196,9 @@ def one_round(case: Case, surface: Surface, job: Job) -> tuple[Cost, Cost]:
     arguments = {"requests": requests, **job.also} if job.stored is None else job.stored
     floor = surface.floor([job.floor, arguments], answer)
     job.check(answer, requests)
-    late_ms = in_process(world.floor.process, lambda: world.floor.run("fetch", {"requests": late})).cpu_ms
+    late_ms = Surface.floor(surface, ["fetch", {"requests": late}], None).cpu_ms if late else 0
     # The answer cannot have waited longer than it took, even if a late request was counted.
-    return ours, Cost(max(floor.ms, min(paced_ms, ours.ms)), floor.cpu_ms + late_ms * bool(late))
+    return ours, Cost(max(floor.ms, min(paced_ms, ours.ms)), floor.cpu_ms + late_ms)
 
 
 def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:

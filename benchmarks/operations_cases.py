@@ -68,6 +68,9 @@ class World:
         drawn = draw_codes(chance, kind, 20 + 2 * count)
         return self.stand_ins.outside_the_market(drawn)[:count]
 
+    def closes(self, *reads: Read) -> dict[str, list]:
+        return {"closes": [self.vendors.truth(read)["closes"] for read in reads]}
+
     def read(self, chance: Random, kind: str, small: float, large: float) -> Read:
         """Draw an instrument and a range of that many years."""
         read = Read(*self.codes(chance, kind, 1), *draw_range(chance, self.sized(small, large)))
@@ -105,7 +108,7 @@ def _session(chance: Random) -> date:
 
 def _column(answer: dict, name: str) -> list:
     rows = answer["rows"]
-    require(rows["data"], f"{answer['name']} shows no rows")
+    require(rows["data"], f"no rows are shown: {answer}")
     return [row[rows["columns"].index(name)] for row in rows["data"]]
 
 
@@ -145,7 +148,12 @@ def history(kind: str, world: World, chance: Random) -> Job:
         world.vendors.check(read, answer, "miss")
         require(not has_indicators or answer["indicators"]["ma20"]["value"], f"{read} has no average")
 
-    return Job(read._asdict() | indicators, check, "series", also={"indicators": has_indicators})
+    return Job(
+        read._asdict() | indicators,
+        check,
+        "series",
+        also={"indicators": has_indicators, **world.closes(read)},
+    )
 
 
 def cached(world: World, chance: Random) -> Job:
@@ -171,7 +179,7 @@ def chart(world: World, chance: Random) -> Job:
         "script": files("crossquote.gateway.charts") / "lightweight-charts.js",
         "file": world.rig.new_path(),
     }
-    return Job(job.arguments | {"chart": page}, check, "chart", also=also)
+    return Job(job.arguments | {"chart": page}, check, "chart", also=also | {"closes": job.also["closes"]})
 
 
 def describe(world: World, chance: Random) -> Job:
@@ -199,13 +207,18 @@ def compare(world: World, chance: Random) -> Job:
         require(isclose(1 + figure["value"], growth, rel_tol=5e-3), f"{converted} did not grow by {growth}")
 
     options = {"benchmark": index, "periods": "1m,ytd,years", "currency": "CNY"}
-    return Job({"codes": [*codes, *foreign], "start": start, "end": end, **options}, check, "series")
+    return Job(
+        {"codes": [*codes, *foreign], "start": start, "end": end, **options},
+        check,
+        "series",
+        also=world.closes(*reads),
+    )
 
 
 def fund(world: World, chance: Random) -> Job:
     year, etf = datetime.now(UTC).year - 2, f"{chance.randrange(510500, 519000)}.OF"
     code, index = world.sized(*world.codes(chance, "fund", 1), etf), *world.codes(chance, "index", 1)
-    read, _ = world.vendors.prepare(
+    read, of_index = world.vendors.prepare(
         [Read(one, date(year, 1, 1), date(year, 12, 31)) for one in (code, index)]
     )
 
@@ -214,7 +227,8 @@ def fund(world: World, chance: Random) -> Job:
         require(world.vendors.has_return(read, {"metrics": {"period_return": {"value": value}}}), f"{answer}")
         require(answer["holdings"]["positions"] and (code != etf or answer["premium"]), f"{answer}")
 
-    return Job({"code": code} | world.sized({}, {"benchmark": index}), check, "series")
+    arguments, reads = world.sized(({}, [read]), ({"benchmark": index}, [read, of_index]))
+    return Job({"code": code, **arguments}, check, "series", also=world.closes(*reads))
 
 
 def quote(world: World, chance: Random) -> Job:

@@ -12,13 +12,11 @@ import sys
 import time
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from itertools import count, zip_longest
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-# These give one series of closes for each instrument, as the column of days and the column of closes.
-_CLOSES = {"bars": ("date", "close"), "chart": ("Date", "Close"), "script": ("x", "y")}
 _QUOTE_CELLS = {
     "tencent": ("~", [1, 3, 4, 5, 6, 30, 33, 34, 37]),
     "sina": (",", [0, 1, 2, 3, 4, 5, 8, 9, 30]),
@@ -154,7 +152,7 @@ def _indicators(close):
 
 
 class Floor:
-    """Each public method but the last three is one kind of job."""
+    """Each public method but the last four is one kind of job."""
 
     def fetch(self, requests):
         return list(_replayed(requests))
@@ -169,24 +167,24 @@ class Floor:
         bars = pyarrow.parquet.read_table(file, filters=[("symbol", "=", symbol)])
         return _figures(closes := bars["close"].to_pandas()), _indicators(closes)
 
-    def chart(self, requests, script, file):
+    def chart(self, requests, closes, script, file):
         """Also write the series to a page, with the script that draws it."""
-        _, indicators = self.series(requests, indicators=True)
+        _, indicators = self.series(requests, closes, indicators=True)
         drawn = "".join(one.to_json() for one in indicators)
         Path(file).write_bytes(Path(script).read_bytes() + drawn.encode())
 
-    def series(self, requests, indicators=False):
-        """Also work out returns, drawdowns and volatilities, and of several series their correlations."""
+    def series(self, requests, closes, indicators=False):
+        """Also work out returns, drawdowns and volatilities, and of several series their correlations.
+
+        Each of `closes` is an instrument's rows of day and close, since any vendor may have given those.
+        """
         import pandas
 
-        closes = []
-        for operation, frame in _replayed(requests):
-            if operation in _CLOSES and len(frame):
-                days, values = (frame[name] for name in _CLOSES[operation])
-                days = pandas.to_datetime(days, unit="ms" if operation == "script" else None)
-                closes.append(pandas.Series(list(values), days, float))
-        if len(closes) == 1 or indicators:
-            return _figures(longest := max(closes, key=len)), indicators and _indicators(longest)
+        self.fetch(requests)
+        columns = (zip(*rows, strict=True) for rows in closes)
+        closes = [pandas.Series(values, pandas.DatetimeIndex(days)) for days, values in columns]
+        if len(closes) == 1:
+            return _figures(closes[0]), indicators and _indicators(closes[0])
         *figures, changes = _figures(table := pandas.concat(closes, axis=1, sort=True).ffill())
         return figures, changes.corr(), table.groupby(table.index.year).last().pct_change()
 
@@ -238,10 +236,13 @@ class Floor:
 
         return alone(SimpleNamespace(folder=Path(folder), start=start), symbols, fields)["close"]
 
-    def run(self, kind, arguments):
-        """Do a job, and return its milliseconds."""
-        self._result, started = None, time.perf_counter()
-        self._result = getattr(self, kind)(**arguments)
+    def load(self, kind, arguments):
+        self._job, self._result = partial(getattr(self, kind), **arguments), None
+
+    def run(self):
+        """Do the job that was loaded, and return its milliseconds."""
+        started = time.perf_counter()
+        self._result = self._job()
         return 1000 * (time.perf_counter() - started)
 
     def result(self):
@@ -266,7 +267,8 @@ def _as_command(job, answer):
 
     anyio.run(anyio.sleep, 0)
     create_model("Request", code=str)
-    Floor().run(*job)
+    (floor := Floor()).load(*job)
+    floor.run()
     click.echo(json.dumps(answer, ensure_ascii=False))
 
 
