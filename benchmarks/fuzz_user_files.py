@@ -68,9 +68,7 @@ async def _login(folder, chance):
     stored["login"] = damaged(stored["login"].encode(), chance, by_bytes=0.3).body.decode(errors="replace")
     content = json.dumps(stored).encode() if chance.random() < 0.7 else mutated(sound.read_bytes(), chance)
     store = LoginStore(_written(folder / "login.json", content), Secrets({}))
-    await store.get(
-        SimpleNamespace(kind="tokens")
-    )
+    await store.get(SimpleNamespace(kind="tokens"))
 
 
 async def _recording(vendors, folder, chance):

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
@@ -216,16 +217,13 @@ def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
     return ours, floor
 
 
-def cells(ours: Cost, floor: Cost) -> tuple[list[str], bool]:
-    """Return a row's figures, and whether both of its ratios are within the limit."""
-    shown, met = [], True
-    for spent, needed in zip(ours, floor, strict=True):
-        if not needed:  # Windows does not tell the CPU time of a process that has ended.
-            shown += ["", "", ""]
-            continue
-        shown += [*(f"{ms:,.{int(ms < 100)}f}" for ms in (spent, needed)), f"{spent / needed:.2f}"]
-        met &= spent <= MOST * needed
-    return shown, met
+def cells(spent: float, needed: float) -> list[str]:
+    """Return a figure, its floor and their ratio, which is bold if it is over the limit."""
+    if not needed:  # Windows does not tell the CPU time of a process that has ended.
+        return ["", "", ""]
+    ratio = f"{spent / needed:.1f}"
+    figures = [f"{ms:,.{(ms < 100) + (ms < 1)}f}" for ms in (spent, needed)]
+    return [*figures, f"**{ratio}**" if spent > MOST * needed else ratio]
 
 
 def main() -> bool:
@@ -242,29 +240,30 @@ def main() -> bool:
     )
     sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
     print(f"Seed {options.seed}. Times are in milliseconds.\n")
-    print("| operation | input | through | time | floor | ratio | CPU | floor | ratio | result |")
-    print("|---|---|---|--:|--:|--:|--:|--:|--:|---|")
-    missed = 0
+    print("| operation | input | through | time | floor | ratio | CPU | floor | ratio |")
+    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
+    rows, void = [], 0
     with Rig("operations", options.seed, options.profile) as rig:
         world_of = cache(lambda size: World(rig, size))
         surface_of = cache(lambda way, size, on_snapshot: SURFACES[way](world_of(size), on_snapshot))
-        for case in (case for case in CASES if case.name in names):
-            for size, way in ((size, way) for size in sizes for way in ways):
-                if not getattr(case, SURFACES[way].route):
-                    continue
-                try:
-                    figures, met = cells(
-                        *measure(case, surface_of(way, size, case.on_snapshot), options.rounds)
-                    )
-                    result = "met" if met else "**missed**"
-                except SystemExit as void:  # The other rows are still worth having.
-                    print(void, file=sys.stderr)
-                    figures, met, result = [""] * 6, False, "**void**"
-                row = [f"`{case.name}`", getattr(case, size), SURFACES[way].label, *figures, result]
-                print(f"| {' | '.join(row)} |")
-                missed += not met
-    print(f"\nRows that are void or over {MOST} times their floor: {missed}.")
-    return not missed
+        for case, size, way in product(CASES, sizes, ways):
+            if case.name not in names or not getattr(case, SURFACES[way].route):
+                continue
+            try:
+                ours, floor = measure(case, surface_of(way, size, case.on_snapshot), options.rounds)
+            except SystemExit as problem:  # The other rows are still worth having.
+                print(problem, file=sys.stderr)
+                figures, void = ["**void**", *[""] * 5], void + 1
+            else:
+                figures = [*cells(ours.ms, floor.ms), *cells(ours.cpu_ms, floor.cpu_ms)]
+                rows.append((ours, floor))
+            print(f"| {' | '.join([f'`{case.name}`', getattr(case, size), SURFACES[way].label, *figures])} |")
+    over = [ours.ms - floor.ms for ours, floor in rows if ours.ms > MOST * floor.ms]
+    in_cpu = sum(ours.cpu_ms > MOST * floor.cpu_ms > 0 for ours, floor in rows)
+    print(f"\nOf {len(rows)} rows, {len(over)} take over {MOST} times their floor's time", end="")
+    print(f", and exceed it by at most {max(over):,.0f} ms." if over else ".", end=" ")
+    print(f"In CPU time, {in_cpu} do." + f" {void} more are void." * bool(void))
+    return not (over or void)
 
 
 if __name__ == "__main__":

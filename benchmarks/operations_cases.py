@@ -238,6 +238,8 @@ def quote(world: World, chance: Random) -> Job:
         code for kind, count in counts.items() for code in world.codes(Random(world.rig.seed), kind, count)
     ]
 
+    world.vendors.prepare([Read(code, START, START) for code in codes])
+
     def check(answer: dict, _: list) -> None:
         require([one["symbol"] for one in answer["quotes"]] == codes, f"{answer}")
         for one in answer["quotes"]:

@@ -216,7 +216,7 @@ class Floor:
         import pyarrow.parquet
 
         digest = hashlib.sha256()
-        for file in Path(folder).rglob("*.parquet"):
+        for file in filter(Path.is_file, Path(folder).rglob("*.parquet")):
             digest.update(file.read_bytes())
             for column in pyarrow.parquet.ParquetFile(file).read().columns:
                 for values in filter(None, (one for chunk in column.chunks for one in chunk.buffers())):
