@@ -12,7 +12,7 @@ Spawn = Callable[[Callable[[], Awaitable[None]]], None]
 
 
 class Call(Protocol):
-    """One read from one provider. The engine cancels it at its deadline."""
+    """A call is one read from one provider. The engine cancels it at its deadline."""
 
     @property
     def now(self) -> datetime: ...

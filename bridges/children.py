@@ -41,7 +41,7 @@ async def open_process(command: Sequence[str], **options: Any) -> "Process | Thr
 
 
 class ThreadedProcess:
-    """A process for an event loop that cannot start one, such as the one that Jupyter sets on Windows.
+    """This process serves an event loop that cannot start one, such as Jupyter's on Windows.
 
     It wraps a `Popen` with unbuffered pipes, which threads read and write.
     """
@@ -71,7 +71,7 @@ class ThreadedProcess:
 
 
 class _Pipe(ByteReceiveStream, ByteSendStream):
-    """Carries bytes one way. A cancelled read goes on in its thread, and the next read gets its bytes."""
+    """A pipe carries bytes one way. A cancelled read goes on in its thread, and the next gets its bytes."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file

@@ -8,7 +8,7 @@ _EDGE = 200
 
 
 class Oversize(bytes):
-    """Holds the start or the end of a message that is too large to keep, which is enough to find its id."""
+    """This is the start or the end of a message too large to keep, which is enough to find its id."""
 
 
 class LineSplitter:

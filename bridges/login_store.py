@@ -18,7 +18,7 @@ _LOCK_SECONDS = 10
 
 
 class LoginStore:
-    """Implements the SDK's `OAuthStore`. The SDK's lock on a refresh is in the value, so one process wins it.
+    """This is an `OAuthStore` for the SDK. Its lock on a refresh is in the value, so one process wins it.
 
     The SDK's own file store is a database, which could not tell without the SDK whether a login exists.
     """

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Logins:
-    """Stores logins. Each belongs to a name and an address, so its token never goes to another address."""
+    """Each stored login belongs to a name and an address, so its token never goes to another address."""
 
     def __init__(self, folder: Path, secrets: Secrets, *, use_proxy: bool) -> None:
         self._folder, self._secrets, self._use_proxy = folder, secrets, use_proxy

@@ -79,7 +79,7 @@ def decoded(text: bytes, secrets: Secrets) -> Json | None:
 
 
 class Channel(ABC):
-    """A transport to one server.
+    """A channel carries messages to and from one server.
 
     `on_unsolicited` gets the messages that the server sends outside any exchange, and `on_lost` the reason
     why the connection ended. Neither may block.
@@ -103,7 +103,7 @@ class Channel(ABC):
 
 
 class SharedStream(Channel):
-    """A transport on which all replies come over one stream, and are told apart by their ids."""
+    """On this channel all replies come over one stream, and are told apart by their ids."""
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets

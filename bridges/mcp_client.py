@@ -28,7 +28,7 @@ class ToolReply:
 
 @dataclass(frozen=True)
 class KnownServer:
-    """Holds what a login needs and the server may not publish. The endpoints serve where discovery fails."""
+    """A login needs these, and a server may not publish them. The endpoints serve where discovery fails."""
 
     registration_endpoint: str
     authorization_endpoint: str
@@ -39,7 +39,7 @@ class KnownServer:
 
 @dataclass(eq=False)
 class McpServer:
-    """A vendor's MCP server. `auth` is called for each new session."""
+    """A provider calls its vendor's MCP server through this. `auth` is called for each new session."""
 
     url: str
     spawn: Spawn

@@ -54,7 +54,7 @@ def trusted_certificates(use_environment: bool) -> SSLContext:
 
 
 class HttpEndpoint:
-    """A pool of connections to one server. It follows no redirect, which could carry a key elsewhere."""
+    """This pools one server's connections. It follows no redirect, which could carry a key elsewhere."""
 
     def __init__(
         self,
@@ -175,7 +175,7 @@ async def _drain(response: httpx2.Response, chunks: AsyncIterator[bytes]) -> Non
 
 
 class HttpChannel(Channel):
-    """Streamable HTTP, on which each request gets its reply as JSON or in a stream of events."""
+    """Over Streamable HTTP, each request gets its reply as JSON or in a stream of events."""
 
     def __init__(self, endpoint: HttpEndpoint, secrets: Secrets) -> None:
         self._endpoint, self._secrets = endpoint, secrets
@@ -338,7 +338,7 @@ class HttpChannel(Channel):
 
 
 class SseChannel(SharedStream):
-    """The legacy transport, on which messages are posted and all replies come over one event stream."""
+    """Over the legacy transport, messages are posted and all replies come over one event stream."""
 
     def __init__(self, endpoint: HttpEndpoint, secrets: Secrets) -> None:
         super().__init__(secrets)

@@ -49,7 +49,7 @@ class _Call(NamedTuple):
 
 
 class Session:
-    """Numbers requests, and routes the server's other messages to the request that they belong to."""
+    """A session numbers requests, and routes the server's other messages to the one that they belong to."""
 
     _tasks: TaskGroup
 

@@ -26,7 +26,7 @@ _PROTOCOL = "2025-03-26"
 
 @dataclass(eq=False)
 class VendorConnection:
-    """Holds one session, which the first call opens and all calls share. `auth` is asked for each new one."""
+    """The first call opens a session, and all calls share it. `auth` is asked for each new one."""
 
     url: str
     spawn: Spawn
@@ -93,7 +93,7 @@ class VendorConnection:
 
 
 class _VendorChannel(HttpChannel):
-    """Forgives sloppy replies, and sends no more than the calls need: vendors pace or charge for requests."""
+    """This forgives sloppy replies, and sends only what calls need: vendors pace or charge for requests."""
 
     async def exchange(self, request: Json, headers: Mapping[str, str], listener: Listener) -> RpcReply:
         reply: RpcReply | Exception = interrupted("the connection was closed")

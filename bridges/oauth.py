@@ -35,7 +35,7 @@ _PASTED_REDIRECT = "http://127.0.0.1:53917/{issuer_hash}/callback"
 
 
 class Login:
-    """One user's login to one server. Its methods raise the SDK's `OAuthError`."""
+    """This is one user's login to one server. Its methods raise the SDK's `OAuthError`."""
 
     def __init__(
         self, name: str, url: str, store: LoginStore, known: KnownServer | None, *, use_proxy: bool
@@ -86,7 +86,7 @@ class Login:
 
 
 class _Steps(OAuthSteps):
-    """Adapts the SDK's OAuth steps to servers that publish no metadata or send errors of their own form."""
+    """These OAuth steps suit servers that publish no metadata or send errors of their own form."""
 
     def __init__(self, known: KnownServer | None) -> None:
         self._known = known

@@ -30,7 +30,7 @@ _NO_LOCK = (
 
 
 class SoleConnection:
-    """Passes the connection from process to process by means of three locks.
+    """The connection passes from process to process by means of three locks.
 
     One process holds the `connection` lock. Another that needs it takes the `waiting` lock, on which the
     holder disconnects between calls. If the wait goes on, it also takes the `urgent` lock, on which the

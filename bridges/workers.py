@@ -28,7 +28,7 @@ class WorkerDefect(RuntimeError):
 
 
 class Workers:
-    """Runs one fixed program, in as many processes as there are calls at once."""
+    """Workers run one fixed program, in as many processes as there are calls at once."""
 
     def __init__(self, program: Program) -> None:
         self._program = program

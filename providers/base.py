@@ -1,5 +1,6 @@
 """The interface of a provider."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -13,7 +14,7 @@ from ..bridges.http import Http
 from ..bridges.logins import Logins
 from ..bridges.programs.messages import Route
 from ..bridges.secrets import Secrets
-from ..bridges.wire import proxy_for, rebased
+from ..bridges.wire import REFUSALS, proxy_for, rebased
 from ..contracts.capability import Effort, Expectations, Offer, Pace
 from ..contracts.instrument import Market
 from ..contracts.request import Query
@@ -22,7 +23,7 @@ from ..contracts.series import CalendarSpan, Factors, Series
 
 
 class ProviderSettings(Section):
-    """The table `[providers.NAME]`. A provider with keys of its own subclasses this."""
+    """This is the table `[providers.NAME]`. A provider with keys of its own subclasses it."""
 
     schemes: ClassVar[tuple[str, ...]] = ("http", "https")
 
@@ -47,7 +48,7 @@ class ProviderSettings(Section):
 
 @dataclass(frozen=True)
 class Toolkit:
-    """What all providers of one gateway share."""
+    """All providers of one gateway share one toolkit."""
 
     http: Http
     locks: Locks
@@ -124,6 +125,20 @@ class Provider:
     def address(self, url: str) -> str:
         """Return the address to ask, which is on the user's `base_url` if there is one."""
         return rebased(url, self.settings.base_url)
+
+    async def fetch(
+        self,
+        url: str,
+        call: Call,
+        params: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        pace: Pace | None = None,
+        refusals: Collection[int] = REFUSALS,
+    ) -> bytes:
+        """Get the address in a turn, and return the body. Any status but 200 raises `VendorFailure`."""
+        async with call.turn(pace):
+            return (await self.toolkit.http.get(self.address(url), params, headers)).ok(refusals)
 
     def route(self, url: str, call: Call) -> Route:
         """Return how a worker reaches `url`."""

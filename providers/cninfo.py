@@ -30,11 +30,8 @@ class Cninfo(Provider, Lister):
     lists = ("stock",)
 
     async def entries(self, call: Call) -> list[Entry]:
-        async with call.turn():
-            reply = await self.toolkit.http.get(
-                self.address("http://www.cninfo.com.cn/new/data/szse_stock.json")
-            )
-        return await anyio.to_thread.run_sync(_entries, reply.ok())
+        body = await self.fetch("http://www.cninfo.com.cn/new/data/szse_stock.json", call)
+        return await anyio.to_thread.run_sync(_entries, body)
 
 
 def _entries(body: bytes) -> list[Entry]:

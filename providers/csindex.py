@@ -119,13 +119,8 @@ class Csindex(Provider, Tabular):
         return await anyio.to_thread.run_sync(weights_in, body, symbol)
 
     async def _history(self, code: str, start: date, end: date, call: Call) -> bytes:
-        async with call.turn():
-            reply = await self.toolkit.http.get(
-                self.address(f"{_SITE}csindex-home/perf/index-perf"),
-                {"indexCode": code, "startDate": f"{start:%Y%m%d}", "endDate": f"{end:%Y%m%d}"},
-                {"Referer": _SITE},
-            )
-        return reply.ok()
+        params = {"indexCode": code, "startDate": f"{start:%Y%m%d}", "endDate": f"{end:%Y%m%d}"}
+        return await self.fetch(f"{_SITE}csindex-home/perf/index-perf", call, params, {"Referer": _SITE})
 
     async def series(self, query: Query, call: Call) -> Series:
         code = query.instrument.code

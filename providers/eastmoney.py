@@ -122,8 +122,7 @@ class Eastmoney(GroupedTables, EastmoneyFunds, Lister, Worded):
     groups = (*eastmoney_fund_tables.GROUPS, eastmoney_datacenter.GROUP)
 
     async def entries(self, call: Call) -> list[Entry]:
-        async with call.turn(_NAMES_PACE):
-            body = (await self.toolkit.http.get(self.address(f"https://{_NAMES_PACE.host}"))).ok()
+        body = await self.fetch(f"https://{_NAMES_PACE.host}", call, pace=_NAMES_PACE)
         return await anyio.to_thread.run_sync(_entries, body)  # there are over 20,000
 
     def wordings(self, symbol: str, replies: str) -> dict[Wording, str]:

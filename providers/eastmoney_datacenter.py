@@ -44,7 +44,7 @@ _QUARTER = _Period("quarter", lambda day: f"{day.year}Q{(day.month + 2) // 3}")
 
 
 class _Report(NamedTuple):
-    """One of the vendor's tables."""
+    """A report is one of the vendor's tables."""
 
     dated_by: str
     period: _Period
@@ -215,10 +215,8 @@ def _query(api: str, params: Mapping[str, str], tenors: Sequence[str]) -> dict[s
 
 async def _page(provider: Provider, query: Mapping[str, str], number: int, call: Call) -> _Result | None:
     """Return None where the vendor says that there are no rows. Its failures come under HTTP 200."""
-    address = provider.address(f"https://{_PACE.host}/api/data/v1/get")
-    async with call.turn(_PACE):
-        body = (await provider.toolkit.http.get(address, {**query, "pageNumber": str(number)})).ok()
-    reply = parse(_Reply, body)
+    url = f"https://{_PACE.host}/api/data/v1/get"
+    reply = parse(_Reply, await provider.fetch(url, call, {**query, "pageNumber": str(number)}, pace=_PACE))
     if reply.code == _NO_ROWS:
         return None
     if reply.code or not reply.success:

@@ -41,14 +41,11 @@ class _Page(Shape):
 
 async def fetch_reports(provider: Provider, code: str, call: Call) -> list[Report]:
     rows: list[_Announcement] = []
+    url = f"https://{PACE.host}/f10/JJGG"
+    headers = {"Referer": f"https://fundf10.eastmoney.com/jjgg_{code}_{_PERIODIC}.html"}
     for number in range(1, _MOST_PAGES + 1):
-        async with call.turn(PACE):
-            reply = await provider.toolkit.http.get(
-                provider.address(f"https://{PACE.host}/f10/JJGG"),
-                {"fundcode": code, "pageIndex": str(number), "pageSize": str(_PAGE_ROWS), "type": _PERIODIC},
-                {"Referer": f"https://fundf10.eastmoney.com/jjgg_{code}_{_PERIODIC}.html"},
-            )
-            page = parse(_Page, reply.ok())
+        params = {"fundcode": code, "pageIndex": str(number), "pageSize": str(_PAGE_ROWS), "type": _PERIODIC}
+        page = parse(_Page, await provider.fetch(url, call, params, headers, pace=PACE))
         if page.error:
             raise VendorFailure(Outcome.VENDOR_ERROR, f"error {page.error}")
         if not page.rows and len(rows) < page.total:

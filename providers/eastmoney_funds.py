@@ -117,9 +117,7 @@ class EastmoneyFunds(Provider, FundReader):
         return _facts(detail)
 
     async def fund_terms(self, code: str, call: Call) -> FundTerms:
-        async with call.turn(PAGE_PACE):
-            reply = await self.toolkit.http.get(self.address(f"https://{PAGE_PACE.host}/jbgk_{code}.html"))
-            body = reply.ok()
+        body = await self.fetch(f"https://{PAGE_PACE.host}/jbgk_{code}.html", call, pace=PAGE_PACE)
         return await anyio.to_thread.run_sync(read_terms, body, code)
 
     async def fund_reports(self, code: str, call: Call) -> list[Report]:
@@ -141,9 +139,8 @@ class EastmoneyFunds(Provider, FundReader):
         return await anyio.to_thread.run_sync(read_yields, body, code)
 
     async def _mobile(self, name: str, params: dict[str, str], call: Call) -> _Envelope:
-        async with call.turn(MOBILE_PACE):
-            url = self.address(f"https://{MOBILE_PACE.host}/FundMNewApi/{name}")
-            reply = parse(_Envelope, (await self.toolkit.http.get(url, params | _CLIENT)).ok())
+        url = f"https://{MOBILE_PACE.host}/FundMNewApi/{name}"
+        reply = parse(_Envelope, await self.fetch(url, call, params | _CLIENT, pace=MOBILE_PACE))
         if reply.error:
             meaning = ", which refuses this kind of client" if reply.error == _CLIENT_REFUSED else ""
             raise VendorFailure(Outcome.VENDOR_ERROR, f"error {reply.error}{meaning}")

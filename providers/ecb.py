@@ -51,9 +51,8 @@ class Ecb(Provider, RateSource):
         return [RatePart(_ALL_DAYS, _FIRST_DAY, recent.start), recent]
 
     async def rates(self, part: RatePart, call: Call) -> Rates:
-        async with call.turn():
-            reply = await self.toolkit.http.get(self.address(_FOLDER + part.name))
-        return await anyio.to_thread.run_sync(_from_zip if part.name == _ALL_DAYS else _from_xml, reply.ok())
+        body = await self.fetch(_FOLDER + part.name, call)
+        return await anyio.to_thread.run_sync(_from_zip if part.name == _ALL_DAYS else _from_xml, body)
 
 
 def _from_zip(body: bytes) -> Rates:

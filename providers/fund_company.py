@@ -48,7 +48,7 @@ def _fund_code(typed: str) -> str:
     )
 
 
-class Page(NamedTuple):
+class NavPage(NamedTuple):
     number: int  # as the vendor reports it
     pages: int
     bars: Sequence[Bar]  # newest first
@@ -71,7 +71,7 @@ class FundCompany(Provider):
         return f"list this company's funds in `codes` under [providers.{self.name}]"
 
     @abstractmethod
-    async def page(self, query: Query, number: int) -> Page:
+    async def page(self, query: Query, number: int) -> NavPage:
         """Read one page. Pages count from 1, and run from the newest NAV backwards."""
 
     async def series(self, query: Query, call: Call) -> Series:

@@ -40,16 +40,12 @@ class Hkex(Provider, Lister):
     lists_market = "HK"
 
     async def entries(self, call: Call) -> list[Entry]:
-        english = await self._get(f"eng/{_FOLDER}/ListOfSecurities.xlsx", call)
+        english = await self.fetch(f"https://{_HOST}/eng/{_FOLDER}/ListOfSecurities.xlsx", call)
         entries, chinese = await anyio.to_thread.run_sync(_securities, english), dict[str, str]()
         with suppress(VendorFailure), anyio.move_on_after(call.seconds_left * 0.7):
-            body = await self._get(f"chi/{_FOLDER}/ListOfSecurities_c.xlsx", call)
+            body = await self.fetch(f"https://{_HOST}/chi/{_FOLDER}/ListOfSecurities_c.xlsx", call)
             chinese = await anyio.to_thread.run_sync(_chinese_names, body)
         return [_with_name(entry, chinese.get(entry.symbol)) for entry in entries]
-
-    async def _get(self, path: str, call: Call) -> bytes:
-        async with call.turn():
-            return (await self.toolkit.http.get(self.address(f"https://{_HOST}/{path}"))).ok()
 
 
 def _with_name(entry: Entry, chinese: str | None) -> Entry:

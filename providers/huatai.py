@@ -6,7 +6,7 @@ from ..contracts.capability import Pace
 from ..contracts.outcomes import invalid
 from ..contracts.request import Query
 from ..contracts.series import Bars
-from .fund_company import FundCompany, Page
+from .fund_company import FundCompany, NavPage
 from .navs import PositiveColumn
 from .parsing import MAY_LACK, DayColumn, ListOf, OptionalNumberColumn, Shape, decoded, parse, parse_records
 
@@ -34,7 +34,7 @@ class Huatai(FundCompany):
     priority = 20
     pace = Pace(_HOST)
 
-    async def page(self, query: Query, number: int) -> Page:
+    async def page(self, query: Query, number: int) -> NavPage:
         code = query.instrument.code
         reply = await self.toolkit.http.get(
             self.address(f"https://{_HOST}/common-web/chart/fundnettable/getFundNetTableJson"),
@@ -52,4 +52,4 @@ class Huatai(FundCompany):
             raise invalid(f"counts {table.totalCount} rows and gave {len(table.dataList)}")
         rows = parse_records(_Rows, table.dataList)
         bars = Bars.of_columns(rows.date, close=rows.netvalue, cumulative_nav=rows.totalnetvalue)
-        return Page(table.currentPage, table.totalPage, bars, set(rows.fundcode))
+        return NavPage(table.currentPage, table.totalPage, bars, set(rows.fundcode))

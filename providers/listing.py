@@ -55,7 +55,7 @@ class SlowLister(Lister):
     @property
     @abstractmethod
     def idle_seconds(self) -> float:
-        """How long the connection has served nothing but this list."""
+        """Return how long the connection has served nothing but this list."""
 
     async def entries(self, call: Call) -> list[Entry]:
         entries: list[Entry] = []

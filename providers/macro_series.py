@@ -17,7 +17,7 @@ class MacroSeries(NamedTuple):
 
     @property
     def months_apart(self) -> int:
-        """The months from one figure to the next, or 0 for a daily series."""
+        """Return the months from one figure to the next, or 0 for a daily series."""
         return 0 if self.dated_by == "day" else 3 if self.dataset == "gdp" else 1
 
 

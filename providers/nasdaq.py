@@ -49,9 +49,8 @@ class Nasdaq(Provider, Lister):
     async def entries(self, call: Call) -> list[Entry]:
         entries: list[Entry] = []
         for file, column in _FILES.items():
-            async with call.turn():
-                reply = await self.toolkit.http.get(self.address(f"https://{_HOST}/dynamic/SymDir/{file}"))
-            entries += await anyio.to_thread.run_sync(_listed, reply.ok(), column)
+            body = await self.fetch(f"https://{_HOST}/dynamic/SymDir/{file}", call)
+            entries += await anyio.to_thread.run_sync(_listed, body, column)
         return entries
 
 

@@ -39,7 +39,7 @@ _FEWEST_TO_SKIP, _MOST_TO_SKIP = 4, 500  # days that are tested at once
 
 
 class ListedEvent(NamedTuple):
-    """An event as the vendor lists it. The kind or the size may be missing."""
+    """The vendor lists this event, but may leave out its kind or its size."""
 
     pays: bool = False
     splits: bool = False
@@ -61,7 +61,7 @@ class NavRow(NamedTuple):
 
 @dataclass(frozen=True)
 class NavRows:
-    """A NAV history, as a column for each field of `NavRow`. Indexing gives one."""
+    """This NAV history has a column for each field of `NavRow`. Indexing gives one."""
 
     bars: Bars
     percents: Floats
@@ -111,7 +111,7 @@ class FoundEvent(NamedTuple):
 
 @dataclass(slots=True)
 class _DayEvidence:
-    """The evidence on one day. Each range is what one unit of the day before is worth."""
+    """Each range here says what one unit of the day before is worth."""
 
     row: NavRow
     before: Point
@@ -126,7 +126,7 @@ class _DayEvidence:
 
     @property
     def firm_return(self) -> Range | None:
-        """The daily return, if it counts by itself. The vendor also writes 0 where it has none."""
+        """Return the daily return, if it counts by itself. The vendor also writes 0 where it has none."""
         firm = self.row.percent and is_next_session(self.before.date, self.point.date)
         return self.by_return if firm else None
 
@@ -136,7 +136,7 @@ class _DayEvidence:
 
     @property
     def step(self) -> float | None:
-        """The rise in cumulative NAV minus NAV. With a slope of 1, that is a payout to the last digit."""
+        """Return the rise in cumulative NAV minus NAV. With a slope of 1, that is an exact payout."""
         if self.before.cumulative is None or self.point.cumulative is None or not self.slope.holds(1):
             return None
         return round(self.point.cumulative - self.point.nav - self.before.cumulative + self.before.nav, 6)

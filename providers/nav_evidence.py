@@ -24,7 +24,7 @@ ANY_SLOPE = Range(0.01, 100)
 
 
 class Point(NamedTuple):
-    """One day's figures, with the steps to which they are rounded."""
+    """A point holds one day's figures, with the steps to which they are rounded."""
 
     date: date
     nav: float
@@ -34,7 +34,7 @@ class Point(NamedTuple):
 
 
 class Points:
-    """The figures of every day, as columns. Indexing gives a `Point`."""
+    """This holds the figures of every day as columns. Indexing gives a `Point`."""
 
     def __init__(self, bars: Bars) -> None:
         self._days, cumulatives = bars.days, zero_as_blank(bars.cumulative_nav)

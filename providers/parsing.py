@@ -26,7 +26,7 @@ from ..contracts.outcomes import VendorFailure, invalid
 
 
 class Shape(BaseModel):
-    """The expected form of a reply. Fields that a vendor adds later are ignored."""
+    """A shape declares the expected form of a reply. Fields that a vendor adds later are ignored."""
 
     model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 

@@ -55,6 +55,8 @@ def installed_providers() -> list[type[Provider]]:
             raise SettingsError(f"{problem} failed to load: {error!r}. Repair or uninstall it.") from error
         if not (isinstance(provider, type) and issubclass(provider, Provider)):
             raise SettingsError(f"{problem} is not a subclass of Provider. Repair or uninstall it.")
+        if missing := [name for name in ("name", "upstream", "pace") if not hasattr(provider, name)]:
+            raise SettingsError(f"{problem} does not declare `{missing[0]}`. Repair or uninstall it.")
         if any(provider.name == other.name for other in providers):
             raise SettingsError(f"{problem} takes the name '{provider.name}', which is in use. Rename it.")
         providers.append(provider)

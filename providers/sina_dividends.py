@@ -28,7 +28,7 @@ class _Plan(Shape):
 
 
 class _Table(HTMLParser):
-    """Collects the dividends table's headings and cells, and the codes that its links name."""
+    """This collects the dividends table's headings and cells, and the codes that its links name."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -68,7 +68,7 @@ _AnyRow = TypeVar("_AnyRow", bound=_Row)
 
 
 class _Step(NamedTuple):
-    """What changed on one day, in a file that keeps cash and splits apart."""
+    """A step is what changed on one day, in a file that keeps cash and splits apart."""
 
     day: date
     split: float

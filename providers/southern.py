@@ -8,7 +8,7 @@ from ..contracts.capability import Pace
 from ..contracts.outcomes import Outcome, VendorFailure
 from ..contracts.request import Query
 from ..contracts.series import Bars
-from .fund_company import FundCompany, Page
+from .fund_company import FundCompany, NavPage
 from .navs import PositiveColumn
 from .parsing import MAY_LACK, DayColumn, ListOf, OptionalNumberColumn, Shape, parse, parse_records
 
@@ -44,7 +44,7 @@ class Southern(FundCompany):
     priority = 30
     pace = Pace(_HOST)
 
-    async def page(self, query: Query, number: int) -> Page:
+    async def page(self, query: Query, number: int) -> NavPage:
         reply = await self.toolkit.http.post_form(
             self.address(f"https://{_HOST}/nfwebApi/fund/newValueList"),
             {"fundCode": query.instrument.code, "curPage": str(number), "pageSize": str(_PAGE_ROWS)},
@@ -55,4 +55,4 @@ class Southern(FundCompany):
         table = parse(_Data, envelope.data).jjjzList
         rows = parse_records(_Rows, table.rows)
         bars = Bars.of_columns(rows.fdate, close=rows.fundNav, cumulative_nav=rows.ljfundNav)
-        return Page(table.pageNum, table.pages, bars, set(filter(None, rows.fundCode)))
+        return NavPage(table.pageNum, table.pages, bars, set(filter(None, rows.fundCode)))

@@ -11,7 +11,7 @@ from .tabular import Tabular, VendorTable
 
 
 class TableGroup(NamedTuple):
-    """The tables of one host. `read` takes the provider, and then the arguments of `Tabular.table`."""
+    """A group has one host's tables. `read` takes the provider, then the arguments of `Tabular.table`."""
 
     tables: tuple[Table, ...]
     pace: Pace

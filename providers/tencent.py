@@ -112,7 +112,7 @@ class _Entry(Shape):
 
 
 class _Rows(Shape):
-    """A day's cells in the vendor's order, in which the close comes third."""
+    """A day's cells are in the vendor's order, in which the close comes third."""
 
     day: DayColumn
     open: OptionalNumberColumn
@@ -130,7 +130,7 @@ _Note = tuple[date, dict[str, Any]]
 
 @dataclass(frozen=True)
 class _Page:
-    """Holds one reply, or several joined."""
+    """A page holds one reply, or several joined."""
 
     bars: Bars  # with sizes in the vendor's units
     notes: list[_Note]
@@ -236,15 +236,13 @@ class Tencent(Provider, Suggester, Quoter):
         return securities_among(hints)
 
     async def _hints(self, words: str, market: str, call: Call) -> list[list[str]]:
-        url = self.address(f"https://{self.suggestion_pace.host}/s3/")
-        async with call.turn(self.suggestion_pace):
-            reply = await self.toolkit.http.get(url, {"v": "2", "t": market, "c": "1", "q": words})
-        return hints_in(reply.ok(_REFUSALS))
+        url = f"https://{self.suggestion_pace.host}/s3/"
+        params = {"v": "2", "t": market, "c": "1", "q": words}
+        return hints_in(await self.fetch(url, call, params, pace=self.suggestion_pace, refusals=_REFUSALS))
 
     async def _quote_lines(self, instruments: Sequence[Instrument], call: Call) -> bytes:
-        url = self.address(f"https://{_QUOTE_HOST}/q={','.join(map(line_key, instruments))}")
-        async with call.turn(self.quote_pace):
-            return (await self.toolkit.http.get(url)).ok(_REFUSALS)
+        url = f"https://{_QUOTE_HOST}/q={','.join(map(line_key, instruments))}"
+        return await self.fetch(url, call, pace=self.quote_pace, refusals=_REFUSALS)
 
     async def _traded(self, query: Query, code: str, call: Call) -> _Page:
         instrument, pages = query.instrument, []
@@ -303,10 +301,8 @@ class Tencent(Provider, Suggester, Quoter):
         return _parse_page(await self._get(last, param, call), symbol)
 
     async def _get(self, path: _Path, param: str, call: Call) -> bytes:
-        url = self.address(f"https://{path.address}")
         params = {"param": param if path.adjust is None else f"{param},{path.adjust}"}
-        async with call.turn(path.pace):
-            return (await self.toolkit.http.get(url, params)).ok(_REFUSALS)
+        return await self.fetch(f"https://{path.address}", call, params, pace=path.pace, refusals=_REFUSALS)
 
 
 def _param(symbol: str, start: date, end: date) -> str:

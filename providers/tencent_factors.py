@@ -51,7 +51,7 @@ _LARGE_PAYOUT = 0.1  # one can fall on the day on which a false split is undone
 
 
 class Method(NamedTuple):
-    """How the vendor adjusts one market's prices."""
+    """A method says how the vendor adjusts one market's prices."""
 
     adds_cash: bool
     decimals: int
@@ -69,7 +69,7 @@ UNITED_STATES = Method(adds_cash=False, decimals=2, own_error=0.0001, coarsest=0
 
 @dataclass
 class _Move:
-    """What happened from the close of `since` to that of `day`."""
+    """A move is what happened from the close of `since` to that of `day`."""
 
     since: date
     day: date

@@ -33,7 +33,7 @@ class PairedDay(NamedTuple):
 
 
 class Run:
-    """Days with one scale and offset, as far as their digits show."""
+    """The days of a run have one scale and offset, as far as their digits show."""
 
     def __init__(self, days: Sequence[PairedDay], scales: Range | None) -> None:
         self.days = days

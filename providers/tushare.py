@@ -186,7 +186,7 @@ class Tushare(Provider, Lister, StockLister, MemberLister, Tabular):
         return calendar_span(sorted(zip(rows.cal_date, (one == "1" for one in rows.is_open), strict=True)))
 
     async def entries(self, call: Call) -> list[Entry]:
-        """Listed stocks only: a small account may call this once an hour, and each status takes a call."""
+        """Return listed stocks only: a small account has one call an hour, and each status takes one."""
         columns = await self._client.columns(STOCKS, {"list_status": "L"}, call, "ts_code,name")
         rows = parse_columns(_Names, columns)
         return [Entry(code, "stock", name, False) for code, name in zip(rows.ts_code, rows.name, strict=True)]

@@ -70,7 +70,7 @@ class _Error(Shape):
 
 
 class _Data(Shape):
-    """Has `nodes` in a reply for one code, which is not echoed, and the other fields for a batch."""
+    """A reply for one code has `nodes` and does not echo the code. A batch has the other fields."""
 
     nodes: ListOf[Node] | None = None
     data: ListOf[_Member] | None = None

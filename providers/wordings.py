@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Wording(NamedTuple):
-    """One text of the vendor's, as it was recorded and as other clients have described it since."""
+    """This is one text of the vendor's, as it was recorded and as other clients have described it since."""
 
     field: str
     day: date

@@ -1,11 +1,11 @@
 """Made-up exchange rates, which the stand-ins of both sources report."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
 from math import sin
 
-from .faults import Fault
+from .faults import Fault, kept
 
 # Each currency's usual worth in dollars, and how far it swings.
 _USUAL = {
@@ -36,13 +36,11 @@ def _in_dollars(currency: str, day: int) -> float:
     return usual * (1 + swing * sum(height * sin(day / days + phase * days) for days, height in _WAVES))
 
 
-def distorted(days: Sequence[date], faults: Iterable[Fault]) -> list[tuple[date, float]]:
+def distorted(days: Sequence[date], faults: Sequence[Fault]) -> list[tuple[date, float]]:
     """Return the days that are left, newest first, each with the factor by which its dollar rate is wrong."""
-    rows = [(day, 1.0) for day in reversed(days)]
+    rows = [(day, 1.0) for day in kept(days[::-1], faults)]
     for fault in faults:
-        if fault.kind in ("empty", "truncated"):
-            rows = rows[: fault.keep if fault.kind == "truncated" else 0]
-        elif fault.kind == "gap":
+        if fault.kind == "gap":
             rows = [row for row in rows if row[0] not in fault.days]
         elif fault.kind == "wrong_values":
             rows = [(day, fault.factor if day in (fault.days or [day]) else old) for day, old in rows]

@@ -34,7 +34,7 @@ _MEMORY = 0.998  # below 1, it keeps a price near where it began
 
 @dataclass
 class _Script:
-    """What happens to one stock, apart from its daily noise."""
+    """A script says what happens to one stock, apart from its daily noise."""
 
     halts: list[_Spell] = field(default_factory=list)
     st: list[_Spell] = field(default_factory=list)
@@ -77,7 +77,7 @@ _SCRIPTS = {
 
 
 class PackedBars(Sequence[Bar]):
-    """Bars that are kept as 24 bytes each, and unpacked when they are read."""
+    """These bars are kept as 24 bytes each, and unpacked when they are read."""
 
     def __init__(self, sessions: Sequence[date], rows: NDArray[np.int32]) -> None:
         self._sessions = sessions

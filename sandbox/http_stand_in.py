@@ -34,7 +34,7 @@ class Request(NamedTuple):
 
     @property
     def json(self) -> dict[str, Any]:
-        """The body's JSON object, which is empty if the body is anything else."""
+        """Return the body's JSON object, which is empty if the body is anything else."""
         try:
             body = json.loads(self.body)
         except ValueError:

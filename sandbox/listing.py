@@ -40,7 +40,7 @@ def exchange_of(symbol: str) -> Exchange:
 
 
 class Bar(NamedTuple):
-    """One day as traded. Volume is in shares, amount in whole currency units."""
+    """A bar is one day as traded. Volume is in shares, amount in whole currency units."""
 
     date: dt.date
     open: float | None
@@ -100,7 +100,7 @@ class Listing:
 
     @property
     def decimals(self) -> int:
-        """The decimal places of one price tick."""
+        """Return the decimal places of one price tick."""
         if self.suffix == "OF":
             return 4
         if self.kind == "index" or self.suffix == "US":
@@ -117,7 +117,7 @@ class Listing:
 
     @property
     def lot(self) -> int:
-        """The unit of Tencent's volumes: 100 shares on the mainland, except on STAR, and else one."""
+        """Return the unit of Tencent's volumes: 100 shares on the mainland except STAR, and else one."""
         is_star = self.suffix == "SH" and self.code.startswith(("688", "689"))
         return 100 if self.suffix in ("SH", "SZ", "BJ") and not is_star else 1
 

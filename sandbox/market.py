@@ -93,7 +93,7 @@ class Market:
 
     @property
     def stocks(self) -> Mapping[str, Stock]:
-        """Every stock of the whole market whatever the clock, Shanghai's first and in order of code."""
+        """Return every stock of the market whatever the clock, Shanghai's first and in order of code."""
         if (stocks := self._stocks) is None:
             found = self._named | self._made_up
             for symbol, listing in self._added.items():

@@ -124,7 +124,7 @@ def _scaled(row: Row, factor: float) -> Row:
 
 
 class Quote(NamedTuple):
-    """What a vendor of latest quotes knows of a listing at one moment."""
+    """A quote is what a vendor knows of a listing at one moment."""
 
     bar: Bar  # without trades, all but the close is 0
     previous_close: float

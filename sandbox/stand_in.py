@@ -24,7 +24,7 @@ MADE_UP_KEYS = {
 
 
 class Seen(NamedTuple):
-    """A stand-in's record of one request."""
+    """A stand-in logs this for each request."""
 
     operation: str
     symbol: str | None  # as the sandbox spells it

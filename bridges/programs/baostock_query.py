@@ -57,7 +57,7 @@ class _LoggedOut(Exception):
 
 
 class _GuardedSocket:
-    """Stands in for the library's socket. The library swallows errors, so the first is kept here."""
+    """This stands in for the library's socket. The library swallows errors, so the first is kept here."""
 
     def __init__(self, host: str, port: int) -> None:
         self._address = f"{host}:{port}"

@@ -21,7 +21,7 @@ def _check_lengths(*columns: Sized) -> None:
 
 
 class WorkerFailure(_Message):
-    """Holds the arguments of a `VendorFailure`."""
+    """This holds the arguments of a `VendorFailure`."""
 
     outcome: Outcome
     detail: str
@@ -30,7 +30,7 @@ class WorkerFailure(_Message):
 
 
 class WireReply(_Message):
-    """One reply as it reached a library, without its headers."""
+    """This is one reply as it reached a library, without its headers."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
@@ -41,7 +41,7 @@ class WireReply(_Message):
 
 
 class Tape(_Message):
-    """Goes to a worker with a request, and comes back with the result. Only `doctor --deep` sends one."""
+    """A tape goes to a worker with a request, and returns with the result. Only `doctor --deep` sends one."""
 
     playing: bool = False  # the library is given `replies`, and nobody is contacted
     replies: list[WireReply] = []
@@ -69,7 +69,7 @@ class Envelope(_Message):
 
 
 class Route(_Message):
-    """Says how to reach a vendor. The proxy is kept out of the environment, since it may hold a password."""
+    """A route leads to a vendor. The proxy is kept out of the environment, since it may hold a password."""
 
     base_url: str | None
     proxy: str | None

@@ -24,7 +24,7 @@ _COLUMNS = ["Open", "High", "Low", "Close", "Volume"]
 
 
 class RequestGuard:
-    """Keeps every request of the library on Yahoo's hosts and within limits, and keeps the chart's reply."""
+    """The guard holds the library to Yahoo's hosts and to our limits, and keeps the chart's reply."""
 
     def __init__(self, route: Route, tape: Tape | None = None) -> None:
         self.route, self._tape = route, tape

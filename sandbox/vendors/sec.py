@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from ..faults import has
+from ..faults import has, truncated
 from ..http_stand_in import HttpStandIn, Request, Response, html_page, json_response
 from ..listing import NEW_YORK
 
@@ -99,10 +99,9 @@ class Sec(HttpStandIn):
         if has(request.faults, "wrong_instrument"):
             filer = _FILERS[_FILERS.index(filer) - 1]
         filings = sorted(_filings(filer, NEW_YORK.today(self.clock())))
-        factor = 1.0
+        filings, factor = list(truncated(filings[::-1], request.faults))[::-1], 1.0
         for fault in request.faults:
             filings = [one for one in filings if fault.kind != "gap" or one.filed not in fault.days]
-            filings = filings[-fault.keep :] if fault.kind == "truncated" else filings
             factor *= fault.factor if fault.kind == "wrong_values" else 1
         taxonomy = {"ifrs-full" if filer.is_ifrs else "us-gaap": _concepts(filer, filings, factor)}
         cik = f"{filer.cik:010d}" if filer.is_ifrs else filer.cik

@@ -76,12 +76,16 @@ def test_the_example_becomes_a_witness(example, vendors, house_url, home, tmp_pa
     assert (check["verdict"], check["witnesses"]) == ("confirmed", ["house"])
 
 
-def test_a_broken_plug_in_is_named(tmp_path):
-    result = crossquote(
-        "doctor", "--offline", env=install(tmp_path / "site", "import absent_library", TODAY[1])
-    )
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [("import absent_library", "failed to load"), (TODAY[0].replace("upstream =", "source ="), "`upstream`")],
+    ids=["import", "declaration"],
+)
+def test_a_broken_plug_in_is_named(tmp_path, module, cause):
+    result = crossquote("doctor", "--offline", env=install(tmp_path / "site", module, TODAY[1]))
     assert result.returncode == 2
     assert "plug-in 'house'" in result.stderr
+    assert cause in result.stderr
 
 
 @pytest.fixture

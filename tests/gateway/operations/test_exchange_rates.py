@@ -136,6 +136,12 @@ def test_what_could_not_be_read_never_passes_for_whole(connect, vendors, kind, s
     assert "2024-09-10" not in answer.rows.cells("date") if answer.rows.length else answer.reason
 
 
+def test_an_impossible_rate_is_refused(connect, vendors):
+    vendors.set_fault("chinamoney", Fault("wrong_values", factor=1e16))  # on every day, so nothing jumps
+    answer = rates(connect("chinamoney"))
+    assert (answer.status, answer.attempts[0].outcome) == ("unavailable", "invalid_result")
+
+
 def test_old_rates_stand_in_for_a_failure_and_say_so(connect, vendors, clock):
     gateway = connect("ecb")
     fresh = rates(gateway)
