@@ -7,8 +7,8 @@ import numpy as np
 from crossquote.contracts.outcomes import VendorFailure
 from crossquote.contracts.request import Query
 from crossquote.gateway.packaged_calendars import packaged_calendar
-from crossquote.gateway.routing.market import series_by_symbol
 from crossquote.gateway.routing.market_reads import MembersQuery, MembersRead, stock_list
+from crossquote.gateway.routing.market_series import series_by_symbol
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.policies.checks import checked
 from crossquote.providers.listing import Page

@@ -7,7 +7,7 @@ from statistics import median
 from timeit import repeat
 
 from crossquote.contracts.search import Entry
-from crossquote.policies.matching import Index, merged
+from crossquote.policies.matching import SearchIndex, merged
 from pypinyin import lazy_pinyin
 
 WORDS = [
@@ -36,13 +36,13 @@ def made_up(number: int, chance: random.Random) -> Entry:
     return Entry(symbol, "stock" if stock else "fund", name, None, initials, "".join(syllables))
 
 
-def milliseconds(index: Index, query: str) -> float:
+def milliseconds(index: SearchIndex, query: str) -> float:
     return 1000 * median(repeat(lambda: list(islice(index.find(query), 11)), number=1, repeat=50))
 
 
 if __name__ == "__main__":
     chance = random.Random(0)
-    index = Index(merged([[made_up(number, chance) for number in range(30_000)]]))
+    index = SearchIndex(merged([[made_up(number, chance) for number in range(30_000)]]))
     times = {query: milliseconds(index, query) for query in QUERIES}
     for query, ms in times.items():
         print(f"{ms:6.2f} ms  {query}")

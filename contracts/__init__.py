@@ -1,1 +1,1 @@
-"""The types that every other folder speaks: instruments, requests, series, answers and outcomes."""
+"""This package holds the types that all others share: instruments, requests, series, answers and outcomes."""

@@ -149,7 +149,7 @@ class ListedEvent(Sparse):
     sources: list[str] = []
 
 
-class Start(Part):
+class BaseValue(Part):
     date: dt.date
     value: float
 
@@ -298,14 +298,13 @@ class Answer(Result):
     rows: Rows
     preview: Preview = Field(default=Preview(), exclude=True, repr=False)
     # For a comparison: the value that `period_return` starts from, on the rows' scale, and what is unsure.
-    base: Start | None = Field(default=None, exclude=True, repr=False)
+    base: BaseValue | None = Field(default=None, exclude=True, repr=False)
     has_earlier_values: bool = Field(default=True, exclude=True, repr=False)
     doubtful_days: tuple[dt.date, ...] = Field(default=(), exclude=True, repr=False)
     # The plan, reading and calendar, if the request keeps them. A part of the range can be judged from these.
     evidence: Any = Field(default=None, exclude=True, repr=False)
-    checked_days: Any = Field(
-        default=None, exclude=True, repr=False
-    )  # until indicators are computed from them
+    # The `CheckedDays`, until indicators have been computed from them.
+    checked_days: Any = Field(default=None, exclude=True, repr=False)
 
     def with_page(self, offset: int, limit: int | None) -> "Answer":
         if not offset and limit is None and not self.rows.truncated:

@@ -152,10 +152,8 @@ def naming(argument: str) -> Iterator[None]:
 
 def day_argument(name: str, given: object) -> date | RelativeDay:
     """Read a date argument, or raise `RequestError`."""
-    try:
+    with naming(name):
         return parse_day_of(name, given)
-    except ValueError as error:
-        raise RequestError(f"{name}: {error}") from None
 
 
 def settled_day(

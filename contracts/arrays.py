@@ -1,4 +1,4 @@
-"""numpy, imported on first use so that a server starts without it, and helpers for arrays of days."""
+"""Imports numpy on first use, so that a server starts without it, and works with arrays of days."""
 
 from collections.abc import Iterable
 from datetime import date
@@ -33,6 +33,7 @@ __all__ = [
     "among",
     "dates_of",
     "days_of",
+    "ends_of",
     "np",
     "positions",
     "span",
@@ -50,6 +51,11 @@ def dates_of(days: Days) -> list[date]:
 def days_of(dates: Iterable[date]) -> Days:
     """Return the dates as ordinals, in order."""
     return np.array(sorted(map(date.toordinal, dates)), np.int64)
+
+
+def ends_of(days: Days) -> tuple[date, date]:
+    """Return the first and the last of the days."""
+    return date.fromordinal(days.item(0)), date.fromordinal(days.item(-1))
 
 
 def positions(chosen: Mask) -> list[int]:

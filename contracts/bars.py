@@ -1,4 +1,4 @@
-"""Daily values: one day as a row, and many days as columns."""
+"""Holds daily values: one day as a row, and many days as columns."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
@@ -155,7 +155,7 @@ class Bars(Sequence[Bar]):
 
 
 def _cell(value: float | None) -> float:
-    """A value that is no number, or too large for a float, becomes infinite, which the checks refuse."""
+    """Return a float. What is no number, or is too large, becomes infinite, which the checks refuse."""
     if value is None:
         return nan
     try:

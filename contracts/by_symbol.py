@@ -1,4 +1,4 @@
-"""The mappings in a panel's `attrs`, which pandas would otherwise copy in every operation."""
+"""Defines the mappings in a panel's `attrs`, which pandas would otherwise copy in every operation."""
 
 from typing import Any, NoReturn, Self
 

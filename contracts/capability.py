@@ -1,4 +1,4 @@
-"""What a provider declares about itself."""
+"""Defines what a provider declares about itself."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

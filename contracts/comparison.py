@@ -1,4 +1,4 @@
-"""Several instruments, measured over the dates that they share."""
+"""Defines the answer of a comparison of several instruments."""
 
 import datetime as dt
 from operator import not_

@@ -1,4 +1,4 @@
-"""How a provider declares its tables. Lists of columns are written with spaces between the names."""
+"""Defines how a provider declares its tables. Lists of columns have spaces between the names."""
 
 from collections.abc import Callable, Mapping
 from datetime import date

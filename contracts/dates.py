@@ -1,4 +1,4 @@
-"""Dates as people type them."""
+"""Reads dates as people type them."""
 
 import re
 import unicodedata

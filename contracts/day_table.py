@@ -1,4 +1,4 @@
-"""An answer's dated rows while they are still columns."""
+"""Holds an answer's dated rows while they are still columns."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -101,5 +101,5 @@ def _plain(column: Floats, *, are_counts: bool = False) -> list[Any]:
 
 @cache
 def _iso(day: int) -> str:
-    """Writing a date costs more than the rest of its row, and all answers use the same few thousand."""
+    """Return the day as text. That costs more than the rest of its row, and answers share their days."""
     return date.fromordinal(day).isoformat()

@@ -1,4 +1,4 @@
-"""How a split shows in prices. Both the policies and the providers that repair prices go by these signs."""
+"""Defines how a split shows in prices, for the policies and for the providers that repair prices."""
 
 from collections.abc import Sequence
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""What a US company has stated in its filings, in a form that is small to store and quick to load."""
+"""Holds what a US company has stated in its filings, in a form that is small to store and quick to load."""
 
 import json
 from collections.abc import Iterable, Mapping

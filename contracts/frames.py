@@ -1,4 +1,4 @@
-"""What answers need to become pandas and Polars frames. Neither library is imported before then."""
+"""Helps answers become pandas and Polars frames. Neither library is imported before then."""
 
 from importlib import import_module
 from types import ModuleType

@@ -1,4 +1,4 @@
-"""What a provider tells of a mainland fund. Fees, weights and yields are fractions, not percentages."""
+"""Defines what a provider tells of a mainland fund. Fees, weights and yields are fractions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

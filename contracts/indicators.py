@@ -1,4 +1,4 @@
-"""The names of technical indicators, as people type them, and the columns that each gives."""
+"""Reads the names of technical indicators as people type them, and names the columns of each."""
 
 import re
 import unicodedata

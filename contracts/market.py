@@ -1,4 +1,4 @@
-"""What a provider knows of a whole market: its stocks, an index's members, and one day of every stock."""
+"""Defines what a provider knows of a whole market: its stocks, an index's members, and a day of each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

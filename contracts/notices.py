@@ -1,4 +1,4 @@
-"""What an answer warns of. Code branches on a notice's `code`; its `text` is only shown."""
+"""Defines what an answer warns of. Code branches on a notice's `code`, and its `text` is only shown."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""The closed list of ways in which asking a vendor can end."""
+"""Lists every way in which asking a vendor can end."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""The periods of a comparison: spans that end on its last day, and calendar years."""
+"""Reads the periods of a comparison: spans that end on its last day, and calendar years."""
 
 import re
 from collections.abc import Iterator, Sequence

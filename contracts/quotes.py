@@ -1,4 +1,4 @@
-"""Latest quotes: what a vendor said, and what is answered."""
+"""Defines a vendor's latest quote, and the answer that is made of several."""
 
 from dataclasses import dataclass
 from datetime import datetime

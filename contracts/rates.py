@@ -1,4 +1,4 @@
-"""Exchange rates as a source publishes them, and currencies and pairs as people write them."""
+"""Defines exchange rates as a source publishes them, and reads currencies and pairs as people write them."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""All that vendors and the store gave for one request. An answer is derived from it."""
+"""Holds all that vendors and the store gave for one request. An answer is derived from it."""
 
 from dataclasses import dataclass
 from datetime import date, datetime

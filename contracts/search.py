@@ -1,4 +1,4 @@
-"""Lists of instruments, and what a search of them finds."""
+"""Defines lists of instruments, and what a search of them finds."""
 
 from typing import Literal, NamedTuple
 
@@ -57,6 +57,6 @@ class SearchResult(Result):
     def table(self) -> Rows:
         states = {True: "delisted", False: "listed", None: None}
         data: list[list[Cell]] = [
-            [m.symbol, m.name, m.type, states[m.delisted], m.currency] for m in self.matches
+            [one.symbol, one.name, one.type, states[one.delisted], one.currency] for one in self.matches
         ]
         return Rows.whole(["symbol", "name", "type", "state", "currency"], data)

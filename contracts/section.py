@@ -1,4 +1,4 @@
-"""A table of the settings file."""
+"""Defines the base of every table in the settings file."""
 
 from pydantic import BaseModel, ConfigDict, model_validator
 

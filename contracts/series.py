@@ -1,4 +1,4 @@
-"""What a provider hands to the engine."""
+"""Defines the series and events that a provider hands to the engine."""
 
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -41,7 +41,7 @@ class Event:
 
 @dataclass(frozen=True)
 class Factors:
-    """Vouches that `events` holds every event after `start`, up to and including `end`."""
+    """A source states with this that `events` holds every event after `start`, up to and including `end`."""
 
     start: date
     end: date
@@ -109,6 +109,11 @@ class Series:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bars", Bars.of(self.bars))
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no bar, and gives no reason for that."""
+        return not (self.bars or self.suspended or self.listed or self.delisted)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The rules of a read, as pure functions: no I/O and no clock."""
+"""This package holds the rules of a read as pure functions, without I/O or a clock."""

@@ -1,4 +1,4 @@
-"""Putting the answer together. The same reading gives the same answer, fresh or from the cache."""
+"""Puts the answer together. The same reading gives the same answer, fresh or from the cache."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -7,6 +7,7 @@ from itertools import takewhile
 from ..contracts.answer import (
     Adjustment,
     Answer,
+    BaseValue,
     CacheInfo,
     Coverage,
     Gap,
@@ -14,7 +15,6 @@ from ..contracts.answer import (
     Metric,
     Origin,
     Rows,
-    Start,
     Status,
 )
 from ..contracts.arrays import days_of, np
@@ -216,7 +216,7 @@ def _listed_events(factors: ValidFactors, plan: Plan) -> list[ListedEvent]:
     ]
 
 
-def _adjusted_base(inputs: metrics.Inputs) -> Start | None:
+def _adjusted_base(inputs: metrics.Inputs) -> BaseValue | None:
     """Return the value that `period_return` starts from, on the scale of the rows."""
     factors, first = inputs.factors, inputs.traded[0]
     base = inputs.base or inputs.resumed_from
@@ -226,7 +226,9 @@ def _adjusted_base(inputs: metrics.Inputs) -> Start | None:
         return None
     days = days_of([base.date if inputs.base else first.date, first.date])
     before, after = factors.multipliers(days).tolist()
-    return Start(date=base.date, value=base.close * before / after * inputs.shown.close.item(0) / first.close)
+    return BaseValue(
+        date=base.date, value=base.close * before / after * inputs.shown.close.item(0) / first.close
+    )
 
 
 def _instrument(plan: Plan, choice: Choice) -> Instrument:

@@ -45,7 +45,7 @@ def known_candidates(
     # One vendor's announcement date also holds for the vendors that give none.
     early = union(days_of(()), *(_announced_early(one.series.bars, due, as_of) for one in candidates))
     cut = (replace(one, series=_series(one.series, as_of, due, early)) for one in candidates)
-    return tuple(one for one in cut if (s := one.series).bars or s.suspended or s.listed or s.delisted)
+    return tuple(one for one in cut if not one.series.is_empty)
 
 
 def _due(plan: Plan, as_of: date, calendar: Calendar) -> date:

@@ -1,4 +1,4 @@
-"""A day's table of every stock: its rows, their closes at a limit, and the market's breadth."""
+"""Builds a day's rows of every stock, marks the closes at a limit, and measures the market's breadth."""
 
 import re
 from bisect import bisect_right

@@ -1,4 +1,4 @@
-"""A history's daily prices with all that is in doubt left out, which is what indicators are computed from."""
+"""Leaves out of a history's daily prices all that is in doubt. Indicators are computed from the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The checks that a vendor's series must pass to become a candidate."""
+"""Checks a vendor's series before it becomes a candidate."""
 
 from collections import Counter
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""The ways in which people write a company's name: in either script, and without its marks or legal form."""
+"""Reads a company's name as people write it: in either script, and without its marks or legal form."""
 
 import re
 import unicodedata

@@ -1,17 +1,18 @@
-"""Several instruments side by side. Each keeps its own figures; what relates them uses their shared dates."""
+"""Sets instruments side by side. Each keeps its own figures, and those that relate them use shared dates."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
 from ..contracts.answer import Metric, Origin, Rows
-from ..contracts.arrays import np
+from ..contracts.arrays import ends_of, np
 from ..contracts.comparison import Compared, Comparison, Correlation, with_benchmark
 from ..contracts.day_table import DayTable
+from ..contracts.errors import first_few
 from ..contracts.notices import coded
 from ..contracts.periods import Period
 from . import comparison_warnings as warnings
-from .performance import Performance, Record, Values, withheld
+from .performance import Performance, Values, WholeHistory, withheld
 from .relative_performance import RELATIVE_METRICS, period_excess, relative_metrics
 from .rounding import to_places
 
@@ -20,18 +21,18 @@ _DECIMALS = 4
 _PASSED_ON = ("nav_lag", "assumed")  # of each history's notices
 
 
-class Entrant(NamedTuple):
+class ReadInstrument(NamedTuple):
     """An instrument that has been read, and the days on which it is to be measured."""
 
     code: str  # as given
-    record: Record
+    history: WholeHistory
     start: date
     end: date
     periods: Sequence[Period]
 
     @property
     def performance(self) -> Performance:
-        return self.record.over(self.start, self.end, daily=True)
+        return self.history.over(self.start, self.end, daily=True)
 
 
 class Refused(NamedTuple):
@@ -44,21 +45,25 @@ class Measured(NamedTuple):
     performance: Performance | None = None
 
 
-def measure(one: Entrant | Refused, benchmark: Entrant | Refused | None, risk_free: float) -> Measured:
+def measure(
+    one: ReadInstrument | Refused, benchmark: ReadInstrument | Refused | None, risk_free: float
+) -> Measured:
     if isinstance(one, Refused):
         return Measured(Compared(code=one.code, status="bad_request", reason=one.reason))
     performance = one.performance
-    answer, conversion = performance.answer, one.record.conversion
+    answer, conversion = performance.answer, one.history.conversion
     metrics = _own_metrics(performance, risk_free) if answer.rows.length else {}
     # Where nothing was read, the instrument's reason says so once.
-    periods = {period.name: one.record.period_return(period) for period in one.periods if one.record.is_read}
+    periods = {
+        period.name: one.history.period_return(period) for period in one.periods if one.history.is_read
+    }
     relative, excess = _against(benchmark, one) if metrics or periods else ({}, {})
     figures = Compared(
         code=one.code,
         status=answer.status,
         reason=answer.reason and " ".join(filter(None, (answer.reason, answer.next_step))),
         symbol=answer.instrument.symbol,
-        name=answer.instrument.name or one.record.whole.instrument.name,
+        name=answer.instrument.name or one.history.whole.instrument.name,
         currency=conversion.pair.quote if conversion else answer.instrument.currency,
         converted_from=conversion.pair.base if conversion else None,
         basis=answer.basis,
@@ -82,16 +87,16 @@ def _own_metrics(performance: Performance, risk_free: float) -> dict[str, Metric
 
 
 def _against(
-    benchmark: Entrant | Refused | None, one: Entrant
+    benchmark: ReadInstrument | Refused | None, one: ReadInstrument
 ) -> tuple[dict[str, Metric], dict[str, Metric]]:
     """Return the relative metrics, and the excess return of each period."""
     if benchmark is None:
         return {}, {}
-    if isinstance(benchmark, Refused) or not benchmark.record.first_day:
+    if isinstance(benchmark, Refused) or not benchmark.history.first_day:
         lack = withheld("The benchmark has no values.")
         return dict.fromkeys(RELATIVE_METRICS, lack), {period.name: lack for period in one.periods}
-    excess = {period.name: period_excess(one.record, benchmark.record, period) for period in one.periods}
-    return relative_metrics(one.record, benchmark.record, one.start, one.end), excess
+    excess = {period.name: period_excess(one.history, benchmark.history, period) for period in one.periods}
+    return relative_metrics(one.history, benchmark.history, one.start, one.end), excess
 
 
 def compare(
@@ -108,15 +113,15 @@ def compare(
     related = [symbol for symbol in table.names if symbol not in disputed]
     correlation, rows = _correlation(table, related), _rebased(table)
     undrawn = [symbol for symbol in read if symbol not in rows.columns]
-    compared, yardstick = [one.figures for one in instruments], benchmark.figures if benchmark else None
-    figures = with_benchmark(compared, yardstick)
+    compared, against = [one.figures for one in instruments], benchmark.figures if benchmark else None
+    figures = with_benchmark(compared, against)
     lacking = [one for one, own in everyone if own and _lacks_added_figure(one, own)]
     has_figures = answers or any(own.value is not None for one in figures for own in one.periods.values())
     is_sound = not lacking and all(one.status == "available" for one in figures)
     doubts = [
         *warnings.about_each(figures, disputed, lacking),
-        *warnings.about_all(answers, figures, yardstick),
-        f"Not rebased, for want of a sound first value: {warnings.named(undrawn)}." if undrawn else None,
+        *warnings.about_all(answers, figures, against),
+        f"Not rebased, for want of a sound first value: {first_few(undrawn)}." if undrawn else None,
         None if correlation or len(related) < 2 else "There are too few shared dates for a correlation.",
     ]
     passed_on = dict.fromkeys(one for answer in answers for one in answer.notices if one.code in _PASSED_ON)
@@ -125,12 +130,12 @@ def compare(
         origin=origin,
         snapshot_id=next((answer.snapshot_id for answer in answers), None),
         instruments=compared,
-        benchmark=yardstick,
+        benchmark=against,
         risk_free=risk_free,
         correlation=correlation,
         notices=[
             *coded("remark", doubts),
-            *coded("price_index", [warnings.about_kinds(figures, yardstick)]),
+            *coded("price_index", [warnings.about_kinds(figures, against)]),
             *passed_on,
         ],
         rows=rows,
@@ -178,12 +183,12 @@ def _correlation(table: DayTable, symbols: list[str]) -> Correlation | None:
         lengths[lengths <= 1e-12] = np.nan  # these returns never vary
         cells = to_places(products / np.outer(lengths, lengths), _DECIMALS).tolist()
     matrix = [[cell if cell == cell else None for cell in row] for row in cells]
-    first, last = map(date.fromordinal, table.days[shared[[0, -1]]])
+    first, last = ends_of(table.days[shared])
     return Correlation(symbols=symbols, matrix=matrix, start=first, end=last, days=len(shared))
 
 
 def _rebased(table: DayTable) -> Rows:
-    """Each column starts at 100 where its own return does, so that it ends where that return says."""
+    """Start each column at 100 where its own return starts, so that it ends where that return says."""
     rebased = np.empty_like(table.values)
     with np.errstate(all="ignore"):
         for column, closes in zip(rebased, table.values, strict=True):

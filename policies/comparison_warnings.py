@@ -1,35 +1,29 @@
-"""What a comparison warns of."""
+"""Words the warnings of a comparison."""
 
 from collections.abc import Iterator, Sequence
 
 from ..contracts.answer import Answer
 from ..contracts.comparison import Compared
+from ..contracts.errors import first_few
 from .total_return_indices import total_return_index
-
-_NAMED = 5
-
-
-def named(symbols: Sequence[str]) -> str:
-    more = f" and {len(symbols) - _NAMED} more" if len(symbols) > _NAMED else ""
-    return ", ".join(symbols[:_NAMED]) + more
 
 
 def about_each(
     everyone: Sequence[Compared], disputed: Sequence[str], lacking: Sequence[Compared]
 ) -> Iterator[str]:
-    """`lacking` holds those of which a period, a relative figure or a converted one is withheld."""
+    """Warn of single instruments. Those in `lacking` have a period, relative or converted figure withheld."""
     if failed := [one.symbol or one.code for one in everyone if one.start is None]:
-        yield f"Left out, each with its reason: {named(failed)}."
+        yield f"Left out, each with its reason: {first_few(failed)}."
     if disputed:
-        yield f"Vendors disagree on {named(disputed)}, so the correlations leave that out."
+        yield f"Vendors disagree on {first_few(disputed)}, so the correlations leave that out."
     if partial := [str(one.symbol) for one in everyone if one.status == "partial"]:
-        yield f"Only partly read: {named(partial)}."
+        yield f"Only partly read: {first_few(partial)}."
     if short := list(dict.fromkeys(str(one.symbol) for one in lacking if one.status == "available")):
-        yield f"Some figures are withheld, each with its reason: {named(short)}."
+        yield f"Some figures are withheld, each with its reason: {first_few(short)}."
     if alone := [str(one.symbol) for one in everyone if one.verdict == "single_source"]:
-        yield f"No independent vendor checked {named(alone)}."
+        yield f"No independent vendor checked {first_few(alone)}."
     if alone := [str(one.symbol) for one in everyone if one.events_verdict == "single_source"]:
-        yield f"No second vendor checked the splits and distributions of {named(alone)}."
+        yield f"No second vendor checked the splits and distributions of {first_few(alone)}."
 
 
 def about_all(
@@ -61,4 +55,4 @@ def about_kinds(everyone: Sequence[Compared], benchmark: Compared | None) -> str
     indices = [str(one.symbol) for one in everyone if "price" in _kinds(one)]
     pairs = [f"{total} for {symbol}" for symbol in indices if (total := total_return_index(symbol))]
     mixed = "Kinds of return are mixed: a total return includes dividends, and a price index does not."
-    return mixed + (f" The total-return index is {named(pairs)}." if pairs else "")
+    return mixed + (f" The total-return index is {first_few(pairs)}." if pairs else "")

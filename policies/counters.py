@@ -1,4 +1,4 @@
-"""The currency of a Hong Kong counter, and which counters are not a security's main one."""
+"""Tells the currency of a Hong Kong counter, and which counters are not a security's main one."""
 
 from typing import NamedTuple
 

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cached_property
 
 from ..contracts.answer import Gap, GapReason
-from ..contracts.arrays import Days, Positions, among, dates_of, days_of, np, positions, span, union
+from ..contracts.arrays import Days, Positions, among, dates_of, days_of, ends_of, np, positions, span, union
 from ..contracts.reading import Candidate, Source
 from .calendar import DAY, Calendar
 from .corroboration import standings
@@ -164,7 +164,7 @@ class Evidence:
         return any(other.upstream != upstream and first == listed for other, first, _ in self._spans)
 
     def _reasons(self, held: Days) -> Positions:
-        """The latest result is kept, because most series hold the same days."""
+        """Return why each day is missing. The last result is kept, because most series hold the same days."""
         if (key := held.tobytes()) != self._last_reasons[0]:
             self._last_reasons = key, np.where(among(self.days, held), _HELD, self._reasons_if_missing)
         return self._last_reasons[1]
@@ -198,9 +198,7 @@ def _without(days: Days, others: Days) -> Days:
 
 def _ends(days: Days) -> tuple[date, date]:
     """Return the oldest and the newest of the days. Without any, all others are older and newer."""
-    if not len(days):
-        return date.max, date.min
-    return date.fromordinal(days.item(0)), date.fromordinal(days.item(-1))
+    return ends_of(days) if len(days) else (date.max, date.min)
 
 
 def _suspensions(candidates: Iterable[Candidate]) -> dict[date, list[Source]]:

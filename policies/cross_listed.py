@@ -1,4 +1,4 @@
-"""Companies that are listed in several markets. No exchange's list links them, and their names differ.
+"""Links the listings of companies that trade in several markets. No exchange's list does, and names differ.
 
 A model wrote the table. A test finds each symbol, and each mainland name, in the recorded lists.
 """

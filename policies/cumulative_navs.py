@@ -1,4 +1,4 @@
-"""What a fund's cumulative NAV shows of its payouts and splits."""
+"""Finds what a fund's cumulative NAV shows of its payouts and splits."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from math import isnan, nan

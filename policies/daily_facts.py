@@ -33,18 +33,19 @@ def daily_facts(assessment: Assessment) -> DayTable:
     given, st, turnover, pe_ttm, pb = reported
     if instrument.type != "stock" or instrument.market != "CN":
         st[:] = 0
-    table = np.full((len(DAILY_FACTS), len(days)), nan)
-    table[1], table[2:4], table[4], table[5], table[6] = st, 0, turnover, pe_ttm, pb
+    previous_close, float_value = np.full((2, len(days)), nan)
+    marks = np.zeros((2, len(days)))
 
-    table[0, traded] = references = given[traded]
+    previous_close[traded] = references = given[traded]
     if (lacking := np.isnan(references)).any():
         references = np.where(lacking, _derived_references(assessment, choice), references)
-        table[0, traded] = np.where(lacking, _as_published(references, instrument), references)
-    table[2:4, traded] = limit_marks(
+        previous_close[traded] = np.where(lacking, _as_published(references, instrument), references)
+    marks[:, traded] = limit_marks(
         instrument, choice.evidence.listed, assessment.calendar, bars, references, st[traded]
     )
     if instrument.type != "index":
-        table[7, traded] = _float_values(bars, turnover[traded])
+        float_value[traded] = _float_values(bars, turnover[traded])
+    table = np.array([previous_close, st, *marks, turnover, pe_ttm, pb, float_value])
     return DayTable(days, DAILY_FACTS, table)
 
 

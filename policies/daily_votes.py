@@ -1,4 +1,4 @@
-"""The vote among upstreams, taken on many days at once."""
+"""Counts the votes of upstreams on many days at once."""
 
 from collections.abc import Iterable
 

@@ -14,7 +14,7 @@ from .event_rulings import Ruling, sizes
 from .moves import Moves
 
 
-class _Gap(NamedTuple):
+class _Difference(NamedTuple):
     """What one source says of a move, beside what was upheld."""
 
     ruling: Ruling
@@ -24,36 +24,52 @@ class _Gap(NamedTuple):
 
 def worst_drift(rulings: Sequence[Ruling]) -> float:
     """Return how far any source's events, taken together, lie from those that were upheld."""
-    return max((_total((gap.claim, gap.upheld) for gap in gaps) for gaps in _gaps(rulings)), default=0.0)
+    return max(
+        (
+            _total((difference.claim, difference.upheld) for difference in differences)
+            for differences in _differences(rulings)
+        ),
+        default=0.0,
+    )
 
 
 def without_drift(rulings: Sequence[Ruling], moves: Moves) -> list[Ruling]:
     """Where small differences add up to a conflict, follow a third upstream, or else doubt them."""
     found = {ruling.at: ruling for ruling in rulings}
-    for gaps in _gaps(rulings):
-        if _total((gap.claim, gap.upheld) for gap in gaps) <= CONFLICT_ABOVE:
+    for differences in _differences(rulings):
+        if _total((difference.claim, difference.upheld) for difference in differences) <= CONFLICT_ABOVE:
             continue
-        for third in dict.fromkeys(claim.source for gap in gaps for claim in gap.ruling.claims):
-            heard = [(gap, claim) for gap in gaps if (claim := _third_word(gap, third))]
-            from_upheld = _total((claim, gap.upheld) for gap, claim in heard)
-            from_rival = _total((claim, gap.claim) for gap, claim in heard)
+        for third in dict.fromkeys(
+            claim.source for difference in differences for claim in difference.ruling.claims
+        ):
+            heard = [
+                (difference, claim) for difference in differences if (claim := _third_word(difference, third))
+            ]
+            from_upheld = _total((claim, difference.upheld) for difference, claim in heard)
+            from_rival = _total((claim, difference.claim) for difference, claim in heard)
             if 2 * from_rival < from_upheld:
-                found |= {gap.ruling.at: replace(gap.ruling, upheld=gap.claim, note=None) for gap, _ in heard}
+                found |= {
+                    difference.ruling.at: replace(difference.ruling, upheld=difference.claim, note=None)
+                    for difference, _ in heard
+                }
             if 2 * min(from_upheld, from_rival) < max(from_upheld, from_rival):
-                gaps = [gap for gap in gaps if not _third_word(gap, third)]
-        if _total((gap.claim, gap.upheld) for gap in gaps) > CONFLICT_ABOVE:
-            found |= {gap.ruling.at: _doubted(gap.ruling, len(gaps), moves) for gap in gaps}
+                differences = [difference for difference in differences if not _third_word(difference, third)]
+        if _total((difference.claim, difference.upheld) for difference in differences) > CONFLICT_ABOVE:
+            found |= {
+                difference.ruling.at: _doubted(difference.ruling, len(differences), moves)
+                for difference in differences
+            }
     return list(found.values())
 
 
-def _gaps(rulings: Sequence[Ruling]) -> list[list[_Gap]]:
+def _differences(rulings: Sequence[Ruling]) -> list[list[_Difference]]:
     """Return each source's small differences, where no exchange's or fund's own figure has decided."""
-    by_source: dict[str, list[_Gap]] = {}
+    by_source: dict[str, list[_Difference]] = {}
     for ruling in rulings:
         if (upheld := ruling.upheld) and not any(claim.weight for claim in ruling.claims):
             for claim in ruling.claims:
                 if claim.ratio and 1e-9 < claim.apart(upheld) <= CONFLICT_ABOVE:
-                    by_source.setdefault(claim.source, []).append(_Gap(ruling, upheld, claim))
+                    by_source.setdefault(claim.source, []).append(_Difference(ruling, upheld, claim))
     return list(by_source.values())
 
 
@@ -66,10 +82,12 @@ def _total(pairs: Iterable[tuple[Claim, Claim]]) -> float:
     return max(0.0, abs(total) - rounding)
 
 
-def _third_word(gap: _Gap, source: str) -> Claim | None:
-    parties = gap.upheld.upstream, gap.claim.upstream
-    claims = (one for one in gap.ruling.claims if one.source == source and one.upstream not in parties)
-    return next((one for one in claims if one.ratio and one.apart(gap.upheld) <= 2 * CONFLICT_ABOVE), None)
+def _third_word(difference: _Difference, source: str) -> Claim | None:
+    parties = difference.upheld.upstream, difference.claim.upstream
+    claims = (one for one in difference.ruling.claims if one.source == source and one.upstream not in parties)
+    return next(
+        (one for one in claims if one.ratio and one.apart(difference.upheld) <= 2 * CONFLICT_ABOVE), None
+    )
 
 
 def _doubted(ruling: Ruling, count: int, moves: Moves) -> Ruling:

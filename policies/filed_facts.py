@@ -1,13 +1,14 @@
-"""What a US company's filings had stated by the end of a day."""
+"""Finds what a US company's filings had stated by the end of a day."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 from ..contracts.filings import CompanyFacts, Fact
+from .calendar import DAY
 from .us_figures import ASSETS, BY_NAME, EPS, NET_INCOME
 
 _ANNUAL_FORMS = frozenset(("10-K", "10-KT", "20-F", "40-F"))
@@ -16,11 +17,10 @@ _DOMESTIC_FORMS = frozenset(("10-K", "10-KT", "10-Q", "10-QT"))
 _FORMS = _ANNUAL_FORMS | _DOMESTIC_FORMS | {"8-K", "6-K"}
 # In days. A quarter has from 12 to 17 weeks, and a year 52 or 53.
 _SPANS = {"quarter": (80, 120), "6 months": (165, 200), "9 months": (250, 285), "year": (357, 378)}
-_DAY = timedelta(days=1)
 _ROUNDING = 0.001  # as when a company goes from thousands to millions
 
 
-class Period(NamedTuple):
+class FiscalPeriod(NamedTuple):
     start: date | None  # None for a balance
     end: date
 
@@ -56,11 +56,11 @@ _History = dict[date, tuple[int | float, ...]]
 
 
 class FiledFacts:
-    """No method sees a fact that was filed after `day`."""
+    """This holds one company's facts. No method sees one that was filed after `day`."""
 
     def __init__(self, company: CompanyFacts, day: date) -> None:
         self._company, self.day = company, day
-        self._histories: dict[tuple[str, str], dict[Period, _History]] = {}
+        self._histories: dict[tuple[str, str], dict[FiscalPeriod, _History]] = {}
 
     def facts(self, concept: str, unit: str) -> list[Fact]:
         every = self._company.facts(concept, unit)
@@ -82,13 +82,13 @@ class FiledFacts:
         counts = {unit: len(self.facts(concept, unit)) for unit in self._company.concepts.get(concept, ())}
         return [unit for unit, count in Counter(counts).most_common() if count]
 
-    def figures(self, concepts: Sequence[str], unit: str) -> dict[Period, Stated]:
+    def figures(self, concepts: Sequence[str], unit: str) -> dict[FiscalPeriod, Stated]:
         """Return each period's figure, under the first of the concepts that has one.
 
         A later concept takes over where it was filed later, since a company that changes concepts restates
         under the new one only. It never does where filings show that the two mean different things.
         """
-        chosen: dict[Period, tuple[str, _History]] = {}
+        chosen: dict[FiscalPeriod, tuple[str, _History]] = {}
         for concept in concepts:
             for period, history in self._history(concept, unit).items():
                 name, held = chosen.setdefault(period, (concept, history))
@@ -98,7 +98,7 @@ class FiledFacts:
                     chosen[period] = name, dict(sorted((held | history).items()))
         return {period: _standing(concept, history) for period, (concept, history) in chosen.items()}
 
-    def derived_quarters(self, concepts: Sequence[str], unit: str) -> dict[Period, Stated]:
+    def derived_quarters(self, concepts: Sequence[str], unit: str) -> dict[FiscalPeriod, Stated]:
         """Return the quarters that are the difference of two spans from one start, on the same basis.
 
         A quarter whose spans may be on different bases has no value.
@@ -107,7 +107,7 @@ class FiledFacts:
         spans = sorted(one for one in figures if any(map(one.is_a, _SPANS)))
         changes = {day for concept in concepts for day in self._restatements(concept, unit)}
         for short, long in pairwise(spans):
-            quarter = Period(short.end + _DAY, long.end)
+            quarter = FiscalPeriod(short.end + DAY, long.end)
             if short.start == long.start and quarter.is_a("quarter"):
                 whole, part = figures[long], figures[short]
                 is_one_basis = any(
@@ -126,7 +126,7 @@ class FiledFacts:
                 found[quarter] = Stated(whole.concept, values, days, is_derived=True)
         return found
 
-    def span(self, period: Period) -> str:
+    def span(self, period: FiscalPeriod) -> str:
         """Name the period's length. Twelve months that end in mid-year are not a fiscal year."""
         name = next(filter(period.is_a, _SPANS), f"{period.days} days" if period.start else "instant")
         return "12 months" if name == "year" and period.end not in self.year_ends else name
@@ -134,7 +134,7 @@ class FiledFacts:
     @cached_property
     def year_ends(self) -> set[date]:
         annual = (fact for _, fact in self._main_facts if _base(fact.form) in _ANNUAL_FORMS)
-        return {fact.end for fact in annual if Period(fact.start, fact.end).is_a("year")}
+        return {fact.end for fact in annual if FiscalPeriod(fact.start, fact.end).is_a("year")}
 
     @cached_property
     def reports(self) -> dict[date, bool]:
@@ -185,11 +185,11 @@ class FiledFacts:
             for fact in self.facts(concept, unit)
         ]
 
-    def _history(self, concept: str, unit: str) -> dict[Period, _History]:
+    def _history(self, concept: str, unit: str) -> dict[FiscalPeriod, _History]:
         if (concept, unit) not in self._histories:
             periods = self._histories[concept, unit] = {}
             for fact in sorted(self.facts(concept, unit), key=lambda one: one.filed):
-                history = periods.setdefault(Period(fact.start, fact.end), {})
+                history = periods.setdefault(FiscalPeriod(fact.start, fact.end), {})
                 history[fact.filed] = tuple(sorted({*history.get(fact.filed, ()), fact.value}))
         return self._histories[concept, unit]
 
@@ -213,7 +213,7 @@ class FiledFacts:
         return bool(shared) and all({*ours[one].values()} & {*theirs[one].values()} for one in shared)
 
 
-def may_be_mistagged(figures: Mapping[Period, Stated], period: Period) -> bool:
+def may_be_mistagged(figures: Mapping[FiscalPeriod, Stated], period: FiscalPeriod) -> bool:
     """Return whether a span was changed to just the value of a shorter one, as under a wrong start date."""
     own = figures.get(period)
     if not (own and own.value and own.has_changed_much):

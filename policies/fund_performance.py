@@ -1,4 +1,4 @@
-"""A fund's returns beside those of its index, taken from a comparison of the two."""
+"""Takes a fund's returns, and those of its index, from a comparison of the two."""
 
 from datetime import date
 
@@ -16,7 +16,10 @@ def last_sound_nav(navs: Answer) -> tuple[date, float] | None:
 
 
 def performance_of(comparison: Comparison, navs: Answer, *, same_currency: bool) -> Performance:
-    """Without `same_currency`, a difference would include exchange rates, so none is given."""
+    """Return the fund's part of the answer.
+
+    Without `same_currency`, a difference would include exchange rates, so none is given.
+    """
     fund, index = comparison.instruments[0], comparison.benchmark
     periods = {
         name: _period(name, fund, index, same_currency)

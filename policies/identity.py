@@ -84,11 +84,11 @@ def resolve(
         hint = " For an off-exchange fund, ask for NAV history." if may_be_fund(code) else ""
         raise RequestError(f"{quoted(given)} is not a code of a CN, HK or US exchange. {_EXAMPLES}{hint}")
     wanted = "etf" if type == "fund" else type
-    matching = [i for i in found if market in (None, i.market) and wanted in (None, i.type)]
+    matching = [one for one in found if market in (None, one.market) and wanted in (None, one.type)]
     if len(matching) == 1:
         return matching[0]
     candidates = " or ".join(
-        f"{i.symbol} ({what_else(i) or f'{i.market} {i.type}'})" for i in matching or found
+        f"{one.symbol} ({what_else(one) or f'{one.market} {one.type}'})" for one in matching or found
     )
     if matching:
         raise RequestError(f"{quoted(given)} could be {candidates}. Give one of these symbols, or the type.")
@@ -107,7 +107,7 @@ def basis_of(given: str, type: InstrumentType | None = None) -> Basis:
 
 
 def benchmark_type(code: str) -> InstrumentType | None:
-    """As a benchmark, bare digits mean an index if they can."""
+    """Return the type that a benchmark implies: bare digits mean an index if they can."""
     return "index" if code.strip().isdecimal() else None
 
 
@@ -150,7 +150,7 @@ def is_traded(given: str) -> bool:
     """Return whether these six bare digits lie in a range of stocks, indices or listed funds."""
     code = _typed(given)
     # Shanghai only takes orders for the funds that begin with 519.
-    return not code.startswith("519") and any(i.type != "other" for i in _traded(code, None, None, None))
+    return not code.startswith("519") and any(one.type != "other" for one in _traded(code, None, None, None))
 
 
 def what_else(instrument: Instrument) -> str | None:
@@ -301,7 +301,7 @@ def _fund(
             f"NAV history is for mainland funds, whose codes have six digits, as in 161725.OF; "
             f"{quoted(given)} is not one. For anything that trades on an exchange, ask for price history."
         )
-    listed_fund = any(i.type == "etf" for i in _traded(code, exchange, None, None))
+    listed_fund = any(one.type == "etf" for one in _traded(code, exchange, None, None))
     # 000001.SZ is a bank; the fund 000001 has nothing to do with it.
     if type in ("stock", "index") or (exchange not in (None, "OF") and not listed_fund):
         raise RequestError(

@@ -80,9 +80,9 @@ def with_indicators(
 
     def which(cells: dict[str, Mask], state: str) -> str:
         chosen = days[np.any(list(cells.values()), axis=0)]
-        last, some = date.fromordinal(chosen[-1]), "is" if len(cells) == 1 else "are"
+        last, verb = date.fromordinal(chosen[-1]), "is" if len(cells) == 1 else "are"
         count = f"{'up to ' if len(cells) > 1 else ''}{counted(len(chosen), 'row')}"
-        return f"{', '.join(cells)} {some} {state} in {count}, the last on {last}."
+        return f"{', '.join(cells)} {verb} {state} in {count}, the last on {last}."
 
     notices = [
         Notice("remark" if cause.is_listing else "indicators", f"{which(cells, 'null')} {cause.text}")

@@ -1,4 +1,4 @@
-"""The formulas of the technical indicators, over bars that follow one another without a doubt."""
+"""Computes technical indicators over bars that follow one another without a doubt."""
 
 from collections.abc import Callable
 from itertools import accumulate

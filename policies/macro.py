@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 
 from ..contracts.answer import Cell, Rows
-from .table_rows import day_in, month_in, month_text
+from .table_rows import day_in, month_in, month_of, month_text
 
 Points = Mapping[date, float]
 
@@ -37,12 +37,8 @@ def stops_early(last: date, end: date, today: date, *, months_apart: int, is_per
     end = min(end, today)
     if not months_apart:
         return end - last > _LONGEST_CLOSURE
-    following = _month_of(last) + months_apart
-    return following < _month_of(end + timedelta(days=1)) and following + is_period < _month_of(today)
-
-
-def _month_of(day: date) -> int:
-    return 12 * day.year + day.month - 1
+    following = month_of(last) + months_apart
+    return following < month_of(end + timedelta(days=1)) and following + is_period < month_of(today)
 
 
 def by_day(series: Mapping[str, Points]) -> Rows:
@@ -56,7 +52,7 @@ def by_month(series: Mapping[str, Points], fixings: Sequence[str]) -> Rows:
     months: dict[str, dict[str, Cell]] = {}
     for name, points in series.items():
         for day in sorted(points):
-            label = month_text(_month_of(day))
+            label = month_text(month_of(day))
             record = months.setdefault(label, {"month": label})
             record[name] = points[day]
             if name in fixings:

@@ -112,6 +112,6 @@ def _witnessed(
 
 
 def _disagree(one: StockDay, other: StockDay, is_final: bool) -> bool:
-    """While the market is open, two vendors' last prices are of different moments."""
+    """Tell whether two vendors conflict. Before the close, their last prices are of different moments."""
     ratios = [one.previous_close / other.previous_close, *([one.close / other.close] if is_final else [])]
     return any(exceeds(abs(ratio - 1), CONFLICT_ABOVE) for ratio in ratios)

@@ -81,7 +81,7 @@ class _Text:
             yield self._entries[bisect_right(self._starts, found.start()) - 1]
 
 
-class Index:
+class SearchIndex:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._exact: dict[str, list[Hit]] = {}
         # The keys are grouped by whether they name a fund, then by whether they are ASCII.

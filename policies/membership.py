@@ -1,4 +1,4 @@
-"""Who belonged to a universe on which days. Membership may show late, but never early."""
+"""Tells which stocks belonged to a universe on which days. Membership may show late, but never early."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The sentences of an answer: what is unsure, why there is none, and what to do next."""
+"""Words what an answer says: what is unsure, why there are no rows, and what to do next."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from math import isfinite, prod
 from typing import Literal, NamedTuple
 
 from ..contracts.answer import Metric
-from ..contracts.arrays import Days, Floats, among, days_of, np
+from ..contracts.arrays import Days, Floats, among, days_of, ends_of, np
 from ..contracts.errors import counted
 from ..contracts.request import MetricName
 from ..contracts.series import Bar, Bars
@@ -19,7 +19,7 @@ from .column_votes import Dissent
 from .event_claims import reference_price
 from .price_limits import in_share_reform, price_limit
 from .ranking import Choice
-from .statistics import Moves, deepest_fall
+from .statistics import Returns, deepest_fall
 from .total_return_indices import is_total_return_index
 
 _DAYS_A_YEAR = 365.25
@@ -64,7 +64,7 @@ class Inputs:
         self.choice, self.dissents = choice, dissents
         self.traded = primary.bars  # daily and as traded; never empty
         self.from_base = primary.used
-        self.first_day, self.last_day = _ends(self.traded.days)
+        self.first_day, self.last_day = ends_of(self.traded.days)
         self.shown = shown  # daily, adjusted as the rows are
         self.base = primary.base
         self.base_lost = primary.covered.base_lost  # there should be a base, but it could not be read
@@ -90,7 +90,7 @@ class Inputs:
 
 
 def _resumed_from(assessment: Assessment, choice: Choice) -> Bar | None:
-    """After a long suspension, the exchange's reference price is the last close with its events undone."""
+    """Return the reference price after a long suspension, which is the last close with its events undone."""
     covered = choice.primary.covered
     if covered.base or covered.base_lost:
         return None
@@ -135,7 +135,7 @@ def _price_return(inputs: Inputs) -> Metric:
     if inputs.is_total_index:
         raise _Withheld("This index reinvests dividends. Ask for its price index.", undefined=True)
     closes = _period_closes(inputs)
-    total, (first, last) = _return(inputs, closes), _ends(closes.days)
+    total, (first, last) = _return(inputs, closes), ends_of(closes.days)
     if inputs.base is None:
         if inputs.kind == "total":
             raise _Withheld(
@@ -178,7 +178,7 @@ def _max_drawdown(inputs: Inputs) -> Metric:
 
 def _volatility(inputs: Inputs) -> Metric:
     closes = _daily_closes(inputs, at_least=3)
-    return _figure(inputs, closes, Moves.between(closes.days, closes.values, inputs.sessions).volatility)
+    return _figure(inputs, closes, Returns.between(closes.days, closes.values, inputs.sessions).volatility)
 
 
 def _figure(inputs: Inputs, closes: _Closes, value: float, first: int = 0, last: int = -1) -> Metric:
@@ -195,7 +195,7 @@ def _daily_closes(inputs: Inputs, at_least: int) -> _Closes:
         raise _Withheld(inputs.why_no_base, undefined=not inputs.base_lost)
     days, values, note = _adjusted_closes(inputs, from_base=True, at_least=at_least)
     _require_adjustable(inputs, days)
-    first_day = f"Starts at the first close, on {_ends(days)[0]}." if inputs.starts_in_range else None
+    first_day = f"Starts at the first close, on {ends_of(days)[0]}." if inputs.starts_in_range else None
     return _Closes(days, values, _joined(note, first_day))
 
 
@@ -213,7 +213,7 @@ def _sure_rows(inputs: Inputs) -> Bars:
 
 def _extreme_close(inputs: Inputs, sign: int) -> Metric:
     shown = _sure_rows(inputs)
-    best, (start, end) = int((sign * shown.close).argmax()), _ends(shown.days)
+    best, (start, end) = int((sign * shown.close).argmax()), ends_of(shown.days)
     return Metric(
         value=shown.close.item(best),
         kind="price" if inputs.shown_as_traded else inputs.kind,
@@ -285,14 +285,14 @@ def _adjusted_closes(inputs: Inputs, *, from_base: bool, at_least: int) -> _Clos
     days, values, note = bars.days, bars.close * scales, _ends_early(inputs, bars.days)
     if resumed is None:
         return _Closes(days, values, note)
-    start = f"Trading was suspended until {_ends(days)[0]}, so this starts at that day's reference price."
+    start = f"Trading was suspended until {ends_of(days)[0]}, so this starts at that day's reference price."
     days, values = np.append(resumed.date.toordinal(), days), np.append(resumed.close * scales[0], values)
     return _Closes(days, values, _joined(start, note))
 
 
 def _with_newest_left_out(inputs: Inputs, bars: Bars, at_least: int) -> Bars:
     """Drop the newest session if its close came before its factor. No other day may be left out."""
-    factors, (first, last) = inputs.factors, _ends(bars.days)
+    factors, (first, last) = inputs.factors, ends_of(bars.days)
     if factors is None or last <= factors.end or last < inputs.newest_session or len(bars) <= at_least:
         return bars
     lacks_more = any(day.toordinal() > bars.days[-2] for day in inputs.unexplained)
@@ -300,7 +300,7 @@ def _with_newest_left_out(inputs: Inputs, bars: Bars, at_least: int) -> Bars:
 
 
 def _factors_across(inputs: Inputs, bars: Bars) -> ValidFactors:
-    factors, (first, last) = inputs.factors, _ends(bars.days)
+    factors, (first, last) = inputs.factors, ends_of(bars.days)
     if factors is None:
         raise _Withheld(inputs.why_no_factors)
     if doubt := factors.doubt_between(first, last):
@@ -318,7 +318,7 @@ def _require_adjustable(inputs: Inputs, days: Days) -> None:
 
 def _require_believed(inputs: Inputs, days: Days) -> None:
     _require_none_of(inputs.doubtful, days)
-    first, last = _ends(days)
+    first, last = ends_of(days)
     for doubt in inputs.factors.doubts if inputs.factors else ():
         if doubt.of_closes and first < doubt.date <= last:
             raise _Withheld(f"{doubt.reason} {_ONE_SIDE}")
@@ -344,10 +344,6 @@ def _ends_early(inputs: Inputs, used: Days) -> str | None:
     if (last := date.fromordinal(used[-1])) == inputs.last_day:
         return None
     return f"Ends on {last}: the newest session's splits and distributions are not known yet."
-
-
-def _ends(days: Days) -> tuple[date, date]:
-    return date.fromordinal(days[0]), date.fromordinal(days[-1])
 
 
 def _joined(*notes: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""One instrument's figures over any part of the days read for it, in its own currency or another."""
+"""Measures one instrument over any part of the days read for it, in its own currency or another."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,14 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..contracts.answer import Answer, Metric
-from ..contracts.arrays import Days, Floats, among, days_of, np, span
+from ..contracts.arrays import Days, Floats, among, days_of, ends_of, np, span
 from ..contracts.periods import Period
 from ..contracts.request import MetricName
 from . import answering, messages
 from .assessment import Assessment, assess
 from .calendar import DAY, Calendar
 from .conversion import Conversion
-from .statistics import Moves, deepest_fall
+from .statistics import Returns, deepest_fall
 
 FEWEST_RETURNS = 15  # for a ratio or a beta; a month with holidays has about as many
 _STILL = 1e-9  # a yearly volatility below this is only rounding
@@ -97,8 +97,8 @@ class Performance:
         sound = ~among(days, days_of(answer.doubtful_days))
         return Values(days[sound], closes[sound]) if sound[0] else None
 
-    def _moves(self, values: Values) -> Moves:
-        return Moves.between(*values, self.calendar.sessions(*ends_of(values.days)))
+    def _moves(self, values: Values) -> Returns:
+        return Returns.between(*values, self.calendar.sessions(*ends_of(values.days)))
 
     def _converted(self, name: str, own: Metric, conversion: Conversion) -> Metric:
         if not (own.value is not None and own.start and own.end):
@@ -123,7 +123,7 @@ class Performance:
         return figure(own, fall, days[[peak, trough]])
 
 
-class Record:
+class WholeHistory:
     """All that was read of one instrument. Each part of it is judged as a history of those days would be."""
 
     def __init__(
@@ -200,10 +200,6 @@ class Record:
         return part.model_copy(update=changes)
 
 
-def ends_of(days: Days) -> tuple[date, date]:
-    return date.fromordinal(days[0]), date.fromordinal(days[-1])
-
-
 def figure(like: Metric, value: float, days: Days | None = None, decimals: int = _DECIMALS) -> Metric:
     """Return a figure of the same kind as another, between its dates or the ends of `days`."""
     start, end = (like.start, like.end) if days is None else ends_of(days)
@@ -231,7 +227,7 @@ def too_few(days: Days) -> Metric | None:
     return withheld(reason, undefined=True)
 
 
-def is_still(moves: Moves) -> bool:
+def is_still(moves: Returns) -> bool:
     return moves.volatility < _STILL
 
 

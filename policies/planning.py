@@ -1,4 +1,4 @@
-"""From a request to the instrument and days that will be read."""
+"""Turns a request into the instrument and the days that will be read."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta

@@ -1,4 +1,4 @@
-"""A listed fund's premium: its close over its unit NAV of the same day, both as published."""
+"""Works out a listed fund's premium: its close over its unit NAV of the same day, both as published."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The mainland's daily price limits, and the days on which they may not apply."""
+"""Gives the mainland's daily price limits, and the days on which they may not apply."""
 
 from dataclasses import dataclass
 from datetime import date

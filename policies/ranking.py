@@ -81,6 +81,11 @@ class Choice:
         return self.primary.complete and self.finding.report.verdict != "conflict" and not self.primary.spikes
 
     @property
+    def has_all_prices(self) -> bool:
+        """Whether it is settled, and also has the close before the range if that is needed."""
+        return self.settled and not self.primary.lacks_base
+
+    @property
     def doubtful_closes(self) -> frozenset[date]:
         return self.finding.unsettled | {one.date for one in self.primary.outliers if one.column == "close"}
 

@@ -1,14 +1,14 @@
-"""An instrument's figures against a benchmark. Both are always measured between the same two closes."""
+"""Measures an instrument against a benchmark, always between the same two closes."""
 
 from datetime import date
 
 from ..contracts.answer import Metric
-from ..contracts.arrays import among, dates_of
+from ..contracts.arrays import among, dates_of, ends_of
 from ..contracts.periods import Period
 from .calendar import DAY
 from .performance import (
     Performance,
-    Record,
+    WholeHistory,
     figure,
     is_still,
     never_varies,
@@ -17,7 +17,7 @@ from .performance import (
     too_few,
     withheld,
 )
-from .statistics import Moves
+from .statistics import Returns
 
 _DAILY = ("beta", "tracking_error", "information_ratio")
 RELATIVE_METRICS = ("excess_return", *_DAILY)
@@ -26,8 +26,11 @@ _STEPS_BACK = 6  # one market's holiday can lead into the other's
 _Pair = tuple[Performance, Performance]
 
 
-def relative_metrics(own: Record, benchmark: Record, start: date, end: date) -> dict[str, Metric]:
-    """If either lists within the range, the figures start at its first close, as `interval_return` does."""
+def relative_metrics(own: WholeHistory, benchmark: WholeHistory, start: date, end: date) -> dict[str, Metric]:
+    """Return the excess return, beta, tracking error and information ratio.
+
+    If either lists within the range, the figures start at its first close, as `interval_return` does.
+    """
     wholes = [one.over(start, end, daily=True).answer for one in (own, benchmark)]
     first = max(
         (one.actual_start for one in wholes if one.actual_start and not one.has_earlier_values), default=None
@@ -41,9 +44,9 @@ def relative_metrics(own: Record, benchmark: Record, start: date, end: date) -> 
     return {"excess_return": excess, **_daily_metrics(*pair)}
 
 
-def period_excess(own: Record, benchmark: Record, period: Period) -> Metric:
-    for whose, record in (("Its own", own), ("The benchmark's", benchmark)):
-        if (whole := record.period_return(period)).value is None:
+def period_excess(own: WholeHistory, benchmark: WholeHistory, period: Period) -> Metric:
+    for whose, history in (("Its own", own), ("The benchmark's", benchmark)):
+        if (whole := history.period_return(period)).value is None:
             return withheld(f"{whose} return is withheld.", undefined=whole.undefined)
     pair = _between_shared_closes(own, benchmark, period.start, period.end, daily=False)
     if isinstance(pair, Metric):
@@ -51,7 +54,7 @@ def period_excess(own: Record, benchmark: Record, period: Period) -> Metric:
     return _excess(pair, [one.over(period.start, period.end) for one in (own, benchmark)])
 
 
-def _first_shared(own: Record, benchmark: Record, first: date, end: date) -> date:
+def _first_shared(own: WholeHistory, benchmark: WholeHistory, first: date, end: date) -> date:
     """Return the first day, from `first` on, on which both have a close."""
     mine, theirs = (one.over(first, end).answer.rows for one in (own, benchmark))
     if not (mine.length and theirs.length):
@@ -60,7 +63,7 @@ def _first_shared(own: Record, benchmark: Record, first: date, end: date) -> dat
 
 
 def _between_shared_closes(
-    own: Record, benchmark: Record, start: date, end: date, *, daily: bool
+    own: WholeHistory, benchmark: WholeHistory, start: date, end: date, *, daily: bool
 ) -> _Pair | Metric:
     """Move each end of the range back to a day on which both closed, or return why that cannot be done."""
     for _ in range(_STEPS_BACK):
@@ -88,7 +91,7 @@ def _lack(mine: object, theirs: object) -> Metric | None:
 
 
 def _excess(pair: _Pair, shown: list[Performance]) -> Metric:
-    """Where the two returns are not those that the answer shows, the note gives them."""
+    """Return the difference of two returns. If the answer shows other ones, the note gives these."""
     mine, theirs = returns = [one.metrics["period_return"] for one in pair]
     assert mine.value is not None and theirs.value is not None
     is_shown = returns == [one.metrics["period_return"] for one in shown]
@@ -103,11 +106,11 @@ def _daily_metrics(own: Performance, benchmark: Performance) -> dict[str, Metric
     days = mine.days[among(mine.days, theirs.days)]
     if lack := too_few(days):
         return dict.fromkeys(_DAILY, lack)
-    ends = date.fromordinal(days[0]), date.fromordinal(days[-1])
+    ends = ends_of(days)
     sessions = own.calendar.sessions(*ends)
     sessions = sessions[among(sessions, benchmark.calendar.sessions(*ends))]
     moves, others = (
-        Moves.between(days, one.closes[among(one.days, days)], sessions) for one in (mine, theirs)
+        Returns.between(days, one.closes[among(one.days, days)], sessions) for one in (mine, theirs)
     )
     active, like = moves.less(others), own.metrics["period_return"]
     return {

@@ -1,4 +1,4 @@
-"""The 248 Beijing stocks whose codes changed to 920xxx in 2025.
+"""Lists the 248 Beijing stocks whose codes changed to 920xxx in 2025.
 
 Most kept their last three digits. Where several shared them, the first to list kept them, and the others
 moved on by hundreds to a free code. So the digits alone would lead to another company: 920023 was 832023,

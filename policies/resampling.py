@@ -1,4 +1,4 @@
-"""Bars of weeks, months, quarters and years, built from daily ones."""
+"""Builds bars of weeks, months, quarters and years from daily ones."""
 
 from datetime import date, timedelta
 from functools import cached_property

@@ -37,5 +37,5 @@ def _nearest(values: Floats, power: Floats) -> tuple[Floats, Mask]:
 
 @cache
 def powers_of_ten() -> Floats:
-    """On some processors, numpy's `power` is out by a bit."""
+    """Return the exact powers of ten. On some processors, numpy's `power` is out by a bit."""
     return np.array([float(10**places) for places in range(_MOST_PLACES + 1)])

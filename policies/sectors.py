@@ -1,4 +1,4 @@
-"""Each industry's move on one day, as the plain mean of its stocks' moves."""
+"""Gives each industry's move on one day, as the plain mean of its stocks' moves."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -39,7 +39,7 @@ def _is_ranked(row: Record) -> bool:
 
 
 def _figures(stocks: Sequence[Record]) -> Record:
-    """A stock without a limit is left out: one new listing that triples would carry its whole sector."""
+    """Measure a sector without its stocks that have no limit, since one that triples would carry it."""
     counted = (one for one in stocks if number(one.get("pct_chg")) is not None and one.get("limit") != "none")
     ordered = sorted(counted, key=_move)
     moves = list(map(_move, ordered))

@@ -1,4 +1,4 @@
-"""Who is asked, and in which order."""
+"""Decides which providers are asked, and in which order."""
 
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -40,7 +40,7 @@ def tier_budget(seconds_left: float, *, later_tier: bool) -> float:
 
 
 def free_slots(choice: "Choice | None", running: int, asked: Iterable[Source]) -> int:
-    """A complete result keeps its slot, unless a conflict calls for more witnesses."""
+    """Return how many more may be asked. A complete result keeps its slot, unless there is a conflict."""
     if choice is None or not choice.settled:
         return AT_ONCE - running
     complete = {one.name for one in choice.ranked if one.complete}
@@ -48,7 +48,7 @@ def free_slots(choice: "Choice | None", running: int, asked: Iterable[Source]) -
 
 
 def cannot_be_bettered(choice: "Choice | None", still_to_answer: Iterable[Source]) -> bool:
-    if choice is None or not choice.settled or choice.primary.lacks_base:
+    if choice is None or not choice.has_all_prices:
         return False
     priority = choice.primary.candidate.source.priority
     return choice.finding.report.verdict == "confirmed" and all(

@@ -1,4 +1,4 @@
-"""Which version of a company's statement was public on a day."""
+"""Tells which version of a company's statement was public on a day."""
 
 from collections.abc import Iterable, Iterator
 from datetime import date

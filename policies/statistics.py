@@ -1,4 +1,4 @@
-"""Statistics of daily closes. Yearly figures count 252 sessions."""
+"""Computes the statistics of daily closes. Yearly figures count 252 sessions."""
 
 from math import sqrt
 from typing import NamedTuple
@@ -8,22 +8,22 @@ from ..contracts.arrays import Days, Floats, np
 SESSIONS_A_YEAR = 252
 
 
-class Moves(NamedTuple):
+class Returns(NamedTuple):
     """The returns from each close to the next, and how many sessions each of them spans."""
 
     returns: Floats
     sessions: Days
 
     @classmethod
-    def between(cls, days: Days, closes: Floats, sessions: Days) -> "Moves":
-        """`sessions` holds every day on which there could have been a close."""
+    def between(cls, days: Days, closes: Floats, sessions: Days) -> "Returns":
+        """Return the moves between the closes. `sessions` holds every day that could have had one."""
         returns = closes[1:] / closes[:-1] - 1
         if days.tobytes() == sessions.tobytes():  # as for most series, which spares the search
             return cls(returns, np.ones(len(returns), np.int64))
         return cls(returns, np.maximum(1, np.diff(sessions.searchsorted(days))))
 
-    def less(self, other: "Moves") -> "Moves":
-        return Moves(self.returns - other.returns, self.sessions)
+    def less(self, other: "Returns") -> "Returns":
+        return Returns(self.returns - other.returns, self.sessions)
 
     @property
     def yearly_mean(self) -> float:
@@ -34,7 +34,7 @@ class Moves(NamedTuple):
         """A move over several sessions, as a fund that publishes weekly makes, is scaled to one."""
         return sqrt((self.returns / np.sqrt(self.sessions)).var(ddof=1) * SESSIONS_A_YEAR)
 
-    def beta(self, benchmark: "Moves") -> float:
+    def beta(self, benchmark: "Returns") -> float:
         spread = benchmark.returns - benchmark.returns.mean()
         return float((spread * self.returns).sum() / (spread * spread).sum())
 

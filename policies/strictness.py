@@ -1,4 +1,4 @@
-"""What a strict read refuses."""
+"""Decides which answers a strict read refuses."""
 
 from ..contracts.answer import Answer, Result
 from ..contracts.errors import StrictError
@@ -35,7 +35,7 @@ def _flaw(answer: Answer) -> str | None:
             return f"{name} is withheld. {metric.reason}"
     if notice := next((one for one in answer.notices if one.code == "indicators"), None):
         return notice.text
-    vouched, last = answer.adjustment.factor_end, answer.actual_end
-    if vouched and last and vouched < last and not METRICS_WITH_EVENTS.isdisjoint(answer.metrics):
-        return f"The metrics end early: splits and distributions are known only to {vouched}."
+    known_to, last = answer.adjustment.factor_end, answer.actual_end
+    if known_to and last and known_to < last and not METRICS_WITH_EVENTS.isdisjoint(answer.metrics):
+        return f"The metrics end early: splits and distributions are known only to {known_to}."
     return None

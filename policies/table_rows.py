@@ -67,6 +67,11 @@ def month_in(when: str) -> int | None:
     return None
 
 
+def month_of(day: date) -> int:
+    """Count the months from year 0 to this day, as `month_in` does for text."""
+    return 12 * day.year + day.month - 1
+
+
 def month_text(month: int) -> str:
     return f"{month // 12:04}-{month % 12 + 1:02}"
 
@@ -96,7 +101,7 @@ def is_same_code(cell: Cell, symbol: str) -> bool:
 def check_reply(table: Table, arguments: Mapping[str, Any], records: Sequence[Record]) -> bool:
     """Raise `VendorFailure` for another table. Return False for the right one with a flaw."""
     identities = {"code": table.code_column, "industry": table.industry_column}
-    for name in identities.keys() & arguments.keys():
+    for name in filter(arguments.__contains__, identities):
         asked = arguments[name]
         for cell in filter(None, dict.fromkeys(record.get(identities[name]) for record in records)):
             if not is_same_code(cell, asked):

@@ -1,4 +1,4 @@
-"""What a vendor's table says as a whole, and what it lacks of the range that was asked for."""
+"""Summarizes a vendor's table, and says what it lacks of the range that was asked for."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -6,8 +6,9 @@ from statistics import median
 from typing import Any
 
 from ..contracts.datasets import Table
+from ..contracts.errors import first_few
 from ..contracts.notices import Notice, coded
-from .table_rows import Record, day_in, month_in, month_text, number, period
+from .table_rows import Record, day_in, month_in, month_of, month_text, number, period
 
 _LISTED = 5
 _LATE_START = 31  # days, which no holiday explains
@@ -74,8 +75,7 @@ def shortfalls(
     if table.latest_only and last and (last - start).days > table.dataset.default_days:
         texts.append(f"{provider} keeps only its latest list, of {last}, so earlier ones are missing.")
     if missing := _missing_months(table, max(start, table.since or start), records):
-        more = f" and {len(missing) - _LISTED} more" if len(missing) > _LISTED else ""
-        texts.append(f"{provider} has no row for {', '.join(map(month_text, missing[:_LISTED]))}{more}.")
+        texts.append(f"{provider} has no row for {first_few(list(map(month_text, missing)))}.")
     return coded("incomplete", texts)
 
 
@@ -84,7 +84,7 @@ def _missing_months(table: Table, start: date, records: Sequence[Record]) -> lis
         return []
     present = {month for one in records if (month := month_in(period(table.dated_by, one)))}
     # The row of the first month can be dated before a start in the middle of it.
-    first = 12 * start.year + start.month - (start.day == 1)
+    first = month_of(start) + (start.day > 1)
     return sorted(set(range(max(present, default=0), first - 1, -table.months_apart)) - present)
 
 

@@ -1,4 +1,4 @@
-"""The total-return versions and currencies of indices. No rule gives them, so only known ones are listed."""
+"""Lists the known total-return versions and currencies of indices, since no rule gives them."""
 
 _CSI = {
     "000015.SH": "H00015",

@@ -1,4 +1,4 @@
-"""Which concepts and unit each field of a US statement stands for."""
+"""Finds the concepts and the unit that each field of a US statement stands for."""
 
 from collections.abc import Sequence
 from difflib import get_close_matches

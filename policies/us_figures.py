@@ -1,4 +1,4 @@
-"""The main figures of US statements, and the concepts under which companies file them."""
+"""Lists the main figures of US statements, and the concepts under which companies file them."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""A US statement as a table with a row for each period, and what is unsure about it."""
+"""Lays out a US statement with a row for each period, and says what is unsure about it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..contracts.answer import Cell, Rows
 from ..contracts.notices import Notice, coded
-from .filed_facts import FiledFacts, Period, Stated, may_be_mistagged
+from .filed_facts import FiledFacts, FiscalPeriod, Stated, may_be_mistagged
 from .us_columns import Column, columns_for, short_name
 from .us_figures import ASSETS
 
@@ -71,8 +71,8 @@ class UsStatement:
     def notices(self) -> list[Notice]:
         return [*coded("incomplete", self._lacking()), *coded("remark", self._remarks())]
 
-    def _by_period(self) -> dict[Period, _Cells]:
-        filed, wanted, held = self._filed, self._wanted, dict[Period, _Cells]()
+    def _by_period(self) -> dict[FiscalPeriod, _Cells]:
+        filed, wanted, held = self._filed, self._wanted, dict[FiscalPeriod, _Cells]()
         for one in self.columns:
             figures = self._figures[one.name]
             if wanted.frequency == "quarterly" and one.is_additive:
@@ -86,13 +86,13 @@ class UsStatement:
             period: cells | balances.get(period.end, {}) for period, cells in held.items() if period.start
         }
         ends = {period.end for period in flows}
-        alone = {Period(None, end): cells for end, cells in balances.items() if end not in ends}
+        alone = {FiscalPeriod(None, end): cells for end, cells in balances.items() if end not in ends}
         if wanted.statement == "balance" and not wanted.fields:
             # Equity and cash are also given for days that have no balance sheet.
             alone = {period: cells for period, cells in alone.items() if ASSETS.name in cells} or alone
         return flows | alone
 
-    def _chosen(self) -> list[Period]:
+    def _chosen(self) -> list[FiscalPeriod]:
         filed, frequency = self._filed, self._wanted.frequency
         periods = sorted(self._held, key=lambda one: (one.end, one.days))
         if not self._has_spans:
@@ -106,7 +106,7 @@ class UsStatement:
             return periods
         return years + [one for one in periods if one.end > years[-1].end]
 
-    def _notes(self, period: Period, cells: _Cells) -> Iterator[str]:
+    def _notes(self, period: FiscalPeriod, cells: _Cells) -> Iterator[str]:
         marks = {
             "restated": [name for name, one in cells.items() if one.was is not None],
             "old basis": self._on_old_basis(period, cells),
@@ -133,7 +133,7 @@ class UsStatement:
         counts = {name: sum(cells[name].days[-1] < day for day in self._filed.splits) for name in names}
         return {name: count for name, count in counts.items() if count}
 
-    def _on_old_basis(self, period: Period, cells: _Cells) -> list[str]:
+    def _on_old_basis(self, period: FiscalPeriod, cells: _Cells) -> list[str]:
         """Return the figures that were not filed again when the periods around them were restated."""
         found = []
         for name, own in cells.items():
@@ -144,7 +144,7 @@ class UsStatement:
         return found
 
     @cached_property
-    def _changes(self) -> dict[str, dict[Period, date]]:
+    def _changes(self) -> dict[str, dict[FiscalPeriod, date]]:
         """For each column, the day on which each period was last restated. Splits have their own note."""
         return {
             column.name: {

@@ -1,4 +1,4 @@
-"""The vote among upstreams. Each has one vote, however many providers relay it and whatever their rank."""
+"""Counts the votes of upstreams. Each has one, however many providers relay it and whatever their rank."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import Protocol, TypeVar

@@ -1,4 +1,4 @@
-"""Names that resolve with no download: the major indices, and much-traded HK and US securities."""
+"""Lists the names that resolve with no download: major indices, and much-traded HK and US securities."""
 
 from ..contracts.instrument import InstrumentType
 from ..contracts.search import Entry

@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...contracts.answer import Rows
 from ..display.spreadsheets import as_csv
-from ..storage.linked_tables import LinkedTables, Table, TableError
+from ..storage.linked_tables import LinkedTable, LinkedTables, TableError
 from ..tasks import task_group
 from .loop_throttle import LoopThrottle
 
@@ -67,10 +67,10 @@ class Downloads:
             if not is_whole:
                 scope["state"][BREAK_OFF]()
 
-    async def _length(self, table: Table, form: str) -> int:
+    async def _length(self, table: LinkedTable, form: str) -> int:
         return len(_text(table.outline, form)) + sum([len(text) async for text in self._texts(table, form)])
 
-    async def _texts(self, table: Table, form: str) -> AsyncGenerator[bytes]:
+    async def _texts(self, table: LinkedTable, form: str) -> AsyncGenerator[bytes]:
         """Yield the text of each piece, without the heading that every CSV text starts with."""
         await self._throttle.enter()
         heading = len(_text(table.outline, form))
@@ -80,7 +80,7 @@ class Downloads:
                 yield _text(table.outline.model_copy(update={"data": from_json(piece)}), form)[heading:]
 
 
-def _headers(table: Table, name: str, form: str) -> list[tuple[bytes, bytes]]:
+def _headers(table: LinkedTable, name: str, form: str) -> list[tuple[bytes, bytes]]:
     headers = {
         "content-type": _MEDIA_TYPES[form],
         "content-disposition": f'attachment; filename="{name}.{form}"',

@@ -11,7 +11,7 @@ import anyio
 from ...contracts.instrument import Market
 from ...contracts.search import Entry, ListState
 from ...policies.company_names import is_chinese, plain_name
-from ...policies.matching import Hit, Index, folded, standing
+from ...policies.matching import Hit, SearchIndex, folded, standing
 from ...providers.listing import Suggester
 from ..routing.names import SuggestionRead
 from ..routing.read import Budget
@@ -116,7 +116,7 @@ class NamesAbroad:
         fresh = [
             await self._as_listed(tidied(e)) for e in entries if e.market in markets and e.symbol not in seen
         ]
-        matched = list(_hits_in(Index(fresh), query, (), type))
+        matched = list(_hits_in(SearchIndex(fresh), query, (), type))
         guesses = filtered((Hit(entry, "suggested") for entry in fresh), None, type)
         found.hits = _best_first([found.hits, matched, guesses])
 
@@ -148,7 +148,7 @@ class NamesAbroad:
         return any(not entry.name.isascii() for entries in lists for entry in entries)
 
 
-def _hits_in(index: Index, query: str, symbols: Sequence[str], type: str | None) -> Iterable[Hit]:
+def _hits_in(index: SearchIndex, query: str, symbols: Sequence[str], type: str | None) -> Iterable[Hit]:
     """Look for the name as it was typed, and without a mark or legal form that a list may lack."""
     as_typed = list(islice(filtered(index.find(query, symbols), None, type), _MOST_HITS))
     if (plain := folded(plain_name(query))) in ("", folded(query)):

@@ -8,7 +8,7 @@ import anyio
 
 from ...contracts.instrument import Market
 from ...contracts.search import Entry, ListState
-from ...policies.matching import Hit, Index, built_in_entries, is_well_known, merged
+from ...policies.matching import Hit, SearchIndex, built_in_entries, is_well_known, merged
 from ...policies.selection import tier_budget
 from ...providers.listing import Lister
 from ..routing.registry import ConfiguredProvider
@@ -22,16 +22,16 @@ LONGEST_NAME = 64
 
 
 @cache
-def built_in(market: Market = "CN") -> Index:
+def built_in(market: Market = "CN") -> SearchIndex:
     return _index_of(market, [])
 
 
-def _index_of(market: Market, lists: list[list[Entry]]) -> Index:
+def _index_of(market: Market, lists: list[list[Entry]]) -> SearchIndex:
     if market == "CN":  # with the best-known names abroad, which are rivals to a part of a mainland name
-        return Index(merged(lists))
+        return SearchIndex(merged(lists))
     # A list names a company's second listing better than the built-in table, which has one name for all.
     own = [entry for entry in built_in_entries() if entry.market == market]
-    return Index(merged([*lists, own], [entry for entry in own if is_well_known(entry)]))
+    return SearchIndex(merged([*lists, own], [entry for entry in own if is_well_known(entry)]))
 
 
 def filtered(hits: Iterable[Hit], market: str | None, type: str | None) -> Iterator[Hit]:
@@ -46,7 +46,7 @@ class NameIndex:
         listers = sorted(router.providers.having(Lister), key=lambda one: one.source(market).priority)
         own = (one for one in listers if cast(Lister, one.adapter).lists_market == market)
         self._lists = [NameList(router, store, provider) for provider in own]
-        self._index: Index | None = None
+        self._index: SearchIndex | None = None
         self._indexed: list[float] = []
         self._indexing = anyio.Lock()
 
@@ -85,8 +85,8 @@ class NameIndex:
         await _each(NameList.wait, lists)
 
     async def loaded(
-        self, *, download: bool, is_settled: Callable[[Index], bool] | None = None
-    ) -> tuple[Index, list[ListState]]:
+        self, *, download: bool, is_settled: Callable[[SearchIndex], bool] | None = None
+    ) -> tuple[SearchIndex, list[ListState]]:
         """Return the lists in hand. Missing ones are waited for only until `is_settled` is satisfied."""
         lists = self._enabled()
         await _each(NameList.load, lists)
@@ -94,7 +94,9 @@ class NameIndex:
             await self._download(lists, is_settled)
         return await self._in_hand(lists)
 
-    async def _download(self, lists: list[NameList], is_settled: Callable[[Index], bool] | None) -> None:
+    async def _download(
+        self, lists: list[NameList], is_settled: Callable[[SearchIndex], bool] | None
+    ) -> None:
         async def is_enough() -> bool:
             return is_settled is not None and is_settled((await self._in_hand(lists))[0])
 
@@ -121,7 +123,7 @@ class NameIndex:
                 one.begin()
             await _each(NameList.wait, quick)
 
-    async def _in_hand(self, lists: list[NameList]) -> tuple[Index, list[ListState]]:
+    async def _in_hand(self, lists: list[NameList]) -> tuple[SearchIndex, list[ListState]]:
         async with self._indexing:
             states, versions = [one.state for one in lists], [one.read_at for one in lists]
             if versions != self._indexed:

@@ -8,7 +8,7 @@ from ...contracts.instrument import MARKETS, Market
 from ...contracts.search import Entry
 from ...policies.company_names import has_hk_mark, is_chinese, is_english
 from ...policies.cross_listed import LISTINGS
-from ...policies.matching import Hit, Index, best, is_sure, is_telling_part, is_well_known, known_by
+from ...policies.matching import Hit, SearchIndex, best, is_sure, is_telling_part, is_well_known, known_by
 from .abroad import ABROAD, HitsAbroad, LookupLimits, NamesAbroad
 from .candidates import (
     BY_CODE,
@@ -79,7 +79,7 @@ class NameLookup:
         if market in ABROAD:
             return list(filtered(built_in().find(given), market, type)), []
 
-        def is_settled(index: Index) -> bool:
+        def is_settled(index: SearchIndex) -> bool:
             first = next(filtered(index.find(given), market, type), None)
             return first is not None and first.kind == "name" and first.entry.type == (type or "stock")
 

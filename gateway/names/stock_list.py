@@ -1,19 +1,18 @@
 """The list of every stock, for a request with a deadline: from the cache, or by a download that goes on."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import partial
 from typing import cast
 
 import anyio
 
-from ...contracts.instrument import market_today
 from ...policies.selection import tier_budget
 from ...providers.listing import Page
 from ..routing.market import MarketUnread, keep_stock_list, stock_list_of
 from ..routing.market_reads import STOCK_LISTS, StockList
-from ..routing.market_slow import LEAST_REUSE, SlowRead
-from ..routing.read import Budget, Sourced
+from ..routing.market_slow import SlowRead, unsettled_reuse
+from ..routing.read import Budget, Sourced, day_of_read
 from ..routing.registry import ConfiguredProvider
 from ..routing.router import Router
 from ..storage.cache import Cached
@@ -30,8 +29,8 @@ async def stock_list_within(
     """Return a list that knows of `day`. An older one stands in while the download fails or goes on."""
 
     def reuse_for(cached: Cached[StockList]) -> float:
-        seconds = max(router.settings.cache.reuse_for, LEAST_REUSE)
-        is_early = market_today("CN", datetime.fromtimestamp(cached.read_at, UTC)) <= day
+        seconds = unsettled_reuse(router)
+        is_early = day_of_read("CN", cached.read_at) <= day
         return min(seconds, _UNCHANGED_FOR) if is_early else seconds
 
     download, what = partial(_download, router, provider, slow), "its list of every stock"

@@ -1,1 +1,1 @@
-"""How vendors are asked: in tiers, at their pace, once for identical reads, and under one deadline."""
+"""This package asks vendors: in tiers, at their pace, once for identical reads, and under one deadline."""

@@ -1,4 +1,4 @@
-"""What the gateway does, as told to a server's log and metrics."""
+"""Tells a server's log and metrics what the gateway does."""
 
 from collections.abc import Callable
 from typing import NamedTuple

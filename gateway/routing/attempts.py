@@ -1,4 +1,4 @@
-"""One attempt on one provider: its time limit, its one retry, its outcome and what that teaches."""
+"""Makes one attempt on one provider, with a time limit and one retry, and learns from its outcome."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -15,13 +15,14 @@ from ...policies.pacing import is_avoided_after
 from ..configuration import Configuration
 from ..tasks import Pending
 from .activity import Activity, Attempted
-from .health import Health, Known
+from .health import Health, HealthRecords
 from .rate_limiter import HeldBack, PacedCall, RateLimiter, moment, server_of
 from .read import Budget, Q, Read, V
 from .registry import ConfiguredProvider
 
 WIND_DOWN = 0.15  # what it can take to end an attempt's worker and compose the answer
 _RETRY_AFTER = 0.1
+_NOT_STARTED = "our own queue could not start it in time"
 # A vendor that had less than this, or than a quarter of the budget, did not time out: our queue did.
 _FAIR_CHANCE = 3.0
 # Nor did one whose turn came with less than this share of the deadline left.
@@ -111,7 +112,7 @@ class RunningAttempt(Pending[V]):
         """Return the outcome if the attempt stops here. Being cut short by us says nothing of the vendor."""
         call = self.call
         if self.has_queued:
-            return VendorFailure(Outcome.RATE_LIMITED, "our own queue could not start it in time")
+            return VendorFailure(Outcome.RATE_LIMITED, _NOT_STARTED)
         if not call.expired:
             return VendorFailure(Outcome.LATE, "had not answered when the read ended")
         if self.failure and self.failure.outcome is not Outcome.TIMEOUT:
@@ -119,7 +120,7 @@ class RunningAttempt(Pending[V]):
         if call.budget < self.fair_budget:
             return VendorFailure(Outcome.LATE, "its turn came just before the deadline")
         if call.budget - call.seconds_queued < min(_FAIR_CHANCE, call.budget / 4):
-            return VendorFailure(Outcome.RATE_LIMITED, "our own queue could not start it in time")
+            return VendorFailure(Outcome.RATE_LIMITED, _NOT_STARTED)
         return VendorFailure(Outcome.TIMEOUT, f"no answer within {call.budget:.1f} s")
 
 
@@ -142,7 +143,7 @@ class Attempts:
         known = await self._health.known(hosts, [request.key for request in requests])
         return [self._backoff(request, known) for request in requests]
 
-    def _backoff(self, request: ProviderRequest[Any, Any], known: Known) -> Backoff | None:
+    def _backoff(self, request: ProviderRequest[Any, Any], known: HealthRecords) -> Backoff | None:
         def held(kind: Any, outcome: Outcome, detail: str, until: float | None) -> Backoff:
             self._tell(request, attempt := _attempt(request.provider, outcome, detail, until), asked=False)
             return Backoff(kind, attempt)

@@ -1,4 +1,4 @@
-"""The packaged calendars, extended from vendors once a request runs past them."""
+"""Extends the packaged calendars from vendors once a request runs past them."""
 
 from dataclasses import replace
 from datetime import date

@@ -1,17 +1,16 @@
-"""Reading the list of US filers, and one filer's facts."""
+"""Reads the list of US filers, and one filer's facts."""
 
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import NamedTuple, cast
 
 from ...bridges.call import Call
 from ...contracts.answer import Attempt
 from ...contracts.capability import Pace
 from ...contracts.filings import CompanyFacts, Filers
-from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...providers.filings import FilingReader
 from ..storage.cache import CachePolicy
-from .read import Read
+from .read import Read, day_of_read
 from .registry import ConfiguredProvider
 
 _SETTLES_IN = timedelta(days=1)  # a day's last filings can be loaded on the next
@@ -52,5 +51,5 @@ class FactsRead(Read[FactsQuery, CompanyFacts]):
         return f"{self.purpose}/{query.cik}"
 
     def is_settled(self, query: FactsQuery, value: CompanyFacts, read_at: float) -> bool:
-        read_on = market_today("US", datetime.fromtimestamp(read_at, UTC))
+        read_on = day_of_read("US", read_at)
         return bool(value.filings) and query.as_of < read_on - _SETTLES_IN

@@ -1,19 +1,18 @@
-"""Reading what providers tell of a fund, one topic at a time."""
+"""Reads what providers tell of a fund, one topic at a time."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import Generic, NamedTuple, cast
 
 from ...bridges.call import Call
 from ...contracts.answer import Attempt
 from ...contracts.capability import Pace
 from ...contracts.funds import DailyYield, FundFacts, FundTerms, Portfolio, Report
-from ...contracts.instrument import market_today
 from ...contracts.outcomes import Outcome
 from ...providers.funds import FundReader, FundTopic
 from ..storage.cache import CachePolicy
-from .read import Budget, Read, V
+from .read import Budget, Read, V, day_of_read
 from .registry import ConfiguredProvider, how_to_enable, ranked
 from .router import Router
 
@@ -61,32 +60,40 @@ class _YieldRead(FundRead[list[DailyYield]]):
         return super().key(FundQuery(query.code))
 
     def is_settled(self, query: FundQuery, value: list[DailyYield], read_at: float) -> bool:
-        read_on = market_today("CN", datetime.fromtimestamp(read_at, UTC))
+        read_on = day_of_read("CN", read_at)
         wanted = query.day or read_on
         return bool(value) and (wanted <= value[-1].day or wanted < read_on - _YIELDS_SETTLE_IN)
 
 
 FACTS = FundRead(
-    "facts", CachePolicy("1/fund-facts/", FundFacts), lambda f, q, call: f.fund_facts(q.code, call)
+    "facts",
+    CachePolicy("1/fund-facts/", FundFacts),
+    lambda reader, query, call: reader.fund_facts(query.code, call),
 )
 TERMS = FundRead(
-    "terms", CachePolicy("1/fund-terms/", FundTerms), lambda f, q, call: f.fund_terms(q.code, call)
+    "terms",
+    CachePolicy("1/fund-terms/", FundTerms),
+    lambda reader, query, call: reader.fund_terms(query.code, call),
 )
 REPORTS = FundRead(
-    "reports", CachePolicy("1/fund-reports/", list[Report]), lambda f, q, call: f.fund_reports(q.code, call)
+    "reports",
+    CachePolicy("1/fund-reports/", list[Report]),
+    lambda reader, query, call: reader.fund_reports(query.code, call),
 )
 PORTFOLIO = FundRead(
     "portfolio",
     CachePolicy("1/fund-portfolio/", Portfolio, worth=lambda held: bool(held.day or held.target_etf)),
-    lambda f, q, call: f.fund_portfolio(q.code, q.day, call),
+    lambda reader, query, call: reader.fund_portfolio(query.code, query.day, call),
 )
 YIELDS = _YieldRead(
-    "yields", CachePolicy("1/fund-yields/", list[DailyYield]), lambda f, q, call: f.fund_yields(q.code, call)
+    "yields",
+    CachePolicy("1/fund-yields/", list[DailyYield]),
+    lambda reader, query, call: reader.fund_yields(query.code, call),
 )
 
 
 @dataclass(frozen=True)
-class Told(Generic[V]):
+class FundReply(Generic[V]):
     """What came of one read. A value that has a `failure` too is from an earlier read."""
 
     value: V | None = None
@@ -98,13 +105,13 @@ class Told(Generic[V]):
         return self.value is None and {one.outcome for one in self.attempts} == {outcome}
 
 
-async def ask_about_fund(router: Router, read: FundRead[V], query: FundQuery, budget: Budget) -> Told[V]:
+async def ask_about_fund(router: Router, read: FundRead[V], query: FundQuery, budget: Budget) -> FundReply[V]:
     able = ranked(router.providers.having(FundReader), "CN")
     if steps := how_to_enable(able):
-        return Told(failure=f"no provider of it is on; {steps}")
+        return FundReply(failure=f"no provider of it is on; {steps}")
     got = await router.ask(read, [[(one, query)] for one in able if one.enabled], budget)
     attempts = [one.attempt for one in got if one.attempt]
     best = max(got, key=lambda one: (one.is_fresh, one.value is not None))
     said = "; ".join(f"{one.provider}: {one.outcome}, {one.detail or 'but empty'}" for one in attempts)
     failure = None if best.is_fresh else said or "it is not in the cache, and `cache = only` asks no vendor"
-    return Told(best.value, None if best.value is None else best.provider.name, failure, attempts)
+    return FundReply(best.value, None if best.value is None else best.provider.name, failure, attempts)

@@ -1,4 +1,4 @@
-"""Paused hosts and avoided requests, kept across restarts."""
+"""Keeps the paused hosts and the avoided requests across restarts."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -17,7 +17,7 @@ _REMEMBER_FOR = 60.0
 _MOST_REMEMBERED = 10_000
 
 
-class Known(NamedTuple):
+class HealthRecords(NamedTuple):
     hosts: dict[str, HostHealth]
     avoided: dict[str, Avoidance]
 
@@ -51,7 +51,7 @@ class Health:
             return HostHealth()
         return await self._hosts.get(host)
 
-    async def known(self, hosts: Collection[str], requests: Collection[str]) -> Known:
+    async def known(self, hosts: Collection[str], requests: Collection[str]) -> HealthRecords:
         stored = await self._store.get_many([*self._hosts.wanted(hosts), *self._avoided.wanted(requests)])
         health, now = self._hosts.decoded(hosts, stored[: len(hosts)]), self.now
         records = self._avoided.decoded(requests, stored[len(hosts) :])
@@ -60,7 +60,7 @@ class Health:
             _note(self._sound_hosts, host, not one.failures and one.refused_until <= now)
         for request in requests:
             _note(self._sound_requests, request, request not in avoided)
-        return Known(health, avoided)
+        return HealthRecords(health, avoided)
 
     async def hosts(self) -> dict[str, HostHealth]:
         return await self._hosts.all()

@@ -1,4 +1,4 @@
-"""The line of requests for one host, in which those that an answer cannot do without go first."""
+"""Queues the requests for one host. Those that an answer cannot do without go first."""
 
 from bisect import bisect_left, insort
 from collections import deque

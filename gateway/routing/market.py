@@ -28,25 +28,9 @@ from .market_reads import (
     StockPageRead,
     stock_list,
 )
-from .market_series import series_by_symbol
 from .read import Budget, Q, Read, V
 from .registry import ConfiguredProvider, ProviderRegistry, how_to_enable, ranked
 from .router import Router
-
-__all__ = [
-    "MarketUnread",
-    "day_sources",
-    "keep_stock_list",
-    "member_source",
-    "patiently",
-    "read_day",
-    "read_members",
-    "read_stock_list",
-    "read_stocks",
-    "refused",
-    "series_by_symbol",
-    "stock_list_of",
-]
 
 _LONGEST_WAIT = 300.0  # seconds for one request, on pacing and short pauses
 _PASSING = (Outcome.TIMEOUT, Outcome.LATE, Outcome.UNREACHABLE, Outcome.VENDOR_ERROR)

@@ -1,20 +1,19 @@
-"""The kinds of read that cover a whole market, and the checks of their values."""
+"""Defines the kinds of read that cover a whole market, and checks their values."""
 
 import re
 from collections import Counter
 from collections.abc import Collection
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from typing import NamedTuple, cast
 
 from ...bridges.call import Call
 from ...contracts.errors import one_line
-from ...contracts.instrument import market_today
 from ...contracts.market import IndustryList, MarketDay, MemberList, Stock
 from ...contracts.outcomes import invalid
 from ...providers.listing import Page
 from ...providers.market import DayReader, IndustryLister, MemberLister, StockLister
 from ..storage.cache import CachePolicy
-from .read import Read
+from .read import Read, day_of_read
 from .registry import ConfiguredProvider
 
 MOST_PAGES = 50
@@ -93,7 +92,7 @@ class MembersRead(Read[MembersQuery, MemberList]):
         return value._replace(names={symbol: _tidy(name) for symbol, name in value.names.items()})
 
     def is_settled(self, query: MembersQuery, value: MemberList, read_at: float) -> bool:
-        read_on = market_today("CN", datetime.fromtimestamp(read_at, UTC))
+        read_on = day_of_read("CN", read_at)
         return value.is_whole and query.day < read_on - _SETTLES_IN
 
 
@@ -129,7 +128,7 @@ class DayRead(Read[date, MarketDay]):
     purpose = "market day"
     may_be_slow = True
     after_failure = "ask"
-    own_seconds = 180.0  # up to a minute is usual
+    own_seconds = PAGE_SECONDS  # up to a minute is usual
 
     async def fetch(self, provider: ConfiguredProvider, query: date, call: Call) -> MarketDay:
         return await cast(DayReader, provider.adapter).market_day(query, call)

@@ -1,4 +1,4 @@
-"""Whole-market reads that outlast a deadline. They go on in the background, and the next request has them."""
+"""Lets whole-market reads outlast a deadline. They go on in the background, and the next request has them."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from .read import Budget, Sourced, V
 from .registry import ConfiguredProvider
 from .router import Router
 
-LEAST_REUSE = 300.0  # whatever the settings, so that whoever was told to ask again gets the value
+_LEAST_REUSE = 300.0  # whatever the settings, so that whoever was told to ask again gets the value
 ASK_AGAIN_IN = timedelta(minutes=2)
 
 _WEEK = timedelta(days=7)
@@ -92,7 +92,7 @@ async def day_within(
     async def download() -> TradedDay:
         market = await patiently(router, DayRead(), provider, day, what)
         try:
-            traded = await anyio.to_thread.run_sync(traded_day, market)
+            traded = await anyio.to_thread.run_sync(_traded_day, market)
         except VendorFailure as failure:
             raise refused(what, provider, failure) from None
         await router.cache.put(_DAYS, key, Cached(traded, router.clock().timestamp()))
@@ -100,13 +100,13 @@ async def day_within(
 
     def reuse_for(cached: Cached[TradedDay]) -> float:
         is_whole = cached.value and not cached.value.unknown
-        return inf if is_whole else max(router.settings.cache.reuse_for, LEAST_REUSE)
+        return inf if is_whole else unsettled_reuse(router)
 
     read = SlowRead(router, provider, _DAYS, key, "its day of every stock", download, reuse_for)
     return await read.within(day, budget)
 
 
-def traded_day(market: MarketDay) -> TradedDay:
+def _traded_day(market: MarketDay) -> TradedDay:
     """Return the A shares that traded, or raise `VendorFailure` for a day that is empty or cut short."""
     if not market.symbols:
         raise VendorFailure(Outcome.EMPTY, "has not published this day")
@@ -130,6 +130,11 @@ def traded_day(market: MarketDay) -> TradedDay:
     return TradedDay(stocks, suspended, unknown=unknown)
 
 
+def unsettled_reuse(router: Router) -> float:
+    """Return the seconds for which a value that may still change is reused."""
+    return max(router.settings.cache.reuse_for, _LEAST_REUSE)
+
+
 def week_of(day: date) -> date:
     """Return the Monday whose list of industries serves the day's whole week."""
     return day - timedelta(days=day.weekday())
@@ -149,7 +154,7 @@ async def industries_within(
 
     def reuse_for(cached: Cached[IndustryList]) -> float:
         is_settled = cached.value and cached.value.day == monday  # otherwise that list may still be loaded
-        return inf if is_settled else max(router.settings.cache.reuse_for, LEAST_REUSE)
+        return inf if is_settled else unsettled_reuse(router)
 
     read = SlowRead(router, provider, _INDUSTRIES, key, "its list of industries", download, reuse_for)
     got = await read.within(monday, budget)

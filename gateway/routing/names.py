@@ -1,4 +1,4 @@
-"""Reading a provider's list of instruments, whole or page by page, and its suggestions for a name."""
+"""Reads a provider's list of instruments, whole or page by page, and its suggestions for a name."""
 
 import re
 from hashlib import sha256
@@ -44,9 +44,8 @@ def whole_list(entries: list[Entry], in_hand: int) -> list[Entry]:
 
 
 def _sound(entries: list[Entry]) -> list[Entry]:
-    return list(
-        {e.symbol: e for e in entries if _SYMBOL.fullmatch(e.symbol) and _has_letters(e.name)}.values()
-    )
+    sound = (one for one in entries if _SYMBOL.fullmatch(one.symbol) and _has_letters(one.name))
+    return list({one.symbol: one for one in sound}.values())
 
 
 def _has_letters(name: str) -> bool:

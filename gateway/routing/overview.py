@@ -1,4 +1,4 @@
-"""The gateway's state under its settings. No vendor is contacted."""
+"""Describes the gateway's state under its settings. No vendor is contacted."""
 
 import os
 from pathlib import Path
@@ -74,7 +74,7 @@ def _provider(provider: ConfiguredProvider) -> dict[str, Any]:
 
 
 async def _pause_of(provider: ConfiguredProvider, health: Health) -> dict[str, str]:
-    """A provider is not paused while it has a path that is open."""
+    """Describe the provider's pause. It has none while one of its paths is open."""
     hosts = [pace.host for pace in provider.paces]
     refusal = _pause((await health.known(hosts, ())).least_refused(hosts), health.now)
     return refusal or _pause(await health.host(server_of(provider.pace.host)), health.now)

@@ -1,4 +1,4 @@
-"""One small real read from each provider, past the cache and past avoidance."""
+"""Makes one small real read from each provider, past the cache and past avoidance."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta

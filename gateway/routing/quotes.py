@@ -1,4 +1,4 @@
-"""Reading quotes in batches, with a fallback for each symbol. They are never cached."""
+"""Reads quotes in batches, with a fallback for each symbol. They are never cached."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from hashlib import sha256
@@ -58,10 +58,8 @@ class QuoteRead(Read[Batch, Ticks]):
         return all(any(self._is_current(one, tick) for tick in ticks_of(one, got).values()) for one in query)
 
     def split(self, provider: ConfiguredProvider, query: Batch, got: _Got) -> list[Batch]:
-        lacking, size = (
-            tuple(one for one in query if not self.enough((one,), got)),
-            quoter(provider).quote_batch,
-        )
+        lacking = tuple(one for one in query if not self.enough((one,), got))
+        size = quoter(provider).quote_batch
         return [lacking[first : first + size] for first in range(0, len(lacking), size)]
 
     def graded(self, value: Ticks, attempt: Attempt) -> Attempt:
@@ -71,7 +69,7 @@ class QuoteRead(Read[Batch, Ticks]):
         detail = f"no quote for {len(missed)} of {len(value)} symbols"
         return attempt.with_outcome(Outcome.PARTIAL, detail) if missed else attempt
 
-    def pace(self, provider: ConfiguredProvider, query: tuple[Instrument, ...]) -> Pace | None:
+    def pace(self, provider: ConfiguredProvider, query: Batch) -> Pace | None:
         return quoter(provider).quote_pace
 
 

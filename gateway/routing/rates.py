@@ -1,4 +1,4 @@
-"""Reading exchange rates. A source's history comes in parts, of which only the newest is renewed each day."""
+"""Reads exchange rates. A source's history comes in parts, of which only the newest is renewed each day."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from ...bridges.call import Call
 from ...contracts.answer import Attempt, CacheInfo
-from ...contracts.arrays import Days, Floats, among, days_of, np, span, union
+from ...contracts.arrays import Days, Floats, among, days_of, ends_of, np, span, union
 from ...contracts.datasets import Table
 from ...contracts.notices import Notice
 from ...contracts.outcomes import invalid
@@ -78,7 +78,7 @@ class RateRead(Read[_Query, Rates]):
         return value
 
     def enough(self, query: _Query, got: _Got) -> bool:
-        readings = (reading_of(one, got) for one in self._publishers)
+        readings = (_reading_of(one, got) for one in self._publishers)
         return any(one and not len(one.lost) and one.cache.state != "stale" for one in readings)
 
     def split(self, provider: ConfiguredProvider, query: _Query, got: _Got) -> Iterable[_Query]:
@@ -104,7 +104,7 @@ def values_funds(provider: ConfiguredProvider) -> bool:
 def publisher(
     provider: ConfiguredProvider, start: date, end: date, now: datetime, calendar: Calendar | None
 ) -> Publisher:
-    """`calendar` is that of the market whose holidays the source keeps, if it keeps any."""
+    """Find a source's business days. `calendar` is that of the market whose holidays it keeps, if any."""
     source = _source(provider)
     table = next(one for one in source.tables if one.dataset == FX_RATES)
     start, end = max(start, table.since or start), min(end, source.local_time(now).date() + DAY)
@@ -137,12 +137,12 @@ async def read_rates(
     """Return the first source's rates that are whole and fresh, or else those that lack the fewest days."""
     route = [[(one.provider, query)] for one in publishers for query in _queries(one, router.clock())]
     got = await router.ask(RateRead(publishers), route, budget)
-    readings = filter(None, (reading_of(one, got) for one in publishers))
+    readings = filter(None, (_reading_of(one, got) for one in publishers))
     best = min(readings, key=lambda one: (len(one.lost), one.cache.state == "stale"), default=None)
     return best, [one.attempt for one in got if one.attempt]
 
 
-def reading_of(publisher: Publisher, got: _Got) -> RateReading | None:
+def _reading_of(publisher: Publisher, got: _Got) -> RateReading | None:
     own = [one for one in got if one.provider is publisher.provider and one.value]
     if not own:
         return None
@@ -154,7 +154,7 @@ def reading_of(publisher: Publisher, got: _Got) -> RateReading | None:
 
 def _queries(publisher: Publisher, now: datetime) -> Iterable[_Query]:
     source, days = _source(publisher.provider), publisher.published
-    first, last = date.fromordinal(days[0]), date.fromordinal(days[-1])
+    first, last = ends_of(days)
     for part in source.rate_parts(first, last, source.local_time(now).date()):
         yield _Query(part, days[span(days, part.start, part.end)])
 

@@ -1,7 +1,8 @@
-"""What the router must know of one kind of vendor read, and what it gives back."""
+"""Defines what the router must know of one kind of vendor read, and what it gives back."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
 from typing import ClassVar, Generic, Literal, TypeVar
 
 import anyio
@@ -10,6 +11,7 @@ from ...bridges.call import Call
 from ...contracts.answer import Attempt, CacheInfo
 from ...contracts.arguments import CacheMode
 from ...contracts.capability import Pace
+from ...contracts.instrument import Market, market_today
 from ..storage.cache import CachePolicy
 from .registry import ConfiguredProvider
 
@@ -107,3 +109,8 @@ class Read(Generic[Q, V]):
     def symbol(self, query: Q) -> str | None:
         """Return the one symbol that the query is about, for the log."""
         return None
+
+
+def day_of_read(market: Market, read_at: float) -> date:
+    """Return the market's day at the POSIX time of a read."""
+    return market_today(market, datetime.fromtimestamp(read_at, UTC))

@@ -1,4 +1,4 @@
-"""The providers under the user's settings, and which of them a query goes to."""
+"""Holds the providers under the user's settings, and tells which of them a query goes to."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -126,25 +126,29 @@ class ProviderRegistry:
             raise RequestError(unknown_name("provider", pinned, self._providers))
 
         instrument = query.instrument
-        if (
-            able := self._able.get(key := (instrument.symbol, instrument.type, query.basis, query.end))
-        ) is None:
+        key = instrument.symbol, instrument.type, query.basis, query.end
+        if (able := self._able.get(key)) is None:
             with_factors = (one for one in self if any(o.covers(query) for o in one.adapter.factor_offers))
             able = self._able[key] = tuple(one for one in self if one.serves(query)), tuple(with_factors)
+        of_prices, of_events = able
         # A login can be made at any time, so this is asked anew.
-        off = [one for one in {*able[0], *able[1]} if not one.enabled]
-        series = tuple(one for one in able[0] if one not in off and pinned in (None, one.name))
-        in_order = self._in_order(series, tuple(one for one in able[1] if one not in off), instrument.market)
+        off = [one for one in {*of_prices, *of_events} if not one.enabled]
+        series = tuple(one for one in of_prices if one not in off and pinned in (None, one.name))
+        in_order = self._in_order(
+            series, tuple(one for one in of_events if one not in off), instrument.market
+        )
         # The key holds the type, because a series was checked against the one that it was read for.
         return SeriesRoute(*in_order, key="/".join((instrument.symbol, instrument.type, query.basis)))
 
     def how_to_serve(self, query: Query, pinned: str | None) -> str:
         able = [one for one in self if one.serves(query)]
-        steps = [f"for {m.name}, {m.to_enable}" for m in able if m.to_enable and pinned in (None, m.name)]
+        steps = [
+            f"for {one.name}, {one.to_enable}" for one in able if one.to_enable and pinned in (None, one.name)
+        ]
         if steps:
             return f"Enable a provider: {'; '.join(steps)}."
         if able:
-            return f"Leave out `provider`, or name one that serves it: {', '.join(m.name for m in able)}."
+            return f"Leave out `provider`, or name one that serves it: {', '.join(one.name for one in able)}."
         return (
             "No installed provider has this kind of instrument for these dates. Check the code and the dates."
         )

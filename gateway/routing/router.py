@@ -1,4 +1,4 @@
-"""The one place for tiers, fallback, the cache and the deadline of a vendor read."""
+"""Takes a vendor read through the cache, the tiers and their fallbacks, under one deadline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

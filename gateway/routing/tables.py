@@ -1,22 +1,21 @@
-"""Reading vendors' tables, for datasets and statements. One table may take several requests."""
+"""Reads vendors' tables, for datasets and statements. One table may take several requests."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from hashlib import sha256
 from typing import NamedTuple, cast
 
 from ...bridges.call import Call
 from ...contracts.answer import Attempt, CacheInfo
 from ...contracts.capability import Pace
-from ...contracts.instrument import market_today
 from ...contracts.notices import Notice
 from ...contracts.outcomes import Outcome
 from ...policies.table_rows import Record
 from ...providers.tabular import Tabular, VendorTable
 from ..storage.cache import CachePolicy
-from .read import Read, Sourced
+from .read import Read, Sourced, day_of_read
 from .registry import ConfiguredProvider
 
 _SETTLES_IN = timedelta(days=1)  # vendors load some of a day's tables on the next morning
@@ -85,7 +84,7 @@ class TableRead(Read[TableQuery, VendorTable]):
         return attempt.with_outcome(outcome, attempt.detail)
 
     def is_settled(self, query: TableQuery, value: VendorTable, read_at: float) -> bool:
-        read_on = market_today("CN", datetime.fromtimestamp(read_at, UTC))
+        read_on = day_of_read("CN", read_at)
         return _worth(value) == 2 and (query.last_day is None or query.last_day < read_on - _SETTLES_IN)
 
 

@@ -1,1 +1,1 @@
-"""What outlives a read: the cache, and what has been learnt about vendors."""
+"""This package keeps what outlives a read: the cache, and what has been learnt about vendors."""

@@ -1,4 +1,4 @@
-"""The cache of whole values: tables, lists of names and calendars. Series have a store of their own."""
+"""Caches whole values: tables, lists of names and calendars. Series have a store of their own."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

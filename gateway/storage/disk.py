@@ -1,4 +1,4 @@
-"""diskcache with a format of bytes alone. A server starts without this module."""
+"""Opens diskcache with a format of bytes alone. A server starts without this module."""
 
 import sqlite3
 from io import BytesIO

@@ -1,4 +1,4 @@
-"""Whole tables that answers point to, kept for a day in pieces that are quick to write and to read."""
+"""Keeps the whole tables that answers point to for a day, in pieces that are quick to write and to read."""
 
 import hmac
 import re
@@ -73,7 +73,7 @@ class _Kept:
         return sha256(to_json([name, number, replace(self, at=0.0)]) + body).digest()
 
 
-class Table(NamedTuple):
+class LinkedTable(NamedTuple):
     """A table that has been found. Its rows are read on demand, which can still raise `TableError`."""
 
     outline: Rows  # without its data
@@ -139,7 +139,7 @@ class LinkedTables:
         table = await self.find(link)
         return table.outline.model_copy(update={"data": await table.data()}), table.caveats
 
-    async def find(self, link: str) -> Table:
+    async def find(self, link: str) -> LinkedTable:
         name = link.removeprefix(PREFIX)
         kept = await self._kept.get(name) if re.fullmatch(r"[0-9a-f]{32}", name) else _Kept()
         if not kept.at or kept.scope != self._scope:
@@ -153,7 +153,7 @@ class LinkedTables:
             types = dict(zip(outline.columns, kept.types, strict=True))
         except ValueError:
             raise await self._lost(name) from None
-        return Table(
+        return LinkedTable(
             outline, kept.caveats, types, kept.length, kept.piece_length, partial(self._read, name, kept)
         )
 

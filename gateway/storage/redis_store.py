@@ -225,9 +225,8 @@ class RedisStore:
     async def _update_shared(self, key: str, change: Change, keep_for: float) -> None:
         """Change the local copy's value on the server, and start again from the server's if that differs."""
         name = self._prefix + key
-        kind: Kind = (
-            "lease" if self._is_state else "write"
-        )  # The pace must not wait behind the cache's bodies.
+        # The pace must not wait behind the cache's bodies.
+        kind: Kind = "lease" if self._is_state else "write"
         # Updates of one key take turns, or each would void the others' attempts.
         async with self._updating.setdefault(key, anyio.Lock(fast_acquire=True)):
             if key in self._writes:

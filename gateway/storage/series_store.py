@@ -1,4 +1,4 @@
-"""The series store: each provider's checked values as columns, and for each instrument an index of them."""
+"""Stores each provider's checked values as columns, with an index of them for each instrument."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -26,7 +26,7 @@ Value = Series | Factors
 
 
 @dataclass(frozen=True)
-class Index:
+class SeriesIndex:
     """What is stored of one instrument, newest first."""
 
     stretches: tuple[Stretch, ...] = ()
@@ -56,14 +56,14 @@ class SeriesStore:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._indexes = Records(store, "5/index/", Index, Index(), _KEEP_FOR, _merged)
-        self._latest: LRUCache[str, tuple[bytes | None, Index]] = LRUCache(
+        self._indexes = Records(store, "5/index/", SeriesIndex, SeriesIndex(), _KEEP_FOR, _merged)
+        self._latest: LRUCache[str, tuple[bytes | None, SeriesIndex]] = LRUCache(
             _MAX_INDEX_BYTES_IN_MEMORY,
             getsizeof=lambda one: min(200 + len(one[0] or b""), _MAX_INDEX_BYTES_IN_MEMORY),
         )
         self._loaded: LRUCache[str, _Header] = LRUCache(_MAX_BARS_IN_MEMORY, getsizeof=_size)
 
-    async def index(self, key: str) -> Index:
+    async def index(self, key: str) -> SeriesIndex:
         """Return the index. It is the very same object for as long as it is unchanged and in memory."""
         (stored,) = await self._store.get_many(self._indexes.wanted([key]))
         if (latest := self._latest.get(key)) is None or latest[0] != stored:
@@ -143,20 +143,23 @@ def _decoded(body: bytes) -> _Header | None:
 
 
 def _changed(
-    added: Sequence[tuple[Stretch, Value]], judged: Sequence[Stretch], read: PastRead | None, index: Index
-) -> Index:
+    added: Sequence[tuple[Stretch, Value]],
+    judged: Sequence[Stretch],
+    read: PastRead | None,
+    index: SeriesIndex,
+) -> SeriesIndex:
     noted = {(stretch.digest, stretch.renewed_at): stretch for stretch in judged}
     kept = (
         noted.get((old.digest, old.renewed_at), old)
         for old in index.stretches
         if not any(_replaces(stretch, value, old) for stretch, value in added)
     )
-    new = Index(tuple(stretch for stretch, _ in added), (read,) if read else ())
-    return _merged(new, Index(tuple(kept), index.reads))
+    new = SeriesIndex(tuple(stretch for stretch, _ in added), (read,) if read else ())
+    return _merged(new, SeriesIndex(tuple(kept), index.reads))
 
 
 def _replaces(new: Stretch, value: Value, old: Stretch) -> bool:
-    """One that extends older days, lands late or has lost days replaces nothing."""
+    """Tell whether `old` is outdated. One that extends older days, is late or lacks days replaces none."""
     is_newer = new.read_at >= old.read_at and new.renewed_at >= old.renewed_at
     if (new.provider, new.kind) != (old.provider, old.kind) or not is_newer:
         return False
@@ -164,7 +167,7 @@ def _replaces(new: Stretch, value: Value, old: Stretch) -> bool:
     return is_inside and days_held(value, old.start, old.end) >= old.days_held
 
 
-def _merged(one: Index, other: Index) -> Index:
+def _merged(one: SeriesIndex, other: SeriesIndex) -> SeriesIndex:
     """Keep the latest of each. Of two with the same time, the first index has the later."""
     stretches: dict[str, Stretch] = {}
     for stretch in sorted((*one.stretches, *other.stretches), key=lambda s: s.renewed_at, reverse=True):
@@ -172,4 +175,4 @@ def _merged(one: Index, other: Index) -> Index:
     reads: dict[object, PastRead] = {}
     for read in sorted((*one.reads, *other.reads), key=lambda read: read.read_at, reverse=True):
         reads.setdefault((read.route, read.start, read.end), read)
-    return Index(tuple(stretches.values())[:MAX_STRETCHES], tuple(reads.values())[:_MAX_READS])
+    return SeriesIndex(tuple(stretches.values())[:MAX_STRETCHES], tuple(reads.values())[:_MAX_READS])

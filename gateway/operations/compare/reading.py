@@ -20,9 +20,9 @@ from ....contracts.notices import coded
 from ....contracts.outcomes import Outcome
 from ....contracts.periods import Period, periods_up_to
 from ....contracts.request import HistoryRequest, MetricName
-from ....policies.comparison import Entrant, Measured, Refused, compare, measure
+from ....policies.comparison import Measured, ReadInstrument, Refused, compare, measure
 from ....policies.identity import benchmark_type
-from ....policies.performance import Record
+from ....policies.performance import WholeHistory
 from ...tasks import task_group
 from ..operation import Context, Operation
 from .currency import Converter
@@ -52,28 +52,30 @@ async def compared(request: CompareRequest, context: Context, histories: _Histor
     deadline = anyio.current_time() + seconds - context.waited
     context = replace(context, shared_deadline=min(deadline, context.shared_deadline or deadline))
     reader = _Reader(request, context, histories)
-    entrants = await reader.read_all()
-    benchmark = entrants.pop() if request.benchmark else None
+    read = await reader.read_all()
+    benchmark = read.pop() if request.benchmark else None
     # Two spellings of one instrument count once.
-    unique: dict[object, Entrant | Refused] = {}
-    for index, one in enumerate(entrants):
-        unique.setdefault(one.record.whole.instrument.symbol if isinstance(one, Entrant) else index, one)
+    unique: dict[object, ReadInstrument | Refused] = {}
+    for index, one in enumerate(read):
+        unique.setdefault(
+            one.history.whole.instrument.symbol if isinstance(one, ReadInstrument) else index, one
+        )
 
-    async def measured(one: Entrant | Refused, against: Entrant | Refused | None) -> Measured:
+    async def measured(one: ReadInstrument | Refused, against: ReadInstrument | Refused | None) -> Measured:
         if request.periods or request.benchmark or request.currency:  # these would hold up other calls
             return await anyio.to_thread.run_sync(measure, one, against, request.risk_free)
         return measure(one, against, request.risk_free)
 
     instruments = [await measured(one, benchmark) for one in unique.values()]
-    yardstick = await measured(benchmark, None) if benchmark else None
-    comparison = compare(instruments, yardstick, request.risk_free, context.origin)
-    wholes = [one.record.whole for one in (*unique.values(), benchmark) if isinstance(one, Entrant)]
+    of_benchmark = await measured(benchmark, None) if benchmark else None
+    comparison = compare(instruments, of_benchmark, request.risk_free, context.origin)
+    wholes = [one.history.whole for one in (*unique.values(), benchmark) if isinstance(one, ReadInstrument)]
     taken_as = coded("taken_as", (reader.taken_as[index] for index in sorted(reader.taken_as)))
     unfinished = coded("incomplete", [_unfinished(wholes, seconds)])
     if converter := reader.converter:
         status = "partial" if converter.flaws and comparison.status == "available" else comparison.status
         named = {"status": status, "currency": converter.currency, "rate_source": converter.source}
-        converted = converter.notices([*instruments, *filter(None, [yardstick])])
+        converted = converter.notices([*instruments, *filter(None, [of_benchmark])])
         comparison = comparison.model_copy(update=named).with_notices(after=converted)
     return comparison.with_notices(before=[*taken_as, *context.made_up], after=unfinished)
 
@@ -98,11 +100,11 @@ class _Reader:
                 context, request.currency, first, days.end, at_fund_rates=request.at_fund_rates
             )
 
-    async def read_all(self) -> list[Entrant | Refused]:
+    async def read_all(self) -> list[ReadInstrument | Refused]:
         """Return the instruments in order, and then any benchmark."""
         request, context = self._request, self._context
         codes = [*request.codes, *filter(None, [request.benchmark])]
-        results: dict[int, Entrant | Refused] = {}
+        results: dict[int, ReadInstrument | Refused] = {}
 
         async def read(index: int) -> None:
             code = one_line(str(codes[index]), 40)
@@ -126,7 +128,7 @@ class _Reader:
                     await anyio.lowlevel.checkpoint()
         return [results[index] for index in range(len(codes))]
 
-    async def _read(self, index: int, given: object, code: str, tasks: TaskGroup) -> Entrant:
+    async def _read(self, index: int, given: object, code: str, tasks: TaskGroup) -> ReadInstrument:
         request, context, converter = self._request, self._context, self.converter
         is_plain = isinstance(given, str) and 0 < len(given.strip()) <= MAX_CODE_LENGTH
         typed = str(given) if is_plain else HistoryRequest.parse({"code": given}).code
@@ -149,12 +151,12 @@ class _Reader:
         if snapshot := context.snapshot:
             from ...snapshots.replay import pinned
 
-            record = Record(whole, snapshot.calendar(found.market), partial(pinned, snapshot))
+            history = WholeHistory(whole, snapshot.calendar(found.market), partial(pinned, snapshot))
         else:
-            record = Record(whole, await context.calendars.known(found.market))
-        if converter and record.is_read:
-            record.conversion = await converter.conversion(whole.instrument.currency)
-        return Entrant(code, record, days.start, days.end, days.periods)
+            history = WholeHistory(whole, await context.calendars.known(found.market))
+        if converter and history.is_read:
+            history.conversion = await converter.conversion(whole.instrument.currency)
+        return ReadInstrument(code, history, days.start, days.end, days.periods)
 
     def _days_in(self, market: Market) -> _Days:
         if market not in self._days:

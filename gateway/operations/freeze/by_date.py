@@ -15,7 +15,8 @@ from ....contracts.series import Bar, Bars, Series
 from ....policies.calendar import Calendar
 from ....policies.quotes import shows_close_of
 from ....providers.quoting import Quoter
-from ...routing.market import MarketUnread, day_sources, read_day, series_by_symbol
+from ...routing.market import MarketUnread, day_sources, read_day
+from ...routing.market_series import series_by_symbol
 from ...routing.quotes import QuoteRead, has_quote, quoter
 from ...routing.registry import ConfiguredProvider, ranked
 from ...snapshots.appending import FrozenStock, frozen_stocks

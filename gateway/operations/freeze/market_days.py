@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ....contracts.request import Query
 from ....contracts.series import Series
-from ...routing.market import MarketUnread, read_day, series_by_symbol
+from ...routing.market import MarketUnread, read_day
+from ...routing.market_series import series_by_symbol
 from ...routing.registry import ConfiguredProvider
 from ..operation import Context
 from .costs import announce, cost_of_days, duration

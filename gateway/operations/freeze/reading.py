@@ -21,7 +21,7 @@ from ....policies.counters import has_counters
 from ....policies.planning import Plan
 from ...packaged_calendars import packaged_calendar
 from ...routing.registry import ConfiguredProvider, SeriesRoute
-from ...routing.series.patient import Ask, Terms
+from ...routing.series.patient import Ask, AskingRules
 from ...routing.series.replies import Slot, last_day
 from ...snapshots.symbol_rows import failures
 from ...tasks import task_group
@@ -105,10 +105,10 @@ class BulkReader:
             return assess(plan, nothing, packaged_calendar(plan.instrument.market), context.now)
         retried, was_behind, waited, by_date, began = False, False, 0.0, self._by_date, None
         while True:
-            terms = _SymbolTerms(roles, self._queues, by_date)
-            assessment, by_date = await context.series.assessment(plan.basis, plan.request, terms), None
+            rules = _SymbolRules(roles, self._queues, by_date)
+            assessment, by_date = await context.series.assessment(plan.basis, plan.request, rules), None
             failed, sound = failures(assessment), is_sound(assessment)
-            if terms.was_by_date and (not sound or self.ahead(assessment)):
+            if rules.was_by_date and (not sound or self.ahead(assessment)):
                 continue  # the vendor's series of this symbol may have what its days lack
             if roles.facts and roles.is_one_of_many and (day := _day_beyond(roles.facts, assessment)):
                 if not was_behind:  # or a witness would serve each stock that is read before the day comes
@@ -129,7 +129,7 @@ class BulkReader:
             transient = [
                 attempt
                 for name, attempt in failed.items()
-                if attempt.outcome in TRANSIENT and name not in terms.withheld
+                if attempt.outcome in TRANSIENT and name not in rules.withheld
                 if name in wanted or attempt.queued or not sound
             ]
             limited = (one for one in transient if one.outcome == Outcome.RATE_LIMITED)
@@ -162,8 +162,8 @@ class BulkReader:
         return ahead
 
 
-class _SymbolTerms(Terms):
-    """The terms of one try at one symbol."""
+class _SymbolRules(AskingRules):
+    """The rules of one try at one symbol."""
 
     def __init__(self, roles: VendorRoles, queues: VendorQueues, by_date: SeriesByDate | None) -> None:
         self.route, self.first = roles.route, roles.first

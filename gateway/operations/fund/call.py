@@ -9,7 +9,7 @@ from ....contracts.answer import Attempt
 from ....contracts.funds import FundFacts
 from ....contracts.instrument import Instrument
 from ....contracts.notices import Notice
-from ...routing.funds import FACTS, FundQuery, FundRead, Told, ask_about_fund
+from ...routing.funds import FACTS, FundQuery, FundRead, FundReply, ask_about_fund
 from ...routing.read import V
 from ..operation import Context
 
@@ -25,7 +25,7 @@ class FundCall:
         self.fund, self.context = fund, context
         self.attempts: list[Attempt] = []
         self.notices: list[Notice] = []
-        self.told_facts: Told[FundFacts] = Told()
+        self.told_facts: FundReply[FundFacts] = FundReply()
         self._budget = context.budget()
         self._has_facts = anyio.Event()
 
@@ -35,7 +35,7 @@ class FundCall:
         as_of = self.context.as_of
         return as_of if as_of and as_of < self.context.today else None
 
-    async def ask(self, read: FundRead[V], day: date | None = None, *, share: float = 1.0) -> Told[V]:
+    async def ask(self, read: FundRead[V], day: date | None = None, *, share: float = 1.0) -> FundReply[V]:
         budget = self._budget.until(anyio.current_time() + self._budget.seconds_left * share)
         told = await ask_about_fund(self.context.router, read, FundQuery(self.fund.code, day), budget)
         self.attempts += told.attempts
@@ -49,7 +49,7 @@ class FundCall:
         self.told_facts = await self.ask(FACTS, share=_PROFILES_SHARE)
         self._has_facts.set()
 
-    async def facts(self) -> Told[FundFacts]:
+    async def facts(self) -> FundReply[FundFacts]:
         """Wait for `read_facts`, which runs beside the parts."""
         await self._has_facts.wait()
         return self.told_facts

@@ -6,12 +6,12 @@ from typing import Any
 
 from ....contracts.fund_answer import Fees, Holding, Holdings, Profile
 from ....contracts.funds import FundFacts, FundTerms, Portfolio, Position, Report
-from ...routing.funds import Told
+from ...routing.funds import FundReply
 
 _NOT_POINT_IN_TIME = "Under as_of, today's profile is left out, since any of it may have changed."
 
 
-def shortfall(what: str, told: Told[Any]) -> str | None:
+def shortfall(what: str, told: FundReply[Any]) -> str | None:
     if not told.failure:
         return None
     if told.value is None:
@@ -23,7 +23,7 @@ def _joined(*reasons: str | None) -> str | None:
     return " ".join(filter(None, reasons)) or None
 
 
-def profile_of(told: Told[FundFacts], told_terms: Told[FundTerms]) -> Profile:
+def profile_of(told: FundReply[FundFacts], told_terms: FundReply[FundTerms]) -> Profile:
     facts, terms = told.value, told_terms.value or FundTerms(None, None, None)
     is_lost = facts is None and told_terms.value is None
     flaws = shortfall("The profile", told), None if is_lost else shortfall("The scope", told_terms)
@@ -50,7 +50,7 @@ def profile_of(told: Told[FundFacts], told_terms: Told[FundTerms]) -> Profile:
     )
 
 
-def past_profile(told: Told[FundFacts], as_of: date) -> Profile:
+def past_profile(told: FundReply[FundFacts], as_of: date) -> Profile:
     """Of today's profile, only the launch is sure to have been the same on an earlier day."""
     launched, flaw = told.value and told.value.launched, shortfall("The profile", told)
     return Profile(
@@ -75,7 +75,9 @@ def no_holdings(reason: str | None, *, exist: bool = True) -> Holdings:
     )
 
 
-def holdings_of(told: Told[Portfolio], told_reports: Told[list[Report]], as_of: date | None) -> Holdings:
+def holdings_of(
+    told: FundReply[Portfolio], told_reports: FundReply[list[Report]], as_of: date | None
+) -> Holdings:
     """With `as_of`, the portfolio is one of which at least the quarterly report was public."""
     portfolio = told.value
     reports = [one for one in told_reports.value or () if one.published <= (as_of or date.max)]

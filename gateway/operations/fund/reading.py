@@ -12,7 +12,7 @@ from ....contracts.notices import coded
 from ....contracts.outcomes import Outcome
 from ....policies import identity
 from ...names.resolver import Identified
-from ...routing.funds import PORTFOLIO, REPORTS, TERMS, Told
+from ...routing.funds import PORTFOLIO, REPORTS, TERMS, FundReply
 from ...tasks import task_group
 from ..operation import Context
 from . import description
@@ -108,8 +108,8 @@ async def _profile(call: FundCall) -> Profile:
 
 
 async def _holdings(call: FundCall) -> Holdings:
-    reports: Told[list[Report]] = Told()
-    portfolio: Told[Portfolio] = Told()
+    reports: FundReply[list[Report]] = FundReply()
+    portfolio: FundReply[Portfolio] = FundReply()
 
     async def read_reports() -> None:
         nonlocal reports

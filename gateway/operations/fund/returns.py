@@ -21,7 +21,7 @@ from ....policies import identity
 from ....policies.as_of import end_of
 from ....policies.fund_performance import last_sound_nav, performance_of
 from ....policies.premium import WINDOW, premium_of
-from ...routing.funds import YIELDS, Told
+from ...routing.funds import YIELDS, FundReply
 from .. import compare, history, nav
 from ..operation import Operation
 from .call import FundCall
@@ -56,7 +56,7 @@ class Returns:
             self._first = min(request.start or span_start("1y", last) - _NAV_LAG, self._first, *starts)
         self._listing = _listing_of(call.fund) if "premium" in request.wanted else None
         self._navs: Answer | None = None
-        self._yields: Told[list[DailyYield]] | None = None  # only of a money fund
+        self._yields: FundReply[list[DailyYield]] | None = None  # only of a money fund
         self._has_values = anyio.Event()
         self.comparison: Comparison | None = None
         self.daily_yields: list[DailyYield] = []
@@ -82,7 +82,7 @@ class Returns:
                 self._yields = await self._yields_in_place_of(self._navs)
         self._has_values.set()
 
-    async def _yields_in_place_of(self, navs: Answer) -> Told[list[DailyYield]] | None:
+    async def _yields_in_place_of(self, navs: Answer) -> FundReply[list[DailyYield]] | None:
         """Return None unless this is a money fund. A few of those do have a NAV that floats."""
         closes = navs.rows.numbers("nav") if navs.rows.length else None
         if closes is not None and closes.min() < closes.max():
@@ -195,7 +195,7 @@ class Returns:
             f"The index that it tracked then is not known. {step}" if self._call.past and not index else None
         )
 
-    async def _of_money_fund(self, told: Told[list[DailyYield]]) -> Performance:
+    async def _of_money_fund(self, told: FundReply[list[DailyYield]]) -> Performance:
         last = self._last
         calendar = await self._context.calendars.known("CN")
         if as_of := self._call.past:  # yields count as public when a NAV would

@@ -1,1 +1,1 @@
-"""Reading one series from several vendors. Late conflicts need a scheduler beside the router's own."""
+"""This package reads one series from several vendors. Late conflicts need a scheduler beside the router's."""

@@ -1,4 +1,4 @@
-"""The attempts of one read of a series, and how much the read still needs each."""
+"""Runs the attempts of one read of a series, and weighs how much the read still needs each."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -122,7 +122,7 @@ class SeriesAttempts(Replies):
     @property
     def has_prices(self) -> bool:
         """Whether another series could only be a witness."""
-        return self.choice is not None and self.choice.settled and not self.choice.primary.lacks_base
+        return self.choice is not None and self.choice.has_all_prices
 
     @property
     def calendar(self) -> Calendar:

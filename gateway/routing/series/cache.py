@@ -1,4 +1,4 @@
-"""Answering from the store alone: with current values, or with old ones where that beats a failed read."""
+"""Answers from the store alone: with current values, or with old ones where that beats a failed read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,32 +17,32 @@ from ....policies.calendar import Calendar
 from ....policies.freshness import Grade, grade, reusable_until
 from ....policies.planning import Plan
 from ....policies.renewal import days_held
-from ...storage.series_store import Index, SeriesStore
+from ...storage.series_store import SeriesIndex, SeriesStore
 from ..registry import ProviderRegistry
-from .holdings import Held, Holdings
 from .replies import NO_ROWS, PlannedRead, Replies, Slot, is_empty
+from .stored import StoredSeries, StoredValue
 
 _MAX_ROWS_IN_MEMORY = 200_000
 _ROWS_FOR_THE_REST = 300  # what an answer weighs without its rows
 
 
 @dataclass(frozen=True)
-class Hit:
+class CachedAnswer:
     """What the store makes of one plan. It holds while the index and the calendar stay as they are."""
 
     answer: Answer
-    index: ref[Index]  # weak, or each hit would keep one of its outdated versions
+    index: ref[SeriesIndex]  # weak, or each hit would keep one of its outdated versions
     calendar: Calendar
     renewed_at: datetime  # of the oldest value in it
     judged_at: datetime
     until: datetime
 
-    def holds(self, index: Index, calendar: Calendar, now: datetime) -> bool:
+    def holds(self, index: SeriesIndex, calendar: Calendar, now: datetime) -> bool:
         return self.judged_at <= now < self.until and self.index() is index and self.calendar == calendar
 
 
 class Judged(NamedTuple):
-    hit: Hit
+    hit: CachedAnswer
     assessment: Assessment  # not kept with the hit, since its many objects would slow the garbage collector
 
 
@@ -61,7 +61,7 @@ def _asking_nobody(planned: PlannedRead) -> PastRead:
     return PastRead(route.providers, plan.start, plan.last_day, now, True, series, factors)
 
 
-def _size(hit: Hit) -> int:
+def _size(hit: CachedAnswer) -> int:
     table = hit.answer.rows.unbuilt
     return min(_ROWS_FOR_THE_REST + (table.weight if table else 0), _MAX_ROWS_IN_MEMORY)
 
@@ -72,11 +72,11 @@ class SeriesCache:
     ) -> None:
         self._store, self._providers, self._origin = store, providers, origin
         self._reuse_for = timedelta(seconds=reuse_for)
-        self._hits: LRUCache[tuple[str, Plan], Hit] = LRUCache(_MAX_ROWS_IN_MEMORY, getsizeof=_size)
+        self._hits: LRUCache[tuple[str, Plan], CachedAnswer] = LRUCache(_MAX_ROWS_IN_MEMORY, getsizeof=_size)
 
-    async def holdings(self, planned: PlannedRead, index: Index | None = None) -> Holdings:
+    async def stored(self, planned: PlannedRead, index: SeriesIndex | None = None) -> StoredSeries:
         index = index or await self._store.index(planned.route.key)
-        return await Holdings.load(self._store, Replies(self._providers, planned), index, self._reuse_for)
+        return await StoredSeries.load(self._store, Replies(self._providers, planned), index, self._reuse_for)
 
     async def fresh(self, planned: PlannedRead) -> Answer | None:
         plan, route, calendar, now, _ = planned
@@ -85,18 +85,16 @@ class SeriesCache:
         if not (hit and hit.holds(index, calendar, now)):
             if not index.stretches and not index.reads:
                 return None
-            if (judged := self.judge(planned, await self.holdings(planned, index))) is None:
+            if (judged := self.judge(planned, await self.stored(planned, index))) is None:
                 return None
             hit = judged.hit
         return answering.as_hit(hit.answer, max(now - hit.renewed_at, timedelta()))
 
-    def judge(self, planned: PlannedRead, holdings: Holdings) -> Judged | None:
+    def judge(self, planned: PlannedRead, stored: StoredSeries) -> Judged | None:
         """Judge the current values, if a read of these days has lately asked whomever else it could."""
         plan, route, calendar, now, budget = planned
-        chosen, renewal = holdings.current(), holdings.renewal
-        read = next(
-            (one for one in holdings.index.reads if renewal.is_covered_by(one, route.providers)), None
-        )
+        chosen, renewal = stored.current(), stored.renewal
+        read = next((one for one in stored.index.reads if renewal.is_covered_by(one, route.providers)), None)
         if read is None or not {(source.name, kind) for source, kind in chosen} >= set(read.gave):
             if budget.cache != "only" or not chosen:
                 return None
@@ -109,7 +107,7 @@ class SeriesCache:
                 *(renewal.current_until(held.stretch) for held in chosen.values()),
             ]
         )
-        is_past = read in holdings.index.reads
+        is_past = read in stored.index.reads
         if not is_past and grade(assessment) is not Grade.SOUND:  # those not asked might have set it right
             return None
         if is_past and lacks_payouts(plan, assessment.factors, assessment.choice) and budget.cache != "only":
@@ -118,10 +116,10 @@ class SeriesCache:
             if any(map(Replies(self._providers, planned).lists_payouts, unasked)):
                 return None
         served = assessment.choice.primary.name if assessment.choice else None
-        if until <= now or holdings.are_disputed(chosen, served):
+        if until <= now or stored.are_disputed(chosen, served):
             return None
         answer = answering.compose(assessment, self._origin)
-        hit = Hit(answer, ref(holdings.index), calendar, min(times, default=read.read_at), now, until)
+        hit = CachedAnswer(answer, ref(stored.index), calendar, min(times, default=read.read_at), now, until)
         if is_past:
             self._hits[route.providers, plan] = hit
         return Judged(hit, assessment)
@@ -130,8 +128,8 @@ class SeriesCache:
         """Return an answer from old values, marked stale, if it has more days and nothing disputes it."""
         if 0 < failed.coverage.expected == failed.coverage.present:
             return failed
-        plan, now, holdings = planned.plan, planned.now, await self.holdings(planned)
-        chosen = holdings.at_any_age()
+        plan, now, stored = planned.plan, planned.now, await self.stored(planned)
+        chosen = stored.at_any_age()
         series = {source.name: held for (source, kind), held in chosen.items() if kind == "series"}
         # This runs after the deadline, when vendors are down and calls pile up. Judging is what costs.
         if all(
@@ -140,14 +138,14 @@ class SeriesCache:
         ):
             return failed
         old = answering.compose(self._assessment(planned, chosen, _asking_nobody(planned), now), self._origin)
-        if old.coverage.present <= failed.coverage.present or holdings.are_disputed(chosen, old.source):
+        if old.coverage.present <= failed.coverage.present or stored.are_disputed(chosen, old.source):
             return failed
         used = (old.source, old.adjustment.factor_source)
         oldest = min(held.stretch.renewed_at for (source, _), held in chosen.items() if source.name in used)
         return answering.as_stale(old, failed, now - oldest)
 
     def _assessment(
-        self, planned: PlannedRead, chosen: Mapping[Slot, Held], read: PastRead, at: datetime
+        self, planned: PlannedRead, chosen: Mapping[Slot, StoredValue], read: PastRead, at: datetime
     ) -> Assessment:
         """Judge the stored values. The past read's attempts stand for the providers that have none."""
         replies, plan = Replies(self._providers, planned._replace(now=at)), planned.plan

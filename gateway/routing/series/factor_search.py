@@ -170,7 +170,7 @@ class FactorSearch:
         return self._attempts.adapter(source).is_scarce or source.tier > self._sources[0].tier
 
     def _make_room(self, source: Source) -> bool:
-        """A read that also brings prices counts among its tier's three. A late one gives up its place."""
+        """Tell whether the source fits among its tier's three reads of prices. A late one makes way."""
         attempts = self._attempts
         tier = (attempts.series.get(one.name) for one in attempts.route.series if one.tier == source.tier)
         running = [one for one in tier if one and not one.done and not one.call.scope.cancel_called]
@@ -186,7 +186,7 @@ class FactorSearch:
         return bool(late)
 
     def _lift_disproved_pauses(self) -> None:
-        """A paused host that has just given prices, as their only source, is evidently within reach."""
+        """Let a paused host be asked for events if it has just given prices, and so is within reach."""
         for candidate in self._attempts.candidates:
             if (backoff := self._backoffs.get(candidate.source.name)) and backoff.kind == "unreachable":
                 del self._backoffs[candidate.source.name]

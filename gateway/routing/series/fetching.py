@@ -16,36 +16,36 @@ from ....policies.renewal import Overlap, Stretch, new_stretch
 from ....policies.splicing import annotated_like, are_same, first_unannotated, joined
 from ....policies.votes import votes
 from ...storage.series_store import SeriesStore, Value
-from .holdings import Held, Holdings
 from .replies import Replies, Slot, is_empty
+from .stored import StoredSeries, StoredValue
 
 Ask = Callable[[Query], Awaitable[Value]]
 
 
 class Fetcher:
-    """One request's dealings with the store. Without `holdings`, everything is read anew."""
+    """One request's dealings with the store. Without `stored`, everything is read anew."""
 
     def __init__(
         self,
         store: SeriesStore,
         spawn: Spawn,
         replies: Replies,
-        holdings: Holdings | None,
+        stored: StoredSeries | None,
         trusted: Collection[Slot] = (),
     ) -> None:
         """The `trusted` are not asked again for days that are in doubt, since they have just given them."""
         self._store, self._spawn, self._query = store, spawn, replies.plan.query
         self._replies: Replies = proxy(replies)  # it holds this, and a cycle would keep every series alive
-        self._holdings = holdings
-        self._held: dict[Slot, Held] = {}
+        self._stored = stored
+        self._held: dict[Slot, StoredValue] = {}
         self.ready: dict[Slot, Value] = {}  # values that serve the request as they are
         self._read_from: dict[Slot, date] = {}  # for each value in use, the first of its newly read days
-        self._unwritten: dict[Slot, Held] = {}
+        self._unwritten: dict[Slot, StoredValue] = {}
         self._has_ended = False
-        if holdings is None:
+        if stored is None:
             return
-        current = holdings.current()
-        if holdings.are_disputed(held := holdings.to_extend() | current):
+        current = stored.current()
+        if stored.are_disputed(held := stored.to_extend() | current):
             return
         self._held = held
         for slot, one in current.items():
@@ -61,7 +61,7 @@ class Fetcher:
     async def fetch(self, slot: Slot, ask: Ask) -> Value:
         """Return the provider's values for the whole request. `ask` reads and checks a range of days."""
         held, query, adapter = self._held.get(slot), self._query, self._replies.adapter(slot[0])
-        renewal = self._holdings and self._holdings.renewal
+        renewal = self._stored and self._stored.renewal
         if not (held and renewal and renewal.may_extend(held.stretch)):
             value = await ask(query)
         elif isinstance(held.value, Factors):
@@ -73,7 +73,7 @@ class Fetcher:
                 self._keep(slot, extended, newest.first if newest.query.start == newest.first else date.max)
                 return extended.within(query)
             value = await ask(query)
-        self._keep(slot, Held(self._stretch(slot, value, query), value), date.min)
+        self._keep(slot, StoredValue(self._stretch(slot, value, query), value), date.min)
         return value
 
     def doubted(self, doubts: Doubts) -> set[Slot]:
@@ -104,7 +104,9 @@ class Fetcher:
             self._has_ended = True
             self._write_behind(*self._unwritten.values())
 
-    async def _extended(self, slot: Slot, held: Held, overlaps: list[Overlap], ask: Ask) -> Held | None:
+    async def _extended(
+        self, slot: Slot, held: StoredValue, overlaps: list[Overlap], ask: Ask
+    ) -> StoredValue | None:
         """Return the stored series with the days that it lacked, or None if the vendor has revised it."""
         stretch, series = held
         assert isinstance(series, Series)
@@ -128,25 +130,25 @@ class Fetcher:
                 stretch = replace(
                     stretch, end=own.end, settled_through=own.settled_through, renewed_at=own.renewed_at
                 )
-        return Held(stretch, series)
+        return StoredValue(stretch, series)
 
     def _stretch(self, slot: Slot, value: Value, query: Query) -> Stretch:
         replies = self._replies
         return new_stretch(replies.identity(slot[0]), value, query, replies.calendar, replies.now)
 
-    def _judged(self, held: Held, doubts: Doubts) -> Stretch:
+    def _judged(self, held: StoredValue, doubts: Doubts) -> Stretch:
         days = [*(doubts.closes or ())] if isinstance(held.value, Series) else []
         if isinstance(held.value, Factors) or held.value.factors:
             days += doubts.events or ()
         return held.stretch.judged(self._query, spanning(days), doubts.unconfirmed_from)
 
-    def _keep(self, slot: Slot, held: Held, read_from: date) -> None:
+    def _keep(self, slot: Slot, held: StoredValue, read_from: date) -> None:
         if self._has_ended:
             self._write_behind(held)
         else:
             self._unwritten[slot], self._read_from[slot] = held, read_from
 
-    def _write_behind(self, *held: Held) -> None:
+    def _write_behind(self, *held: StoredValue) -> None:
         if held:
             self._spawn(partial(self._store.write, self._replies.route.key, held))
 

@@ -18,8 +18,8 @@ from .scheduler import Scheduler
 Ask = Callable[[float], Awaitable[Attempt]]  # makes an attempt that may take so many seconds
 
 
-class Terms(VendorCalls, ABC):
-    """Whom the read of one symbol asks, and when each may be asked."""
+class AskingRules(VendorCalls, ABC):
+    """These rules say whom the read of one symbol asks, and when each may be asked."""
 
     route: SeriesRoute
     first: Sequence[Slot]  # the reads that a sound result needs, which are made side by side
@@ -37,27 +37,27 @@ class PatientScheduler(Scheduler):
     An earlier failure of this request keeps none from being asked.
     """
 
-    def __init__(self, attempts: SeriesAttempts, routing: Routing, terms: Terms) -> None:
+    def __init__(self, attempts: SeriesAttempts, routing: Routing, rules: AskingRules) -> None:
         super().__init__(attempts, routing)
-        self._terms = attempts.calls = terms
+        self._rules = attempts.calls = rules
         self._withheld: dict[str, Attempt] = {}
 
     async def _ask(self) -> None:
-        attempts, terms = self._attempts, self._terms
+        attempts, rules = self._attempts, self._rules
         if attempts.calendar_update:  # each reply is checked against the calendar
             await attempts.calendar_update.flight.wait()
-        found, needed = await self._prepare(), {source.name for source, _ in terms.needed}
+        found, needed = await self._prepare(), {source.name for source, _ in rules.needed}
         paused = self._backoffs = {
             source.name: backoff
             for (source, _), backoff in found.items()
             if backoff.kind == "unreachable" and source.name not in needed
         }
-        await self._hear([slot for slot in terms.first if slot[0].name not in paused])
+        await self._hear([slot for slot in rules.first if slot[0].name not in paused])
         able = [one for one in attempts.route.series if one.name not in paused]
-        for at, tier in enumerate(selection.in_tiers(one for one in able if one.name not in terms.reserve)):
+        for at, tier in enumerate(selection.in_tiers(one for one in able if one.name not in rules.reserve)):
             if not (at and self._settled):
                 await self._hear_out(tier)
-        for source in (one for one in able if one.name in terms.reserve):
+        for source in (one for one in able if one.name in rules.reserve):
             if not self._settled:
                 await self._hear([attempts.slot(source)])
         if not (attempts.choice and attempts.choice.primary.bars):
@@ -86,7 +86,7 @@ class PatientScheduler(Scheduler):
 
     async def _hear(self, slots: Sequence[Slot]) -> None:
         async def hear(slot: Slot) -> None:
-            if withheld := await self._terms.in_turn(slot, partial(self._attempts.ask_and_wait, slot)):
+            if withheld := await self._rules.in_turn(slot, partial(self._attempts.ask_and_wait, slot)):
                 self._withheld[slot[0].name] = withheld
 
         async with task_group() as tasks:
@@ -98,7 +98,7 @@ class PatientScheduler(Scheduler):
         attempts, choice = self._attempts, self._attempts.choice
         if choice is None or not choice.primary.bars:
             return True
-        if up_to.name in self._terms.reserve:
+        if up_to.name in self._rules.reserve:
             return bool((factors := attempts.weighed(choice)) and covers_all(factors, choice))
         better = [source.name for source in attempts.route.factors[: attempts.route.factors.index(up_to)]]
         found = tuple(one for one in attempts.found if one.source in better)

@@ -1,4 +1,4 @@
-"""Histories that take more than one range: the last N rows, and the earlier days that indicators need.
+"""Reads the histories that take several ranges: the last N rows, and the earlier days that indicators need.
 
 Each range is an ordinary read, live or replayed. The one that is shown is judged by itself, so no day
 outside it can change its status, coverage or metrics.
@@ -64,7 +64,7 @@ class Ranges:
             if answer.rows.total >= count or start == earliest or not _may_have_earlier_rows(answer):
                 break
             start = max(earliest, period_of(self._widened(start, end), request.frequency)[0])
-            answer = _counting(await self.read(request.model_copy(update={"start": start})), answer)
+            answer = _with_attempts_of(await self.read(request.model_copy(update={"start": start})), answer)
         if answer.rows.total < count:
             return answer
         first, _ = period_of(date.fromordinal(answer.rows.days()[-count]), request.frequency)
@@ -72,7 +72,7 @@ class Ranges:
             return answer
         cache = "auto" if request.cache == "refresh" else request.cache  # these days have just been read
         exact = await self.read(request.model_copy(update={"start": first, "cache": cache}))
-        return _counting(exact, answer) if exact.rows.total >= count else answer
+        return _with_attempts_of(exact, answer) if exact.rows.total >= count else answer
 
     async def _with_indicators(self, answer: Answer, request: HistoryRequest) -> Answer:
         wanted = list(map(indicator, request.indicators))
@@ -82,7 +82,9 @@ class Ranges:
         checked: CheckedDays = answer.checked_days
         if earlier is not answer:
             checked = earlier.checked_days.agreeing_with(checked)
-            answer = _counting(answer, earlier).with_notices(after=_about_earlier_days(earlier, answer))
+            answer = _with_attempts_of(answer, earlier).with_notices(
+                after=_about_earlier_days(earlier, answer)
+            )
         answer = answer.model_copy(update={"checked_days": None})
         add = partial(indicator_columns.with_indicators, answer, wanted, checked, why_no_earlier)
         return (
@@ -143,8 +145,8 @@ def _last_rows(answer: Answer, count: int) -> Answer:
     return answer.model_copy(update={"rows": rows}).with_notices(after=[Notice("remark", remark)])
 
 
-def _counting(answer: Answer, other: Answer) -> Answer:
-    """An answer is no hit if another of the request's reads asked a vendor."""
+def _with_attempts_of(answer: Answer, other: Answer) -> Answer:
+    """Turn a hit into a miss if another of the request's reads asked a vendor."""
     if answer.cache.state != "hit" or other.cache.state != "miss" or not other.attempts:
         return answer
     asked = {name: getattr(other, name) for name in ("cache", "attempts", "supporting_attempts")}

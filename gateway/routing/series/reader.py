@@ -1,4 +1,4 @@
-"""From a request for a history to its answer, through the cache or the vendors."""
+"""Answers a request for a history, from the cache or from vendors."""
 
 from collections.abc import Hashable
 from functools import partial
@@ -27,16 +27,16 @@ from ..router import Router
 from .attempts import SeriesAttempts
 from .cache import SeriesCache
 from .fetching import Fetcher
-from .holdings import Holdings
-from .patient import PatientScheduler, Terms
+from .patient import AskingRules, PatientScheduler
 from .replies import PlannedRead, Slot
 from .scheduler import Scheduler
+from .stored import StoredSeries
 
 _STALE_SECONDS = 0.2  # how long past the deadline a store may take to give old values
 _WRITE_SECONDS = 0.05  # and to keep new ones, from which the next call goes on
 
 
-class _Outcome(NamedTuple):
+class _Assessed(NamedTuple):
     assessment: Assessment
     has_asked: bool  # some vendor
 
@@ -71,13 +71,13 @@ class SeriesReader:
                 return await self._cache.instead_of(answer, planned)
         return answer
 
-    async def assessment(self, basis: Basis, request: HistoryRequest, terms: Terms) -> Assessment:
+    async def assessment(self, basis: Basis, request: HistoryRequest, rules: AskingRules) -> Assessment:
         """Read past the cache, so that the choice of sources does not depend on timing."""
         planned = await self._planned(basis, request, self._router.budget())
         if (symbol := planned.plan.instrument.symbol) in NEW_SYMBOLS:
             raise RequestError(f"{renumbering(symbol)} Give the new code.")
-        attempts = await self._attempts(planned._replace(route=terms.route))
-        return await self._run(PatientScheduler(attempts, self._router.settings.routing, terms), attempts)
+        attempts = await self._attempts(planned._replace(route=rules.route))
+        return await self._run(PatientScheduler(attempts, self._router.settings.routing, rules), attempts)
 
     async def _planned(self, basis: Basis, request: HistoryRequest, budget: Budget) -> PlannedRead:
         now = self._router.clock()
@@ -103,10 +103,10 @@ class SeriesReader:
             shared = assess(plan, shared.reading, shared.calendar, shared.reading.read_at)
         return answering.compose(shared, self._origin)
 
-    async def _read_once(self, key: Hashable, planned: PlannedRead) -> _Outcome:
+    async def _read_once(self, key: Hashable, planned: PlannedRead) -> _Assessed:
         """Read from vendors once, even if other processes are asking for the same series."""
         plan, budget = planned.plan, planned.budget
-        own: _Outcome | None = None
+        own: _Assessed | None = None
 
         async def read() -> Reading:
             nonlocal own
@@ -117,25 +117,25 @@ class SeriesReader:
         if own:
             return own
         calendar = await self._calendars.known(plan.instrument.market)
-        return _Outcome(assess(plan, reading, calendar, reading.read_at), has_asked=True)
+        return _Assessed(assess(plan, reading, calendar, reading.read_at), has_asked=True)
 
-    async def _read(self, planned: PlannedRead) -> _Outcome:
+    async def _read(self, planned: PlannedRead) -> _Assessed:
         """Complete what the store has. Stored days that then fall into doubt are read again."""
-        holdings = None
+        stored = None
         if planned.budget.cache != "refresh":  # another read may have ended since the cache's miss
             later = planned._replace(now=self._router.clock())
-            holdings = await self._cache.holdings(later)
-            if judged := self._cache.judge(later, holdings):
-                return _Outcome(judged.assessment, has_asked=False)
-        first, trusted = await self._through_store(planned, holdings)
+            stored = await self._cache.stored(later)
+            if judged := self._cache.judge(later, stored):
+                return _Assessed(judged.assessment, has_asked=False)
+        first, trusted = await self._through_store(planned, stored)
         if trusted is None or planned.budget.seconds_left < self._router.settings.routing.deadline / 4:
             return first
-        second, _ = await self._through_store(planned, await self._cache.holdings(planned), trusted)
+        second, _ = await self._through_store(planned, await self._cache.stored(planned), trusted)
         return max(second, first, key=lambda outcome: grade(outcome.assessment))._replace(has_asked=True)
 
     async def _through_store(
-        self, planned: PlannedRead, holdings: Holdings | None, trusted: set[Slot] | None = None
-    ) -> tuple[_Outcome, set[Slot] | None]:
+        self, planned: PlannedRead, stored: StoredSeries | None, trusted: set[Slot] | None = None
+    ) -> tuple[_Assessed, set[Slot] | None]:
         """Read and store. If stored days are then in doubt, also return the reads that need no repeating."""
         plan, route = planned.plan, planned.route
         attempts = await self._attempts(planned)
@@ -143,7 +143,7 @@ class SeriesReader:
         if last := self._last_reads.get(key := (route.key, route.providers, plan.query.key)):
             last.drop_queued_witnesses()
         self._last_reads[key] = attempts
-        attempts.use_store(fetcher := Fetcher(self._store, self._spawn, attempts, holdings, trusted or ()))
+        attempts.use_store(fetcher := Fetcher(self._store, self._spawn, attempts, stored, trusted or ()))
         try:
             assessment = await self._run(Scheduler(attempts, self._router.settings.routing), attempts)
         except BaseException:
@@ -158,7 +158,7 @@ class SeriesReader:
         read = PastRead(route.providers, plan.start, plan.last_day, planned.now, *asked, gave)
         with anyio.CancelScope(deadline=max(planned.budget.deadline, anyio.current_time() + _WRITE_SECONDS)):
             await fetcher.finish(doubts, None if doubted or grade(assessment) is Grade.FAILED else read)
-        return _Outcome(assessment, attempts.has_asked), fetcher.in_use - doubted if doubted else None
+        return _Assessed(assessment, attempts.has_asked), fetcher.in_use - doubted if doubted else None
 
     async def _attempts(self, planned: PlannedRead) -> SeriesAttempts:
         plan = planned.plan

@@ -1,4 +1,4 @@
-"""The series and events in hand for one request, whether a vendor or the store gave them."""
+"""Holds the series and events in hand for one request, whether a vendor or the store gave them."""
 
 from dataclasses import replace
 from datetime import date, datetime
@@ -35,7 +35,7 @@ class PlannedRead(NamedTuple):
 
 
 def is_empty(value: Series | Factors) -> bool:
-    return isinstance(value, Series) and not (value.bars or value.suspended or value.listed or value.delisted)
+    return isinstance(value, Series) and value.is_empty
 
 
 def last_day(series: Series) -> date:

@@ -71,7 +71,7 @@ class Scheduler:
         sources = self._attempts.route.series
         tiers = selection.in_tiers(source for source in sources if source.name not in self._backoffs)
         in_reserve = [
-            s for s in sources if (backoff := self._backoffs.get(s.name)) and backoff.kind != "refused"
+            one for one in sources if (backoff := self._backoffs.get(one.name)) and backoff.kind != "refused"
         ]
         for index, tier in enumerate(tiers, start=1):
             await self._tier(tier, later_tier=index < len(tiers) or bool(in_reserve))
@@ -79,8 +79,10 @@ class Scheduler:
                 return
         # A host that is paused as unreachable is tried only as the sole source of the prices.
         has_rows = bool(self._attempts.choice and self._attempts.choice.primary.bars)
-        last_resorts = [s for s in in_reserve if not has_rows or self._backoffs[s.name].kind == "avoided"]
-        crowded_out = [s for tier in tiers for s in tier if s.name not in self._attempts.series]
+        last_resorts = [
+            one for one in in_reserve if not has_rows or self._backoffs[one.name].kind == "avoided"
+        ]
+        crowded_out = [one for tier in tiers for one in tier if one.name not in self._attempts.series]
         has_complete = self._has_complete(sources)
         if last_resorts or crowded_out or not has_complete:
             rest = [*crowded_out, *last_resorts, *self._running(sources)]
@@ -102,18 +104,16 @@ class Scheduler:
             await attempts.wait(until)
 
     async def _call_witnesses(self) -> None:
-        """A move that looks like a fault may be real, so the remaining sources are asked for its closes."""
+        """Ask the remaining sources for the closes of a move that looks like a fault but may be real."""
         attempts, sources = self._attempts, self._attempts.route.series
-        waiting = [
-            s for s in sources if not (backoff := self._backoffs.get(s.name)) or backoff.kind == "avoided"
-        ]
+        paused = {name for name, backoff in self._backoffs.items() if backoff.kind != "avoided"}
+        waiting = [one for one in sources if one.name not in paused]
         until = min(self._after_grace(), self._deadline)
         while anyio.current_time() < until and self._factors.doubts_closes:
             running = self._running(sources)
             busy = Counter(source.tier for source in running)
-            if free := [
-                s for s in waiting if s.name not in attempts.series and busy[s.tier] < selection.AT_ONCE
-            ]:
+            unasked = (one for one in waiting if one.name not in attempts.series)
+            if free := [one for one in unasked if busy[one.tier] < selection.AT_ONCE]:
                 waiting.remove(await self._ask_next(free, self._deadline))
                 until = min(self._after_grace(), self._deadline)
             elif running:
@@ -209,13 +209,13 @@ class Scheduler:
     @property
     def _witnessed(self) -> bool:
         choice = self._attempts.choice
-        if choice is None or not choice.settled or choice.primary.lacks_base:
-            return False
-        return choice.finding.report.verdict not in UNWITNESSED
+        return bool(choice and choice.has_all_prices and choice.finding.report.verdict not in UNWITNESSED)
 
     def _has_complete(self, sources: Sequence[Source]) -> bool:
         choice = self._attempts.choice
-        return choice is not None and any(r.complete and r.candidate.source in sources for r in choice.ranked)
+        return choice is not None and any(
+            one.complete and one.candidate.source in sources for one in choice.ranked
+        )
 
     def _running(self, sources: Sequence[Source]) -> list[Source]:
         return [

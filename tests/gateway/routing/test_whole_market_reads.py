@@ -16,8 +16,8 @@ from crossquote.gateway.routing.market import (
     read_day,
     read_members,
     read_stocks,
-    series_by_symbol,
 )
+from crossquote.gateway.routing.market_series import series_by_symbol
 from crossquote.gateway.snapshots.symbol_files import resolve_symbol
 from crossquote.gateway.starting import Options, started
 from crossquote.policies.checks import checked

@@ -12,11 +12,11 @@ from ....contracts.series import Series
 from ....policies.corroboration import still_stands
 from ....policies.renewal import Renewal, Stretch, days_held
 from ....policies.splicing import corrects, cut, cut_factors
-from ...storage.series_store import Index, SeriesStore, Value
+from ...storage.series_store import SeriesIndex, SeriesStore, Value
 from .replies import Replies, Slot
 
 
-class Held(NamedTuple):
+class StoredValue(NamedTuple):
     stretch: Stretch
     value: Value
 
@@ -27,18 +27,18 @@ class Held(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Holdings:
+class StoredSeries:
     """The stored stretches that overlap a request, and that their own provider has not corrected since."""
 
     renewal: Renewal
-    index: Index
-    by_slot: Mapping[Slot, list[Held]]  # newest first
+    index: SeriesIndex
+    by_slot: Mapping[Slot, list[StoredValue]]  # newest first
     unreadable: Sequence[Stretch]
 
     @classmethod
     async def load(
-        cls, store: SeriesStore, replies: Replies, index: Index, reuse_for: timedelta
-    ) -> "Holdings":
+        cls, store: SeriesStore, replies: Replies, index: SeriesIndex, reuse_for: timedelta
+    ) -> "StoredSeries":
         query, slots = replies.plan.query, replies.slots()
         own = [one for one in index.stretches if (one.provider, one.kind) in slots]
         later = {
@@ -52,29 +52,29 @@ class Holdings:
             if one.days_shared(query.start, query.end)
         }
         values = await store.load(replies.route.key, chain(later, *later.values()))
-        by_slot: dict[Slot, list[Held]] = {}
+        by_slot: dict[Slot, list[StoredValue]] = {}
         for one, others in later.items():
             # A later one that cannot be loaded, or not yet, may hold a correction.
             if one in values and all(o in values and not corrects(values[o], values[one]) for o in others):
-                by_slot.setdefault(slots[one.provider, one.kind], []).append(Held(one, values[one]))
+                by_slot.setdefault(slots[one.provider, one.kind], []).append(StoredValue(one, values[one]))
         renewal = Renewal(query, replies.calendar, replies.now, reuse_for)
         return cls(renewal, index, by_slot, [one for one in later if one not in values])
 
-    def current(self) -> dict[Slot, Held]:
+    def current(self) -> dict[Slot, StoredValue]:
         """Return for each provider the stretch that serves the request as it is."""
         return self._best(lambda one: self.renewal.serves(one.stretch) and self._fits(one), self._days_held)
 
-    def at_any_age(self) -> dict[Slot, Held]:
+    def at_any_age(self) -> dict[Slot, StoredValue]:
         return self._best(lambda one: one.stretch.was_read_by(self.renewal.now), self._days_held)
 
-    def to_extend(self) -> dict[Slot, Held]:
+    def to_extend(self) -> dict[Slot, StoredValue]:
         query = self.renewal.query
         return self._best(
             lambda one: self.renewal.may_extend(one.stretch) and self._fits(one),
             lambda one: one.stretch.days_shared(query.start, query.end),
         )
 
-    def are_disputed(self, chosen: Mapping[Slot, Held], served: str | None = None) -> bool:
+    def are_disputed(self, chosen: Mapping[Slot, StoredValue], served: str | None = None) -> bool:
         """Tell whether a later read of some of the days disputes the chosen closes, or those of `served`."""
         series = {source: held for (source, kind), held in chosen.items() if kind == "series"}
         others = [
@@ -97,19 +97,21 @@ class Holdings:
                     return True
         return False
 
-    def _fits(self, held: Held) -> bool:
+    def _fits(self, held: StoredValue) -> bool:
         return not (
             isinstance(held.value, Series) and self.renewal.may_be_cut_short(held.stretch, held.value)
         )
 
-    def _days_held(self, held: Held) -> int:
+    def _days_held(self, held: StoredValue) -> int:
         return days_held(held.value, self.renewal.query.start, self.renewal.query.end)
 
-    def _best(self, is_usable: Callable[[Held], bool], merit: Callable[[Held], int]) -> dict[Slot, Held]:
+    def _best(
+        self, is_usable: Callable[[StoredValue], bool], merit: Callable[[StoredValue], int]
+    ) -> dict[Slot, StoredValue]:
         usable = {slot: list(filter(is_usable, held)) for slot, held in self.by_slot.items()}
         return {slot: max(held, key=merit) if held[1:] else held[0] for slot, held in usable.items() if held}
 
 
-def _candidate(source: Source, held: Held) -> Candidate:
+def _candidate(source: Source, held: StoredValue) -> Candidate:
     assert isinstance(held.value, Series)
     return Candidate(source, held.value)
