@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from crossquote.gateway.sandboxed import Fault
-from soak import wrong_in
+from soak_checks import wrong_closes
 from support.loopback import loopback_settings
 from support.redis_server import MISSING, PROGRAM, RedisServer
 from support.replicas import http_client, replicas
@@ -49,7 +49,7 @@ class Run:
         answer = await replica.call(self.client, "get_price_history", **arguments)
         took = time.monotonic() - began
         self.calls.append((took, f"{answer['status']} {answer['corroboration']['verdict']}"))
-        problem = wrong_in(answer, arguments, self.truth[arguments["code"]])
+        problem = wrong_closes(answer, arguments, self.truth[arguments["code"]])
         if problem or took > DEADLINE or answer["status"] != "available":
             self.problems.append(f"{arguments}: {problem}, {took:.1f} s, {answer['attempts']}")
 

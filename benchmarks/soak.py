@@ -1,20 +1,26 @@
 """Ten minutes of `serve --http` under rotating faults, killed workers and vanishing clients.
 
-Three processes: the server, the stand-in vendors, and this one, which calls, checks and measures.
-Fails on a wrong answer, on growth after the warm-up, or on a call that ends 250 ms after its deadline.
+Four processes run: the server, the stand-in vendors, a user of the library who reads panels, and this one,
+which calls and measures. The answers are judged afterwards, so that judging delays no call. It fails on a
+misleading answer, on growth after the warm-up, on a call that ends 250 ms after its deadline, and on a tool,
+a dataset or a provider that was not tried.
 """
 
 import argparse
 import asyncio
+import csv
+import io
 import json
 import multiprocessing
 import os
 import random
+import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
-from datetime import date, timedelta
+from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cache
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -22,9 +28,10 @@ from tempfile import TemporaryDirectory
 from typing import get_args
 
 import psutil
+from crossquote.bridges.mcp_session import CAPABILITIES_KEY, VERSION_KEY
 from crossquote.gateway.configuration import configure, system_clock
-from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.gateway.routing.health import Health
+from crossquote.gateway.sql.limits import SERVED
 from crossquote.gateway.storage.embedded import EmbeddedStore
 
 DEADLINE, OVERRUN = 3.0, 0.25
@@ -33,40 +40,50 @@ BLACKOUT_EVERY = 8  # rounds of faults. Only with every vendor silent does a cal
 WARM_UP = 0.4  # of the run: the bounded caches fill meanwhile
 # The most that each may rise from the first third of the measured time to the last.
 GROWTH = {"memory MB": 8, "descriptors": 8, "tasks": 8, "threads": 3, "children": 2}
-VENDORS = ["csindex", "baostock", "eastmoney", "tushare", "tencent", "sina", "yfinance", "wind"]
-# Each vendor errs by its own factor, so that no two agree on a wrong value.
-ERRS_BY = {vendor: 1.03 + 0.03 * place for place, vendor in enumerate(VENDORS)}
-SYMBOLS = [
-    *(f"600{number}.SH" for number in range(100, 116)),
-    *(f"161{number}.OF" for number in range(100, 104)),
-    *("000300.SH", "000905.SH", "510300.SH", "00700.HK", "AAPL.US"),
-]
+FAULTY_AT_ONCE = 4
+STOCKS_IN_THE_MARKET = 400  # enough to fill CSI 300
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+PROTOCOL = "2026-07-28"  # It needs no session, even where the server has a mount.
+SHOWS_CHARTS = {"extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}}}
 
 
 def run_vendors(pipe, seed):
+    """Serve without faults until told to start them, and again once told to stop."""
     from crossquote.gateway.sandboxed import stand_ins
     from crossquote.sandbox.faults import Fault, FaultKind
+    from soak_calls import MOUNT
+    from soak_checks import ERRS_BY, FAULTY_DAYS
 
-    chance, kinds = random.Random(seed), get_args(FaultKind)
-    days = tuple(date(2018, 1, 1) + timedelta(days) for days in range(0, 3000, 45))
-    with stand_ins() as vendors:
-        truth = {
-            symbol: {str(bar.date): bar.close for bar in vendors.market.listing(symbol).bars}
-            for symbol in SYMBOLS
-        }
-        pipe.send((vendors.base_urls, truth))
-        turn, rounds = 0, count()
-        while not pipe.poll(FAULT_SECONDS):
+    chance, kinds, asked, mount_faults = random.Random(seed), get_args(FaultKind), Counter(), []
+    with stand_ins(stocks=STOCKS_IN_THE_MARKET) as vendors:
+        for symbol in vendors.market.stocks:  # Making them up later would pass for a slow vendor.
+            vendors.market.listing(symbol)
+        pipe.send(vendors.base_urls)
+        pipe.recv()
+        turn, rounds, is_over = 0, count(), False
+        vendors.reset()
+        while not is_over:
+            if next(rounds) % BLACKOUT_EVERY == 2:
+                faults = dict.fromkeys(ERRS_BY, Fault("silent"))
+            else:
+                faults = {}
+                for vendor in chance.sample(list(ERRS_BY), FAULTY_AT_ONCE):
+                    kind, turn = kinds[turn % len(kinds)], turn + 1
+                    seconds = chance.uniform(0.2, 1.5 * DEADLINE)
+                    faults[vendor] = Fault(kind, seconds=seconds, factor=ERRS_BY[vendor], days=FAULTY_DAYS)
+            began = datetime.now(UTC)
+            for vendor, fault in faults.items():
+                vendors.set_fault(vendor, fault)
+            is_over = pipe.poll(FAULT_SECONDS)
+            for vendor in ERRS_BY:
+                asked[vendor, vendor in faults] += len(vendors.requests(vendor))
             vendors.reset()
-            if next(rounds) % BLACKOUT_EVERY == 1:
-                for vendor in VENDORS:
-                    vendors.set_fault(vendor, Fault("silent"))
-                continue
-            for vendor in chance.sample(VENDORS, 2):
-                kind, turn = kinds[turn % len(kinds)], turn + 1
-                seconds = chance.uniform(0.2, 1.5 * DEADLINE)
-                vendors.set_fault(vendor, Fault(kind, seconds=seconds, factor=ERRS_BY[vendor], days=days))
+            if MOUNT in faults:
+                mount_faults.append((began, datetime.now(UTC)))
+        pipe.recv()
+        pipe.send((asked, mount_faults))
+        with suppress(EOFError):
+            pipe.recv()
 
 
 def run_server():
@@ -92,82 +109,122 @@ def run_server():
     main()
 
 
-def is_session(day):
-    return day in packaged_calendar("CN").possible_sessions(day, day)
+def request(method, **params):
+    """Return the `content` and the `headers` of an MCP request."""
+    headers = HEADERS | {"MCP-Protocol-Version": PROTOCOL, "Mcp-Method": method}
+    headers |= {"Mcp-Name": name} if (name := params.get("name") or params.get("uri")) else {}
+    params["_meta"] = {VERSION_KEY: PROTOCOL, CAPABILITIES_KEY: SHOWS_CHARTS}
+    content = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    return {"content": content, "headers": headers}
 
 
-def wrong_in(answer, arguments, truth):
-    """Why the answer misleads, if it does. A lone vendor's lie may be served, but never as checked."""
-    closes = {day: one for day, one in truth.items() if arguments["start"] <= day <= arguments["end"]}
-    if answer["status"] == "unavailable":
-        return "rows in an unavailable answer" if answer["rows"]["data"] else None
-    if answer["status"] not in ("available", "partial"):
-        return f"{answer['status']} for data that exist"
-    column = answer["rows"]["columns"].index("nav" if answer["basis"] == "unit_nav" else "close")
-    served = {row[0]: row[column] for row in answer["rows"]["data"]}
-    verdict = answer["corroboration"]["verdict"]
-    for day, close in served.items():
-        if day not in closes:
-            return f"a row for {day}, which has no bar"
-        if close != closes[day]:
-            lie = abs(close / closes[day] - ERRS_BY[answer["source"]]) < 0.01
-            if not lie or verdict not in ("single_source", "conflict", "partly_checked"):
-                return f"{close} for {closes[day]} on {day}, {verdict}"
-    gaps = answer["coverage"]["gaps"]
-    for day in closes.keys() - served.keys():
-        if answer["basis"] == "unit_nav" and not is_session(date.fromisoformat(day)):
-            continue  # coverage counts trading days, and a fund's period can end on another
-        if not any(gap["start"] <= day <= gap["end"] for gap in gaps):
-            return f"{day} is missing and not reported"
-    return None
+def message_of(reply):
+    line = next((line for line in reply.text.splitlines() if '"jsonrpc"' in line), "{}")
+    return json.loads(line.removeprefix("data:"))
+
+
+def result_of(reply):
+    if "result" not in (message := message_of(reply)):
+        raise ValueError(f"HTTP {reply.status_code}: {reply.text[:300]}")
+    return message["result"]
+
+
+def answer_of(tool, reply):
+    from soak_calls import MOUNTED_TOOL
+
+    if tool == MOUNTED_TOOL:
+        has_failed = "mount" in (message_of(reply).get("error", {}).get("data") or {})
+        return {"status": "unavailable"} if has_failed else {"content": result_of(reply)["content"]}
+    if "structuredContent" not in (result := result_of(reply)):
+        raise ValueError(result["content"][0]["text"])
+    return result["structuredContent"]
+
+
+def usage_of(process):
+    return {
+        "memory MB": process.memory_info().rss / 1e6,
+        "descriptors": process.num_handles() if psutil.WINDOWS else process.num_fds(),
+        "threads": process.num_threads(),
+        "children": len(process.children(recursive=True)),
+    }
 
 
 class Soak:
-    def __init__(self, server, address, truth, seed):
-        self.server, self.address, self.truth = server, address, truth
-        self.process = psutil.Process(server.pid)
-        self.chance = random.Random(seed)
-        self.counts, self.problems = Counter(), []
-        self.asked, self.calls, self.samples, self.lags, self.stalls = [], [], [], [], []
+    def __init__(self, server, address, library, seed):
+        from soak_calls import Calls
 
-    def request(self):
-        chance = self.chance
-        if self.asked and chance.random() < 0.3:
-            arguments = chance.choice(self.asked[-50:]) | {"cache": "auto"}
-        else:
-            end = date(2021, 1, 1) + timedelta(chance.randrange(1700))
-            start = end - timedelta(chance.randrange(45, 900))
-            arguments = {"code": chance.choice(SYMBOLS), "start": str(start), "end": str(end)}
-            arguments |= {"limit": 2000, "cache": chance.choice(["auto", "refresh", "refresh"])}
-            self.asked.append(arguments)
-        name = "get_nav_history" if arguments["code"].endswith(".OF") else "get_price_history"
-        params = {"name": name, "arguments": arguments}
-        return arguments, json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        self.server, self.address = server, address
+        self.process, self.library = psutil.Process(server.pid), psutil.Process(library.pid)
+        self.chance, self.workload = random.Random(seed), Calls(seed)
+        self.counts, self.problems, self.statuses = Counter(), [], Counter()
+        self.answers, self.calls, self.lags, self.stalls = [], [], [], []
+        self.tools, self.samples = set(), {"server": [], "library": []}
+
+    @contextmanager
+    def timed(self, kind, seconds, what):
+        """Note how far a call ends past its deadline, and a problem if it fails."""
+        began, kills = time.monotonic(), self.counts["workers killed"]
+        try:
+            yield
+        except Exception as error:
+            if kind.startswith("SQL") and self.counts["workers killed"] > kills:
+                self.statuses[kind, "killed"] += 1
+            else:
+                self.problems.append(f"{kind} {what}: {error!r}")
+        self.calls.append((time.monotonic() - began - seconds, began, time.monotonic(), kind))
+
+    async def ask(self, client, tool, arguments):
+        reply = await client.post(self.address, **request("tools/call", name=tool, arguments=arguments))
+        return answer_of(tool, reply)
 
     async def call(self, client):
-        arguments, body = self.request()
-        began = time.monotonic()
-        try:
-            reply = await client.post(self.address, content=body, headers=HEADERS)
-            self.calls.append((time.monotonic() - began, began))
-            line = next((line for line in reply.text.splitlines() if '"jsonrpc"' in line), None)
-            if line is None:
-                raise ValueError(f"HTTP {reply.status_code}: {reply.text[:200]}")
-            answer = json.loads(line.removeprefix("data:"))["result"]["structuredContent"]
-            problem = wrong_in(answer, arguments, self.truth[arguments["code"]])
-        except Exception as error:
-            self.problems.append(f"{arguments}: no answer, {error!r}")
-            return
-        self.counts.update([f"status {answer['status']}", f"cache {answer['cache']['state']}"])
-        self.counts.update(f"attempt {attempt['outcome']}" for attempt in answer["attempts"])
-        if problem:
-            self.problems.append(f"{arguments}: {problem}; source {answer['source']}, {answer['attempts']}")
+        call, began, answer = self.workload.next(), datetime.now(UTC), {}
+        seconds = SERVED.seconds if call.tool == "run_sql" else DEADLINE * call.deadlines
+        with self.timed(call.kind, seconds, call.arguments):
+            answer = await self.ask(client, call.tool, call.arguments)
+            self.answers.append((call, answer, (began, datetime.now(UTC))))
+            self.statuses[call.kind, answer.get("status", "available")] += 1
+            self.counts.update(f"attempt {attempt['outcome']}" for attempt in answer.get("attempts", ()))
+        rows = answer.get("rows", {})
+        if rows.get("link") and not rows["truncated"] and self.chance.random() < 0.2:
+            kind, seconds, read = self.chance.choice(
+                [
+                    *[("link as a resource", DEADLINE, self.as_resource)] * 2,
+                    *[("link as a file", DEADLINE, self.as_file)] * 2,
+                    ("SQL on a link", SERVED.seconds, self.by_sql),
+                ]
+            )
+            with self.timed(kind, seconds, call.arguments):
+                if await read(client, answer) != rows["data"]:
+                    raise ValueError("the link gives other rows than its answer")
+                self.statuses[kind, "available"] += 1
+
+    async def as_resource(self, client, answer):
+        uri = f"{answer['rows']['link']}?limit=2000"
+        reply = await client.post(self.address, **request("resources/read", uri=uri))
+        return json.loads(result_of(reply)["contents"][0]["text"])["data"]
+
+    async def as_file(self, client, answer):
+        table = f"{self.address.removesuffix('/mcp')}/tables/{answer['rows']['link'].rpartition('/')[2]}"
+        lines, sheet = [(await client.get(f"{table}.{form}")).raise_for_status() for form in ("jsonl", "csv")]
+        if len(list(csv.reader(io.StringIO(sheet.text)))) != 1 + answer["rows"]["total"]:
+            raise ValueError("the CSV has another number of rows than its answer")
+        return [list(json.loads(line).values()) for line in lines.text.splitlines()]
+
+    async def by_sql(self, client, answer):
+        selected = await self.ask(
+            client, "run_sql", {"query": f'FROM "{answer["rows"]["link"]}"', "limit": 2000}
+        )
+        if selected["status"] != answer["status"]:
+            raise ValueError(f"the query is {selected['status']}, and its table {answer['status']}")
+        return selected["rows"]["data"]
 
     async def vanish(self):
-        """Leaves in mid-request, or while the server works on it."""
+        """Leave in mid-request, or while the server works on it."""
         host = self.address.split("/")[2]
-        _, body = self.request()
-        head = "".join(f"{name}: {value}\r\n" for name, value in HEADERS.items())
+        call = self.workload.next()
+        body, headers = request("tools/call", name=call.tool, arguments=call.arguments).values()
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         wire = f"POST /mcp HTTP/1.1\r\nHost: {host}\r\n{head}Content-Length: {len(body)}\r\n\r\n{body}"
         _, writer = await asyncio.open_connection(*host.split(":"))
         writer.write(wire[: self.chance.choice([30, -10, None, None])].encode())
@@ -184,14 +241,12 @@ class Soak:
                     self.counts["workers killed"] += 1
 
     async def sample(self):
-        process = self.process
         async for line in self.server.stdout:
             tasks, stall = line.split()
             self.stalls.append((time.monotonic(), float(stall)))
             with suppress(psutil.NoSuchProcess):
-                descriptors = process.num_handles() if psutil.WINDOWS else process.num_fds()
-                memory, children = process.memory_info().rss / 1e6, len(process.children(recursive=True))
-                self.samples.append((memory, descriptors, int(tasks), process.num_threads(), children))
+                self.samples["server"].append(usage_of(self.process) | {"tasks": int(tasks)})
+                self.samples["library"].append(usage_of(self.library))
 
     async def time_the_scheduler(self):
         while True:
@@ -207,55 +262,98 @@ class Soak:
             if line.lstrip().startswith(b"Traceback"):
                 self.problems.append("the server logged a traceback")
 
-    async def load(self, seconds, rate):
+    async def load(self, seconds, rate, start_faults):
         import httpx  # here, so that the server pays for its own import of it
 
-        end = time.monotonic() + seconds
         limits = httpx.Limits(keepalive_expiry=2)
         async with (
             httpx.AsyncClient(timeout=30, limits=limits, trust_env=False) as client,
             asyncio.TaskGroup() as calls,
         ):
+            listed = result_of(await client.post(self.address, **request("tools/list")))
+            self.tools, end = {tool["name"] for tool in listed["tools"]}, time.monotonic() + seconds
+            start_faults()
             while time.monotonic() < end:
                 calls.create_task(self.vanish() if self.chance.random() < 0.1 else self.call(client))
                 await asyncio.sleep(self.chance.expovariate(rate))
 
+    def add_panels(self, answers):
+        for call, answer in answers:
+            self.answers.append((call, answer, None))
+            self.statuses.update((call.kind, status) for status in answer["statuses"].values())
+
+    def judge(self, address, mount_faults):
+        """Judge every answer. `address` is that of a server which meets no fault."""
+        import httpx
+        from crossquote.gateway.sandboxed import stand_ins
+        from soak_checks import Judge
+
+        @cache
+        def answer_to(tool, arguments):
+            asked = request("tools/call", name=tool, arguments=json.loads(arguments))
+            return answer_of(tool, client.post(address, **asked))
+
+        def healthy(tool, arguments):
+            arguments = {name: value for name, value in arguments.items() if name != "cache"}
+            return answer_to(tool, json.dumps(arguments))
+
+        judge = Judge(stand_ins(stocks=STOCKS_IN_THE_MARKET).market, healthy, self.counts, mount_faults)
+        with httpx.Client(timeout=150, trust_env=False) as client:
+            for call, answer, times in self.answers:
+                if faults := judge.faults(call, answer, times):
+                    told = {name: answer.get(name) for name in ("status", "source", "reason", "warnings")}
+                    self.problems.append(f"{call.tool} {call.arguments}: {'; '.join(faults[:3])}. {told}")
+
+    def report_coverage(self, asked):
+        from soak_calls import KINDS
+
+        for kind in KINDS:
+            statuses = {status: number for (one, status), number in self.statuses.items() if one == kind}
+            print(f"{kind}:", ", ".join(f"{status} {number}" for status, number in sorted(statuses.items())))
+            if not statuses.keys() & {"available", "partial"}:
+                self.problems.append(f"not covered: {kind} never gave an answer")
+        for tool in sorted(self.tools - {call.tool for call, *_ in self.answers}):
+            self.problems.append(f"not covered: the tool {tool} was never called")
+        print("requests to each vendor while it was healthy, and while it had a fault:")
+        for vendor in dict.fromkeys(vendor for vendor, _ in asked):
+            print(f"  {vendor}: {asked[vendor, False]}, {asked[vendor, True]}")
+            if not (asked[vendor, False] or asked[vendor, True]):
+                self.problems.append(f"not covered: {vendor} was never asked")
+        available = sum(number for (_, status), number in self.statuses.items() if status == "available")
+        if available < self.statuses.total() / 2:
+            self.problems.append("fewer than half of the answers were available")
+
+    def report_growth(self, name, values, allowed):
+        measured, tenth = values[int(len(values) * WARM_UP) :], max(1, len(values) // 10)
+        third = len(measured) // 3
+        first, last = median(measured[:third]), median(measured[-third:])
+        course = [round(median(values[at : at + tenth])) for at in range(0, len(values), tenth)][:10]
+        print(f"  {name}: {first:.0f} -> {last:.0f}, peak {max(values):.0f}, {course}")
+        if last - first > allowed:
+            self.problems.append(f"{name} grew from {first:.0f} to {last:.0f}")
+
     def report(self):
         print(*(f"{name}: {count}" for name, count in sorted(self.counts.items())), sep="\n")
-        measured = self.samples[int(len(self.samples) * WARM_UP) :]
-        third = len(measured) // 3
         print("median of the first and last third after the warm-up, the peak, and the median by tenths:")
-        for place, (name, allowed) in enumerate(GROWTH.items()):
-            first, last = (
-                median(one[place] for one in part) for part in (measured[:third], measured[-third:])
-            )
-            values, tenth = [one[place] for one in self.samples], max(1, len(self.samples) // 10)
-            course = [round(median(values[at : at + tenth])) for at in range(0, len(values), tenth)][:10]
-            print(f"  {name}: {first:.0f} -> {last:.0f}, peak {max(values):.0f}, {course}")
-            if last - first > allowed:
-                self.problems.append(f"{name} grew from {first:.0f} to {last:.0f}")
+        for process, samples in self.samples.items():
+            for name in samples[0]:
+                self.report_growth(f"the {process}'s {name}", [one[name] for one in samples], GROWTH[name])
         lags = sorted(lag for _, lag in self.lags)
         print(f"scheduler lag: 99th percentile {lags[len(lags) * 99 // 100]:.3f} s, worst {lags[-1]:.3f} s")
         print(f"load average {psutil.getloadavg()[1]:.1f} on {psutil.cpu_count()} cores")
-        waited = sum(took >= DEADLINE - OVERRUN for took, _ in self.calls)  # a read winds down just before
-        print(
-            f"{len(self.calls)} calls, of which {waited} ran to the deadline of {DEADLINE:g} s. The slowest:"
-        )
-        for took, began in sorted(self.calls, reverse=True)[:5]:
+        waited = sum(over >= -OVERRUN for over, *_ in self.calls)  # a read winds down just before
+        print(f"{len(self.calls)} calls, of which {waited} ran to their deadline. The latest:")
+        for over, began, ended, kind in sorted(self.calls, reverse=True)[:5]:
             lag, stall = (
-                max((one for at, one in series if began <= at <= began + took + 1), default=0)
+                max((one for at, one in series if began <= at <= ended + 1), default=0)
                 for series in (self.lags, self.stalls)
             )
-            print(
-                f"  {took - DEADLINE:+.3f} s; scheduler lag {lag:.3f} s, server's loop stalled {stall:.3f} s"
-            )
-        if late := sum(took > DEADLINE + OVERRUN for took, _ in self.calls):
-            self.problems.append(f"{late} calls overran the deadline by more than {OVERRUN} s")
+            print(f"  {over:+.3f} s, {kind}; scheduler lag {lag:.3f} s, server's loop stalled {stall:.3f} s")
+        if late := Counter(kind for over, *_, kind in self.calls if over > OVERRUN):
+            self.problems.append(f"calls overran the deadline by more than {OVERRUN} s: {dict(late)}")
         if not waited:
             self.problems.append("no call ran to its deadline, so that was not checked")
-        if self.counts["status available"] < len(self.calls) / 2:
-            self.problems.append("fewer than half of the answers were available")
-        print(f"{len(self.problems)} problems", *self.problems[:20], *self.problems[20:][-6:], sep="\n")
+        print(f"{len(self.problems)} problems", *self.problems[:60], *self.problems[60:][-6:], sep="\n")
 
 
 async def lift_pauses(state):
@@ -269,38 +367,88 @@ async def lift_pauses(state):
         await store.aclose()
 
 
-async def soak(options, home, urls, truth):
-    from crossquote.sandbox import MADE_UP_KEYS
+def home_with(folder, urls, deadline):
+    """Write the settings of a server that has every provider on, and return its environment."""
+    from crossquote.sandbox import MADE_UP_KEYS, MADE_UP_SETTINGS
+    from soak_calls import FUNDS_OF_COMPANIES, MOUNT
 
-    settings = [f"[routing]\nproviders = {VENDORS}\ndeadline = {DEADLINE}\ngrace = 1"]
-    settings += [f"[providers.{name}]\nbase_url = '{url}'\nmin_interval = 0" for name, url in urls.items()]
-    (home / "config.toml").write_text("\n".join(settings), encoding="utf-8")
-    environment = os.environ | MADE_UP_KEYS | {"CROSSQUOTE_HOME": str(home), "NO_PROXY": "127.0.0.1"}
-    pipe = asyncio.subprocess.PIPE
+    own = MADE_UP_SETTINGS | {company: {"codes": [code]} for company, code in FUNDS_OF_COMPANIES.items()}
+    settings = [f"[routing]\nproviders = {list(urls)}\ndeadline = {deadline}\ngrace = 1"]
+    for name, url in urls.items():
+        table = {"base_url": url, "min_interval": 0, **own.get(name, {})}
+        settings += [f"[providers.{name}]", *(f"{key} = {json.dumps(value)}" for key, value in table.items())]
+    settings += [
+        f"[native.{MOUNT}]",
+        f"preset = '{MOUNT}'",
+        f"base_url = '{urls[MOUNT]}'",
+        f"timeout = {deadline}",
+    ]
+    folder.mkdir()
+    (folder / "config.toml").write_text("\n".join(settings), encoding="utf-8")
+    return os.environ | MADE_UP_KEYS | {"CROSSQUOTE_HOME": str(folder), "NO_PROXY": "127.0.0.1"}
+
+
+@asynccontextmanager
+async def serving(environment, output):
+    """Run a server, and yield its process and address."""
+    command = [sys.executable, __file__, "--server"]
     server = await asyncio.create_subprocess_exec(
-        sys.executable, __file__, "--server", env=environment, stdout=pipe, stderr=pipe
+        *command, env=environment, stdout=output, stderr=subprocess.PIPE
     )
     try:
         announced = (await server.stderr.readline()).decode()
         if not announced.startswith("Serving"):
             sys.exit(announced + (await server.stderr.read()).decode())
-        run = Soak(server, announced.split()[-1], truth, options.seed)
+        yield server, announced.split()[-1]
+    finally:
+        with suppress(ProcessLookupError):
+            server.terminate()
+        await server.communicate()
+
+
+def start_process(target, *arguments):
+    """Run a function in a new process, and return that with a pipe to it."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=target, args=(theirs, *arguments), daemon=True)
+    process.start()
+    theirs.close()
+    return process, ours
+
+
+async def soak(options, folder):
+    from soak_calls import FROZEN, SNAPSHOT
+    from soak_panels import run_panels
+
+    _, vendors = start_process(run_vendors, options.seed)
+    urls, home = vendors.recv(), folder / "soaked"
+    soaked, healthy = home_with(home, urls, DEADLINE), home_with(folder / "healthy", urls, 60)
+    create = ["snapshot", "create", SNAPSHOT, *FROZEN, "--start", "2024-01-01", "--end", "2024-12-31"]
+    create += ["--config", str(folder / "healthy" / "config.toml")]
+    subprocess.run([sys.executable, "-m", "crossquote.gateway", *create], env=soaked, check=True)
+    async with serving(soaked, subprocess.PIPE) as (server, address):
+        library, panels = start_process(run_panels, soaked, options.seed)
+        panels.recv()
+        run = Soak(server, address, library, options.seed)
         chores = (run.sample(), run.kill_workers(), run.time_the_scheduler(), run.read_the_log())
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(chore) for chore in (*chores, lift_pauses(configure(None, home).state_dir))
             ]
-            await run.load(options.seconds, options.rate)
+            await run.load(options.seconds, options.rate, lambda: vendors.send("start"))
+            panels.send("stop")
+            vendors.send("stop")
             for task in tasks:
                 task.cancel()
         workers = run.process.children(recursive=True)
         print(f"the server and its ended workers used {sum(run.process.cpu_times()[:4]):.0f} s of CPU")
-    finally:
-        with suppress(ProcessLookupError):
-            server.terminate()
-        await server.communicate()
     if left := psutil.wait_procs(workers, timeout=5)[1]:
         run.problems.append(f"{len(left)} workers outlived the server")
+    asked, mount_faults = vendors.recv()
+    run.add_panels(panels.recv())
+    async with serving(healthy, subprocess.DEVNULL) as (_, address):
+        await asyncio.to_thread(run.judge, address, mount_faults)
+    run.report_coverage(asked)
     run.report()
     return bool(run.problems)
 
@@ -314,13 +462,8 @@ def main():
     options = parser.parse_args()
     if options.server:
         return run_server()
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    vendors = context.Process(target=run_vendors, args=(theirs, options.seed), daemon=True)
-    vendors.start()
-    theirs.close()
-    with TemporaryDirectory(prefix="crossquote-soak-") as home:
-        return asyncio.run(soak(options, Path(home), *ours.recv()))
+    with TemporaryDirectory(prefix="crossquote-soak-") as folder:
+        return asyncio.run(soak(options, Path(folder)))
 
 
 if __name__ == "__main__":
