@@ -41,6 +41,7 @@ WARM_UP = 0.4  # of the run: the bounded caches fill meanwhile
 # The most that each may rise from the first third of the measured time to the last.
 GROWTH = {"memory MB": 8, "descriptors": 8, "tasks": 8, "threads": 3, "children": 2}
 FAULTY_AT_ONCE = 4
+UNLABELLED = ("sina", "westock")  # Their prices carry no code, so another instrument's are only wrong values.
 STOCKS_IN_THE_MARKET = 400  # enough to fill CSI 300
 HEADERS = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 PROTOCOL = "2026-07-28"  # It needs no session, even where the server has a mount.
@@ -69,6 +70,7 @@ def run_vendors(pipe, seed):
                 faults = {}
                 for vendor in chance.sample(list(ERRS_BY), FAULTY_AT_ONCE):
                     kind, turn = kinds[turn % len(kinds)], turn + 1
+                    kind = "wrong_values" if kind == "wrong_instrument" and vendor in UNLABELLED else kind
                     seconds = chance.uniform(0.2, 1.5 * DEADLINE)
                     faults[vendor] = Fault(kind, seconds=seconds, factor=ERRS_BY[vendor], days=FAULTY_DAYS)
             began = datetime.now(UTC)
@@ -373,6 +375,7 @@ def home_with(folder, urls, deadline):
     from soak_calls import FUNDS_OF_COMPANIES, MOUNT
 
     own = MADE_UP_SETTINGS | {company: {"codes": [code]} for company, code in FUNDS_OF_COMPANIES.items()}
+    own["akshare"] = {"accept_terms": True}
     settings = [f"[routing]\nproviders = {list(urls)}\ndeadline = {deadline}\ngrace = 1"]
     for name, url in urls.items():
         table = {"base_url": url, "min_interval": 0, **own.get(name, {})}
