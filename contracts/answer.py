@@ -86,6 +86,11 @@ class Attempt(Sparse):
     purpose: Literal["factors", "calendar"] | None = None
     queued: Literal[True] | None = None  # the vendor was not asked, because our own queue for it was long
 
+    @property
+    def cause(self) -> str:
+        """The outcome with its detail, as in "timeout: no answer within the deadline"."""
+        return f"{self.outcome}: {self.detail}" if self.detail else str(self.outcome)
+
     def with_outcome(self, outcome: Outcome, detail: str | None) -> "Attempt":
         return self.model_copy(update={"outcome": outcome, "detail": detail})
 

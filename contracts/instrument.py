@@ -94,6 +94,10 @@ class Instrument(BaseModel):
     def basis(self) -> Basis:
         return basis_of_symbol(self.symbol)
 
+    @property
+    def is_mainland_stock(self) -> bool:
+        return (self.market, self.type) == ("CN", "stock")
+
 
 def tick_decimals(instrument: Instrument) -> int:
     is_shanghai_b_share = (instrument.exchange, instrument.currency) == ("SH", "USD")

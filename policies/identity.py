@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from ..contracts.errors import RequestError, quoted
@@ -151,6 +152,14 @@ def is_traded(given: str) -> bool:
     code = _typed(given)
     # Shanghai only takes orders for the funds that begin with 519.
     return not code.startswith("519") and any(one.type != "other" for one in _traded(code, None, None, None))
+
+
+def listing_of_fund(code: str) -> Instrument | None:
+    """Return the instrument under which a fund would trade, if its code is in an exchange's range."""
+    with suppress(RequestError):
+        if is_traded(code):
+            return resolve(code, "market_price", None, "etf")
+    return None
 
 
 def what_else(instrument: Instrument) -> str | None:

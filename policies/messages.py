@@ -63,7 +63,7 @@ def causes(attempts: Sequence[Attempt]) -> str:
     def cause(attempt: Attempt) -> str:
         return f"{attempt.provider}: {attempt.outcome}" + (f" ({attempt.detail})" if attempt.detail else "")
 
-    return "; ".join(cause(attempt) for attempt in attempts if attempt.outcome is not Outcome.OK)
+    return "; ".join(dict.fromkeys(cause(one) for one in attempts if one.outcome is not Outcome.OK))
 
 
 def next_step(attempts: Sequence[Attempt]) -> str:

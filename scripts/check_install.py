@@ -82,7 +82,7 @@ def chart_and_workers(installed: Installed) -> None:
 
 
 def mcp_call(installed: Installed) -> None:
-    """Starts the server as a desktop host would: from the printed block, with an empty PATH."""
+    """Start the server as a desktop host would: from the printed block, with an empty PATH."""
     block = installed.run("host-config", "claude-desktop", "--sandbox", "--config", "patient.toml")
     entry = json.loads(block)["mcpServers"]["crossquote"]
     kept = (

@@ -65,7 +65,7 @@ def answers(url: str) -> bool:
 
 
 def run_suite(url: str, revision: str, scenario: str | None, folder: Path) -> dict[str, list[str]]:
-    """The failing checks of each scored scenario."""
+    """Return the failing checks of each scored scenario."""
     chosen = (
         ["--scenario", scenario, "--spec-version", revision] if scenario else ["--requirements", revision]
     )

@@ -43,7 +43,7 @@ def build(folder: Path) -> dict[str, str]:
 
 
 def install(installer: str, source: str, python: str, folder: Path) -> list[str | Path]:
-    """Returns the command that runs the installation without a network."""
+    """Return the command that runs the installation without a network."""
     if installer == "pip":
         environment = folder / "pip"
         if environment.exists():  # the dependencies stay from the last source, because pip is slow

@@ -62,7 +62,7 @@ class Privacy:
         return value
 
 
-class Word(Privacy):
+class PersonalWord(Privacy):
     """Hides one personal value. A short one, or a number, counts only where it stands alone."""
 
     def __init__(self, value: str) -> None:
@@ -81,10 +81,10 @@ def _pattern_of(spelling: str) -> str:
     return rf"(?:(?<![^\W_])(?<!\d\.)|(?<=%\w\w)|(?<=\\[nrt])){re.escape(spelling)}(?![^\W_]|\.\d)"
 
 
-def personal_words() -> list[Word]:
+def personal_words() -> list[PersonalWord]:
     """Return the user's name, home and proxy login, the longest first."""
     values = {value for value in (*_of_the_user(), *_of_proxies()) if len(value.encode(errors="replace")) > 2}
-    return [Word(value) for value in sorted(values, key=len, reverse=True)]
+    return [PersonalWord(value) for value in sorted(values, key=len, reverse=True)]
 
 
 def _of_the_user() -> Iterator[str]:

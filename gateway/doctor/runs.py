@@ -11,7 +11,7 @@ from ..configuration import Location, absolute, configure
 from ..engine import Engine
 from . import recording as recordings
 from .examination import Examination, Progress
-from .privacy import Privacy, Word, personal_words
+from .privacy import PersonalWord, Privacy, personal_words
 from .questions import costs_something, questions_for
 from .record_replay import cleaned
 from .recording import FORMAT, Asked, Manifest, Recording
@@ -46,7 +46,7 @@ async def examine(
     return report, recording
 
 
-async def _hide_unless_data(word: Word, provider: str, recording: Recording, report: Report) -> None:
+async def _hide_unless_data(word: PersonalWord, provider: str, recording: Recording, report: Report) -> None:
     """A user may be called "Shanghai" or "20190102". It is the vendor's own word if the checks need it."""
     plain = recording.asked[provider]
     hidden = [cleaned(one, word) for one in plain]

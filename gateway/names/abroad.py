@@ -106,7 +106,7 @@ class NamesAbroad:
         entries = next((one.value for one in got if one.value is not None), None)
         if entries is None:
             for one in (one.attempt for one in got if one.attempt):
-                cause = f"{one.provider} gave no suggestions ({one.outcome.value}: {one.detail})."
+                cause = f"{one.provider} gave no suggestions ({one.cause})."
                 for causes in found.unseen.values():
                     causes.append(cause)
             return

@@ -110,7 +110,7 @@ class NameLookup:
         entries, entry = [hit.entry for hit in hits], hits[0].entry
         if (
             len(hits) > 1
-            or (entry.market, entry.type) != ("CN", "stock")
+            or not _is_mainland_stock(entry)
             or "HK" not in wanted.markets_abroad
             or entry.symbol in LISTINGS
         ):
@@ -132,7 +132,7 @@ class NameLookup:
             current = None if is_well_known(entry) else await self._abroad.listed(entry.symbol)
         else:
             index, _ = await self._mainland.loaded(download=False)
-            stocks = [one for one in index.named(entry.name) if (one.market, one.type) == ("CN", "stock")]
+            stocks = [one for one in index.named(entry.name) if _is_mainland_stock(one)]
             holders = [one for one in stocks if not one.delisted]
             if holders and all(one.symbol != entry.symbol for one in stocks):
                 return wanted.one_of(holders)
@@ -151,7 +151,7 @@ class NameLookup:
             )
         # 京东 is short for 京东集团, and for 京东方 too. A whole name is short for nothing.
         is_whole = all(is_whole_name(given, entry) for entry in entries)
-        return [] if is_whole else [e for e, _ in hits if (e.market, e.type) == ("CN", "stock")]
+        return [] if is_whole else [e for e, _ in hits if _is_mainland_stock(e)]
 
     async def _by_part(
         self, wanted: NameQuery, found: list[Hit], gaps: list[str], abroad: HitsAbroad
@@ -174,6 +174,10 @@ class NameLookup:
                 "another company. If it is that one, give its code or whole name."
             )
         return named
+
+
+def _is_mainland_stock(entry: Entry) -> bool:
+    return (entry.market, entry.type) == ("CN", "stock")
 
 
 def no_match(wanted: NameQuery, near: Sequence[Entry], abroad: HitsAbroad) -> RequestError:

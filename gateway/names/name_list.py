@@ -48,13 +48,12 @@ class NameList:
 
     @property
     def state(self) -> ListState:
-        failure = self._failure
         return ListState(
             provider=self.provider.name,
             holds=cast(Lister, self.provider.adapter).lists,
             entries=len(self.entries),
             age_seconds=max(0, round(self._now - self.read_at)) if self.entries else None,
-            failure=f"{failure.outcome.value}: {failure.detail}" if failure else None,
+            failure=self._failure.cause if self._failure else None,
             loading=self._download is not None,
         )
 

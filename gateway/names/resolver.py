@@ -185,11 +185,9 @@ class NameResolver:
 
 def _as_traded(entry: Entry, basis: Basis | None) -> Entry:
     """Return a listed fund under its exchange. The list of funds gives only its NAV's symbol."""
-    code = entry.symbol[:6]
     wants_price = basis == "market_price" or (basis is None and "ETF" in entry.name)
-    if entry.type == "fund" and wants_price and identity.is_traded(code):
-        with suppress(RequestError):
-            return entry._replace(symbol=resolve(code, "market_price", None, "etf").symbol, type="etf")
+    if entry.type == "fund" and wants_price and (listing := identity.listing_of_fund(entry.symbol[:6])):
+        return entry._replace(symbol=listing.symbol, type="etf")
     return entry
 
 

@@ -112,9 +112,9 @@ def _unread(
         step = f"Enable one: {how_to_enable(able)}." if able else "Leave out `provider`, or read its history."
         reason = f"No provider in use has quotes for it. {step}"
         return Quote(code=code, symbol=instrument.symbol, state="unsupported", reason=reason)
-    causes = "; ".join(f"{name}: {one.outcome}, {one.detail}" for name, one in sorted(failures.items()))
+    causes = messages.causes([failures[name] for name in sorted(failures)])
     step = messages.next_step(list(failures.values()))
-    reason = f"No quote could be read, which proves nothing about the symbol ({causes}). {step}"
+    reason = f"No quote could be read, which proves nothing about the symbol: {causes}. {step}"
     return Quote(code=code, symbol=instrument.symbol, state="unavailable", reason=reason)
 
 

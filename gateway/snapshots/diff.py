@@ -202,9 +202,12 @@ def _rows_also_asked(
     snapshot: Snapshot, dataset: FrozenDataset, other: FrozenDataset
 ) -> list[tuple[tuple[str, Cell], ...]]:
     """Return a dataset's rows within the dates that `other` asked for too."""
+    if dataset.arguments.get("date") != other.arguments.get("date"):
+        return []
     rows = frozen_dataset(snapshot, dataset.name, dataset.given).records()
-    source = Catalog(installed_providers()).tables(dataset.name).get(dataset.source or "")
-    first, last = (other.arguments.get(name) or other.arguments.get("date") for name in ("start", "end"))
-    if source and first and last and dataset.arguments != other.arguments:
-        rows = [row for row in rows if falls_in(period_of(source.dated_by, row), first, last)]
+    first, last = other.arguments.get("start"), other.arguments.get("end")
+    if rows and first and last and dataset.arguments != other.arguments:
+        source = Catalog(installed_providers()).tables(dataset.name).get(dataset.source or "")
+        dated_by = source.dated_by if source else dataset.columns[0]  # as in a table that the gateway builds
+        rows = [row for row in rows if falls_in(period_of(dated_by, row), first, last)]
     return [tuple(row.items()) for row in rows]

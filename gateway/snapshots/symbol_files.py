@@ -167,7 +167,7 @@ def _tidy(table: Iterable[Iterable[object]], file: Path) -> list[_Row]:
         if number > MAX_ROWS:
             raise RequestError(f"{file} has over {MAX_ROWS:,} rows, the limit. Keep each code once.")
         cells = [_clean(cell) for cell in row]
-        if any("\n" in cell and cell.count("\n") > 5 for cell in cells):
+        if any(cell.count("\n") > 5 for cell in cells):
             raise RequestError(f"{file}, line {number}: a cell runs over many lines. Close its quote.")
         if any(cells):
             rows.append((getattr(table, "line_num", number), cells))

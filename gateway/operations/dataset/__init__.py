@@ -6,6 +6,8 @@ import anyio
 
 from ....contracts.answer import Rows, TableAnswer
 from ....contracts.errors import RequestError
+from ....contracts.notices import coded
+from ....policies import messages
 from ....providers.catalog import Catalog
 from ...routing.registry import how_to_enable
 from ...routing.tables import JoinedTable
@@ -70,11 +72,17 @@ def _frozen(
     rows = frozen_dataset(snapshot, entry.name, entry.given)
     base = changed(base, snapshot_id=snapshot.id, arguments=entry.arguments)
     if (builder := builder_of(base.name)) and builder.replay:
-        return builder.replay(changed(base, source=entry.source, units=entry.units), given, rows)
-    tables = catalog.tables(base.name)
-    if (provider := entry.source or next(iter(tables))) not in tables:
-        raise RequestError(f"The snapshot's {base.name} is from the provider {provider}. Install it.")
-    return composed(base, provider, tables[provider], given, JoinedTable(rows.columns, rows.records()))
+        answer = builder.replay(changed(base, source=entry.source, units=entry.units), given, rows)
+    else:
+        tables = catalog.tables(base.name)
+        if (provider := entry.source or next(iter(tables))) not in tables:
+            raise RequestError(f"The snapshot's {base.name} is from the provider {provider}. Install it.")
+        answer = composed(base, provider, tables[provider], given, JoinedTable(rows.columns, rows.records()))
+    if not answer.rows.length or snapshot.manifest.format == 1:  # whose warnings have other words
+        return answer
+    # The rows alone do not show all that the live answer warned of, such as a fallback.
+    unsaid = (text for text in entry.warnings if text not in (*answer.warnings, messages.SANDBOX))
+    return answer.with_notices(after=coded("remark", unsaid))
 
 
 OPERATION = Operation(

@@ -9,6 +9,7 @@ from ....contracts.datasets import Table
 from ....contracts.errors import RequestError, unknown_name
 from ....contracts.notices import Notice, coded
 from ....contracts.outcomes import Outcome
+from ....policies import messages
 from ....policies.breadth import breadth
 from ....policies.table_rows import period, public_on, typed, unkept_terms, within_dates
 from ....policies.table_summaries import none_in_range, shortfalls, summarized
@@ -43,7 +44,7 @@ def composed(
         flaws.append(
             Notice(
                 "stale",
-                f"These rows are from an earlier read. The refresh failed: {_described(got.failure)}.",
+                f"These rows are from an earlier read. The refresh failed: {messages.causes([got.failure])}.",
             )
         )
     for term in unkept_terms(table, records):
@@ -68,15 +69,20 @@ def composed(
 
 def without_rows(base: TableAnswer, attempts: Sequence[Attempt], cache: CacheMode) -> TableAnswer:
     failed = [one for one in attempts if one.outcome is not Outcome.OK]
-    said = "; ".join(dict.fromkeys(map(_described, failed))) or "the reply was empty a moment ago"
+    said = messages.causes(failed) or "the reply was empty a moment ago"
     if failed and all(one.outcome is Outcome.UNSUPPORTED for one in failed):
         step = "Check the arguments. If the vendor names a permission, get that from it."
         return changed(base, status="unsupported", reason=f"{said}.", next_step=step)
-    reason = f"No rows could be read ({said}). This does not prove that there are none."
+    reason = f"No rows could be read: {said}. This does not prove that there are none."
     step = "Ask again with `cache = auto`." if cache == "only" else "Check the arguments, or try again later."
     if any(one.outcome is Outcome.LATE and one.retry_at for one in failed):
         step = _STILL_LOADING
     return changed(base, reason=reason, next_step=step)
+
+
+def not_enabled(base: TableAnswer, reason: str, steps: str) -> TableAnswer:
+    """Return the answer for a dataset whose providers are all off. `steps` would turn one on."""
+    return changed(base, status="unsupported", reason=reason, next_step=f"Enable a provider: {steps}.")
 
 
 def narrowed(answer: TableAnswer, fields: Sequence[str]) -> TableAnswer:
@@ -102,7 +108,3 @@ def changed(answer: TableAnswer, **changes: Any) -> TableAnswer:
 
 def shown(arguments: Arguments) -> dict[str, str]:
     return {name: str(value) for name, value in arguments.items()}
-
-
-def _described(attempt: Attempt) -> str:
-    return f"{attempt.provider}: {attempt.outcome}" + (f", {attempt.detail}" if attempt.detail else "")

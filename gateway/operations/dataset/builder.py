@@ -5,12 +5,17 @@ Each has a module in this package with a `BUILDER`, and a line in `_MODULES`.
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import date
 from importlib import import_module
 from math import inf
 from typing import NamedTuple
 
+import anyio
+
 from ....contracts.answer import Rows, TableAnswer
 from ....contracts.datasets import Dataset, Table
+from ....contracts.errors import RequestError
+from ....policies.selection import tier_budget
 from ...routing.read import Budget
 from ...routing.registry import how_to_enable
 from ..operation import Context
@@ -38,6 +43,20 @@ class DatasetCall:
     request: DatasetRequest
     base: TableAnswer  # the answer so far: unavailable, and without rows
     budget: Budget
+
+    @property
+    def today(self) -> date:
+        """The date on the mainland, or `as_of` if that is earlier."""
+        return min(self.context.today, self.base.as_of or date.max)
+
+    def refuse_future(self, day: date) -> None:
+        if day > (today := self.context.today):
+            raise RequestError(f"date is {day}, which is still to come. Ask for {today} or earlier.")
+
+    def tier_share(self, *, later_tier: bool) -> Budget:
+        """Return the budget of one way of reading, which leaves time for any that could follow."""
+        seconds = tier_budget(self.budget.seconds_left, later_tier=later_tier)
+        return self.budget.until(anyio.current_time() + seconds)
 
     @property
     def slow_budget(self) -> Budget:

@@ -15,7 +15,7 @@ from ....policies import messages
 from ....policies.conversion import without_spikes
 from ...routing.rates import STALE, RateReading, publishers_of, rate_providers, read_rates
 from ...routing.registry import how_to_enable
-from .answer import changed, shown, without_rows
+from .answer import changed, not_enabled, shown, without_rows
 from .builder import Builder, DatasetCall
 from .request import Arguments
 from .vendors import calendar_for, filled
@@ -32,8 +32,7 @@ async def _read(call: DatasetCall) -> TableAnswer:
         one for one in rate_providers(context.providers) if arguments.get("provider", one.name) == one.name
     ]
     if steps := how_to_enable(able):
-        reason = "No enabled provider has exchange rates."
-        return changed(base, status="unsupported", reason=reason, next_step=f"Enable a provider: {steps}.")
+        return not_enabled(base, "No enabled provider has exchange rates.", steps)
     start, end, enabled = arguments["start"], arguments["end"], [one for one in able if one.enabled]
     if not (publishers := await publishers_of(enabled, start, end, context.now, context.calendars)):
         names = " or ".join(one.name for one in enabled)

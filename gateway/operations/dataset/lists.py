@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from math import inf
 from typing import Any
 
-import anyio
-
 from ....contracts.answer import TableAnswer
-from ....contracts.errors import RequestError
 from ....contracts.market import MemberList
 from ....contracts.notices import Notice
 from ....policies.calendar import DAY
 from ....policies.membership import CODE_CHANGES, LONGEST_WITHOUT_LIST, a_shares
-from ....policies.selection import tier_budget
 from ....policies.table_rows import Record
 from ....providers.tabular import table_of
 from ...names.stock_list import stock_list_within
@@ -49,16 +44,15 @@ async def _from_lists(
 ) -> dict[str, JoinedTable]:
     """Return what each provider gave for the dataset. They are asked in turn until one has fresh rows."""
     context, name, budget, wait = call.context, call.dataset.name, call.budget, call.request.wait
-    if (day := arguments.get("date", context.today - DAY)) > context.today:
-        raise RequestError(f"date is {day}, which is still to come. Ask for {context.today} or earlier.")
+    call.refuse_future(day := arguments.get("date", context.today - DAY))
     if name == "index_members":
         route = [[(provider, MembersQuery(arguments["code"], day))] for provider in providers]
         lists = await context.router.ask(_CachedMembersRead(), route, budget)
         return dict(_table(one, _members(one.value, day) if one.value else None) for one in lists)
     tables = []
     for provider in providers:
-        seconds = inf if wait else tier_budget(budget.seconds_left, later_tier=provider is not providers[-1])
-        slow, share = context.names.slow_download(provider), budget.until(anyio.current_time() + seconds)
+        share = call.slow_budget if wait else call.tier_share(later_tier=provider is not providers[-1])
+        slow = context.names.slow_download(provider)
         got = await stock_list_within(context.router, provider, slow, day, share)
         rows = None
         if got.value:

@@ -9,7 +9,6 @@ import anyio
 
 from ....contracts.answer import Attempt, TableAnswer
 from ....contracts.datasets import Table
-from ....contracts.errors import RequestError
 from ....contracts.instrument import market_today
 from ....contracts.market import TradedDay
 from ....contracts.notices import Notice
@@ -27,10 +26,10 @@ from ...routing.market_slow import ASK_AGAIN_IN, day_within
 from ...routing.read import Budget, Sourced
 from ...routing.registry import ConfiguredProvider, how_to_enable, ranked
 from ..operation import Context
-from .answer import changed, shown, without_rows
+from .answer import changed, not_enabled, shown, without_rows
 from .builder import Builder, DatasetCall
 from .market_rows import TABLE, annotated_tables, answer_of, replayed, todays_names, with_finality
-from .vendors import calendar_for, filled, first_with_rows, if_closed, with_default_day
+from .vendors import calendar_for, filled, first_with_rows, if_closed, is_yet_to_load, with_default_day
 
 
 def _with_tables(context: Context) -> list[ConfiguredProvider]:
@@ -71,8 +70,7 @@ def first_day(call: DatasetCall, calendar: Calendar) -> date:
     """Return the day asked for. Without one, the session under way where only quotes are quick enough."""
     context = call.context
     day: date = filled(call, calendar)["date"]
-    if day > context.today:
-        raise RequestError(f"date is {day}, which is still to come. Ask for {context.today} or earlier.")
+    call.refuse_future(day)
     has_opened = calendar.may_trade(context.today) and context.now >= calendar.opening(context.today)
     is_open_ended = "date" not in call.given and call.base.as_of is None
     if is_open_ended and has_opened and _quoters(call) and not _chosen(call, _with_tables(context)):
@@ -81,12 +79,10 @@ def first_day(call: DatasetCall, calendar: Calendar) -> date:
 
 
 async def read_market(call: DatasetCall) -> TableAnswer:
-    context, calendar = call.context, await calendar_for(call)
+    calendar = await calendar_for(call)
     day = first_day(call, calendar)
     answer = await _on_day(call, calendar, day)
-    is_early = "date" not in call.given and day > calendar.due_through("market_price", context.now)
-    is_loading = all(one.outcome is Outcome.EMPTY for one in answer.attempts)
-    if answer.status == "unavailable" and is_early and is_loading:
+    if is_yet_to_load(call, calendar, day, answer):
         earlier = await _on_day(call, calendar, before := calendar.session_before(day))
         answer, day = (earlier, before) if earlier.rows.data or earlier.attempts else (answer, day)
     return with_default_day(call, answer, day)
@@ -107,7 +103,7 @@ async def _on_day(call: DatasetCall, calendar: Calendar, day: date) -> TableAnsw
     )
     attempts, from_table = list[Attempt](), None
     if with_tables:
-        share = _share(call, later_tier=bool(readers or (quoters and is_shown)))
+        share = call.tier_share(later_tier=bool(readers or (quoters and is_shown)))
         fetch = partial(annotated_tables, calendar)
         from_table = await first_with_rows(replace(call, budget=share), arguments, fetch)
         if from_table.rows.data:
@@ -115,7 +111,7 @@ async def _on_day(call: DatasetCall, calendar: Calendar, day: date) -> TableAnsw
                 from_table, preview=TABLE.preview, summary=with_finality(from_table.summary, is_final=True)
             )
         attempts += from_table.attempts
-    share, no_list = _share(call, later_tier=bool(readers)), list[Attempt]()
+    share, no_list = call.tier_share(later_tier=bool(readers)), list[Attempt]()
     symbols = partial(_symbols, context, share, no_list)
     got = await quoted_day(context.router, quoters, symbols, day, calendar, share)
     for reader in readers:
@@ -145,8 +141,8 @@ def _unsupported(call: DatasetCall, base: TableAnswer, is_final: bool) -> TableA
     reason = f"No enabled provider has every stock on {base.arguments['date']}"
     reason += "." if is_final else " before that day is final. That takes quotes and a list of the stocks."
     if steps := how_to_enable(able):
-        step = f"Enable a provider: {steps}."
-    elif "provider" in call.given and not _chosen(call, able):
+        return not_enabled(base, reason, steps)
+    if "provider" in call.given and not _chosen(call, able):
         step = "Leave out `provider`."
     else:
         step = "Enable a provider of stock names, or ask for an earlier day."
@@ -164,11 +160,6 @@ def _if_outdated(context: Context, last_session: date) -> list[Notice]:
     read_on = market_today("CN", datetime.fromtimestamp(used.read_at, UTC))
     text = f"The list of stocks is that of {read_on}, so stocks that were listed since may be missing."
     return [Notice("stale", text)] if read_on < last_session else []
-
-
-def _share(call: DatasetCall, *, later_tier: bool) -> Budget:
-    seconds = tier_budget(call.budget.seconds_left, later_tier=later_tier)
-    return call.budget.until(anyio.current_time() + seconds)
 
 
 def _is_enough(got: Sourced[date, TradedDay]) -> bool:

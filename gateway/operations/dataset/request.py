@@ -12,7 +12,7 @@ from ....contracts.arguments import OTHER_NAMES, AsOf, Cache, Day, Request, Stri
 from ....contracts.datasets import ARGUMENTS, Dataset
 from ....contracts.errors import RequestError, quoted, unknown_name
 from ....contracts.notices import Notice, coded
-from ....policies.identity import resolve
+from ....policies.identity import listing_of_fund, resolve
 from ....providers.catalog import Catalog
 from ..operation import Context
 
@@ -23,7 +23,6 @@ Arguments = dict[str, Any]
 _Text = Annotated[str, BeforeValidator(lambda given: str(given).strip())]
 _Joined = Annotated[str, BeforeValidator(lambda given: ",".join(str(one).strip() for one in listed(given)))]
 _TYPES = {"stock": "a stock", "index": "an index", "fund": "a fund"}
-_LISTED_FUND = re.compile("5(?!19)|1[568]")
 
 
 class DatasetRequest(Request):
@@ -128,10 +127,8 @@ async def _symbol_for(context: Context, dataset: Dataset, code: str) -> tuple[st
         raise RequestError(
             f"{dataset.name} covers the mainland only, and {found.symbol} is not listed there."
         )
-    symbol = found.symbol
-    if kind == "fund" and _LISTED_FUND.match(found.code):  # it is filed under its exchange
-        symbol = f"{found.code}.{'SH' if found.code[0] == '5' else 'SZ'}"
-    return symbol, coded("taken_as", [taken_as])
+    listing = listing_of_fund(found.code) if kind == "fund" else None  # It is filed under its exchange.
+    return (listing or found).symbol, coded("taken_as", [taken_as])
 
 
 async def _refuse_other_type(context: Context, dataset: Dataset, code: str) -> None:

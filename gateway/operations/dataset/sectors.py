@@ -20,7 +20,7 @@ from ...routing.registry import ConfiguredProvider, how_to_enable, ranked
 from ...tasks import task_group
 from ..operation import Context
 from . import market_day, market_rows
-from .answer import changed, without_rows
+from .answer import changed, not_enabled, without_rows
 from .builder import Builder, DatasetCall
 from .request import Arguments
 from .vendors import calendar_for
@@ -50,10 +50,7 @@ def _to_enable(context: Context) -> str | None:
 async def _read(call: DatasetCall) -> TableAnswer:
     context = call.context
     if steps := how_to_enable(_listers(context)):
-        reason = "No enabled provider lists the stocks' industries."
-        return changed(
-            call.base, status="unsupported", reason=reason, next_step=f"Enable a provider: {steps}."
-        )
+        return not_enabled(call.base, "No enabled provider lists the stocks' industries.", steps)
     lister = next(one for one in _listers(context) if one.enabled)
     calendar, lists = await calendar_for(call), dict[date, _Listed]()
 

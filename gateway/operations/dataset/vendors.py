@@ -17,7 +17,7 @@ from ....policies.table_rows import check_reply, filled_params
 from ....policies.table_summaries import short_percentile
 from ...routing.registry import ConfiguredProvider, how_to_enable
 from ...routing.tables import JoinedTable, TableQuery, TableRead, by_provider
-from .answer import changed, composed, shown, without_rows
+from .answer import changed, composed, not_enabled, shown, without_rows
 from .builder import DatasetCall
 from .request import Arguments, with_defaults
 
@@ -37,9 +37,8 @@ async def calendar_for(call: DatasetCall) -> Calendar:
 
 def filled(call: DatasetCall, calendar: Calendar) -> Arguments:
     """Return the arguments with their defaults."""
-    today = min(call.context.today, call.base.as_of or date.max)
-    session = calendar.session_before(min(calendar.final_through(call.context.now), today) + DAY)
-    return with_defaults(call.dataset, call.given, today, session, call.base.as_of)
+    session = calendar.session_before(min(calendar.final_through(call.context.now), call.today) + DAY)
+    return with_defaults(call.dataset, call.given, call.today, session, call.base.as_of)
 
 
 def if_closed(base: TableAnswer, calendar: Calendar, arguments: Arguments) -> TableAnswer | None:
@@ -56,21 +55,25 @@ async def from_vendors(call: DatasetCall) -> TableAnswer:
     calendar = await calendar_for(call)
     arguments = filled(call, calendar)
     answer = if_closed(call.base, calendar, arguments) or await first_with_rows(call, arguments)
-    if "date" in call.given or "date" not in arguments:
+    if "date" not in arguments:
         return answer
-    loading = [one.outcome for one in answer.attempts] in ([], [Outcome.EMPTY])
-    is_early = arguments["date"] > calendar.due_through("market_price", call.context.now)
-    if answer.status == "unavailable" and loading and is_early:
+    if is_yet_to_load(call, calendar, arguments["date"], answer):
         arguments["date"] = calendar.session_before(arguments["date"])
         answer = await first_with_rows(call, arguments)
     return with_default_day(call, answer, arguments["date"])
 
 
+def is_yet_to_load(call: DatasetCall, calendar: Calendar, day: date, answer: TableAnswer) -> bool:
+    """Tell whether the default day has no rows only because vendors have yet to load it."""
+    is_early = "date" not in call.given and day > calendar.due_through("market_price", call.context.now)
+    is_empty = all(one.outcome is Outcome.EMPTY for one in answer.attempts)
+    return answer.status == "unavailable" and is_early and is_empty
+
+
 def with_default_day(call: DatasetCall, answer: TableAnswer, day: date) -> TableAnswer:
     """Say so if no day was asked for and the rows are not today's."""
-    today = min(call.context.today, call.base.as_of or date.max)
-    if answer.rows.data and day != today and "date" not in call.given:
-        return answer.with_notices(after=[Notice("stale", f"These rows are for {day}, not {today}.")])
+    if answer.rows.data and day != call.today and "date" not in call.given:
+        return answer.with_notices(after=[Notice("stale", f"These rows are for {day}, not {call.today}.")])
     return answer
 
 
@@ -102,8 +105,10 @@ async def first_with_rows(
     able = [name for name in able if set(call.request.fields) <= set(tables[name].columns.split())] or able
     providers = context.providers.named(able)
     if steps := how_to_enable(providers):
-        step = f"Enable a provider: {steps}." if able else "Check the code, and leave out `provider`."
         reason = f"No enabled provider serves {base.name} with these arguments."
+        if able:
+            return not_enabled(base, reason, steps)
+        step = "Check the code, and leave out `provider`."
         return changed(base, status="unsupported", reason=reason, next_step=step)
     got = await fetch(call, [one for one in providers if one.enabled], arguments)
     attempts = [attempt for one in got.values() for attempt in one.attempts or filter(None, [one.failure])]

@@ -160,7 +160,7 @@ async def _read(
         daily = DailyUpdate(context, reader, writer, calendar, stocks)
         reports |= await daily.add(base, wanted.keys() - reports.keys())
     left = [one for symbol, one in wanted.items() if symbol not in reports]
-    if not universe and sum((one.market, one.type) == ("CN", "stock") for one in left) > MANY:
+    if not universe and sum(one.is_mainland_stock for one in left) > MANY:
         with suppress(MarketUnread):  # each symbol's own request then gives its dates
             reader = BulkReader(context, await read_stocks(context.router), instruments=wanted.values())
 

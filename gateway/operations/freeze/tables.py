@@ -18,7 +18,6 @@ from ...snapshots.writer import Writer
 from ..dataset import OPERATION as DATASET
 from ..dataset.builder import builder_of, sources
 from ..dataset.request import DatasetRequest, as_typed, checked, refuse_unknown, with_defaults
-from ..fundamentals import is_mainland_stock
 from ..fundamentals.request import usual_start
 from ..fundamentals.sources import FoundVersions, read_versions
 from ..operation import Context
@@ -32,7 +31,8 @@ _NAMED = 10
 async def check_tables(context: Context, contents: Contents, start: date, end: date) -> None:
     for name, given in contents.datasets:
         await _request(context, name, given, start, end)
-    if contents.statements and not (contents.universe or any(map(is_mainland_stock, contents.instruments))):
+    has_stocks = contents.universe or any(one.is_mainland_stock for one in contents.instruments)
+    if contents.statements and not has_stocks:
         raise RequestError(
             "Only mainland stocks' statements can be frozen. Name one, or leave out --fundamentals. "
             + _ASK_LIVE
@@ -95,7 +95,7 @@ async def add_tables(context: Context, writer: Writer, contents: Contents, end: 
         )
         writer.append("datasets", cells)
     writer.statements = list(contents.statements)
-    for symbol in sorted({one.symbol for one in contents.instruments if is_mainland_stock(one)}):
+    for symbol in sorted({one.symbol for one in contents.instruments if one.is_mainland_stock}):
         for statement in contents.statements:
             # This reads all that a query on any of these days would, however long that takes.
             periods, budget = quarter_ends(usual_start(writer.start), end), Budget(inf, "refresh")

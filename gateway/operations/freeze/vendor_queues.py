@@ -94,17 +94,17 @@ class VendorQueues:
             waited = anyio.current_time() - since
             if failed.outcome is Outcome.AUTH_FAILED:
                 raise _stopped(
-                    roles, name, f"does not accept this client ({_cause(failed)})", "once that is put right"
+                    roles, name, f"does not accept this client ({failed.cause})", "once that is put right"
                 )
             if failed.outcome is not Outcome.RATE_LIMITED:
                 if waited > _DEADLINES_DOWN * self._deadline:
-                    why = f"has been failing for {rough_time(waited)} ({_cause(failed)})"
+                    why = f"has been failing for {rough_time(waited)} ({failed.cause})"
                     raise _stopped(roles, name, why, "when `crossquote doctor` shows that it is back")
                 await anyio.sleep(min(max(waited, self._deadline / 20), self._deadline))
         waited = anyio.current_time() - since
         if waited + (wait := seconds_to_wait(failed, waited, context.now)) > MAX_WAIT:
             when = self._at(context.now + timedelta(seconds=wait))
-            raise _stopped(roles, name, f"cannot be asked for now ({_cause(failed)})", when)
+            raise _stopped(roles, name, f"cannot be asked for now ({failed.cause})", when)
         await anyio.sleep(wait)
 
     async def _ask_until_answered(self, roles: VendorRoles, slot: Slot, ask: Ask, seconds: float) -> None:
@@ -117,7 +117,7 @@ class VendorQueues:
             if attempt.outcome not in TRANSIENT and failures > 1:
                 return
             if failures > 2:
-                why = f"answers short reads, but keeps failing on long ones ({_cause(attempt)})"
+                why = f"answers short reads, but keeps failing on long ones ({attempt.cause})"
                 when = "when it is less busy, or with a longer `deadline` under [routing]"
                 self._give_up(roles, name, why, when)
                 return
@@ -157,10 +157,6 @@ class VendorQueues:
 def seconds_to_wait(limited: Attempt, waited: float, now: datetime) -> float:
     """Return how long to wait after a rate limit. Each wait is at least as long as all before it."""
     return max(1.0, waited, (limited.retry_at - now).total_seconds() if limited.retry_at else 0.0)
-
-
-def _cause(attempt: Attempt) -> str:
-    return ": ".join(filter(None, (attempt.outcome.value, attempt.detail)))
 
 
 def _stopped(roles: VendorRoles, name: str, why: str, when: str) -> BuildStopped:

@@ -1,6 +1,5 @@
 """The parts of a fund's answer that rest on its NAVs: its performance and its premium."""
 
-from contextlib import suppress
 from datetime import date, timedelta
 
 import anyio
@@ -9,7 +8,6 @@ from ....contracts.answer import Answer, Status
 from ....contracts.arguments import naming
 from ....contracts.comparison import Comparison
 from ....contracts.dates import is_to_date, span_start
-from ....contracts.errors import RequestError
 from ....contracts.fund_answer import Performance, PeriodReturn, Premium, Yields
 from ....contracts.funds import DailyYield, FundFacts
 from ....contracts.instrument import Instrument
@@ -54,7 +52,7 @@ class Returns:
                 periods = periods_up_to(last, self._periods, request.start)
             starts = (one.start - (timedelta() if one.name.isdecimal() else _NAV_LAG) for one in periods)
             self._first = min(request.start or span_start("1y", last) - _NAV_LAG, self._first, *starts)
-        self._listing = _listing_of(call.fund) if "premium" in request.wanted else None
+        self._listing = identity.listing_of_fund(call.fund.code) if "premium" in request.wanted else None
         self._navs: Answer | None = None
         self._yields: FundReply[list[DailyYield]] | None = None  # only of a money fund
         self._has_values = anyio.Event()
@@ -219,14 +217,6 @@ class Returns:
             source=told.source,
             yields=Yields(date=day, income_per_10000=income, seven_day_yield=rate),
         )
-
-
-def _listing_of(fund: Instrument) -> Instrument | None:
-    """Return the symbol under which the fund would trade, if its code is in an exchange's range."""
-    with suppress(RequestError):
-        if identity.is_traded(fund.code):
-            return identity.resolve(fund.code, "market_price", None, "etf")
-    return None
 
 
 def _has_no_prices(prices: Answer) -> bool:

@@ -13,13 +13,9 @@ from ....policies.identity import taken_as
 from ..operation import Context, Operation, Tool
 from .request import AMOUNTS, FundamentalsRequest, StatementName, usual_start
 
-__all__ = ["OPERATION", "StatementName", "is_mainland_stock"]
+__all__ = ["OPERATION", "StatementName"]
 
 _FILER_NUMBER = re.compile(r"CIK[ :]?([0-9]{1,10})", re.IGNORECASE)
-
-
-def is_mainland_stock(instrument: Instrument) -> bool:
-    return (instrument.market, instrument.type) == ("CN", "stock")
 
 
 async def _read(request: FundamentalsRequest, context: Context) -> TableAnswer:
@@ -30,7 +26,7 @@ async def _read(request: FundamentalsRequest, context: Context) -> TableAnswer:
     else:
         company, taken = await _company(context, request.code)
         code = company.symbol
-        if is_mainland_stock(company):
+        if company.is_mainland_stock:
             from .mainland import mainland_parts
 
             parts = await mainland_parts(context, request, code, day)
@@ -62,10 +58,9 @@ async def _company(context: Context, code: str) -> tuple[Instrument, str | None]
     )
     if company.market == "US" and company.type != "index":
         return company, warning
-    if not is_mainland_stock(company):
-        step = " If the company is also listed in one of those markets, give that code." * (
-            company.type == "stock"
-        )
+    if not company.is_mainland_stock:
+        elsewhere = " If the company is also listed in one of those markets, give that code."
+        step = elsewhere if company.type == "stock" else ""
         raise RequestError(
             f"Only mainland and US stocks have statements here, and {company.symbol} is not one.{step}"
         )

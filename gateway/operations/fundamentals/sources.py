@@ -10,6 +10,7 @@ from ....contracts.answer import Attempt, CacheInfo
 from ....contracts.datasets import Statement
 from ....contracts.errors import RequestError
 from ....contracts.outcomes import Outcome, invalid
+from ....policies import messages
 from ....policies.statement_versions import LACKS_A_TABLE, Version, due_day, period_of, public_on, versions_of
 from ....policies.table_rows import Record, filled_params, is_same_code
 from ...routing.read import Budget
@@ -157,7 +158,7 @@ def _check(table: Statement, symbol: str, period: date | None, rows: list[Record
 def _found(source: str, table: Statement, got: JoinedTable) -> FoundVersions:
     found = FoundVersions(source, table, attempts=got.attempts, cache=got.cache)
     if got.failure:
-        found.problem = f"{source}: {got.failure.outcome.value} ({got.failure.detail or 'no detail'})."
+        found.problem = f"{messages.causes([got.failure])}."
         found.unsupported = got.failure.outcome is Outcome.UNSUPPORTED
     elif got.cut:
         found.problem = f"{source} has more rows than could be read."

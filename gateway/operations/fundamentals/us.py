@@ -12,6 +12,7 @@ from ....contracts.errors import first_few
 from ....contracts.filings import CompanyFacts
 from ....contracts.notices import Notice, coded
 from ....contracts.outcomes import Outcome
+from ....policies import messages
 from ....policies.filed_facts import FiledFacts
 from ....policies.us_statements import UsStatement, Wanted
 from ....providers.filings import FilingReader
@@ -59,8 +60,7 @@ class _Reader:
     def failure(self) -> str:
         if not self.attempts:
             return "The cache has no fresh answer, and `cache = only` asks no vendor."
-        last = self.attempts[-1]
-        return f"{last.provider}: {last.outcome.value} ({last.detail or 'no detail'})."
+        return f"{messages.causes(self.attempts[-1:])}."
 
     @property
     def next_step(self) -> str:

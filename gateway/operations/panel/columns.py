@@ -148,9 +148,8 @@ def _add_evidence(
         facts = daily_facts(assessment)
         facts = facts[span(facts.days, plan.start, plan.last_day)]
         column.values |= {name: (facts.days, facts.values[facts.names.index(name)]) for name in wanted}
-        is_mainland_stock = (plan.instrument.market, plan.instrument.type) == ("CN", "stock")
         given = any(one.series.facts for one in assessment.reading.candidates)
-        if is_mainland_stock and len(column.days) and not given:
+        if plan.instrument.is_mainland_stock and len(column.days) and not given:
             flaws.append(f"No source that answered gives {', '.join(wanted)}.")
     return flaws
 

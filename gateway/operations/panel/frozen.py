@@ -39,7 +39,7 @@ class Held(NamedTuple):
     source: str | None
 
 
-def holdings(snapshot: Snapshot, as_of: date | None) -> dict[str, Held]:
+def held_instruments(snapshot: Snapshot, as_of: date | None) -> dict[str, Held]:
     columns = read_table(snapshot, "instruments", ["symbol", *Held._fields]).to_pydict()
     found = zip(columns["symbol"], map(Held, *(columns[name] for name in Held._fields)), strict=True)
     return {symbol: held for symbol, held in found if snapshot.holds(symbol, as_of)}

@@ -25,7 +25,7 @@ from ..operation import Context
 from .columns import Column, needs_fresh_read, read_column
 from .fields import OFFERED
 from .frames import frame_of
-from .frozen import FrozenPanel, Held, check_fields, holdings
+from .frozen import FrozenPanel, Held, check_fields, held_instruments
 from .grid import Grid
 from .request import PanelRequest
 
@@ -61,7 +61,7 @@ async def read_grid(
 ) -> tuple[Grid, dict[str, str], dict[str, str | None]]:
     """Return the daily values, each symbol's status, and what falls short in some."""
     snapshot, in_thread = context.snapshot, anyio.to_thread.run_sync
-    held = await in_thread(holdings, snapshot, request.as_of) if snapshot else {}
+    held = await in_thread(held_instruments, snapshot, request.as_of) if snapshot else {}
     instruments = await in_thread(_instruments, request, context, held)
     lacking = _lacking(instruments, request, snapshot)
     if lacking and context.strict:

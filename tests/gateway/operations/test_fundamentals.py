@@ -31,7 +31,7 @@ def running(vendors, clock, monkeypatch):
     monkeypatch.setenv("TUSHARE_TOKEN", MADE_UP_KEYS["TUSHARE_TOKEN"])
 
     def engine(only="tushare", **options):
-        return Engine(configure(loopback_settings(vendors, [only]), clock=clock), **options).running()
+        return Engine(configure(loopback_settings(vendors, only.split()), clock=clock), **options).running()
 
     return engine
 
@@ -147,6 +147,29 @@ async def test_a_frozen_dataset_replays_and_diff_sees_other_rows(running, vendor
         assert (await run(engine, "dataset", dataset="cpi", **months)).rows == live.rows
         with pytest.raises(CrossquoteError, match="It holds cpi"):
             await run(engine, "dataset", dataset="ppi", **months)
+
+
+async def test_diff_does_not_take_the_new_days_of_a_built_dataset_for_revisions(running, tmp_path):
+    async with running("tushare baostock") as engine:
+        datasets = ["macro series=cpi,lpr", "sector_performance"]
+        a = (await freeze(engine, tmp_path / "a", date(2023, 6, 30), datasets=datasets)).snapshot
+        b = (await freeze(engine, tmp_path / "b", date(2023, 8, 31), base=a)).snapshot
+    assert [one.name for one in b.manifest.datasets] == ["macro", "sector_performance"]
+    assert diff.diff(a, b, 10)["revisions"] == []
+
+
+async def test_a_frozen_dataset_keeps_the_warnings_of_its_live_answer(running, tmp_path):
+    asked = {"dataset": "valuation", "code": "301999.SZ", "start": "2023-01-01", "end": "2024-09-30"}
+    async with running() as engine:
+        live = await run(engine, "dataset", **asked)
+        datasets = ["valuation code=301999.SZ start=2023-01-01 end=2024-09-30"]
+        frozen = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), datasets=datasets)).snapshot
+    async with running(snapshot=frozen) as engine:
+        replayed = await run(engine, "dataset", **asked)
+        before_listing = await run(engine, "dataset", **asked, as_of="2023-06-01")
+    assert any("the percentile is not of the whole range" in text for text in live.warnings)
+    assert replayed.warnings == live.warnings
+    assert not any("2024" in text for text in before_listing.warnings)
 
 
 @needs_samples

@@ -72,7 +72,7 @@ def test_a_series_that_fails_leaves_the_others(query, vendors):
     answer = query("macro", series="cpi,lpr", **SUMMER)
     assert (answer.status, len(filled(answer, "cpi")), filled(answer, "lpr_1y")) == ("partial", 4, {})
     assert answer.summary["lpr_1y"] == {"latest": None}
-    assert answer.warnings[0].startswith("lpr_1y, lpr_5y: No rows could be read (eastmoney: invalid_result")
+    assert answer.warnings[0].startswith("lpr_1y, lpr_5y: No rows could be read: eastmoney: invalid_result")
     with pytest.raises(StrictError):
         query("macro", series="cpi,lpr", strict=True, **SUMMER)
     assert query("macro", series="lpr", **SUMMER).status == "unavailable"
