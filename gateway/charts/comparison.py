@@ -10,6 +10,8 @@ from ..display.page import words
 from .history import marks_of
 from .plotting import Chart, Mark, listed, plotted
 
+REBASED = "each is at 100 on the close that its return starts from"
+
 
 def comparison_chart(comparison: Comparison) -> Chart:
     """Draw lines rebased to 100, and list each instrument's figures and the correlations."""
@@ -30,7 +32,7 @@ def comparison_chart(comparison: Comparison) -> Chart:
         "badges": [comparison.status],
         "warnings": comparison.warnings,
         "facts": [
-            "lines: each is at 100 on the close that its return starts from",
+            f"lines: {REBASED}",
             f"origin: {comparison.origin}{snapshot}",
         ],
         "names": {one.symbol: one.name for one in instruments if one.symbol and one.name},

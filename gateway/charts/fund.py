@@ -3,7 +3,7 @@
 from ...contracts.answer import Rows
 from ...contracts.fund_answer import FundAnswer
 from ..display import fund, summary
-from .comparison import comparison_chart
+from .comparison import REBASED, comparison_chart
 from .plotting import Chart, listed, plotted
 
 _PLOTTED = ("columns", "rows", "plot", "notes", "names")
@@ -14,7 +14,7 @@ def fund_chart(answer: FundAnswer) -> Chart:
     if answer.comparison:
         lines = comparison_chart(answer.comparison)
         drawn = {key: lines[key] for key in _PLOTTED}
-        facts = {"lines": "each is at 100 on the close that its return starts from"} | facts
+        facts = {"lines": REBASED} | facts
     else:
         days = [
             [str(day), income, rate and round(rate * 100, 6)] for day, income, rate in answer.daily_yields
@@ -28,7 +28,7 @@ def fund_chart(answer: FundAnswer) -> Chart:
     return {
         "title": fund.title(answer),
         "badges": [answer.status],
-        "warnings": [*answer.warnings, *filter(None, [answer.reason])],
+        "warnings": summary.notices(answer),
         "facts": summary.as_lines(facts | {"origin": answer.origin}),
         "instruments": {**shown[0], "tables": shown[1:], "notes": notes} if shown else None,
         **drawn,

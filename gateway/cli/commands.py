@@ -63,7 +63,7 @@ def _options(argument: Argument) -> Iterator[Callable[[Command], Command]]:
     if argument.kind is bool:
         yield click.option(flag, is_flag=True, help=help)
     elif argument.is_list:
-        help = f"From {', '.join(choices)}, with commas between. {help}" if choices else help
+        help = f"{help} Choose from {', '.join(choices)}, with commas between." if choices else help
         yield click.option(flag, multiple=True, metavar="A,B", help=help, callback=_unless_blank)
     else:
         metavar = "|".join(choices) or {date: "DATE", int: "N"}.get(argument.kind, "TEXT")

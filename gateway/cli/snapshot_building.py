@@ -13,7 +13,8 @@ from typing import Any
 import click
 
 from ..display.numbers import MISSING
-from ..display.page import Table, words
+from ..display.page import Table
+from ..display.summary import gap_text
 from ..engine import Engine
 from ..operations.freeze.contents import Contents
 from ..operations.freeze.symbols import Created, create
@@ -107,7 +108,7 @@ def _report(folder: Path, created: Created) -> dict[str, Any]:
 
 
 def _cells(one: SymbolReport) -> tuple[str, ...]:
-    notes = [f"{words(gap.reason)} {gap.start} to {gap.end}" for gap in one.gaps[:3]]
+    notes = [gap_text(gap, readable=True) for gap in one.gaps[:3]]
     notes += [f"{one.gap_count} gaps in all"] if one.gap_count > 3 else []
     notes += [f"fallback for {name} ({outcome})" for name, outcome in one.fallback_for.items()]
     said = "; ".join(filter(None, [*notes, one.reason]))

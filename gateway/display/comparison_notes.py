@@ -6,6 +6,7 @@
 from collections.abc import Callable, Iterator
 
 from ...contracts.comparison import Compared, Comparison
+from ...contracts.errors import first_few
 
 _NAMED = 6
 
@@ -18,7 +19,7 @@ def reasons(comparison: Comparison, spelled: Callable[[str], str] = str) -> Iter
             sharing.setdefault(("", one.reason.replace(f" {one.symbol},", " it,")), []).append(one.label)
         for reason, names in _grouped(one, "reason").items():
             if not (one.reason and all(name in one.metrics for name in names)):
-                sharing.setdefault((f" {spelled(_some(names))}", reason), []).append(one.label)
+                sharing.setdefault((f" {spelled(first_few(names, _NAMED))}", reason), []).append(one.label)
     for (figures, reason), labels in sharing.items():
         yield f"{', '.join(labels)}{figures}: {reason}"
 
@@ -30,9 +31,9 @@ def footnotes(comparison: Comparison, spelled: Callable[[str], str] = str) -> It
     notes: dict[tuple[str, str], list[str]] = {}
     for one in comparison.everyone:
         for note, names in _grouped(one, "note").items():
-            notes.setdefault((spelled(_some(names)), note), []).append(one.label)
+            notes.setdefault((spelled(first_few(names, _NAMED)), note), []).append(one.label)
     for (names_text, note), labels in notes.items():
-        who = "" if len(labels) == len(comparison.everyone) > 1 else f"{_some(labels)} "
+        who = "" if len(labels) == len(comparison.everyone) > 1 else f"{first_few(labels, _NAMED)} "
         yield f"{who}{names_text}: {note}"
 
 
@@ -48,7 +49,3 @@ def _grouped(one: Compared, field: str) -> dict[str, list[str]]:
         if text := getattr(figure, field):
             found.setdefault(text, []).append(name)
     return found
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED} more" if len(names) > _NAMED else "")

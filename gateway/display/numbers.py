@@ -11,7 +11,6 @@ _MOST_DECIMALS = 6
 _SMALLEST, _LARGEST = Decimal("1e-12"), Decimal("1e40")  # beyond these, a number has an exponent
 _LARGEST_LABEL = 99_999_999  # a date written as a number, which is longer than a code or a year
 _LONGEST_TEXT = 400
-_DURATIONS = (("days", 86_400), ("h", 3_600), ("min", 60))
 
 
 def column_text(
@@ -68,9 +67,3 @@ def percent(fraction: float | None, *, signed: bool = False, decimals: int = 2) 
     if abs(fraction) >= _SMALLEST and not round(fraction * 100, decimals):
         decimals = -_exact(fraction, 2).adjusted()
     return format(fraction, f"{'+' * signed}z.{decimals}%")
-
-
-def duration(seconds: int) -> str:
-    return next(
-        (f"{seconds // size:,} {name}" for name, size in _DURATIONS if seconds >= 2 * size), f"{seconds} s"
-    )

@@ -1,16 +1,18 @@
 """Each kind of answer as a page for a person."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 from ...contracts.answer import Answer, Result, TableAnswer
 from ...contracts.comparison import Comparison
 from ...contracts.fund_answer import FundAnswer
 from ...contracts.quotes import QuotesAnswer
 from ...contracts.search import SearchResult
+from ...policies.messages import age
 from . import summary, table_summary
 from .comparison import comparison_page
 from .fund import fund_page
-from .numbers import MISSING, column_text, duration
+from .numbers import MISSING, column_text, quantity
 from .page import Block, Column, Note, Table, Title, rows_page
 
 _PRICES = ("open", "high", "low", "close")
@@ -29,7 +31,7 @@ def page_of(answer: Result, *, abridge: bool = True) -> Iterator[Block]:
         case QuotesAnswer():
             return _quotes(answer)
         case SearchResult():
-            return _matches(answer)
+            return rows_page(answer.table(), {}, abridge=False)
     assert isinstance(answer, TableAnswer)
     return _table(answer)
 
@@ -62,14 +64,15 @@ def _table(answer: TableAnswer) -> Iterator[Block]:
 def _quotes(answer: QuotesAnswer) -> Iterator[Block]:
     quotes = answer.quotes
     changes = (one.change_percent for one in quotes)
+    ages = (one.age_seconds for one in quotes)
     columns = {
         "symbol": column_text([one.symbol or one.code for one in quotes]),
         "name": column_text([one.name for one in quotes]),
         "state": [one.state for one in quotes],
-        "last": column_text([one.last for one in quotes], "", least=2),
+        "last": [quantity(one.last, least=2) for one in quotes],
         "currency": [one.currency or MISSING for one in quotes],
         "change": [MISSING if change is None else table_summary.move_text(change) for change in changes],
-        "age": [MISSING if one.age_seconds is None else duration(one.age_seconds) for one in quotes],
+        "age": [MISSING if seconds is None else age(timedelta(seconds=seconds)) for seconds in ages],
         "volume": column_text([one.volume for one in quotes], "shares"),
         "time": [one.time.isoformat(" ", "seconds") if one.time else MISSING for one in quotes],
         "session": [one.session or MISSING for one in quotes],
@@ -79,7 +82,3 @@ def _quotes(answer: QuotesAnswer) -> Iterator[Block]:
     at = list(columns).index
     numbers = set(map(at, ("last", "change", "age", "volume")))
     yield Table(list(columns), list(zip(*columns.values(), strict=True)), numbers, {at("volume"): "shares"})
-
-
-def _matches(answer: SearchResult) -> Iterator[Block]:
-    return rows_page(answer.table(), {}, abridge=False)

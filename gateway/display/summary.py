@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 
-from ...contracts.answer import Answer, Cell, ListedEvent, Metric, Result, TableAnswer, Verdict
+from ...contracts.answer import Answer, Cell, Gap, ListedEvent, Metric, Result, TableAnswer, Verdict
 from ...contracts.comparison import Comparison
 from ...contracts.errors import one_line
 from ...contracts.fund_answer import FundAnswer
 from ...contracts.search import SearchResult
-from ...policies.messages import span
+from ...policies.messages import age, span
 from .comparison_notes import reasons
-from .numbers import duration, percent, quantity
+from .numbers import percent, quantity
 from .page import words
 
 _LISTED = 5
+_GAP_WORDS = {"delisted": "no longer listed", "not_listed": "not yet listed"}
 
 
 def title(answer: Answer) -> str:
@@ -62,10 +64,14 @@ def price_decimals(answer: Answer) -> int:
 def facts(answer: Answer, *, readable: bool = False) -> dict[str, str]:
     """Return the facts by name. A person gets them `readable`; a model gets the names of the JSON."""
     count = "{:,}".format if readable else str
+
+    def days_text(number: int, kind: str = "") -> str:
+        return f"{count(number)} {kind}{'day' if number == 1 else 'days'}"
+
     coverage, check = answer.coverage, answer.corroboration
     found: dict[str, str] = {"status": answer.status}
     if answer.actual_start:
-        days = f"{count(coverage.present)} of {count(coverage.expected)} trading days"
+        days = f"{count(coverage.present)} of {days_text(coverage.expected, 'trading ')}"
         found["range"] = f"{answer.actual_start} to {answer.actual_end}, {days}"
         found["values"] = f"{answer.frequency} {_values(answer)}"
     if answer.as_of:
@@ -73,10 +79,10 @@ def facts(answer: Answer, *, readable: bool = False) -> dict[str, str]:
     if answer.snapshot_id:
         found["source"] = f"{answer.source or 'none'} (snapshot {answer.snapshot_id})"
     elif answer.source:
-        found["source"] = source_text(answer, answer.origin, readable=readable)
+        found["source"] = source_text(answer, readable=readable)
     if check:
         differing = f"{check.dispute_count} of " if check.verdict in ("conflict", "minor_difference") else ""
-        days = f"{differing}{count(check.days_compared)} days"
+        days = differing + days_text(check.days_compared)
         if check.verdict == "majority":
             days = f"{days}, {check.dispute_count} of them disputed"
         found["closes check"] = check.verdict + (
@@ -86,8 +92,7 @@ def facts(answer: Answer, *, readable: bool = False) -> dict[str, str]:
         witnesses = ", ".join(answer.adjustment.witnesses)
         found["events check"] = verdict + (witnesses and f" with {witnesses}")
     if coverage.gaps:
-        cause = words if readable else str
-        gaps = [f"{cause(gap.reason)} {span(gap.start, gap.end)}" for gap in coverage.gaps[:_LISTED]]
+        gaps = [gap_text(gap, readable=readable) for gap in coverage.gaps[:_LISTED]]
         found["gaps"] = _some(gaps, coverage.gap_count)
     if answer.events:
         found["events"] = _some([_event(event) for event in answer.events[-_LISTED:]], answer.event_count)
@@ -108,6 +113,11 @@ def facts(answer: Answer, *, readable: bool = False) -> dict[str, str]:
             by_day.setdefault(one.date, []).append(f"{name} {value}")
         found["indicators"] = "; ".join(f"{', '.join(values)} on {day}" for day, values in by_day.items())
     return found
+
+
+def gap_text(gap: Gap, *, readable: bool) -> str:
+    cause = _GAP_WORDS.get(gap.reason, words(gap.reason)) if readable else gap.reason
+    return f"{cause} {span(gap.start, gap.end)}"
 
 
 def _metric_facts(answer: Answer, readable: bool) -> dict[str, str]:
@@ -159,10 +169,12 @@ def cell_text(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
-def source_text(answer: Answer | TableAnswer, origin: str, *, readable: bool = False) -> str:
-    seconds = answer.cache.age_seconds
-    age = "" if answer.cache.state == "miss" else f", {duration(seconds) if readable else f'{seconds} s'} old"
-    return f"{answer.source or 'none'} ({origin}; cache {answer.cache.state}{age})"
+def source_text(answer: Answer | TableAnswer, *, readable: bool = False) -> str:
+    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
+    state, seconds = answer.cache.state, answer.cache.age_seconds
+    elapsed = age(timedelta(seconds=seconds)) if readable else f"{seconds} s"
+    cache = state if state == "miss" else f"{state}, {elapsed} old"
+    return f"{answer.source or 'none'} ({origin}; cache {cache})"
 
 
 def _values(answer: Answer) -> str:
@@ -195,11 +207,10 @@ def units_text(answer: TableAnswer) -> str:
 def table_facts(answer: TableAnswer) -> dict[str, str]:
     """Return the facts for a model, with the summary as JSON. `table_summary` has them for a person."""
     arguments = " ".join(f"{name}={value}" for name, value in answer.arguments.items())
-    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
     found = {
         "table": f"{answer.name} {arguments}".strip(),
         "status": answer.status,
-        "source": source_text(answer, origin),
+        "source": source_text(answer),
         "as_of": str(answer.as_of or ""),
         "units": units_text(answer),
         **{

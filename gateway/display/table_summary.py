@@ -26,8 +26,7 @@ def title(answer: TableAnswer) -> str:
 
 
 def facts(answer: TableAnswer) -> dict[str, str]:
-    origin = " ".join(filter(None, (answer.origin, answer.snapshot_id and answer.snapshot_id[:12])))
-    found = {"status": answer.status, "source": source_text(answer, origin, readable=True)}
+    found = {"status": answer.status, "source": source_text(answer, readable=True)}
     return found | ({"as of": str(answer.as_of)} if answer.as_of else {})
 
 

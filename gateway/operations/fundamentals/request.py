@@ -66,7 +66,7 @@ class FundamentalsRequest(Request):
     end: _Day | None = Field(default=None, description="Latest end of a period.")
     frequency: Annotated[_Frequency, _FREQUENCY] | None = Field(
         default=None,
-        description="The periods to show. Default: all, but for US flows the years and what follows the last.",
+        description="Which periods. Default: all, but for US flows the years and what follows the last.",
     )
     fields: Words = Field(
         default=(), description="The vendor's field names, US concepts, or all. Default: the main figures."
