@@ -14,6 +14,7 @@ from ..contracts.outcomes import invalid
 Record = dict[str, Cell]
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_DAY = re.compile("([0-9]{4})[^0-9]?([0-9]{2})[^0-9]?([0-9]{2})")
 _LONE_DIGIT = re.compile("(?<![0-9Q])[0-9](?![0-9])")  # as in 2024/9/3
 
 
@@ -47,17 +48,17 @@ def number(cell: Cell) -> float | None:
 
 
 def day_in(cell: Cell) -> date | None:
-    match = re.match(r"([0-9]{4})[^0-9]?([0-9]{2})[^0-9]?([0-9]{2})", str(cell))
+    match = _DAY.match(str(cell))
     try:
-        return date(*map(int, match.groups())) if match else None
+        return date.fromisoformat("-".join(match.groups())) if match else None
     except ValueError:
         return None
 
 
 def period(dated_by: str, record: Record) -> str:
     """Return the record's day, month or quarter, as text that sorts by time."""
-    cells = (str(record.get(name) or "").zfill(2) for name in dated_by.split())
-    return _LONE_DIGIT.sub(r"0\g<0>", "-".join(cells))
+    text = "-".join([str(record.get(name) or "").zfill(2) for name in dated_by.split()])
+    return _LONE_DIGIT.sub(lambda digit: f"0{digit[0]}", text)
 
 
 def month_in(when: str) -> int | None:
