@@ -21,12 +21,14 @@ _INHERITED = frozenset(
 )
 
 
-async def start_program(module: str) -> "Process | ThreadedProcess":
+async def start_program(module: str, *arguments: str) -> "Process | ThreadedProcess":
     """Start one of our fixed programs in a process that sees no key."""
     environment = {name: value for name, value in os.environ.items() if name.upper() in _INHERITED}
     environment |= {"PYTHONUTF8": "1", "OPENBLAS_NUM_THREADS": "1"}
     # -P: a file in the working folder must not stand in for a library.
-    return await open_process([sys.executable, "-P", "-m", module], stderr=DEVNULL, env=environment)
+    return await open_process(
+        [sys.executable, "-P", "-m", module, *arguments], stderr=DEVNULL, env=environment
+    )
 
 
 async def open_process(command: Sequence[str], **options: Any) -> "Process | ThreadedProcess":

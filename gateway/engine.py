@@ -28,7 +28,7 @@ from .routing.rate_limiter import RateLimiter
 from .routing.registry import ProviderRegistry
 from .routing.router import Router
 from .routing.single_flight import SingleFlight
-from .sql import limits
+from .sql.processes import QueryProcesses
 from .storage.cache import Cache
 from .storage.linked_tables import LinkedTables
 from .storage.stores import Stores
@@ -89,7 +89,7 @@ class Engine:
             resolver=NameResolver(names, abroad, router, snapshot.symbols if snapshot else None),
             tables=LinkedTables(self.stores, clock, scope=f"{snapshot and snapshot.id}/{as_of}"),
             activity=self.activity,
-            query_slots=anyio.Semaphore(limits.AT_ONCE),
+            query_processes=QueryProcesses(spawn),
             snapshot=snapshot,
             ceiling=as_of,
             strict=strict,

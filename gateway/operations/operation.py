@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-import anyio
-
 from ...contracts.answer import Origin, Result
 from ...contracts.arguments import CacheMode, Request
 from ...contracts.errors import RequestError
@@ -25,6 +23,7 @@ from ..routing.calendars import Calendars
 from ..routing.read import Budget
 from ..routing.registry import ProviderRegistry
 from ..routing.router import Router
+from ..sql.processes import QueryProcesses
 from ..storage.linked_tables import LinkedTables
 
 if TYPE_CHECKING:
@@ -77,7 +76,7 @@ class Context:
     resolver: NameResolver
     tables: LinkedTables
     activity: Activity
-    query_slots: anyio.Semaphore
+    query_processes: QueryProcesses
     snapshot: "Snapshot | None"
     ceiling: date | None  # the gateway's `as_of`, which no request can lift
 

@@ -58,12 +58,13 @@ async def _select(request: SqlRequest, context: Context, *, whole: bool = False)
     caveats = {link: said for link, (_, said) in opened.items()}
     allowed, started = limits.LIBRARY if whole else limits.SERVED, False
     with anyio.move_on_after(allowed.seconds):
-        async with context.query_slots:
+        async with context.query_processes.slots:
             started = True
             views, job = await anyio.to_thread.run_sync(
                 prepared, request.query, snapshot, request.as_of, linked, allowed, abandon_on_cancel=True
             )
-            return _answer(context, await run_apart(job, allowed), snapshot, views, caveats)
+            result = await run_apart(job, allowed, context.query_processes)
+            return _answer(context, result, snapshot, views, caveats)
     if not started:
         raise RequestError(f"{limits.AT_ONCE} other queries are running. Try again when they end.")
     raise RequestError(

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from ...bridges.children import start_program
 from ...contracts.answer import Rows
 from ...contracts.day_table import LazyRows
 from ...contracts.errors import RequestError
 from ..snapshots.snapshot import Snapshot
 from . import limits
 from .limits import Limits
+from .processes import QueryProcesses
 from .tables import table_of
 from .view_names import VIEWS
 from .views import Views, absent_views
@@ -48,10 +48,10 @@ class QueryResult(NamedTuple):
     typed_rows: LazyRows | None = None
 
 
-async def run_apart(job: bytes, allowed: Limits) -> QueryResult:
+async def run_apart(job: bytes, allowed: Limits, processes: QueryProcesses) -> QueryResult:
     """Run a job in a new process. An interrupt cannot stop DuckDB inside a function, but a kill can."""
-    process, output = await start_program(f"{__package__}.program"), bytearray()
-    try:
+    output = bytearray()
+    async with processes.new(allowed) as process:
         assert process.stdin and process.stdout
         with suppress(anyio.BrokenResourceError, OSError):  # its exit status tells why
             await process.stdin.send(job)
@@ -59,11 +59,6 @@ async def run_apart(job: bytes, allowed: Limits) -> QueryResult:
         async for chunk in process.stdout:
             output += chunk
         status = await process.wait()
-    finally:
-        with suppress(OSError):
-            process.kill()
-        with anyio.move_on_after(2, shield=True), suppress(anyio.BrokenResourceError, OSError):
-            await process.aclose()
     if status == limits.OUT_OF_MEMORY:
         raise RequestError(allowed.needs_memory)
     if status:

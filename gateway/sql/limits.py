@@ -12,6 +12,7 @@ MAX_CELLS = 2_000_000
 MAX_CELL_CHARACTERS = 10_000
 
 OUT_OF_MEMORY = 86  # the exit status of a process that went over
+LOAD_ARROW = "--arrow"  # tells a process to import Arrow while it waits for its job
 
 
 class Limits(NamedTuple):

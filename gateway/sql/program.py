@@ -12,6 +12,7 @@ import os
 import sys
 import threading
 import time
+from importlib import import_module
 from typing import Any
 
 import duckdb
@@ -163,6 +164,8 @@ def _watch_memory(allowed: Limits) -> None:
 
 
 def main() -> None:
+    if limits.LOAD_ARROW in sys.argv:
+        import_module("pyarrow")
     job = json.load(sys.stdin.buffer)
     allowed = Limits(*job["limits"])
     faulthandler.dump_traceback_later(allowed.seconds + 10, exit=True)  # should the gateway be killed

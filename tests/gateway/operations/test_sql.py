@@ -170,12 +170,36 @@ async def test_an_endless_query_is_killed_at_the_limit_and_on_cancellation(monke
     monkeypatch.setattr(limits, "SERVED", limits.SERVED._replace(seconds=1))
     with pytest.raises(RequestError, match="stopped after"):
         await ask(ENDLESS)
-    running = [
-        one.info["cmdline"] or []
-        for one in psutil.process_iter(["cmdline", "ppid"])
-        if one.info["ppid"] == psutil.Process().pid
-    ]
-    assert not [command for command in running if "crossquote.gateway.sql.program" in command]
+    assert not query_processes()
+
+
+def query_processes():
+    own = (
+        one for one in psutil.process_iter(["cmdline", "ppid"]) if one.info["ppid"] == psutil.Process().pid
+    )
+    return [one for one in own if "crossquote.gateway.sql.program" in (one.info["cmdline"] or [])]
+
+
+async def test_the_process_that_is_started_ahead_serves_one_query_and_ends_with_the_gateway():
+    async def spare_after(number):
+        assert (await run(engine, "sql", query=f"SELECT {number}")).rows.data == [[number]]
+        with anyio.fail_after(30):
+            while not (found := query_processes()):
+                await anyio.sleep(0.01)
+        return found[0]
+
+    async with started(Options()) as engine:
+        await run(engine, "sql", query="SELECT 1")
+        first = await spare_after(2)
+        second = await spare_after(3)
+        assert not first.is_running()
+        second.kill()
+        with anyio.fail_after(30):
+            while second.is_running():
+                await anyio.sleep(0.01)
+        await anyio.sleep(0.1)  # until the event loop has heard of it
+        await spare_after(4)
+    assert not query_processes()
 
 
 async def test_a_snapshot_is_named_never_located(prices):
