@@ -1,7 +1,7 @@
 """Tells whether a market is open, and chooses which vendor's quote is shown."""
 
-from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from collections.abc import Iterator, Mapping
+from datetime import UTC, date, datetime, timedelta
 
 from ..contracts.errors import one_line
 from ..contracts.instrument import MARKETS, Instrument, market_today, market_zone
@@ -15,6 +15,7 @@ CLOSED_INTERVAL = 60.0
 LONGEST_BACK_OFF = 300.0
 
 _FEED_DELAY = timedelta(minutes=30)  # free feeds abroad run about 15 minutes behind
+_STEP = timedelta(minutes=5)
 _SAME_MOMENT = timedelta(seconds=3)
 _REASONS: dict[State, str] = {
     "stale": "The vendor's quote is older than the market's latest trading. It may be suspended or delisted.",
@@ -63,12 +64,21 @@ def is_possible(tick: Tick) -> bool:
 
 def is_stale(tick: Tick, calendar: Calendar, now: datetime) -> bool:
     """Tell whether the market has traded for longer than a feed's delay since the vendor's stamp."""
-    step = timedelta(minutes=5)
     if now - tick.time > timedelta(days=15):  # longer than any holiday, even on an unknown calendar
         return True
-    moments = (tick.time + step * n for n in range((now - tick.time) // step))
+    moments = _steps_in_trading_hours(calendar, tick.time.astimezone(UTC), now)
     traded = (moment for moment in moments if session(calendar, moment) == "open")
-    return any(count > _FEED_DELAY // step for count, _ in enumerate(traded, 1))
+    return any(count > _FEED_DELAY // _STEP for count, _ in enumerate(traded, 1))
+
+
+def _steps_in_trading_hours(calendar: Calendar, start: datetime, end: datetime) -> Iterator[datetime]:
+    """Yield the start of each whole step up to `end`, but for those in nights, weekends and holidays."""
+    steps, day = (end - start) // _STEP, market_today(calendar.market, start)
+    while calendar.opening(day) < end:
+        if calendar.may_trade(day):
+            first, last = ((edge - start) // _STEP for edge in (calendar.opening(day), calendar.close(day)))
+            yield from (start + _STEP * n for n in range(max(first, 0), min(last + 1, steps)))
+        day += DAY
 
 
 def compose(
