@@ -81,6 +81,7 @@ def quoted(given: object) -> str:
 
 def one_line(text: str, limit: int = 300) -> str:
     """Drop control characters, which could drive a terminal or forge a line of an answer."""
-    printable = "".join(char if char.isprintable() else " " for char in text[: limit * 2])
-    line = " ".join(printable.split())
+    if not (text := text[: limit * 2]).isprintable():
+        text = "".join(char if char.isprintable() else " " for char in text)
+    line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 3] + "..."

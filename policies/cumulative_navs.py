@@ -34,7 +34,10 @@ class CumulativeNavs:
 
     @property
     def steps(self) -> Iterator[int]:
-        rises = positions(self._paid[1:] - self._paid[:-1] > 2 * self._unit)
+        changes = np.diff(self._paid)
+        # After a split the difference moves every day, and to test each of those days in full would be slow.
+        moves_again = np.abs(np.append(changes, nan)[1:]) > self._unit
+        rises = positions((changes > 2 * self._unit) & ~moves_again)
         return (before + 1 for before in rises if self._is_steady(before + 1))
 
     def claim(self, at: int) -> Claim | None:

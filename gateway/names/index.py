@@ -89,9 +89,10 @@ class NameIndex:
     ) -> tuple[SearchIndex, list[ListState]]:
         """Return the lists in hand. Missing ones are waited for only until `is_settled` is satisfied."""
         lists = self._enabled()
-        await _each(NameList.load, lists)
-        if download:
-            await self._download(lists, is_settled)
+        if not all(one.is_current for one in lists):
+            await _each(NameList.load, lists)
+            if download:
+                await self._download(lists, is_settled)
         return await self._in_hand(lists)
 
     async def _download(

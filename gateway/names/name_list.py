@@ -62,16 +62,21 @@ class NameList:
         """Whether there is a list, but one too old to answer from while a new one may be had."""
         return bool(self.entries) and not self._is_younger(_WAIT_AFTER)
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the list in hand is too young to be renewed."""
+        return self._is_younger(_REFRESH_AFTER)
+
     async def load(self) -> None:
         """Take the list from the cache, where another process may have put a newer one."""
-        if not self._is_younger(_REFRESH_AFTER):
+        if not self.is_current:
             cached = await self._stored.get()
             if cached.read_at > self.read_at:
                 self._take(cached)
 
     def begin(self) -> None:
         """Start a download in the background, if one is due."""
-        is_due = not self._is_younger(_REFRESH_AFTER) and not 0 <= self._now - self._asked_at < _RETRY_AFTER
+        is_due = not self.is_current and not 0 <= self._now - self._asked_at < _RETRY_AFTER
         if is_due:
             self._download = self._router.flights.start(self, self._refresh)
 
