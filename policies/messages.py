@@ -123,7 +123,7 @@ def no_values(choice: Choice, plan: Plan) -> str:
     if "not_listed" in reasons:
         facts.append(f"its history starts on {choice.evidence.listed}")
     if "delisted" in reasons:
-        facts.append(f"it left the exchange on {choice.evidence.delisted}")
+        facts.append(f"it was delisted on {choice.evidence.delisted}")
     return (
         f"{plan.instrument.symbol} has no values here: {'; '.join(facts)}." if gaps else nothing_to_read(plan)
     )
