@@ -3,6 +3,7 @@
     python benchmarks/simulate.py --schedules 100000
     python benchmarks/simulate.py --schedules 100000 --two-sources
     python benchmarks/simulate.py --schedules 10000 --store
+    python benchmarks/simulate.py --schedules 20000 --operations
     python benchmarks/simulate.py --seed 17
 
 Exits with 1 if a promise is broken.
@@ -17,10 +18,13 @@ from functools import partial
 from pathlib import Path
 from pprint import pprint
 
+from pydantic_core import to_json
+
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from simulation.days import draw_days, play_days
 from simulation.market import history
+from simulation.operations import draw_operations, play_operations
 from simulation.oracle import EXCEPTIONS
 from simulation.schedule import draw
 from simulation.simulator import Report, play, run
@@ -38,7 +42,7 @@ def replay(seed, draw_one, play_one):
     pprint(schedule, width=160)
     pprint(history(schedule.history).events, width=160)
     for began, ended, answer in report.trace:
-        print(f"\nFrom {began:.3f} s to {ended:.3f} s: {answer.model_dump_json(exclude_defaults=True)}")
+        print(f"\nFrom {began:.3f} s to {ended:.3f} s: {to_json(answer, exclude_none=True).decode()}")
     print(f"\nDigest of all answers and their times: {report.digest}")
     show_violations(report)
     return report
@@ -66,8 +70,12 @@ def main():
         "--two-sources", action="store_true", help="two upstreams have the events, and none shares a fault"
     )
     parser.add_argument("--store", action="store_true", help="compare answers from the store with fresh ones")
+    parser.add_argument(
+        "--operations", action="store_true", help="ask for comparisons, indicators, funds and panels"
+    )
     options = parser.parse_args()
-    draw_one, play_one = (partial(one, two_sources=options.two_sources) for one in (draw, play))
+    pair = (draw_operations, play_operations) if options.operations else (draw, play)
+    draw_one, play_one = (partial(one, two_sources=options.two_sources) for one in pair)
     if options.store:
         draw_one, play_one = draw_days, play_days
     if min(options.schedules, options.jobs) < 1:

@@ -326,7 +326,7 @@ class Evidence:
             if not 0.15 < ratio / true < 7 and sound and not self.are_witnessed(before, bar):
                 continue
             if is_right:
-                found[ratio] = None
+                found[round(ratio, 12)] = None  # or float noise would multiply the ways to be right
             elif excuse := self._why_applied(
                 ratio, allies, sound, told, are_true, self.are_witnessed(before, bar)
             ):

@@ -45,8 +45,12 @@ class Kind:
     def has_references(self):
         return (self.market, self.type) == ("CN", "stock")
 
+    @property
+    def zone(self):
+        return ZoneInfo(_ZONES[self.market])
+
     def bell(self, day):
-        return datetime.combine(day, time(15 if self.market == "CN" else 16), ZoneInfo(_ZONES[self.market]))
+        return datetime.combine(day, time(15 if self.market == "CN" else 16), self.zone)
 
     def is_final(self, day, now):
         return day < now.date() or self.bell(day) + timedelta(minutes=30) <= now

@@ -1,18 +1,17 @@
-"""Faults to plant in the policies on purpose, each with the promise that it should be seen to break.
+"""Faults to plant in the rules on purpose, each with the promise that it should be seen to break.
 
 A fault replaces one public constant, function or method. Most wrap the sound one and damage its input or its
 result, so they do not depend on how it is written.
 """
 
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from itertools import pairwise
 from pkgutil import resolve_name
 from types import ModuleType
-from unittest.mock import patch
 
 from crossquote.contracts.arrays import among, np, union
 from crossquote.policies.event_claims import Weight
@@ -25,22 +24,29 @@ DAY = timedelta(days=1)
 class Mutant:
     promise: str
     seed: int  # of a schedule that shows it
-    target: str  # a public name in `policies`
+    target: str  # a public name in `package`
     fault: object  # a constant's new value, or a function that takes the sound one and then its arguments
+    package: str = "policies"
 
     @contextmanager
     def applied(self):
         """Replace the target, also in the modules that have imported it by name."""
         path, _, name = self.target.rpartition(".")
-        owner = resolve_name(f"crossquote.policies.{path}")
-        sound, holders = vars(owner)[name], [owner]
-        if isinstance(owner, ModuleType):
+        owner = resolve_name(f"crossquote.{self.package}.{path}")
+        sound = vars(owner)[name]
+        faulty = self._faulty(sound)
+
+        def swap(old, new):
             modules = [module for key, module in sys.modules.items() if key.startswith("crossquote.")]
-            holders = [module for module in modules if vars(module).get(name) is sound]
-        with ExitStack() as patches:
-            for holder in holders:
-                patches.enter_context(patch.object(holder, name, self._faulty(sound)))
+            for holder in modules if isinstance(owner, ModuleType) else [owner]:
+                if name in vars(holder) and vars(holder)[name] is old:
+                    setattr(holder, name, new)
+
+        swap(sound, faulty)
+        try:
             yield
+        finally:
+            swap(faulty, sound)  # also in a module that was first imported meanwhile
 
     def _faulty(self, sound):
         if isinstance(sound, property):

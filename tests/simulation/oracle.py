@@ -3,12 +3,13 @@
 from collections import Counter
 from datetime import date, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 from crossquote.contracts.series import Bar
 
 from .evidence import MINOR, Evidence, near, upstreams
 from .figures import Figures
-from .schedule import DEADLINE, STALLS, are_independent
+from .schedule import DEADLINE, METRICS, STALLS, are_independent
 from .vendors import AVOIDED_FOR, PAUSE, Read
 
 # What no gateway could know or settle from the read. Each is counted, and nothing else is let pass.
@@ -29,36 +30,49 @@ _CONFIRMED, _NOISE, _LOOKBACK = 0.0005, 1e-9, timedelta(days=30)
 _DUE_AFTER, _BRIEFLY, _DAY = timedelta(hours=3), 300, 86400
 
 
+class Call(NamedTuple):
+    """How a caller waited for its answer."""
+
+    caller: object
+    ended: float
+    alone: bool  # no other call can have asked the vendors lately
+
+
 class Judgement:
-    def __init__(self, world, caller, request, answer, began, ended, alone):
+    def __init__(self, world, request, answer, began, call=None):
+        """Without `call`, the history is one of several behind an answer, and only its content is judged."""
         self.violations, self.excused, self.checked = [], Counter(), Counter()
         self._world, self._truth, self._request, self._answer = world, world.truth, request, answer
-        self._began, self._alone, self._kind = began, alone, world.truth.kind
-        self._now = world.schedule.begins + timedelta(seconds=began)
+        self._began, self._call, self._kind = began, call, world.truth.kind
+        self._now = world.moment(began)
         self._vendors = {vendor.name: vendor for vendor in world.schedule.vendors}
-        self._rows = {bar.date: bar for bar in map(self._bar, answer.rows.data)}
+        self.rows = {bar.date: bar for bar in map(self._bar, answer.rows.data)}
         last = min(request.end, self._now.date())
         self._sessions = [day for day in self._kind.sessions if request.start <= day <= last]
         self._traded = [day for day in self._sessions if day in self._truth.bars]
         self._verdict = answer.corroboration and answer.corroboration.verdict
         read = world.behind[int(answer.provenance.version)] if answer.provenance else Read(self._now)
-        self._evidence = Evidence(self._truth, read, answer.source)
+        if call is None:
+            read = read.within(request.start - _LOOKBACK, last)
+        self.evidence = Evidence(self._truth, read, answer.source)
 
-        self._insist(ended - began <= DEADLINE + _NOISE, "deadline", f"took {ended - began:.3f} s")
-        self._insist(request.cache != "only" or caller not in world.asked_by, "cache", "asked a vendor")
         self._insist(not read.unsent, "store", read.unsent[:1])
-        self._check_age()
-        self._check_availability()
+        if call:
+            took, has_asked = call.ended - began, call.caller in world.asked_by
+            self._insist(took <= DEADLINE + _NOISE, "deadline", f"took {took:.3f} s")
+            self._insist(request.cache != "only" or not has_asked, "cache", "asked a vendor")
+            self._check_age()
+            self._check_availability()
         if answer.status == "no_data":
             self._check_no_data()
-        elif answer.status in ("available", "partial"):
+        elif answer.status in ("available", "partial") and self.rows:
             self._check_closes()
             self._check_other_columns()
             self._check_days()
             self._check_figures()
             self._check_confirmed_returns()
         else:
-            self._insist(answer.status == "unavailable" and not self._rows, "status", answer.status)
+            self._insist(answer.status == "unavailable" and not self.rows, "status", answer.status)
 
     def _bar(self, row):
         day = date.fromisoformat(row[0])
@@ -87,7 +101,7 @@ class Judgement:
         answer, cache = self._answer, self._answer.cache
         if cache.state == "hit":
             limit = _DAY if answer.status == "available" or self._request.adjust != "none" else _BRIEFLY
-            judged = (self._now - self._evidence.read.began).total_seconds()
+            judged = (self._now - self.evidence.read.began).total_seconds()
             fresh = cache.age_seconds <= _DAY and judged <= limit and self._request.cache != "refresh"
             self._insist(fresh, "cache", f"{answer.status} reused after {cache.age_seconds} s")
         self._insist(cache.state != "stale" or answer.status == "partial", "cache", "stale, yet not partial")
@@ -98,20 +112,20 @@ class Judgement:
             self._insist(False, "no_data", f"{day} was traded", lambda day=day: self._looked_suspended(day))
 
     def _check_closes(self):
-        answer, evidence, verdict = self._answer, self._evidence, self._verdict
-        self._insist(set(self._rows) <= set(self._sessions), "close", "a row is outside the range")
+        answer, evidence, verdict = self._answer, self.evidence, self._verdict
+        self._insist(set(self.rows) <= set(self._sessions), "close", "a row is outside the range")
         self._insist(verdict != "conflict" or answer.status == "partial", "close", "conflict is unstated")
         sent = evidence.served.bars
         as_sent = all(
             day in sent and (answer.adjustment.anchor or row.close == sent[day].close)
-            for day, row in self._rows.items()
+            for day, row in self.rows.items()
         )
         self._insist(as_sent, "close", f"the rows are not those that {answer.source} sent")
         if verdict == "confirmed":
             self.checked["confirmed"] += 1
             sources = [self._vendors[name] for name in (answer.source, *answer.corroboration.witnesses)]
             self._insist(upstreams(sources) > 1, "close", "confirmed by its own upstream")
-        for day in self._rows.keys() & sent.keys():
+        for day in filter(sent.__contains__, self.rows):
             bar, true = sent[day], self._truth.bars.get(day)
             if self._is_named_as_doubtful(day):
                 continue
@@ -132,8 +146,8 @@ class Judgement:
 
     def _check_other_columns(self):
         """A wrong one is left blank. Where nothing says which vendor is right, the answer says so."""
-        sent, evidence = self._evidence.served.bars, self._evidence
-        for day, row in self._rows.items():
+        sent, evidence = self.evidence.served.bars, self.evidence
+        for day, row in self.rows.items():
             bar, true = sent.get(day), self._truth.bars.get(day)
             if not (bar and true) or bar == true or bar.close != true.close or self._kind.type == "fund":
                 continue
@@ -164,10 +178,10 @@ class Judgement:
     def _check_days(self):
         answer = self._answer
         reasons = {d: g.reason for g in answer.coverage.gaps for d in self._sessions if g.start <= d <= g.end}
-        counted = answer.coverage.present == len(self._rows)
-        self._insist(counted, "gap", f"{answer.coverage.present} present, in {len(self._rows)} rows")
+        counted = answer.coverage.present == len(self.rows)
+        self._insist(counted, "gap", f"{answer.coverage.present} present, in {len(self.rows)} rows")
         for day in self._sessions:
-            if day in self._rows:
+            if day in self.rows:
                 continue
             self.checked["missing days"] += 1
             reason = reasons.get(day)
@@ -185,11 +199,13 @@ class Judgement:
         answer = self._answer
         if self.violations:
             return
-        figures, faults = Figures(self._evidence, self._request, answer, self._rows, self._now.date()), []
+        figures, faults = Figures(self.evidence, self._request, answer, self.rows, self._now.date()), []
         if answer.adjustment.anchor:
-            self.checked["adjusted rows"] += len(self._rows)
+            self.checked["adjusted rows"] += len(self.rows)
             faults += figures.adjusted_rows()
         for name, metric in answer.metrics.items():
+            if name not in METRICS:  # `histories.py` judges the others by these
+                continue
             self.checked["withheld figures" if metric.value is None else "figures"] += 1
             faults += figures.metric(name, metric)
         for promise, detail, excuse in faults:
@@ -202,13 +218,14 @@ class Judgement:
         """One upstream's wrong event passes only unconfirmed, and if no sound source was to be had."""
         if self._answer.adjustment.verdict == "confirmed":
             return "the events are confirmed"
-        if self._answer.cache.state == "stale":  # its read may have had no rows, and so needed no events
+        # A stale answer's read may have had no rows, and so needed no events.
+        if self._answer.cache.state == "stale" or not self._call:
             return None
-        sound = [one for one in self._evidence.read.sound_sources if one not in self._evidence.foreign]
+        sound = [one for one in self.evidence.read.sound_sources if one not in self.evidence.foreign]
         return sound and f"{sound[0].name} had the right events"
 
     def _check_confirmed_returns(self):
-        answer, served, truth = self._answer, self._evidence.served.bars, self._truth
+        answer, served, truth = self._answer, self.evidence.served.bars, self._truth
         if answer.adjustment.verdict != "confirmed":
             return
         sources = (answer.adjustment.factor_source, *answer.adjustment.witnesses)
@@ -219,15 +236,15 @@ class Judgement:
                 continue
             self.checked["confirmed returns"] += 1
             is_resumed = metric.start not in served
-            first = truth.references.get(min(self._rows)) if is_resumed else truth.close(metric.start)
-            growth = truth.growth(min(self._rows) if is_resumed else metric.start, metric.end)
+            first = truth.references.get(min(self.rows)) if is_resumed else truth.close(metric.start)
+            growth = truth.growth(min(self.rows) if is_resumed else metric.start, metric.end)
             last = truth.close(metric.end)
             is_right = first and last and near(1 + metric.value, last * growth / first, 4 * _CONFIRMED)
             detail = f"{name} is confirmed as {metric.value}"
             self._insist(is_right, "witness", detail, lambda: self._faults_are_shared() and "confirmed alike")
 
     def _faults_are_shared(self):
-        return not are_independent(self._vendors.values(), self._evidence.read.conduct)
+        return not are_independent(self._vendors.values(), self.evidence.read.conduct)
 
     def _check_availability(self):
         answer, request = self._answer, self._request
@@ -244,7 +261,7 @@ class Judgement:
         conduct = self._world.conduct
         stalled = Counter(one.tier for one in self._vendors.values() if conduct[one.name].reach in STALLS)
         # One that has recovered is tried last, once in 30 s, and not while its host is paused.
-        rest = PAUSE if self._alone and stalled.total() < 3 else AVOIDED_FOR
+        rest = PAUSE if self._call.alone and stalled.total() < 3 else AVOIDED_FOR
         ready = [one for one in self._healthy(rest) if stalled[one.tier] < 3]
         return len({one.upstream for one in ready}) >= 2
 
@@ -271,7 +288,7 @@ class Judgement:
 
     def _could_not_be_settled(self):
         evidence = (Evidence(self._truth, read) for read in self._recent_reads())
-        return next(filter(None, map(self._left_open, (self._evidence, *evidence))), None)
+        return next(filter(None, map(self._left_open, (self.evidence, *evidence))), None)
 
     def _left_open(self, evidence):
         # Before a listing, any bar that is read refutes its date.
@@ -308,4 +325,4 @@ class Judgement:
         return any(words in warning for warning in self._answer.warnings)
 
     def _looked_suspended(self, day):
-        return self._evidence.why_taken_as_suspended(day)
+        return self.evidence.why_taken_as_suspended(day)

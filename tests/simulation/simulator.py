@@ -15,16 +15,15 @@ from crossquote.gateway.configuration import configure
 from crossquote.gateway.engine import Engine
 from crossquote.gateway.operations.compare import HISTORIES
 from crossquote.gateway.routing.series import reader
-from crossquote.gateway.storage import store, stores
+from crossquote.gateway.storage import stores
 from crossquote.policies import answering
+from pydantic_core import to_json
 
 from .machine import MemoryStore, Stuck, VirtualLoop
-from .oracle import Judgement
+from .oracle import Call, Judgement
 from .schedule import DEADLINE, draw
 from .stored import traced
 from .vendors import World, current_caller, current_world, provider
-
-_codec = cache(store.TypeAdapter)  # building them anew for each engine would take most of the time
 
 
 class _NotedScheduler(reader.Scheduler):
@@ -65,7 +64,7 @@ class Report:
 
     @property
     def digest(self):
-        return sha256(repr(self.trace).encode()).hexdigest()[:16]
+        return sha256(to_json(self.trace)).hexdigest()[:16]
 
 
 def run(seeds, play_one=None):
@@ -76,7 +75,7 @@ def run(seeds, play_one=None):
 
 
 def play(seed, two_sources=False):
-    return _Faults(seed, draw(seed, two_sources=two_sources)).report_of_play()
+    return Faults(seed, draw(seed, two_sources=two_sources)).report_of_play()
 
 
 @cache
@@ -113,7 +112,6 @@ class Game:
     def seams(self):
         with (
             patch.object(stores, "EmbeddedStore", lambda folder: self.stores[folder]),
-            patch.object(store, "TypeAdapter", _codec),
             patch.object(reader, "Scheduler", _NotedScheduler),
             patch.object(answering, "compose", partial(_noted_answer, answering.compose)),
         ):
@@ -123,7 +121,7 @@ class Game:
         self.report.violations.append((self._seed, promise, detail))
 
 
-class _Faults(Game):
+class Faults(Game):
     async def play(self):
         current_world.set(self.world)
         episodes = list(self.schedule.episodes)
@@ -145,7 +143,7 @@ class _Faults(Game):
                     async with anyio.create_task_group() as callers:
                         for caller in episode.callers:
                             alone = len(episode.callers) == 1 and episode.pause > 30
-                            callers.start_soon(self._call, engine, caller, alone)
+                            callers.start_soon(self.call, engine, caller, alone)
                 if episode.ending:
                     break
             written = [(one, dict(one.values)) for one in self.stores.values()]
@@ -153,7 +151,7 @@ class _Faults(Game):
             for one, values in written:
                 one.values = values
 
-    async def _call(self, engine, caller, alone):
+    async def call(self, engine, caller, alone):
         await asyncio.sleep(caller.delay)
         current_caller.set(identity := object())
         request, counts = (
@@ -171,7 +169,7 @@ class _Faults(Game):
         if answer is None:
             return
         ended = anyio.current_time()
-        judgement = Judgement(self.world, identity, request, answer, began, ended, alone)
+        judgement = Judgement(self.world, request, answer, began, Call(identity, ended, alone))
         counts.update([f"status {answer.status}", f"cache {answer.cache.state}"])
         counts.update({f"checked: {name}": times for name, times in judgement.checked.items()})
         counts.update([f"events {answer.adjustment.verdict}"] if answer.adjustment.verdict else [])

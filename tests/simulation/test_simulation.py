@@ -7,6 +7,8 @@ import pytest
 from .days import play_days
 from .market import KINDS
 from .mutants import MUTANTS
+from .operation_mutants import OPERATION_MUTANTS
+from .operations import play_operations
 from .simulator import play, run
 
 
@@ -39,23 +41,53 @@ def test_an_answer_from_the_store_equals_that_of_a_fresh_read():
         assert report.counts[name], name
 
 
-def test_a_seed_replays_exactly():
-    digests = {seed: play(seed).digest for seed in range(20)}
-    assert {seed: play(seed).digest for seed in reversed(digests)} == digests
-    assert len(set(digests.values())) > 15
+def test_every_promise_holds_for_the_figures_that_rest_on_histories():
+    report = run(range(25), play_operations)
+    assert report.violations == []
+    checked = [f"{name} figures" for name in ("own", "period", "relative", "converted")]
+    checked += [
+        "correlations",
+        "rebased columns",
+        "funds",
+        "indicator cells",
+        "last rows",
+        "further metrics",
+        "panel columns",
+    ]
+    for name in checked:
+        assert report.counts[f"checked: {name}"], name
 
 
-@pytest.mark.parametrize("fault", MUTANTS)
+def test_an_excess_says_that_its_benchmark_resumed_from_a_reference_price():
+    report = play_operations(684)
+    assert report.violations == []
+    (fund,) = report.trace[0][-1].instruments
+    for excess in (fund.metrics["excess_return"], fund.period_excess["mtd"]):
+        assert "Benchmark: Trading was suspended until 2026-10-08" in excess.note
+
+
+def test_a_part_of_a_stale_history_without_rows_is_not_partial():
+    assert play_operations(1161).violations == []
+
+
+@pytest.mark.parametrize(("play_one", "count"), [(play, 20), (play_operations, 4)])
+def test_a_seed_replays_exactly(play_one, count):
+    digests = {seed: play_one(seed).digest for seed in range(count)}
+    assert {seed: play_one(seed).digest for seed in reversed(digests)} == digests
+    assert len(set(digests.values())) > 0.75 * count
+
+
+@pytest.mark.parametrize("fault", [*MUTANTS, *OPERATION_MUTANTS])
 def test_a_fault_in_the_policies_is_caught(fault):
-    mutant = MUTANTS[fault]
+    mutant, play_one = (MUTANTS | OPERATION_MUTANTS)[fault], play if fault in MUTANTS else play_operations
     with mutant.applied():
         # A change of routing can move the fault out of its schedule's way, so others are tried too.
         for seed in (mutant.seed, *range(5000)):
-            if any(promise == mutant.promise for _, promise, _ in play(seed).violations):
+            if any(promise == mutant.promise for _, promise, _ in play_one(seed).violations):
                 break
         else:
             pytest.fail("No schedule showed it.")
-    assert play(seed).violations == []
+    assert play_one(seed).violations == []
 
 
 # Each needs several faults at once, or depends on who answers when.

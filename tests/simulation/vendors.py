@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from functools import cache, partial
 from math import inf
@@ -85,6 +85,18 @@ class Read:
             and all(one.source in listed or one.factors.by_reference for one in reading.factors)
         )
 
+    def within(self, first, last):
+        """Return what a read of only these days would have been sent."""
+
+        def cut(reply):
+            bars = {day: bar for day, bar in reply.bars.items() if first <= day <= last}
+            references = {day: price for day, price in reply.references.items() if day in bars}
+            suspended = frozenset(day for day in reply.suspended if first <= day <= last)
+            return replace(reply, bars=bars, references=references, suspended=suspended)
+
+        lists = [(vendor, factors.up_to(last)) for vendor, factors in self.lists]
+        return replace(self, days=(first, last), replies=list(map(cut, self.replies)), lists=lists)
+
     def forget_adjusted(self, kept):
         """Adjusted prices may be refused, and with them the events that they came with. No others may."""
         refused = {one.vendor for one in self.replies if one.is_adjusted and one.vendor.name not in kept}
@@ -106,7 +118,11 @@ class World:
         self.rows_sent = 0
 
     def now(self):
-        return self.schedule.begins + timedelta(seconds=anyio.current_time())
+        return self.moment(anyio.current_time())
+
+    def moment(self, seconds):
+        """Return the time in the instrument's own market, so long after the schedule's start."""
+        return (self.schedule.begins + timedelta(seconds=seconds)).astimezone(self.truth.kind.zone)
 
     @contextmanager
     def reading(self, query):
@@ -144,6 +160,7 @@ class World:
             basis=query.basis,
             bars=tuple(bars),
             decimals=kind.decimals,
+            currency="CNY" if kind.type == "fund" else None,
             adjusted=conduct.content == "says_adjusted",
             listed=listed,
             suspended=tuple(suspended) if vendor.suspensions == "declared" else (),
