@@ -196,7 +196,8 @@ class WholeHistory:
         part = answering.compose(self._pinned(assess(plan, reading, calendar, reading.read_at)), whole.origin)
         changes: dict[str, object] = {"snapshot_id": whole.snapshot_id}
         if whole.cache.state == "stale":
-            changes |= {"status": whole.status, "reason": whole.reason, "next_step": whole.next_step}
+            status = whole.status if part.rows.length else "unavailable"
+            changes |= {"status": status, "reason": whole.reason, "next_step": whole.next_step}
         return part.model_copy(update=changes)
 
 

@@ -96,7 +96,13 @@ def _excess(pair: _Pair, shown: list[Performance]) -> Metric:
     assert mine.value is not None and theirs.value is not None
     is_shown = returns == [one.metrics["period_return"] for one in shown]
     note = None if is_shown else f"On shared dates: {mine.value:+.2%} against {theirs.value:+.2%}."
-    return noted(figure(mine, mine.value - theirs.value), note)
+    return noted(figure(_with_both_notes(*pair), mine.value - theirs.value), note)
+
+
+def _with_both_notes(own: Performance, benchmark: Performance) -> Metric:
+    """Return its own return, also with the note on the benchmark's, such as a start at a reference price."""
+    mine, theirs = (one.metrics["period_return"] for one in (own, benchmark))
+    return mine if theirs.note in (None, mine.note) else noted(mine, f"Benchmark: {theirs.note}")
 
 
 def _daily_metrics(own: Performance, benchmark: Performance) -> dict[str, Metric]:
@@ -112,7 +118,7 @@ def _daily_metrics(own: Performance, benchmark: Performance) -> dict[str, Metric
     moves, others = (
         Returns.between(days, one.closes[among(one.days, days)], sessions) for one in (mine, theirs)
     )
-    active, like = moves.less(others), own.metrics["period_return"]
+    active, like = moves.less(others), _with_both_notes(own, benchmark)
     return {
         "beta": never_varies("The benchmark") if is_still(others) else ratio(like, moves.beta(others), days),
         "tracking_error": figure(like, active.volatility, days),
