@@ -17,6 +17,7 @@ from .pages import page_of
 _NOTICE = "border-left:3px solid #d90;padding-left:.5em"
 # Jupyter would typeset what stands between two dollar signs.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
+_MOST_LINES = 120  # of a table that its page leaves whole, such as a fund's holdings
 
 
 def short_repr(shown: Result | Rows) -> str:
@@ -71,6 +72,9 @@ def _block_html(block: Block) -> str:
             return f"<p>{escape(text)}</p>"
         case LeftOut(text):
             return f"<p>{escape(text)} For all, use <code>to_pandas()</code> on the answer.</p>"
+        case Table(lines=lines) if len(lines) > _MOST_LINES:
+            cut = Note(f"The first {_MOST_LINES} of {len(lines):,} rows shown. `model_dump()` has them all.")
+            return _block_html(block._replace(lines=lines[:_MOST_LINES])) + _block_html(cut)
         case Table():
             head = _row_html(_cells("th", block.full_headings, block))
             body = "".join(_row_html(_cells("td", line, block)) for line in block.lines)

@@ -84,6 +84,14 @@ def test_a_notebook_shows_both_ends_of_a_long_history_with_units(answers):
     assert "20 of 181 rows shown" in answer._repr_html_()
 
 
+def test_a_notebook_cuts_a_long_list_of_holdings_and_says_so(answers):
+    holdings = answers["fund"].holdings
+    many = holdings.model_copy(update={"positions": holdings.positions[:1] * 2000})
+    html = answers["fund"].model_copy(update={"holdings": many})._repr_html_()
+    assert html.count("<tr>") < 150
+    assert "The first 120 of 2,000 rows shown" in html
+
+
 def test_text_stays_text(capsys):
     answer = TableAnswer(
         status="available",
