@@ -37,7 +37,9 @@ from crossquote.gateway.storage.embedded import EmbeddedStore
 DEADLINE, OVERRUN = 3.0, 0.25
 FAULT_SECONDS, KILL_SECONDS = 6, 20
 BLACKOUT_EVERY = 8  # rounds of faults. Only with every vendor silent does a call run to its deadline.
-WARM_UP = 0.4  # of the run: the bounded caches fill meanwhile
+WARM_UP = 0.4  # of the run: libraries and lists of names are loaded meanwhile
+# These are read first. The caches in memory are bounded, but the mixed calls would fill them only at the end.
+FILLING_HISTORIES = 600
 # The most that each may rise from the first third of the measured time to the last.
 GROWTH = {"memory MB": 8, "descriptors": 8, "tasks": 8, "threads": 3, "children": 2}
 FAULTY_AT_ONCE = 4
@@ -125,7 +127,13 @@ def message_of(reply):
     return json.loads(line.removeprefix("data:"))
 
 
+class TooBusy(Exception):
+    """The server turned a call away, as it does when it gets too little of the processor."""
+
+
 def result_of(reply):
+    if reply.status_code == 503:
+        raise TooBusy
     if "result" not in (message := message_of(reply)):
         raise ValueError(f"HTTP {reply.status_code}: {reply.text[:300]}")
     return message["result"]
@@ -168,6 +176,8 @@ class Soak:
         began, kills = time.monotonic(), self.counts["workers killed"]
         try:
             yield
+        except TooBusy:
+            self.counts["calls turned away"] += 1
         except Exception as error:
             if kind.startswith("SQL") and self.counts["workers killed"] > kills:
                 self.statuses[kind, "killed"] += 1
@@ -273,7 +283,11 @@ class Soak:
             asyncio.TaskGroup() as calls,
         ):
             listed = result_of(await client.post(self.address, **request("tools/list")))
-            self.tools, end = {tool["name"] for tool in listed["tools"]}, time.monotonic() + seconds
+            self.tools = {tool["name"] for tool in listed["tools"]}
+            for _ in range(min(FILLING_HISTORIES, round(seconds))):
+                call = self.workload.history()
+                await self.ask(client, call.tool, call.arguments)
+            self.samples, end = {process: [] for process in self.samples}, time.monotonic() + seconds
             start_faults()
             while time.monotonic() < end:
                 calls.create_task(self.vanish() if self.chance.random() < 0.1 else self.call(client))
@@ -328,7 +342,8 @@ class Soak:
     def report_growth(self, name, values, allowed):
         measured, tenth = values[int(len(values) * WARM_UP) :], max(1, len(values) // 10)
         third = len(measured) // 3
-        first, last = median(measured[:third]), median(measured[-third:])
+        # A leak raises the floor, whereas the middle moves with the calls that are under way.
+        first, last = (sorted(part)[third // 10] for part in (measured[:third], measured[-third:]))
         course = [round(median(values[at : at + tenth])) for at in range(0, len(values), tenth)][:10]
         print(f"  {name}: {first:.0f} -> {last:.0f}, peak {max(values):.0f}, {course}")
         if last - first > allowed:
@@ -336,7 +351,9 @@ class Soak:
 
     def report(self):
         print(*(f"{name}: {count}" for name, count in sorted(self.counts.items())), sep="\n")
-        print("median of the first and last third after the warm-up, the peak, and the median by tenths:")
+        print(
+            "lowest tenth of the first and last third after the warm-up, the peak, and the median by tenths:"
+        )
         for process, samples in self.samples.items():
             for name in samples[0]:
                 self.report_growth(f"the {process}'s {name}", [one[name] for one in samples], GROWTH[name])
@@ -353,6 +370,8 @@ class Soak:
             print(f"  {over:+.3f} s, {kind}; scheduler lag {lag:.3f} s, server's loop stalled {stall:.3f} s")
         if late := Counter(kind for over, *_, kind in self.calls if over > OVERRUN):
             self.problems.append(f"calls overran the deadline by more than {OVERRUN} s: {dict(late)}")
+        if turned_away := self.counts["calls turned away"]:
+            self.problems.append(f"{turned_away} calls were turned away. Run this on an idle machine.")
         if not waited:
             self.problems.append("no call ran to its deadline, so that was not checked")
         print(f"{len(self.problems)} problems", *self.problems[:60], *self.problems[60:][-6:], sep="\n")
