@@ -27,6 +27,15 @@ VENV = DRIVE / "users" / USER / "venv"
 PACKAGES = VENV / "Lib" / "site-packages"
 COPY = DRIVE / "users" / USER / "crossquote"
 PYTHON_VERSION = "3.11"  # with 3.12, importing pandas calls a function that Wine 8 lacks
+# On Windows akshare uses mini-racer, whose V8 reserves memory in a way that Wine 8 lacks. This is Linux's.
+OLDER_V8 = b"py-mini-racer==0.6.0\n"
+SWITCHED_OFF = (
+    "mscoree",  # .NET
+    "mshtml",  # the browser
+    "mountmgr.sys",  # asked for the volume at every stat, which makes imports several times slower
+    "winedbg.exe",  # a crashed program would wait for this debugger
+    "winemenubuilder.exe",  # it would write into the user's desktop menu
+)
 
 PROGRAMS = {
     "wine": "apt-get install --no-install-recommends wine wine64",
@@ -60,8 +69,8 @@ def wine_environment() -> dict[str, str]:
         "USER": USER,
         "WINEPREFIX": str(DRIVE.parent),
         "WINEDEBUG": "-all",
-        # No .NET, browser or desktop menu is needed. numpy needs Microsoft's C runtime, which Python brings.
-        "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe=;ucrtbase=n,b",
+        # numpy needs Microsoft's C runtime, which Python brings.
+        "WINEDLLOVERRIDES": f"{','.join(SWITCHED_OFF)}=;ucrtbase=n,b",
         "WINEPATH": f"{windows_path(PYTHON)};{windows_path(PYTHON / 'Library' / 'bin')}",
         "CROSSQUOTE_SAMPLES": windows_path(samples.resolve()),
         "WINE_HOST_REDIS": shutil.which("redis-server") or shutil.which("valkey-server") or "",
@@ -130,20 +139,22 @@ def copy_checkout() -> None:
 
 
 def install() -> None:
-    """Install the copy and its locked dependencies. Compile them too, as the tests start many processes."""
+    """Install the copy and its locked dependencies."""
     # peewee has no wheel. NO_SQLITE builds it without C, which the user's own uv cache must not keep.
     options = {"cwd": COPY, "env": os.environ | {"NO_SQLITE": "1", "UV_CACHE_DIR": str(CACHE / "uv")}}
     uv = ["uv", "--quiet", "--no-python-downloads"]
     export = ["export", "--frozen", "--all-extras", "--no-dev", "--no-editable", "--python", sys.executable]
-    locked = subprocess.check_output([*uv, *export], **options)
+    leaving_out = ["--no-emit-package", "mini-racer", "--no-emit-package", "py-mini-racer"]
+    locked = subprocess.check_output([*uv, *export, *leaving_out], **options) + OLDER_V8
     sync = ["pip", "sync", "-", "--python", sys.executable, "--target", PACKAGES]
     platform = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
     subprocess.run([*uv, *sync, *platform], input=locked, check=True, **options)
-    compiled = PACKAGES / "compiled-for.txt"
-    is_current = compiled.exists() and compiled.read_bytes() == locked
-    folder = PACKAGES / "crossquote" if is_current else PACKAGES
-    python("-W", "ignore", "-m", "compileall", "-qq", "-x", r"\\tests?\\", windows_path(folder))
-    compiled.write_bytes(locked)
+    # A first import compiles the library, which could take longer than a test lets a worker start.
+    imported = PACKAGES / "imported-for.txt"
+    if not (imported.exists() and imported.read_bytes() == locked):
+        if python("-c", "import akshare, baostock, yfinance"):
+            sys.exit("The vendors' libraries do not load under this Wine. The message is above.")
+        imported.write_bytes(locked)
 
 
 def main() -> int:
