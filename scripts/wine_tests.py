@@ -29,13 +29,8 @@ COPY = DRIVE / "users" / USER / "crossquote"
 PYTHON_VERSION = "3.11"  # with 3.12, importing pandas calls a function that Wine 8 lacks
 # On Windows akshare uses mini-racer, whose V8 reserves memory in a way that Wine 8 lacks. This is Linux's.
 OLDER_V8 = b"py-mini-racer==0.6.0\n"
-SWITCHED_OFF = (
-    "mscoree",  # .NET
-    "mshtml",  # the browser
-    "mountmgr.sys",  # asked for the volume at every stat, which makes imports several times slower
-    "winedbg.exe",  # a crashed program would wait for this debugger
-    "winemenubuilder.exe",  # it would write into the user's desktop menu
-)
+# .NET, the browser, a debugger that a crashed program would wait for, and entries in the desktop's menu.
+SWITCHED_OFF = "mscoree,mshtml,winedbg.exe,winemenubuilder.exe"
 
 PROGRAMS = {
     "wine": "apt-get install --no-install-recommends wine wine64",
@@ -54,6 +49,9 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) {
 }
 """
 
+# Wine 8 refuses these socket options, which redis-py sets if Python has them. Python runs this at its start.
+NO_KEEPALIVE_TIMES = "import _socket; del _socket.TCP_KEEPIDLE, _socket.TCP_KEEPINTVL, _socket.TCP_KEEPCNT\n"
+
 
 def windows_path(path: Path) -> str:
     name = f"C:/{path.relative_to(DRIVE)}" if path.is_relative_to(DRIVE) else f"Z:{path}"
@@ -70,7 +68,7 @@ def wine_environment() -> dict[str, str]:
         "WINEPREFIX": str(DRIVE.parent),
         "WINEDEBUG": "-all",
         # numpy needs Microsoft's C runtime, which Python brings.
-        "WINEDLLOVERRIDES": f"{','.join(SWITCHED_OFF)}=;ucrtbase=n,b",
+        "WINEDLLOVERRIDES": f"{SWITCHED_OFF}=;ucrtbase=n,b",
         "WINEPATH": f"{windows_path(PYTHON)};{windows_path(PYTHON / 'Library' / 'bin')}",
         "CROSSQUOTE_SAMPLES": windows_path(samples.resolve()),
         "WINE_HOST_REDIS": shutil.which("redis-server") or shutil.which("valkey-server") or "",
@@ -107,6 +105,9 @@ def set_up_windows() -> None:
     shutil.rmtree(DRIVE.parent, ignore_errors=True)
     if wine("winecfg", "-v", "win10"):
         sys.exit("Wine could not make its prefix. Is its 64-bit part (Debian's wine64) installed?")
+    # Every stat asks this service, which makes imports far slower. The tests that need it start it.
+    service = r"HKLM\System\CurrentControlSet\Services\MountMgr"
+    wine("reg", "add", service, "/v", "Start", "/t", "REG_DWORD", "/d", "3", "/f")
     library = DRIVE / "windows" / "system32" / "bcryptprimitives.dll"
     if not library.exists():
         compiler = ["x86_64-w64-mingw32-gcc", "-shared", "-x", "c", "-", "-o", library, "-ladvapi32"]
@@ -149,6 +150,7 @@ def install() -> None:
     sync = ["pip", "sync", "-", "--python", sys.executable, "--target", PACKAGES]
     platform = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", PYTHON_VERSION]
     subprocess.run([*uv, *sync, *platform], input=locked, check=True, **options)
+    (PACKAGES / "sitecustomize.py").write_text(NO_KEEPALIVE_TIMES, encoding="ascii")
     # A first import compiles the library, which could take longer than a test lets a worker start.
     imported = PACKAGES / "imported-for.txt"
     if not (imported.exists() and imported.read_bytes() == locked):

@@ -11,6 +11,7 @@ from support.clock import Clock
 from support.loopback import loopback_settings
 from support.redis_server import MISSING, PROGRAM, RedisServer
 from support.stand_ins import stand_ins
+from support.wine import UNDER_WINE, start_volume_service
 
 settings.register_profile(
     "seeded",
@@ -36,6 +37,11 @@ def pytest_addoption(parser):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1  # many tests wait for a deadline or a pace, and leave their core idle
+
+
+def pytest_collection_modifyitems(items):
+    if UNDER_WINE:
+        items.sort(key=lambda item: "duckdb_patterns" in item.fixturenames)  # last, as they slow the rest
 
 
 def pytest_collection_finish():
@@ -73,6 +79,13 @@ def keep_current(request):
         assert page.read_text(encoding="utf-8") == text, "Run the tests with --update-docs."
 
     return check
+
+
+@pytest.fixture
+def duckdb_patterns():
+    """Lets DuckDB read a path with `[`, `*` or `?` in it, for which it asks Windows about the volume."""
+    if UNDER_WINE:
+        start_volume_service()
 
 
 @pytest.fixture

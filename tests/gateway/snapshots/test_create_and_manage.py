@@ -136,7 +136,7 @@ def test_the_id_follows_the_data_alone_and_diff_names_the_change(tmp_path):
     ]
 
 
-def test_damage_to_any_file_of_a_copy_is_found(tmp_path):
+def test_damage_to_any_file_of_a_copy_is_found(tmp_path, duckdb_patterns):
     copy = shutil.copytree(made_up(tmp_path / "a").folder, tmp_path / "copy [1]")
     assert run("verify", copy)["intact"]
     for file in filter(Path.is_file, copy.rglob("*")):
