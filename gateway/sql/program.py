@@ -31,8 +31,8 @@ _TIMES = {"date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "t
 _TYPED = INTEGERS | _TIMES | {"boolean", "float", "double", "decimal", "varchar"}
 
 
-def _run(job: dict[str, Any], allowed: Limits) -> dict[str, Any]:
-    database, query = _database(allowed, job["files"], job["folder"]), job["query"]
+def _run(job: dict[str, Any], allowed: Limits, unused: list[duckdb.DuckDBPyConnection]) -> dict[str, Any]:
+    database, query = _locked(unused.pop(), allowed, job["files"], job["folder"]), job["query"]
     tree = check(database, query, job["tables"], job["absent"], job["last_restated"])
     for statement in job["setup"]:
         database.execute(statement)
@@ -44,7 +44,8 @@ def _run(job: dict[str, Any], allowed: Limits) -> dict[str, Any]:
         database.execute(f"CREATE VIEW {view} AS FROM shown_{view} {sort}")
     query = _without_semicolons(query)
     if job["files"]:
-        _bind_without_files(database, query, job["tables"], allowed)
+        with _locked(unused.pop(), allowed, []) as empty:
+            _bind_without_files(database, empty, query, job["tables"])
     database.execute("BEGIN TRANSACTION READ ONLY")
     relation = database.sql(query)
     columns = _distinct(relation.columns)
@@ -53,16 +54,14 @@ def _run(job: dict[str, Any], allowed: Limits) -> dict[str, Any]:
     return {"columns": columns, **_send_cells(database, relation, columns, allowed)}
 
 
-def _database(allowed: Limits, files: list[str], folder: str | None = None) -> duckdb.DuckDBPyConnection:
-    """Return a database that can open only these files, and whose settings are locked."""
+def _locked(
+    database: duckdb.DuckDBPyConnection, allowed: Limits, files: list[str], folder: str | None = None
+) -> duckdb.DuckDBPyConnection:
+    """Let a new database open only these files, and lock its settings."""
     if folder:
         os.chdir(folder)  # so that no statement or message holds a path
-    database = connect(
-        memory_limit=f"{allowed.database_bytes}B",
-        autoload_known_extensions=False,
-        python_enable_replacements=False,
-    )
     database.execute(
+        f"SET memory_limit = '{allowed.database_bytes}B'; "
         "SET TimeZone = 'UTC'; SET parquet_metadata_cache = true; SET enable_external_file_cache = false; "
         f"SET allowed_paths = [{', '.join(map(text_in_sql, files))}]; "
         "SET enable_external_access = false; SET lock_configuration = true"
@@ -71,15 +70,14 @@ def _database(allowed: Limits, files: list[str], folder: str | None = None) -> d
 
 
 def _bind_without_files(
-    database: duckdb.DuckDBPyConnection, query: str, tables: list[str], allowed: Limits
+    database: duckdb.DuckDBPyConnection, empty: duckdb.DuckDBPyConnection, query: str, tables: list[str]
 ) -> None:
     """Raise DuckDB's error unless the query makes sense with empty tables in place of the views."""
-    with _database(allowed, []) as empty:
-        for table in map(name_in_sql, tables):
-            shape = database.sql(f"FROM {table}")
-            columns = map("{} {}".format, map(name_in_sql, shape.columns), shape.types)
-            empty.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
-        empty.sql(query)
+    for table in map(name_in_sql, tables):
+        shape = database.sql(f"FROM {table}")
+        columns = map("{} {}".format, map(name_in_sql, shape.columns), shape.types)
+        empty.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
+    empty.sql(query)
 
 
 def _send_whole(
@@ -164,14 +162,16 @@ def _watch_memory(allowed: Limits) -> None:
 
 
 def main() -> None:
+    """Do first what needs no job, since a process that was started ahead has time to spare."""
     if limits.LOAD_ARROW in sys.argv:
         import_module("pyarrow")
+    unused = [connect(autoload_known_extensions=False, python_enable_replacements=False) for _ in range(2)]
     job = json.load(sys.stdin.buffer)
     allowed = Limits(*job["limits"])
     faulthandler.dump_traceback_later(allowed.seconds + 10, exit=True)  # should the gateway be killed
     threading.Thread(target=_watch_memory, args=[allowed], daemon=True).start()
     try:
-        reply = _run(job, allowed)
+        reply = _run(job, allowed, unused)
     except RequestError as error:
         reply = {"error": str(error)}
     except (duckdb.OutOfMemoryException, MemoryError):
