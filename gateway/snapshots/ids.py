@@ -5,7 +5,7 @@ import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 
 from . import parts
@@ -15,6 +15,7 @@ from .snapshot import Snapshot
 
 # These hold what each vendor said, which decides verdicts but no value.
 OUTSIDE_ID = ("witnesses", "readings")
+_ROWS_AT_ONCE = 10_000
 _PER_SYMBOL = ("bars", "navs", "factors", "events", "gaps")  # what a symbol's hash covers in format 1
 
 
@@ -79,7 +80,7 @@ def _stream(snapshot: Snapshot, table: str, columns: str = "*") -> Iterator[Row]
 
 
 def _digest(rows: Iterable[Row]) -> str:
-    digest = hashlib.sha256()
-    for row in rows:
-        digest.update(as_csv([row]))
+    digest, rest = hashlib.sha256(), iter(rows)
+    while some := list(islice(rest, _ROWS_AT_ONCE)):
+        digest.update(as_csv(some))
     return digest.hexdigest()

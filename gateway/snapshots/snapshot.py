@@ -229,17 +229,15 @@ class Snapshot:
         held = self._held_bars[symbol] if symbol in self._held_bars else self._bars([symbol])
 
         def with_bars(one: Candidate) -> Candidate:
-            # The source that served leads in every sub-range, since the id stands for its values.
-            leads = reranked and one.source.name == primary
-            source = replace(one.source, priority=-(2**31)) if leads else one.source
-            bars = held.get((symbol, source.name), Bars.of(()))
-            if source.name == primary:  # its bars among the witnesses' are those that were outvoted
+            bars = held.get((symbol, one.source.name), Bars.of(()))
+            if one.source.name == primary:  # its bars among the witnesses' are those that were outvoted
                 both = Bars.joined(held.get((symbol,), Bars.of(())), bars)
                 order = both.days.argsort()
                 bars = Bars(both.days[order], both.values.take(order, axis=1))
-            return Candidate(source, replace(one.series, bars=bars))
+            return Candidate(one.source, replace(one.series, bars=bars))
 
-        return replace(reading, candidates=tuple(map(with_bars, reading.candidates)))
+        whole = replace(reading, candidates=tuple(map(with_bars, reading.candidates)))
+        return led_by(primary, whole) if reranked else whole
 
     def _bars(self, symbols: Sequence[str]) -> _BarsByKey:
         """Return these symbols' served values, and what each witness gave."""
@@ -272,6 +270,15 @@ class Snapshot:
         connection = connect()
         connection.execute("SET parquet_metadata_cache = true")
         return connection
+
+
+def led_by(name: str | None, reading: Reading) -> Reading:
+    """Rank first the source that served. It leads in every sub-range, since the id stands for its values."""
+    candidates = (
+        Candidate(replace(one.source, priority=-(2**31)), one.series) if one.source.name == name else one
+        for one in reading.candidates
+    )
+    return replace(reading, candidates=tuple(candidates))
 
 
 def as_texts(arguments: Mapping[str, Any]) -> dict[str, str]:

@@ -15,9 +15,10 @@ from ...policies.daily_facts import daily_facts
 from ...policies.planning import Plan
 from ...policies.ranking import Choice
 from ..routing.registry import SeriesRoute
+from .database import text_in_sql
 from .layout import Borrowed
 from .replay import pinned
-from .snapshot import Snapshot
+from .snapshot import Snapshot, led_by
 
 
 @dataclass(frozen=True)
@@ -33,15 +34,16 @@ class FrozenDays:
     """One symbol of the snapshot that is being updated. It has values there."""
 
     def __init__(self, base: Snapshot, symbol: str, reading: Reading, source: str) -> None:
-        self._base, self._symbol, self._reading, self.source = base, symbol, reading, source
-        self._own = next(one for one in reading.candidates if one.source.name == source)
+        self._base, self._symbol, self.source = base, symbol, source
+        self.as_read, self._reading = reading, led_by(source, reading)
+        self._own = next(one for one in self._reading.candidates if one.source.name == source)
         self._bars = self._own.series.bars
         self._last = self._bars[-1].date
         self.borrowed = base.manifest.borrowed.get(symbol, [])
 
     @classmethod
     def of(cls, base: Snapshot, symbol: str) -> "FrozenDays | None":
-        reading, [(source,)] = base.reading(symbol), base.rows("readings", symbol, "source")
+        reading, [(source,)] = base.reading(symbol, reranked=False), base.rows("readings", symbol, "source")
         if reading and any(one.source.name == source and one.series.bars for one in reading.candidates):
             return cls(base, symbol, reading, source)
         return None
@@ -78,8 +80,11 @@ class FrozenDays:
             return False
         facts = daily_facts(tail)
         given = facts.days[~np.isnan(facts.values[facts.names.index("st")])]
-        frozen = self._base.rows("daily", self._symbol, "date", "st")
-        return bool(among(days_of(day for day, st in frozen if st is None), given).any())
+        if not len(given):
+            return False
+        daily = self._base.table("daily", start=date.fromordinal(given[0]))
+        blank = f"SELECT date FROM {daily} WHERE symbol = {text_in_sql(self._symbol)} AND st IS NULL"
+        return bool(among(days_of(day for (day,) in self._base.select(blank)), given).any())
 
     def continued(self, plan: Plan, tail: Assessment) -> Continued:
         """Join the new days of `tail` to the frozen ones, if the two agree on the days that they share."""

@@ -37,7 +37,7 @@ async def add_by_symbol(
     cut = tail.plan.start
     was_incomplete, poorer = symbol in base.manifest.incomplete, frozen.outrank(tail, route)
     if not (was_incomplete or poorer or frozen.borrowed or frozen.lack_facts_of(tail)) and cut > plan.start:
-        whole = _extended(base, frozen.source, plan, tail)
+        whole = _extended(base, frozen, plan, tail)
         if whole and frozen.survive_in(whole):
             return added(whole, is_extended=True), False
     if was_incomplete or not poorer:
@@ -53,14 +53,12 @@ async def add_by_symbol(
     return report, False
 
 
-def _extended(base: Snapshot, source: str, plan: Plan, tail: Assessment) -> Assessment | None:
+def _extended(base: Snapshot, frozen: FrozenDays, plan: Plan, tail: Assessment) -> Assessment | None:
     """Join the tail to the frozen days, or return None where only a whole read will do."""
-    if not base.is_current:
+    source = frozen.source
+    if not base.is_current or not tail.choice or tail.choice.primary.name != source:
         return None
-    old = base.reading(plan.instrument.symbol, reranked=False)
-    if old is None or not tail.choice or tail.choice.primary.name != source:
-        return None
-    if (reading := spliced(old, tail.reading, tail.plan.start)) is None:
+    if (reading := spliced(frozen.as_read, tail.reading, tail.plan.start)) is None:
         return None
     whole = assess(plan, reading, tail.calendar, reading.read_at)
     return whole if is_sound(whole) and whole.choice and whole.choice.primary.name == source else None
