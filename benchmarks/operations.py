@@ -27,7 +27,7 @@ from speed_rig import CROSSQUOTE, HERE, Rig, require
 
 MOST = 3  # times the floor
 _PAUSE = 0.015  # seconds; a process that hardly computes for this long is idle
-_SECONDS_A_ROW = 1.5  # no further round is started after this long
+_SECONDS_A_FIGURE = 1.5  # no further round is started after this long
 
 
 class Cost(NamedTuple):
@@ -209,7 +209,7 @@ def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
     if isinstance(surface, Resident):
         one_round(case, surface, case.draw(world, chance))
         surface.show_profile("warming up")
-    enough_at = time.monotonic() + _SECONDS_A_ROW
+    enough_at = time.monotonic() + _SECONDS_A_FIGURE
     while not taken or len(taken) < rounds or (len(taken) < 9 and time.monotonic() < enough_at):
         taken.append(one_round(case, surface, case.draw(world, chance)))
     surface.show_profile(f"{case.name}, {world.size}, {surface.label}")
@@ -217,13 +217,24 @@ def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
     return ours, floor
 
 
-def cells(spent: float, needed: float) -> list[str]:
-    """Return a figure, its floor and their ratio, which is bold if it is over the limit."""
+def ratio(spent: float, needed: float) -> str:
     if not needed:  # Windows does not tell the CPU time of a process that has ended.
-        return ["", "", ""]
-    ratio = f"{spent / needed:.1f}"
-    figures = [f"{ms:,.{(ms < 100) + (ms < 1)}f}" for ms in (spent, needed)]
-    return [*figures, f"**{ratio}**" if spent > MOST * needed else ratio]
+        return "?"
+    return f"**{spent / needed:.1f}**" if spent > MOST * needed else f"{spent / needed:.1f}"
+
+
+def cell(ours: Cost, floor: Cost) -> str:
+    spent, needed = (f"{ms:,.{(ms < 10) + (ms < 1)}f}" for ms in (ours.ms, floor.ms))
+    return f"{spent} / {needed} = {ratio(ours.ms, floor.ms)}"
+
+
+def summary(costs: list[tuple[Cost, Cost]], void: int) -> str:
+    over = sorted(ours.ms - floor.ms for ours, floor in costs if ours.ms > MOST * floor.ms)
+    in_cpu = sum(ours.cpu_ms > MOST * floor.cpu_ms > 0 for ours, floor in costs)
+    text = f"Of these {len(costs)} times, {len(over)} are over {MOST} times their floor."
+    if over:
+        text += f" Those exceed it by a median of {median(over):,.0f} ms, and by at most {over[-1]:,.0f} ms."
+    return f"{text} In CPU time, {in_cpu} are over." + f" Another {void} are void." * bool(void)
 
 
 def main() -> bool:
@@ -231,7 +242,7 @@ def main() -> bool:
     names, sizes = [case.name for case in CASES], ["small", "large"]
     only = "measure this operation, size or surface; may be repeated"
     parser.add_argument("--only", action="append", default=[], choices=[*names, *sizes, *SURFACES], help=only)
-    parser.add_argument("--rounds", type=int, default=1, help="the least number of rounds for a row")
+    parser.add_argument("--rounds", type=int, default=1, help="the least number of rounds for a figure")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a new one")
     parser.add_argument("--profile", action="store_true", help="print profiles; the times are then too long")
     options = parser.parse_args()
@@ -239,31 +250,30 @@ def main() -> bool:
         [one for one in kind if one in options.only] or kind for kind in (names, sizes, SURFACES)
     )
     sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
-    print(f"Seed {options.seed}. Times are in milliseconds.\n")
-    print("| operation | input | through | time | floor | ratio | CPU | floor | ratio |")
-    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
-    rows, void = [], 0
+    print(f"Seed {options.seed}.\n")
+    print(f"| operation | input | {' | '.join(SURFACES[way].label for way in ways)} | CPU ratios |")
+    print(f"|---|---|{'--:|' * len(ways)}---|")
+    costs, void = [], 0
     with Rig("operations", options.seed, options.profile) as rig:
         world_of = cache(lambda size: World(rig, size))
         surface_of = cache(lambda way, size, on_snapshot: SURFACES[way](world_of(size), on_snapshot))
-        for case, size, way in product(CASES, sizes, ways):
-            if case.name not in names or not getattr(case, SURFACES[way].route):
-                continue
-            try:
-                ours, floor = measure(case, surface_of(way, size, case.on_snapshot), options.rounds)
-            except SystemExit as problem:  # The other rows are still worth having.
-                print(problem, file=sys.stderr)
-                figures, void = ["**void**", *[""] * 5], void + 1
-            else:
-                figures = [*cells(ours.ms, floor.ms), *cells(ours.cpu_ms, floor.cpu_ms)]
-                rows.append((ours, floor))
-            print(f"| {' | '.join([f'`{case.name}`', getattr(case, size), SURFACES[way].label, *figures])} |")
-    over = [ours.ms - floor.ms for ours, floor in rows if ours.ms > MOST * floor.ms]
-    in_cpu = sum(ours.cpu_ms > MOST * floor.cpu_ms > 0 for ours, floor in rows)
-    print(f"\nOf {len(rows)} rows, {len(over)} take over {MOST} times their floor's time", end="")
-    print(f", and exceed it by at most {max(over):,.0f} ms." if over else ".", end=" ")
-    print(f"In CPU time, {in_cpu} do." + f" {void} more are void." * bool(void))
-    return not (over or void)
+        for case, size in product((case for case in CASES if case.name in names), sizes):
+            cells, cpu = dict.fromkeys(ways, ""), []
+            for way in (way for way in ways if getattr(case, SURFACES[way].route)):
+                try:
+                    ours, floor = measure(case, surface_of(way, size, case.on_snapshot), options.rounds)
+                except SystemExit as problem:  # The other figures are still worth having.
+                    print(problem, file=sys.stderr)
+                    cells[way], void = "**void**", void + 1
+                    continue
+                costs.append((ours, floor))
+                cells[way] = cell(ours, floor)
+                cpu.append(ratio(ours.cpu_ms, floor.cpu_ms))
+            if any(cells.values()):
+                row = [f"`{case.name}`", getattr(case, size), *cells.values(), ", ".join(cpu)]
+                print(f"| {' | '.join(row)} |")
+    print(f"\n{summary(costs, void)}")
+    return not void and all(ours.ms <= MOST * floor.ms for ours, floor in costs)
 
 
 if __name__ == "__main__":

@@ -329,7 +329,7 @@ def sql(world: World, chance: Random) -> Job:
         pairs = zip(answer["rows"]["data"], world.floor.sql(bare), strict=True)
         require(all(a[0] == b[0] and isclose(a[1], b[1], rel_tol=1e-6) for a, b in pairs), f"{answer}")
 
-    return Job({"query": ours}, check, "sql", {"query": bare})
+    return Job({"query": ours}, check, "sql", {"query": bare}, is_repeat=True)
 
 
 def replay(world: World, chance: Random) -> Job:

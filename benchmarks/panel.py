@@ -185,9 +185,13 @@ def measure(snapshot, peers, work):
     for field, frame in expected.items():
         np.save(work / f"{field}.npy", frame.to_numpy().T)
     times |= {peer: time_peer(peer, python, snapshot, work, expected) for peer, python in peers.items()}
-    print(pandas.DataFrame(times).to_string(float_format="{:.2f}".format, na_rep=""), flush=True)
+    print(f"\n| work | {' | '.join(times)} |\n|---|{'--:|' * len(times)}")
+    for name in dict.fromkeys(name for own in times.values() for name in own):
+        print(
+            f"| {name} | {' | '.join(f'{own[name]:.2f}' if name in own else '' for own in times.values())} |"
+        )
     print(
-        f"a loop over a panel's columns, with attrs / without: {time_attrs(snapshot, symbols):.2f}",
+        f"\na loop over a panel's columns, with attrs / without: {time_attrs(snapshot, symbols):.2f}",
         flush=True,
     )
     ours, start_up, joined, tuned = time_sql(snapshot)

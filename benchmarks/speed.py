@@ -1,4 +1,4 @@
-"""Measures Crossquote beside its peers on loopback, as a Markdown table. Fails if a target is missed."""
+"""Measures Crossquote beside its peers on loopback, as Markdown tables. Fails if a target is missed."""
 
 import argparse
 import random
@@ -14,13 +14,15 @@ from speed_redis import redis
 from speed_rig import Line, Rig, Skipped
 from speed_rows import cached, cli, http, hung, large, spawn, tiny, uncached
 
-ROWS = {
-    row.__name__: row
-    for row in (
+TABLES = {
+    "Beside peers and release 0.1.0": (
         *(cached, spawn, tiny, large, uncached, hung, http, cli),
-        *(next_day, mainland, us, ten_years, disk, compared, overload, stalls, redis, stocks, rows, calls),
-    )
+        *(ten_years, disk, compared),
+    ),
+    "At the vendors' pace": (next_day, mainland, us, overload, stalls, redis),
+    "At larger sizes": (stocks, rows, calls),
 }
+ROWS = [row.__name__ for table in TABLES.values() for row in table]
 NEED_PEERS = {"cached", "tiny", "large"}
 
 
@@ -34,7 +36,7 @@ def cells(line: Line) -> list[str]:
     if line.target < 0.1:
         ratio, target = f"1/{1 / line.ratio:.1f}", f"≤ 1/{1 / line.target:.0f}"
     figures = [figure(line.ours, line.unit), line.beside, figure(line.theirs, line.unit)]
-    return [line.work, *figures, ratio, target, "met" if line.met else "MISSED", line.detail]
+    return [line.work, *figures, ratio, target, "met" if line.met else "**missed**"]
 
 
 def main() -> bool:
@@ -45,24 +47,28 @@ def main() -> bool:
     parser.add_argument("--profile", action="store_true", help="print profiles; the times are then too long")
     parser.add_argument("--install", action="store_true", help="only install the peers, which needs PyPI")
     options = parser.parse_args()
-    names = options.only or list(ROWS)
+    names = options.only or ROWS
     if options.install or NEED_PEERS.intersection(names):
         install()
     if options.install:
         return True
     sys.stdout.reconfigure(encoding="utf-8", line_buffering=True)
-    print(f"Seed {options.seed}.\n")
-    print("| work | Crossquote | beside | its figure | ratio | target | result | detail |")
-    print("|---|--:|---|--:|--:|--:|---|---|")
-    met = True
-    for name in names:
-        with Rig(name, options.seed, options.profile) as rig:
-            try:
-                for line in ROWS[name](rig, 1 / 3 if options.quick else 1):
-                    print(f"| {' | '.join(cells(line))} |")
-                    met &= line.met
-            except Skipped as reason:
-                print(f"| `{name}` | | | | | | skipped | {reason} |")
+    print(f"Seed {options.seed}.")
+    met, details = True, []
+    for title, table in TABLES.items():
+        if chosen := [row for row in table if row.__name__ in names]:
+            print(f"\n## {title}\n\n| work | Crossquote | beside | its figure | ratio | target | result |")
+            print("|---|--:|---|--:|--:|--:|---|")
+        for row in chosen:
+            with Rig(row.__name__, options.seed, options.profile) as rig:
+                try:
+                    for line in row(rig, 1 / 3 if options.quick else 1):
+                        print(f"| {' | '.join(cells(line))} |")
+                        met &= line.met
+                        details += [f"- {line.work}: {line.detail}"] * bool(line.detail)
+                except Skipped as reason:
+                    print(f"| `{row.__name__}` | | | | | | skipped: {reason} |")
+    print("", *details, sep="\n")
     return met
 
 
