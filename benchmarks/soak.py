@@ -351,9 +351,7 @@ class Soak:
 
     def report(self):
         print(*(f"{name}: {count}" for name, count in sorted(self.counts.items())), sep="\n")
-        print(
-            "lowest tenth of the first and last third after the warm-up, the peak, and the median by tenths:"
-        )
+        print("floor of the first and last third after the warm-up, the peak, and the median by tenths:")
         for process, samples in self.samples.items():
             for name in samples[0]:
                 self.report_growth(f"the {process}'s {name}", [one[name] for one in samples], GROWTH[name])
