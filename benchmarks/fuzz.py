@@ -16,9 +16,11 @@ import sys
 import time
 import traceback
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack
 from functools import partial
 from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -96,14 +98,14 @@ async def run(seconds, seed=0, only=(), case=None, excesses=True):
     kinds = [kind for kind in BUILT_IN if not only or any(one.split()[0] == kind.name for one in only)]
     with TemporaryDirectory() as folder, stand_ins(lambda: NOW, stocks=STOCKS) as vendors:
         parsers = _chosen(own_parsers() | request_parsers() | file_readers(Path(folder), vendors), only)
-        operations = _chosen(operation_runs(), only)
+        operations = list(_chosen(operation_runs(), only))
         share = seconds / max(1, len(kinds) + len(operations) / 2 + len(parsers) / 8)
+        if operations:
+            # The libraries that operations load would use up the cap, and leave none for oversized replies.
+            with ProcessPoolExecutor(1, get_context("spawn")) as apart:
+                result = apart.submit(_run_requests, result, operations, share / 2).result()
         for target, one_case in parsers.items():
             await result.fuzz("typed inputs, files and frames", target, one_case, share / 8)
-        if operations:
-            async with started(Options(sandbox=vendors, clock=lambda: NOW)) as engine:
-                for target, one_case in operations.items():
-                    await result.fuzz("requests run", target, partial(one_case, engine.context), share / 2)
         shorten(vendors.market)
         for kind in kinds:
             async with AsyncExitStack() as stack:
@@ -115,6 +117,20 @@ async def run(seconds, seed=0, only=(), case=None, excesses=True):
                 if excesses and reads and case is None:
                     target, read = next(iter(reads.items()))
                     await result.overload(target, vendor, read)
+    return result
+
+
+def _run_requests(result, targets, seconds):
+    """Run each target's damaged requests for this long, and return `result` with their outcomes."""
+
+    async def fuzz(vendors):
+        async with started(Options(sandbox=vendors, clock=lambda: NOW)) as engine:
+            for target in targets:
+                one_case = partial(operation_runs()[target], engine.context)
+                await result.fuzz("requests run", target, one_case, seconds)
+
+    with stand_ins(lambda: NOW, stocks=STOCKS) as vendors:
+        asyncio.run(fuzz(vendors))
     return result
 
 
