@@ -129,10 +129,12 @@ def copy_checkout() -> None:
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listed = subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")
     names = {Path(name) for name in listed if (ROOT / name).is_file()}
-    for file in list(COPY.rglob("*")):
+    for file in sorted(COPY.rglob("*"), reverse=True):
         name = file.relative_to(COPY)
         if file.is_file() and name not in names and not {"__pycache__", ".pytest_cache"} & set(name.parts):
             file.unlink()
+        elif file.is_dir() and not any(file.iterdir()):
+            file.rmdir()  # an empty egg-info would hide the installed version
     for name in names:
         if not ((COPY / name).exists() and filecmp.cmp(ROOT / name, COPY / name)):
             (COPY / name).parent.mkdir(parents=True, exist_ok=True)
