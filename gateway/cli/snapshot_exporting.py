@@ -53,7 +53,7 @@ def run_export(
         named = ", ".join(f"{symbol} ({status})" for symbol, status in islice(incomplete.items(), _NAMED))
         reasons = f"instruments.{kind}" if copies_tables else "INCOMPLETE.csv"
         warnings.append(f"Incomplete symbols: {len(incomplete)}, such as {named}. {reasons} has each reason.")
-    files = [str(file) for file in sorted(folder.iterdir())]
+    files = sorted(map(str, folder.iterdir()))  # as text, since Windows sorts paths without their case
     if output == "json":
         report = {"id": snapshot.id, "made_up": snapshot.made_up, "files": files}
         write_json(report | {"incomplete": incomplete, "warnings": warnings})

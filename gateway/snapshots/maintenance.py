@@ -34,7 +34,7 @@ def summary(snapshot: Snapshot) -> dict[str, Any]:
 
 def listed(folder: Path) -> list[dict[str, Any]]:
     found = []
-    for manifest in sorted(folder.glob(f"[!.]*/{layout.MANIFEST}")):
+    for manifest in sorted(folder.glob(f"[!.]*/{layout.MANIFEST}"), key=lambda file: file.parts):
         try:
             found.append(summary(Snapshot(manifest.parent)))
         except SnapshotError as error:

@@ -33,7 +33,7 @@ def export(snapshot: Snapshot, folder: Path, kind: str) -> list[Path]:
             with table_file(target, kinds, has_names=table in _WITH_NAMES) as append:
                 for chunk in _merged(table, files) if len(files) > 1 else _chunks(files[0], CHUNK_ROWS):
                     append(chunk)
-    return sorted(folder.iterdir())
+    return sorted(folder.iterdir(), key=str)
 
 
 def _merged(table: str, files: Sequence[Path]) -> Iterator[pyarrow.Table]:
