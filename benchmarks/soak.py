@@ -274,7 +274,7 @@ class Soak:
             if line.lstrip().startswith(b"Traceback"):
                 self.problems.append("the server logged a traceback")
 
-    async def load(self, seconds, rate, start_faults):
+    async def load(self, seconds, rate, filling_histories, start_faults):
         import httpx  # here, so that the server pays for its own import of it
 
         limits = httpx.Limits(keepalive_expiry=2)
@@ -284,7 +284,7 @@ class Soak:
         ):
             listed = result_of(await client.post(self.address, **request("tools/list")))
             self.tools = {tool["name"] for tool in listed["tools"]}
-            for _ in range(min(FILLING_HISTORIES, round(seconds))):
+            for _ in range(filling_histories):
                 call = self.workload.history()
                 await self.ask(client, call.tool, call.arguments)
             self.samples, end = {process: [] for process in self.samples}, time.monotonic() + seconds
@@ -447,7 +447,8 @@ async def soak(options, folder):
     create += ["--config", str(folder / "healthy" / "config.toml")]
     subprocess.run([sys.executable, "-m", "crossquote.gateway", *create], env=soaked, check=True)
     async with serving(soaked, subprocess.PIPE) as (server, address):
-        library, panels = start_process(run_panels, soaked, options.seed)
+        filling = min(FILLING_HISTORIES, round(options.seconds))
+        library, panels = start_process(run_panels, soaked, options.seed, filling)
         panels.recv()
         run = Soak(server, address, library, options.seed)
         chores = (run.sample(), run.kill_workers(), run.time_the_scheduler(), run.read_the_log())
@@ -455,7 +456,7 @@ async def soak(options, folder):
             tasks = [
                 group.create_task(chore) for chore in (*chores, lift_pauses(configure(None, home).state_dir))
             ]
-            await run.load(options.seconds, options.rate, lambda: vendors.send("start"))
+            await run.load(options.seconds, options.rate, filling, lambda: vendors.send("start"))
             panels.send("stop")
             vendors.send("stop")
             for task in tasks:

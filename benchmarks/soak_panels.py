@@ -10,14 +10,16 @@ from soak_calls import FROZEN, PRICED, SNAPSHOT, Call, Calls
 PAUSE_SECONDS = 4
 
 
-def run_panels(pipe, environment, seed):
+def run_panels(pipe, environment, seed, filling_histories):
     """Read live and frozen panels in turn until told to stop. Then send each call with its answer."""
     os.environ.update(environment)
     warnings.simplefilter("ignore", PanelWarning)
     calls, answers = Calls(seed), []
     with Gateway() as live, Gateway(snapshot=SNAPSHOT) as frozen:
         gateways = cycle([live, frozen])
-        frozen.panel()  # This loads pandas before the measuring begins.
+        frozen.panel()
+        for _ in range(filling_histories // 3):
+            live.panel(calls.chance.sample(PRICED, 3), **calls.range())
         pipe.send("ready")
         while not pipe.poll(PAUSE_SECONDS):
             if (gateway := next(gateways)) is live:
