@@ -26,6 +26,7 @@ _PINNED = {
 }
 _QUERIES = ("浙商银行", "wly", "605001", "虚构货币", "巨子生物", "PRADA", "Starbucks", "雀巢", "no such name")
 _CODES = {"stock": STOCKS[:3], "index": ["000300.SH"], "fund": ["161725.OF", "510300.OF"]}
+_OWN_CODES = {"money_fund_yield": "000198.OF", "stock_industry": "600519.SH"}  # The others have no rows.
 _CATALOG = Catalog(BUILT_IN)
 _LAST_DAY = date(2025, 8, 29)  # Every range is over, so that its truth does not change during the run.
 
@@ -133,7 +134,7 @@ class Calls:
         chance, dataset = self.chance, _CATALOG.datasets[name := next(self.datasets)]
         possible = {
             **self.range(most_days=20 if name == "minute_bars" else 400),
-            "code": "000198.OF" if name == "money_fund_yield" else chance.choice(_CODES[dataset.code_type]),
+            "code": _OWN_CODES.get(name) or chance.choice(_CODES[dataset.code_type]),
             "date": str(self.session()),
             "pair": chance.choice(["USD/CNY", "HKD/CNY", "EUR/USD"]),
             "series": chance.choice(["cpi,pmi,lpr", "gdp,m2", "shibor"]),
