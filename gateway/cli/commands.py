@@ -82,9 +82,11 @@ def show(
 ) -> NoReturn:
     request = operation.request.parse(fields)
     answer = with_engine(lambda engine: engine.context.run(operation, request))
-    write_result(answer, output, getattr(request, "offset", None), getattr(request, "limit", None))
-    if chart:
-        _write_chart(answer, chart)
+    try:
+        write_result(answer, output, getattr(request, "offset", None), getattr(request, "limit", None))
+    finally:  # a closed pipe must not cost the chart, or leave an earlier one in its place
+        if chart:
+            _write_chart(answer, chart)
     exit_with(answer.status)
 
 

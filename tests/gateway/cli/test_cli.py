@@ -124,11 +124,13 @@ def test_an_answer_from_the_cache_loads_nothing_heavy(vendors):
     assert loaded & {"pydantic", "pandas", "duckdb", "yfinance", "baostock", "httpx", "mcp"} == {"pydantic"}
 
 
-def test_a_closed_pipe_is_no_error_message(vendors):
-    command = [*CROSSQUOTE, "history", *SEPTEMBER, "--format", "json"]
+def test_a_closed_pipe_is_no_error_message_and_does_not_cost_the_chart(vendors, tmp_path):
+    chart = tmp_path / "chart.html"
+    command = [*CROSSQUOTE, "history", *SEPTEMBER, "--format", "json", "--chart", str(chart)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert b"Traceback" not in process.stderr.read()
+    assert "000300.SH" in chart.read_text(encoding="utf-8")
 
 
 def test_ctrl_c_ends_the_server_while_its_input_is_open(tmp_path):
