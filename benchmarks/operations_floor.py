@@ -13,6 +13,7 @@ import time
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from functools import cache, partial
+from importlib import import_module
 from itertools import count, zip_longest
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -278,4 +279,8 @@ if __name__ == "__main__":
     else:
         from speed_remote import obey
 
+        # A library that no round of warming up happened to use must not be loaded in a timed one.
+        for library in ("baostock", "duckdb", "pandas", "pyarrow.dataset", "pyarrow.parquet", "yfinance"):
+            import_module(library)
+        _http()
         obey(Floor())
