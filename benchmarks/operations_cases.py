@@ -277,11 +277,13 @@ def market_day(is_today: bool, world: World, chance: Random) -> Job:
         ]:
             _has_traded_at(world, symbol, day, close)
 
+    world.stand_ins.make_up_market()
     when = {"cache": "refresh"} if is_today else {"date": _session(chance)}
     return Job({"dataset": "market_day", **when}, check)
 
 
 def sectors(world: World, chance: Random) -> Job:
+    world.stand_ins.make_up_market()
     check = partial(_is_as_sent, world, "leader_pct_chg", 0.005)
     return Job({"dataset": "sector_performance", "date": _session(chance)}, check)
 

@@ -70,6 +70,11 @@ class StandIns:
         stocks = (one for one in self._sandbox.market.stocks.values() if one.listed <= self._clock().date())
         return [(one.symbol, one.name.replace(" ", "")) for one in stocks]
 
+    def make_up_market(self) -> None:
+        """Make up every stock now, so that no timed read waits for that."""
+        for symbol in self._sandbox.market.stocks:
+            self._sandbox.market.listing(symbol)
+
     def outside_the_market(self, symbols: list[str]) -> list[str]:
         return [symbol for symbol in symbols if symbol not in self._sandbox.market.stocks]
 
