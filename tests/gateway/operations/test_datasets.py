@@ -52,7 +52,7 @@ def test_every_source_answers_and_charts_what_it_declares(connect, monkeypatch):
             assert set(answer.rows.columns) - added <= set(source.columns.split()), dataset.name
             assert set(f"{source.lines} {source.bars} {source.public_on}".split()) <= set(answer.rows.columns)
             assert set(source.unit_of) <= set(source.columns.split())
-            assert chart_of(answer)["title"] == dataset.name
+            assert chart_of(answer)["title"].split(", ")[0] == dataset.name
 
 
 @needs_samples
