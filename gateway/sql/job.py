@@ -54,8 +54,8 @@ async def run_apart(job: bytes, allowed: Limits, processes: QueryProcesses) -> Q
     async with processes.new(allowed) as process:
         assert process.stdin and process.stdout
         with suppress(anyio.BrokenResourceError, OSError):  # its exit status tells why
-            await process.stdin.send(job)
-            await process.stdin.aclose()
+            # A line ends the job. Closing the pipe would not, while a fork of this process has a copy of it.
+            await process.stdin.send(job + b"\n")
         async for chunk in process.stdout:
             output += chunk
         status = await process.wait()

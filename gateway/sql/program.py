@@ -1,4 +1,4 @@
-"""One query, in a process that ends with it: a job on stdin, its result on stdout.
+"""One query, in a process that ends with it: a job as one line on stdin, its result on stdout.
 
 The views read the snapshot's files in place, so the database can open those files, later days and all. It
 can open no other. Three things keep a query to what the views show: `guard.check`, a first binding in a
@@ -166,7 +166,7 @@ def main() -> None:
     if limits.LOAD_ARROW in sys.argv:
         import_module("pyarrow")
     unused = [connect(autoload_known_extensions=False, python_enable_replacements=False) for _ in range(2)]
-    job = json.load(sys.stdin.buffer)
+    job = json.loads(sys.stdin.buffer.readline())
     allowed = Limits(*job["limits"])
     faulthandler.dump_traceback_later(allowed.seconds + 10, exit=True)  # should the gateway be killed
     threading.Thread(target=_watch_memory, args=[allowed], daemon=True).start()

@@ -1,5 +1,9 @@
 import json
+import multiprocessing
+import os
+import signal
 import socket
+import time
 from datetime import UTC, datetime
 
 import anyio
@@ -200,6 +204,26 @@ async def test_the_process_that_is_started_ahead_serves_one_query_and_ends_with_
         await anyio.sleep(0.1)  # until the event loop has heard of it
         await spare_after(4)
     assert not query_processes()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="only a fork copies the pipes")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_that_shares_the_pipe_of_the_waiting_process_holds_up_no_query(monkeypatch):
+    monkeypatch.setattr(limits, "LIBRARY", limits.LIBRARY._replace(seconds=30))
+    with Gateway() as gw:
+        for _ in range(2):
+            gw.sql("SELECT 1")
+        for _ in range(3000):
+            if query_processes():
+                break
+            time.sleep(0.01)
+        fork = multiprocessing.get_context("fork").Process(target=signal.pause)
+        fork.start()
+        try:
+            assert gw.sql("SELECT 3").rows.data == [[3]]
+        finally:
+            fork.kill()
+            fork.join()
 
 
 async def test_a_snapshot_is_named_never_located(prices):
