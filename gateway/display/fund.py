@@ -36,7 +36,9 @@ def fund_page(answer: FundAnswer) -> Iterator[Block]:
 
 
 def _profile_facts(profile: Profile) -> dict[str, str]:
-    fees = [f"{words(name)} {percent(rate)}" for name, rate in profile.fees or () if rate is not None]
+    # A fee is a term of the contract, so it keeps every digit.
+    rates = ((name, rate) for name, rate in profile.fees or () if rate is not None)
+    fees = [f"{words(name)} {quantity(rate, 'fraction', least=2)}" for name, rate in rates]
     size = profile.net_assets and f"{profile.net_assets:,.0f} CNY on {profile.net_assets_date}"
     found = {
         "full name": profile.full_name,

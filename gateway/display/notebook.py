@@ -23,7 +23,8 @@ _MOST_LINES = 120  # of a table that its page leaves whole, such as a fund's hol
 def short_repr(shown: Result | Rows) -> str:
     """Say in one line what the answer holds, and add a line for each of its warnings."""
     if isinstance(shown, Rows):
-        return f"<Rows: {_row_count(shown)} of {one_line(first_few(shown.columns, 10))}>"
+        columns = one_line(first_few(shown.columns, 10))
+        return f"<Rows: {_row_count(shown)}{columns and f' of {columns}'}>"
     subject, *contents = _outline(shown)
     headline = f"{type(shown).__name__} {subject}: {', '.join(filter(None, (shown.status, *contents)))}"
     lines = (headline, *summary.notices(shown, readable=True))

@@ -55,9 +55,8 @@ def _table(answer: TableAnswer) -> Iterator[Block]:
     yield table_summary.facts(answer) | table_summary.summary_facts(answer)
     columns = {name: Column(unit=unit) for name, unit in answer.units.items()}
     yield from rows_page(answer.rows, columns, first=answer.preview.first)
-    if fractions := [
-        name for name, unit in answer.units.items() if unit == "fraction" and answer.rows.length
-    ]:
+    fractions = [name for name in answer.rows.columns if answer.units.get(name) == "fraction"]
+    if fractions and answer.rows.length:
         yield Note(f"Shown in percent, though the data has fractions: {', '.join(fractions)}.")
 
 

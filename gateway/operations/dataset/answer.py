@@ -97,8 +97,15 @@ def narrowed(answer: TableAnswer, fields: Sequence[str]) -> TableAnswer:
         *(name for name in answer.plot.dated_by.split() if name in columns and name not in fields),
         *fields,
     ]
-    units = {name: unit for name, unit in answer.units.items() if name in kept}
+    with_figures = {*kept, *_summarized_columns(answer)}
+    units = {name: unit for name, unit in answer.units.items() if name in with_figures}
     return changed(answer, rows=Rows.of_records(kept, answer.rows.records()), units=units)
+
+
+def _summarized_columns(answer: TableAnswer) -> set[str]:
+    """Return the names under which the summary has figures. These need their units, even without rows."""
+    nested = (name for part in answer.summary.values() if isinstance(part, dict) for name in part)
+    return {*answer.summary, *nested, answer.preview.largest} if answer.summary else set()
 
 
 def changed(answer: TableAnswer, **changes: Any) -> TableAnswer:

@@ -12,6 +12,7 @@ from crossquote.gateway import Gateway
 from crossquote.gateway.charts.views import chart_of
 from crossquote.gateway.cli import main
 from crossquote.gateway.cli.output import write_result
+from crossquote.gateway.display.table_summary import summary_facts
 from crossquote.gateway.sandboxed import stand_ins
 from rich.cells import cell_len
 from support.clock import Clock
@@ -90,6 +91,33 @@ def test_a_notebook_cuts_a_long_list_of_holdings_and_says_so(answers):
     html = answers["fund"].model_copy(update={"holdings": many})._repr_html_()
     assert html.count("<tr>") < 150
     assert "The first 120 of 2,000 rows shown" in html
+
+
+def test_rows_without_columns_name_none():
+    assert repr(Rows.whole([], [])) == "<Rows: 0 rows>"
+
+
+def test_a_fee_is_not_rounded(answers, capsys):
+    profile = answers["fund"].profile
+    fees = type(profile.fees)(management=0.012, custody=0.00125, sales_service=0)
+    answer = answers["fund"].model_copy(update={"profile": profile.model_copy(update={"fees": fees})})
+    assert "management 1.20%, custody 0.125%, sales service 0.00%" in printed(answer, capsys).out
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "field", "unit"),
+    [
+        ("macro", {"series": "cpi,ppi"}, "cpi", "% on the year"),
+        ("fx_rates", {"pair": "USD/CNY"}, "date", "CNY per USD"),
+        ("index_weights", {"code": "000300.SH"}, "con_code", "%"),
+    ],
+)
+def test_a_summary_keeps_the_units_of_fields_that_were_left_out(connect, name, arguments, field, unit):
+    gateway = connect("csindex", "eastmoney", "ecb")
+    whole, narrow = (gateway.dataset(name, **arguments, fields=fields) for fields in (None, field))
+    assert len(narrow.rows.columns) < len(whole.rows.columns)
+    assert summary_facts(narrow) == summary_facts(whole)
+    assert unit in " ".join(summary_facts(narrow).values())
 
 
 def test_text_stays_text(capsys):
