@@ -27,7 +27,7 @@ from speed_rig import CROSSQUOTE, HERE, Rig, require
 
 MOST = 3  # times the floor
 _PAUSE = 0.015  # seconds; a process that hardly computes for this long is idle
-_SECONDS_A_FIGURE = 1.5  # no further round is started after this long
+_SECONDS_A_FIGURE = 1.0  # no further round is started after this long
 
 
 class Cost(NamedTuple):
@@ -103,8 +103,8 @@ class Resident(Surface):
     def ask(self, name: str, arguments: dict) -> Measured:
         stand_ins, before = self.world.stand_ins, _cpu_ms(self.process)
         ms = self.call(name, arguments)
-        requests, first = stand_ins.take_requests(), take_demand(self.home)
-        demand = first
+        requests = stand_ins.take_requests()
+        demand = first = take_demand(self.home, requests)
         while demand.next_turn:
             time.sleep(demand.next_turn + _PAUSE)
             _cpu_ms_when_idle(self.process)
@@ -160,8 +160,8 @@ class Command(Surface):
         (python, *module), self._stats = CROSSQUOTE, self.rig.new_path()
         program = [python, *["-m", "cProfile", "-o", self._stats] * self.rig.profiles, *module]
         cost, output = as_process(self.rig, *program, *words, "--format=json", home=self.home)
-        paced_ms = 1000 * take_demand(self.home).wait
-        return Measured(cost, json.loads(output), self.world.stand_ins.take_requests(), paced_ms, [])
+        requests = self.world.stand_ins.take_requests()
+        return Measured(cost, json.loads(output), requests, 1000 * take_demand(self.home, requests).wait, [])
 
     def floor(self, job: list, answer: Any) -> Cost:
         files = self.rig.new_path(), self.rig.new_path()
@@ -198,8 +198,8 @@ def one_round(case: Case, surface: Surface, job: Job) -> tuple[Cost, Cost]:
     floor = surface.floor([job.floor, arguments], answer)
     job.check(answer, requests)
     late_ms = Surface.floor(surface, ["fetch", {"requests": late}], None).cpu_ms if late else 0
-    # The answer cannot have waited longer than it took, even if a late request was counted.
-    return ours, Cost(max(floor.ms, min(paced_ms, ours.ms)), floor.cpu_ms + late_ms)
+    # A wait that is longer than the answer took counts a late request, so it is no floor.
+    return ours, Cost(max(floor.ms, paced_ms * (paced_ms <= ours.ms)), floor.cpu_ms + late_ms)
 
 
 def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
@@ -207,7 +207,7 @@ def measure(case: Case, surface: Surface, rounds: int) -> tuple[Cost, Cost]:
     world, taken = surface.world, []
     chance = random.Random(f"{case.name}:{world.size}:{world.rig.seed}")
     if isinstance(surface, Resident):
-        one_round(case, surface, case.draw(world, chance))
+        one_round(case, surface, case.draw(world if case.on_snapshot else world.with_small_inputs(), chance))
         surface.show_profile("warming up")
     enough_at = time.monotonic() + _SECONDS_A_FIGURE
     while not taken or len(taken) < rounds or (len(taken) < 9 and time.monotonic() < enough_at):

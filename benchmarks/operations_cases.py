@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from copy import copy
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, partial
 from importlib.resources import files
@@ -35,6 +36,12 @@ class World:
 
     def sized(self, small: Any, large: Any) -> Any:
         return small if self.size == "small" else large
+
+    def with_small_inputs(self) -> "World":
+        """Return the same market for warming up, since a large input can wait long for the vendors' paces."""
+        small = copy(self)
+        small.size = "small"
+        return small
 
     def home(self) -> Path:
         """Make a new home with default settings, but for the addresses and the SEC's contact."""
@@ -191,7 +198,7 @@ def describe(world: World, chance: Random) -> Job:
 
 def compare(world: World, chance: Random) -> Job:
     start, end = draw_range(chance, world.sized(1, 5))
-    codes, index = world.codes(chance, "mainland", world.sized(2, 29)), *world.codes(chance, "index", 1)
+    codes, index = world.codes(chance, "mainland", world.sized(2, 19)), *world.codes(chance, "index", 1)
     foreign = world.codes(chance, "Hong Kong", 1)
     reads = world.vendors.prepare([Read(code, start, end) for code in (*codes, *foreign, index)])
 
@@ -453,7 +460,7 @@ CASES = (
         "compare",
         compare,
         "3 stocks, 1 year",
-        "30 stocks, 5 years",
+        "20 stocks, 5 years",
         "compare",
         "compare",
         "compare_performance",

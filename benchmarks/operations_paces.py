@@ -1,6 +1,7 @@
 """What the vendors' declared paces demand of the requests that a gateway has counted in its home."""
 
 import gc
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
@@ -12,6 +13,7 @@ from crossquote.contracts.capability import Pace
 from crossquote.gateway.storage.embedded import EmbeddedStore
 from crossquote.gateway.storage.store import Records
 from crossquote.policies.pacing import Usage
+from crossquote.providers.baostock import Baostock
 
 for module in iter_modules(providers.__path__):
     import_module(f"{providers.__name__}.{module.name}")
@@ -24,8 +26,11 @@ class Demand(NamedTuple):
     next_turn: float = 0  # a request that is still queued leaves within this many seconds
 
 
-def take_demand(home: Path) -> Demand:
-    """Return what the paces demanded since the last call, and rest them as a long pause would."""
+def take_demand(home: Path, requests: Sequence[list] = ()) -> Demand:
+    """Return what the paces demanded since the last call, and rest them as a long pause would.
+
+    `requests` are those that the stand-ins have had meanwhile.
+    """
 
     async def take() -> dict[str, Usage]:
         usage = Records(store := EmbeddedStore(home / "state"), "1/pace/", Usage, Usage(), keep_for=0)
@@ -34,9 +39,12 @@ def take_demand(home: Path) -> Demand:
         await store.aclose()
         return found
 
+    # BaoStock's count is of its daily allowance, and includes the further requests that one turn may make.
+    baostock_turns = sum(vendor == "baostock" and kind != "basic" for vendor, _, kind, *_ in requests)
     demands = [Demand()]
     for key, usage in anyio.run(take).items():
         pace = _DECLARED.get(host := key.partition(" at ")[0], Pace(host))
         if usage.count >= pace.burst:
-            demands.append(Demand((usage.count - pace.burst) * pace.min_interval, pace.min_interval))
+            turns = baostock_turns if host == Baostock.pace.host else usage.count
+            demands.append(Demand((turns - pace.burst) * pace.min_interval, pace.min_interval))
     return Demand(*map(max, zip(*demands, strict=True)))
