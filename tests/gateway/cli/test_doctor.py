@@ -28,8 +28,8 @@ def doctor(*arguments, env=TOKEN):
 def test_every_provider_that_is_on_is_read_and_compared():
     status, _, providers = doctor("--sandbox")
     checks = {name: provider["check"] for name, provider in providers.items() if provider["enabled"]}
+    assert {name: check for name, check in checks.items() if check["outcome"] != "ok"} == {}
     assert status == 0
-    assert {check["outcome"] for check in checks.values()} == {"ok"}
     for name in ("csindex", "westock", "baostock", "tushare", "tencent", "yfinance", "wind"):
         assert "confirmed" in checks[name]["agreement"].values()
     # Only a stock tries WeStock's adjustment, and is open to a Tushare account with few points.

@@ -359,6 +359,11 @@ class TestAScarceVendor:
 class TestASilentHost:
     CODES = ("000300.SH", "000905.SH", "000852.SH", "000016.SH")
 
+    @pytest.fixture(autouse=True)
+    def _warm(self, gateway):
+        """On a slow disk, the first imports and making the store would use up a short deadline."""
+        read(gateway(Vendor("c")), "000010.SH")
+
     def test_is_paused_after_three_timeouts(self, gateway, clock):
         silent = Vendor("a", hang)
         gw = gateway(silent, Vendor("b", tier=2), deadline=0.5)
