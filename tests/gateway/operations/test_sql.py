@@ -32,7 +32,7 @@ EVENTS = (Event(day("2024-09-10"), 1.013), Event(day("2024-09-25"), 1.027))
 
 
 @pytest.fixture
-def prices(tmp_path):
+def prices(tmp_path, duckdb_patterns):
     known = Factors(day("1990-01-01"), day("2100-01-01"), EVENTS)
     return frozen(tmp_path / "it's [made] up", bars(), factors=known, name="ST", delisted=day("2024-10-08"))
 
