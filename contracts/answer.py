@@ -190,7 +190,7 @@ class Rows(Part):
 
     @classmethod
     def of_records(cls, columns: Sequence[str], records: Iterable[Mapping[str, Cell]]) -> "Rows":
-        return cls.whole(columns, [[record.get(name) for name in columns] for record in records])
+        return cls.whole(columns, [list(map(record.get, columns)) for record in records])
 
     @classmethod
     def of_table(cls, table: DayTable) -> "Rows":

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from ..contracts.answer import Cell
@@ -32,23 +33,32 @@ def filled_params(templates: Mapping[str, str], arguments: Mapping[str, Any]) ->
     return params
 
 
-def typed(table: Table, record: Record) -> Record:
+def typed(table: Table, records: Sequence[Record]) -> Sequence[Record]:
     """Read the numbers of a vendor that sends only text. What is not plainly a number stays text."""
-    if not table.numbers_as_text:
-        return record
-    cells: Record = {name: None if cell == "" else cell for name, cell in record.items()}
-    for name in table.numbers_as_text.split():
-        if isinstance(cell := cells.get(name), str) and (match := _NUMBER.fullmatch(cell)):
-            cells[name] = float(cell) if match[1] else int(cell)
-    return cells
+    if not (columns := table.numbers_as_text.split()):
+        return records
+    rows = [
+        {name: None if cell == "" else cell for name, cell in one.items()} if "" in one.values() else {**one}
+        for one in records
+    ]
+    for name in columns:
+        for cells in rows:
+            if isinstance(cell := cells.get(name), str) and (match := _NUMBER.fullmatch(cell)):
+                cells[name] = float(cell) if match[1] else int(cell)
+    return rows
 
 
 def number(cell: Cell) -> float | None:
-    return cell if isinstance(cell, int | float) and math.isfinite(cell) else None
+    return cell if isinstance(cell, (int, float)) and math.isfinite(cell) else None
 
 
 def day_in(cell: Cell) -> date | None:
-    match = _DAY.match(str(cell))
+    return _day_at_start(str(cell)[:10])
+
+
+@lru_cache(maxsize=8192)  # an answer reads each row's day several times, and most tables share their days
+def _day_at_start(text: str) -> date | None:
+    match = _DAY.match(text)
     try:
         return date.fromisoformat("-".join(match.groups())) if match else None
     except ValueError:
@@ -57,6 +67,8 @@ def day_in(cell: Cell) -> date | None:
 
 def period(dated_by: str, record: Record) -> str:
     """Return the record's day, month or quarter, as text that sorts by time."""
+    if isinstance(cell := record.get(dated_by), str) and _DAY.fullmatch(cell):
+        return cell
     text = "-".join([str(record.get(name) or "").zfill(2) for name in dated_by.split()])
     return _LONE_DIGIT.sub(lambda digit: f"0{digit[0]}", text)
 

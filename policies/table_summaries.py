@@ -1,5 +1,6 @@
 """Summarizes a vendor's table, and says what it lacks of the range that was asked for."""
 
+from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import date
 from statistics import median
@@ -22,19 +23,21 @@ def summarized(table: Table, records: Sequence[Record]) -> dict[str, Any]:
 def percentiles(table: Table, records: Sequence[Record]) -> dict[str, Any]:
     """Return the share of days at or below each latest ratio. A loss has no place in that order."""
     figures: dict[str, Any] = {}
+    if not table.ranked:
+        return figures
     dated = [(day, one) for one in records if (day := day_in(period(table.dated_by, one)))]
     for column in table.ranked.split() if dated else ():
-        values = [value for _, one in dated if (value := number(one.get(column))) and value > 0]
+        values = sorted([value for _, one in dated if (value := number(one.get(column))) and value > 0])
         latest = number(dated[-1][1].get(column))
         figure: dict[str, Any] = {"latest": latest, "start": str(dated[0][0]), "end": str(dated[-1][0])}
         if latest is None or latest <= 0:
             figure |= {"percentile": None, "reason": "the latest value is missing or not positive"}
         else:
             figure |= {
-                "percentile": round(100 * sum(value <= latest for value in values) / len(values), 1),
-                "min": min(values),
+                "percentile": round(100 * bisect_right(values, latest) / len(values), 1),
+                "min": values[0],
                 "median": round(median(values), 6),
-                "max": max(values),
+                "max": values[-1],
             }
         figures[column] = figure | {"days": len(values), "days_left_out": len(records) - len(values)}
     return figures

@@ -43,13 +43,13 @@ class Tabular(ABC):
 
 def table_of(records: Sequence[Mapping[str, object]], *, cut: bool = False) -> VendorTable:
     columns = list(dict.fromkeys(name for record in records for name in record))
-    rows = [[_cell(record.get(name)) for name in columns] for record in records]
+    rows = [list(map(_cell, map(record.get, columns))) for record in records]
     return VendorTable(columns, rows, cut)
 
 
 def _cell(value: object) -> Cell:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if value is None or (isinstance(value, str | int) and not isinstance(value, bool)):
+    if value is None or (isinstance(value, (str, int)) and not isinstance(value, bool)):
         return value
     return json.dumps(value, ensure_ascii=False)

@@ -84,7 +84,7 @@ def table_arguments(table: Table) -> dict[str, Any]:
 
 
 def table_findings(reply: VendorTable, table: Table) -> Findings:
-    records = [table_rows.typed(table, record) for record in reply.records()]
+    records = table_rows.typed(table, reply.records())
     # Over several years, a company may have made no report of the kind.
     if not records and (table.dataset.name not in STANDARD or _is_occasional(table)):
         return Findings([])

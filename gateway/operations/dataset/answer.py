@@ -1,6 +1,7 @@
 """A dataset's answer: one vendor's rows, with what is unsure about them."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ....contracts.answer import Attempt, Plot, Rows, TableAnswer
@@ -26,7 +27,7 @@ def composed(
     base: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
 ) -> TableAnswer:
     """Return `base` with one provider's rows, their summary, and a notice of each flaw."""
-    records = sorted((typed(table, one) for one in got.records), key=lambda one: period(table.dated_by, one))
+    records = sorted(typed(table, got.records), key=partial(period, table.dated_by))
     records, flaws = within_dates(table, arguments, records), list(got.flaws)
     if base.as_of:
         dated = [(public_on(table, one), one) for one in records]
