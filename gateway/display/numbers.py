@@ -66,4 +66,4 @@ def percent(fraction: float | None, *, signed: bool = False, decimals: int = 2) 
         return MISSING
     if abs(fraction) >= _SMALLEST and not round(fraction * 100, decimals):
         decimals = -_exact(fraction, 2).adjusted()
-    return format(fraction, f"{'+' * signed}z.{decimals}%")
+    return format(fraction, f"{'+' if signed and fraction else ''}z.{decimals}%")

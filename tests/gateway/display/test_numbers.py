@@ -35,7 +35,7 @@ def test_a_figure_has_its_unit(value, unit, shown):
     assert quantity(value, unit) == shown
 
 
-@pytest.mark.parametrize(("fraction", "shown"), [(0.1234, "+12.34%"), (-0.00002, "-0.002%"), (0.0, "+0.00%")])
+@pytest.mark.parametrize(("fraction", "shown"), [(0.1234, "+12.34%"), (-0.00002, "-0.002%"), (0.0, "0.00%")])
 def test_a_small_return_is_not_shown_as_none(fraction, shown):
     assert percent(fraction, signed=True) == shown
 
