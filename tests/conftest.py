@@ -64,6 +64,7 @@ def home(tmp_path, monkeypatch):
             ("WIND_", "TUSHARE_", "WESTOCK_", "CROSSQUOTE_")
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("COLUMNS", "")  # or tables would wrap at the width of the user's terminal
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     monkeypatch.setenv("CROSSQUOTE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
