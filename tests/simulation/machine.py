@@ -34,6 +34,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         self._jumping = _Jumping()
         super().__init__(self._jumping)
+        # With the 16 ms of Windows' clock, a short timer would fire before this clock had moved.
+        self._clock_resolution = 1e-9
 
     def time(self):
         return self._jumping.now

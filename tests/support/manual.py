@@ -190,7 +190,9 @@ class Reader:
     def _anywhere(self, text):
         """Replace this machine's paths by the ones that the manual shows."""
         for path, shown in ((sys.executable, f"{FOLDER}/.venv/bin/python"), (str(self.folder), FOLDER)):
-            for spelling in (json.dumps(path)[1:-1], json.dumps(path, ensure_ascii=False)[1:-1], path):
+            quoted = json.dumps(path, ensure_ascii=False)[1:-1]
+            in_toml = "".join(one if one.isascii() else f"\\U{ord(one):08X}" for one in quoted)
+            for spelling in (json.dumps(path)[1:-1], in_toml, quoted, path):
                 text = text.replace(spelling, shown)
         return re.sub(rf"{FOLDER}\S*", lambda path: re.sub(r"\\+", "/", path[0]), text)
 
