@@ -57,7 +57,10 @@ def wrong_closes(answer, arguments, truth):
     for day in closes.keys() - served.keys():
         if answer["basis"] == "unit_nav" and not calendar.may_trade(date.fromisoformat(day)):
             continue  # Coverage counts trading days, and a fund's period can end on another.
-        if answer["status"] == "available" or not any(gap["start"] <= day <= gap["end"] for gap in gaps):
+        reason = next((gap["reason"] for gap in gaps if gap["start"] <= day <= gap["end"]), None)
+        if reason == "not_published" and verdict in UNCHECKED:
+            continue  # A day that is absent from a fund's whole history looks the same.
+        if answer["status"] == "available" or not reason:
             return f"{day} is missing and not reported"
     return None
 
