@@ -2,7 +2,7 @@
 
 from calendar import monthrange
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date, timedelta
+from datetime import date
 
 from ..contracts.answer import Cell, Rows
 from .table_rows import day_in, month_in, month_of, month_text
@@ -10,8 +10,6 @@ from .table_rows import day_in, month_in, month_of, month_text
 Points = Mapping[date, float]
 
 FIXING_DAY = "lpr_date"  # in a table of months, the column that keeps the day of each fixing
-
-_LONGEST_CLOSURE = timedelta(days=14)
 
 
 def dated(cells: Iterable[tuple[str, float | None]], first: date, last: date) -> dict[date, float]:
@@ -27,18 +25,6 @@ def dated(cells: Iterable[tuple[str, float | None]], first: date, last: date) ->
         if first <= closes and opens <= last:
             points[closes] = value
     return points
-
-
-def stops_early(last: date, end: date, today: date, *, months_apart: int, is_period: bool) -> bool:
-    """Tell whether the figure after that of `last` belongs to a range up to `end`, and is overdue.
-
-    A daily series has 0 for `months_apart`. A period's figure is out by the end of the month after it.
-    """
-    end = min(end, today)
-    if not months_apart:
-        return end - last > _LONGEST_CLOSURE
-    following = month_of(last) + months_apart
-    return following < month_of(end + timedelta(days=1)) and following + is_period < month_of(today)
 
 
 def by_day(series: Mapping[str, Points]) -> Rows:

@@ -1,4 +1,4 @@
-"""Summarizes a vendor's table, and says what it lacks of the range that was asked for."""
+"""Summarizes a vendor's table."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,8 @@ from statistics import median
 from typing import Any
 
 from ..contracts.datasets import Table
-from ..contracts.errors import first_few
-from ..contracts.notices import Notice, coded
-from .table_rows import Record, day_in, month_in, month_of, month_text, number, period
+from ..contracts.notices import Notice
+from .table_rows import Record, day_in, number, period
 
 _LISTED = 5
 _LATE_START = 31  # days, which no holiday explains
@@ -43,6 +42,18 @@ def percentiles(table: Table, records: Sequence[Record]) -> dict[str, Any]:
     return figures
 
 
+def despite_holes(table: Table, summary: Mapping[str, Any], missing: Sequence[date]) -> dict[str, Any]:
+    """Withhold each percentile that the days missing between its ends could move by over a point."""
+    figures = dict(summary)
+    for column in filter(summary.__contains__, table.ranked.split()):
+        figure = summary[column]
+        holes = sum(figure["start"] < str(day) < figure["end"] for day in missing)
+        if figure["percentile"] is not None and 100 * holes > holes + figure["days"]:
+            kept = {name: figure[name] for name in figure if name not in ("min", "median", "max")}
+            figures[column] = kept | {"percentile": None, "reason": "too many days of the range are missing"}
+    return figures
+
+
 def short_percentile(table: Table, arguments: Mapping[str, Any], summary: Mapping[str, Any]) -> list[Notice]:
     """Say so if a percentile is of less than the range, as for a young index or a reply that is cut."""
     first = next((day_in(summary[name]["start"]) for name in table.ranked.split() if name in summary), None)
@@ -63,32 +74,6 @@ def _ranking(table: Table, records: Sequence[Record]) -> dict[str, Any]:
     }
     below = {str(one.get(table.named_by)): value for value, one in ranked[:_LISTED] if value < 0}
     return figures | ({f"lowest_{column}": below} if below else {})
-
-
-def shortfalls(
-    provider: str, table: Table, arguments: Mapping[str, Any], records: Sequence[Record]
-) -> list[Notice]:
-    """Say which part of the range the records are known not to cover."""
-    if not records or (start := arguments.get("start")) is None:
-        return []
-    texts = []
-    if table.since and start < table.since:
-        texts.append(f"{provider}'s rows begin on {table.since}, so earlier ones are missing.")
-    last = day_in(period(table.dated_by, records[-1]))
-    if table.latest_only and last and (last - start).days > table.dataset.default_days:
-        texts.append(f"{provider} keeps only its latest list, of {last}, so earlier ones are missing.")
-    if missing := _missing_months(table, max(start, table.since or start), records):
-        texts.append(f"{provider} has no row for {first_few(list(map(month_text, missing)))}.")
-    return coded("incomplete", texts)
-
-
-def _missing_months(table: Table, start: date, records: Sequence[Record]) -> list[int]:
-    if not table.months_apart:
-        return []
-    present = {month for one in records if (month := month_in(period(table.dated_by, one)))}
-    # The row of the first month can be dated before a start in the middle of it.
-    first = month_of(start) + (start.day > 1)
-    return sorted(set(range(max(present, default=0), first - 1, -table.months_apart)) - present)
 
 
 def none_in_range(provider: str, table: Table, records: Sequence[Record]) -> tuple[str, str]:

@@ -36,7 +36,8 @@ TABLES = (
         "valuation", "query_history_k_data_plus", _PREFIXED | _DASHED | _AS_TRADED | {"frequency": "d"},
         f"date code close turn tradestatus {_RATIOS}", {"%": "turn"}, "date", "date",
         names_columns=True, numbers_as_text=f"close turn {_RATIOS}", ranked="peTTM pbMRQ psTTM",
-        lines="peTTM", note="P/E is negative on a loss. A row with tradestatus 0 is a suspended day.",
+        lines="peTTM", daily={"trading_days": "date"},
+        note="P/E is negative on a loss. A row with tradestatus 0 is a suspended day.",
     ),
     _table(
         "minute_bars",
@@ -44,7 +45,8 @@ TABLES = (
         "date time code open high low close volume amount adjustflag",
         {"shares": "volume", "CNY": "amount"}, "time", "date", names_columns=True,
         frequencies=("5", "15", "30", "60"), numbers_as_text="open high low close volume amount",
-        expects=_AS_TRADED, note="From 2020. time marks the bar's end, in China time.",
+        expects=_AS_TRADED, daily={"trading_days": "time"},
+        note="From 2020. time marks the bar's end, in China time.",
     ),
     _table(
         "forecasts", "query_forecast_report", _PREFIXED | _DASHED,
@@ -72,7 +74,7 @@ TABLES = (
     ),
     _table(
         "calendar", "query_trade_dates", _DASHED, "calendar_date is_trading_day", {}, "calendar_date",
-        "calendar_date", numbers_as_text="is_trading_day",
+        "calendar_date", numbers_as_text="is_trading_day", daily={"every_day": "is_trading_day"},
     ),
     _table(
         "stock_industry", "query_stock_industry", _PREFIXED,
@@ -83,7 +85,7 @@ TABLES = (
         "query_money_supply_data_month", {"start_date": "{start:%Y-%m}", "end_date": "{end:%Y-%m}"},
         f"statYear statMonth m0Month m1Month m2Month {_MONEY_GROWTH}",
         {_YI: "m0Month m1Month m2Month", "%": _MONEY_GROWTH}, "statYear statMonth",
-        numbers_as_text=f"m0Month m1Month m2Month {_MONEY_GROWTH}", lines="m1YOY m2YOY",
+        numbers_as_text=f"m0Month m1Month m2Month {_MONEY_GROWTH}", lines="m1YOY m2YOY", months_apart=1,
     ),
     *stock_tables("query_stock_basic", "Shanghai and Shenzhen only."),
     member_table(

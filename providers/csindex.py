@@ -51,6 +51,7 @@ _VALUATION = Table(
     STANDARD["index_valuation"], "index-perf", {"code": "{code}", "start": "{start}", "end": "{end}"},
     "ts_code trade_date close pe_ttm", {}, "trade_date", "trade_date", "ts_code", page_rows=10_000,
     exchanges=_EXCHANGES, ranked="pe_ttm", lines="pe_ttm", is_fallback=True,
+    daily={"trading_days": "trade_date"},
 )
 _WEIGHTS = Table(
     STANDARD["index_weights"], "closeweight", {"code": "{code}"}, WEIGHT_COLUMNS, {"%": "weight"},

@@ -145,10 +145,14 @@ _TABLES = (
         lines="m1_yoy m2_yoy", since=date(2008, 1, 1), months_apart=1,
     ),
     _table("lpr", "RPTA_WEB_RATE", {_YEARLY: "1y 5y"}, lines="1y 5y", since=LPR_REFORM, months_apart=1),
-    _table("shibor", _SHIBOR, {_YEARLY: " ".join(_TENORS)}, lines="on 3m 1y", narrows=True, **_DAILY),
+    _table(
+        "shibor", _SHIBOR, {_YEARLY: " ".join(_TENORS)}, lines="on 3m 1y", narrows=True, **_DAILY,
+        daily={"trading_days": " ".join(_TENORS)},
+    ),
     _table(
         "treasury_yields", "RPTA_WEB_TREASURYYIELD", {_YEARLY: " ".join(_YIELDS)},
         lines="cn_2y cn_10y us_2y us_10y", **_DAILY,
+        daily={"trading_days": "cn_2y cn_5y cn_10y cn_30y", "us_bonds": "us_2y us_5y us_10y us_30y"},
         note="Each country's yields are of its own day, and blank where it was closed or has yet to close.",
     ),
 )

@@ -60,6 +60,7 @@ _YIELDS = Table(
     example="000198.OF",
     lines="seven_day_yield",
     bars="income_per_10000",
+    daily={"trading_days": "date"},
     preview=Preview(whole_up_to=31),
 )
 

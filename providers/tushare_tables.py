@@ -32,7 +32,7 @@ TABLES = (
         {"%": "turnover_rate turnover_rate_f dv_ratio dv_ttm", _WAN: "total_mv circ_mv",
          "10,000 shares": "total_share float_share free_share"},
         "trade_date", "trade_date", page_rows=5000, ranked="pe_ttm pb ps_ttm", lines="pe_ttm",
-        note="P/E is null on a loss.",
+        daily={"trading_days": "trade_date"}, note="P/E is null on a loss.",
     ),
     _table(
         "money_flow", "moneyflow", _CODE | _DAYS,
@@ -40,6 +40,7 @@ TABLES = (
         {"lots of 100 shares": " ".join(f"{flow}_vol" for flow in _FLOWS),
          _WAN: " ".join(f"{flow}_amount" for flow in _FLOWS)},
         "trade_date", "trade_date", page_rows=5000, bars="net_mf_amount",
+        daily={"trading_days": "trade_date"},
     ),
     _table(
         "minute_bars", "stk_mins",
@@ -47,6 +48,7 @@ TABLES = (
                  "end_date": "{end} 23:59:59"},
         "ts_code trade_time close open high low vol amount", {"shares": "vol", "CNY": "amount"},
         "trade_time", "trade_time", page_rows=8000, permission="a separate permission",
+        daily={"trading_days": "trade_time"},
     ),
     _table(
         "forecasts", "forecast", _CODE | _DAYS,
@@ -102,7 +104,7 @@ TABLES = (
     ),
     _table(
         "calendar", "trade_cal", {"exchange": "SSE"} | _DAYS, "exchange cal_date is_open pretrade_date", {},
-        "cal_date", "cal_date",
+        "cal_date", "cal_date", daily={"every_day": "is_open"},
     ),
     *stock_tables("stock_basic", "Beijing is included.", permission="2000 points", page_rows=20_000),
     member_table("index_weight", "The lists are monthly, and have no names.", permission="2000 points"),
@@ -118,6 +120,7 @@ TABLES = (
         "turnover_rate_f pe pe_ttm pb",
         {"CNY": "total_mv float_mv", "shares": "total_share float_share free_share"},
         "trade_date", "trade_date", permission="400 points", ranked="pe_ttm pb", lines="pe_ttm",
+        daily={"trading_days": "trade_date"},
     ),
     _table(
         "industry_classes", "index_classify", {"src": "SW2021"},
@@ -154,36 +157,36 @@ TABLES = (
         "gdp", "cn_gdp", {"start_q": "{start_quarter}", "end_q": "{end_quarter}"},
         "quarter gdp gdp_yoy pi pi_yoy si si_yoy ti ti_yoy",
         {f"{_YI}, year to date": "gdp pi si ti", "%": "gdp_yoy pi_yoy si_yoy ti_yoy"}, "quarter",
-        permission="600 points", lines="gdp_yoy",
+        permission="600 points", lines="gdp_yoy", months_apart=3,
     ),
     _table(
         "cpi", "cn_cpi", _MONTHS,
         "month nt_val nt_yoy nt_mom nt_accu town_val town_yoy town_mom town_accu cnt_val cnt_yoy cnt_mom "
         "cnt_accu", {"%": "nt_yoy nt_mom town_yoy town_mom cnt_yoy cnt_mom"}, "month",
-        permission="600 points", lines="nt_yoy nt_mom",
+        permission="600 points", lines="nt_yoy nt_mom", months_apart=1,
     ),
     _table(
         "ppi", "cn_ppi", _MONTHS, f"month {_PPI}", {"%": _PPI}, "month", permission="600 points",
-        names_columns=True, lines="ppi_yoy ppi_mom",
+        names_columns=True, lines="ppi_yoy ppi_mom", months_apart=1,
     ),
     _table(
         "pmi", "cn_pmi", _MONTHS, "month pmi010000 pmi020100 pmi030000",
         {"manufacturing index": "pmi010000", "non-manufacturing index": "pmi020100",
          "composite index": "pmi030000"}, "month", names_columns=True,
-        lines="pmi010000 pmi020100 pmi030000",
+        lines="pmi010000 pmi020100 pmi030000", months_apart=1,
     ),
     _table(
         "money_supply", "cn_m", _MONTHS, "month m0 m0_yoy m0_mom m1 m1_yoy m1_mom m2 m2_yoy m2_mom",
         {_YI: "m0 m1 m2", "%": "m0_yoy m0_mom m1_yoy m1_mom m2_yoy m2_mom"}, "month",
-        permission="600 points", lines="m1_yoy m2_yoy",
+        permission="600 points", lines="m1_yoy m2_yoy", months_apart=1,
     ),
     _table(
         "shibor", "shibor", _DAYS, f"date {_TENORS}", {"% a year": _TENORS}, "date", "date",
-        permission="120 points", lines="on 3m 1y",
+        permission="120 points", lines="on 3m 1y", daily={"trading_days": _TENORS},
     ),
     _table(
         "lpr", "shibor_lpr", _DAYS, "date 1y 5y", {"% a year": "1y 5y"}, "date", "date",
-        permission="120 points", lines="1y 5y",
+        permission="120 points", lines="1y 5y", months_apart=1,
     ),
 )
 # fmt: on

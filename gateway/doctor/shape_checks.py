@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from ...contracts.answer import Rows
 from ...contracts.datasets import Statement, Table
 from ...contracts.instrument import Market
 from ...contracts.outcomes import VendorFailure
@@ -13,8 +14,8 @@ from ...contracts.series import CalendarSpan
 from ...policies import table_rows
 from ...policies.quotes import is_possible
 from ...policies.statement_versions import period_of
+from ...policies.table_coverage import shortfalls
 from ...policies.table_rows import Record
-from ...policies.table_summaries import shortfalls
 from ...providers.datasets import STANDARD
 from ...providers.quoting import checked_volume
 from ...providers.tabular import VendorTable
@@ -106,7 +107,8 @@ def table_findings(reply: VendorTable, table: Table) -> Findings:
         in_range = table_rows.within_dates(table, asked, records)
         if records and not in_range:
             found.append(mismatch("rows", f"some from {asked['start']} to {asked['end']}", "none"))
-        gaps = shortfalls("it", table, asked, in_range)
+        rows = Rows.of_records(reply.columns, in_range)
+        gaps = shortfalls("it", table, asked, rows, asked["end"]) if in_range else []
         found += (mismatch("rows", "one for each period", gap.text) for gap in gaps)
     found += (mismatch("rows", term, "another value") for term in table_rows.unkept_terms(table, records))
     return Findings(found)

@@ -173,7 +173,9 @@ def _bars(request: Frame, listing: Listing | None, now: datetime, faults: Sequen
         last = min(date.fromisoformat(end), CHINA.last_day_past(BARS_LOADED_AT, now))
         bars = [
             {"date": at.date(), "time": f"{at:%Y%m%d%H%M%S}000", "code": code, "adjustflag": "3", **bar}
-            for at, bar in datasets.minute_bars(listing, date.fromisoformat(start), last, int(frequency))
+            for at, bar in datasets.minute_bars(
+                listing, date.fromisoformat(start), last, int(frequency), faults
+            )
         ]
         cells = [[str(bar.get(name, "")) for name in names] for bar in bars[_page_of(request)]]
         return _records_reply(request, cells, *request.fields[4:])

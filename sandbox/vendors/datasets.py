@@ -1,14 +1,15 @@
 """Made-up datasets, by the name of the vendor's API."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
+from ..faults import Fault
 from ..listing import CHINA, Listing
 from ..market import STOCKS
-from ..rows import Row, rows_between
+from ..rows import Row, distort, rows_between
 from .baostock_industries import INDUSTRIES
-from .economy import SHIBOR, loan_prime_rates, near, published_months, wave
+from .economy import MONEY, SHIBOR, loan_prime_rates, near, published_months, wave
 from .made_up_tables import BaostockTable, Record, TableQuery, TushareTable
 
 _LOADED_AT = time(17)
@@ -34,7 +35,7 @@ def _sessions(asked: TableQuery) -> list[date]:
 def _daily(make: Callable[[Row], Record]) -> Callable[[TableQuery], list[Record]]:
     def records(asked: TableQuery) -> list[Record]:
         rows = rows_between(asked.listing, *_span(asked)) if asked.listing else []
-        return [{"trade_date": row.bar.date, **make(row)} for row in rows[::-1]]
+        return [{"trade_date": row.bar.date, **make(row)} for row in distort(rows, asked.faults)[::-1]]
 
     return records
 
@@ -64,11 +65,11 @@ def _money_flow(row: Row) -> Record:
 
 
 def minute_bars(
-    listing: Listing | None, first: date, last: date, minutes: int
+    listing: Listing | None, first: date, last: date, minutes: int, faults: Sequence[Fault]
 ) -> Iterator[tuple[datetime, Record]]:
     """Yield bars that run in a straight line from each day's open to its close."""
     count = 240 // minutes
-    for row in rows_between(listing, first, last) if listing else ():
+    for row in distort(rows_between(listing, first, last), faults) if listing else ():
         bar = row.bar
         opened, volume = bar.open or bar.close, int(bar.volume or 0) // count
         for at in range(count):
@@ -80,7 +81,9 @@ def minute_bars(
 
 
 def _minutes(asked: TableQuery) -> list[Record]:
-    bars = minute_bars(asked.listing, *_span(asked), int(asked.params["freq"].removesuffix("min")))
+    bars = minute_bars(
+        asked.listing, *_span(asked), int(asked.params["freq"].removesuffix("min")), asked.faults
+    )
     return [{"trade_time": str(end), **bar} for end, bar in reversed(list(bars))]
 
 
@@ -174,9 +177,10 @@ def _gdp(asked: TableQuery) -> list[Record]:
 
 
 def _money_supply(asked: TableQuery) -> list[Record]:
-    levels = {"m0Month": 1.2e5, "m1Month": 6.5e5, "m2Month": 3e6, "m0YOY": 11, "m1YOY": 2, "m2YOY": 7}
+    columns = ("m0Month", "m0YOY", "m1Month", "m1YOY", "m2Month", "m2YOY")
     return [
-        {"statYear": month.year, "statMonth": f"{month:%m}", **near(levels, month)}
+        {"statYear": month.year, "statMonth": f"{month:%m}"}
+        | dict(zip(columns, near(MONEY, month).values(), strict=True))
         for month in published_months(asked.now)[::-1]
         if asked.params["start_date"] <= f"{month:%Y-%m}" <= asked.params["end_date"]
     ]
@@ -238,7 +242,7 @@ TUSHARE_TABLES: dict[str, TushareTable] = {
     "cn_cpi": _monthly({"nt_val": 101, "nt_yoy": 1, "nt_mom": 0.1}),
     "cn_ppi": _monthly({"ppi_yoy": -1, "ppi_mom": 0}),
     "cn_pmi": _monthly({"pmi010000": 50, "pmi020100": 51, "pmi030000": 50.5}, usual=False),
-    "cn_m": _monthly({"m0": 1.2e5, "m0_yoy": 11, "m1": 6.5e5, "m1_yoy": 2, "m2": 3e6, "m2_yoy": 7}),
+    "cn_m": _monthly(MONEY),
     "shibor": TushareTable(" ".join(["date", *SHIBOR]), _shibor),
     "shibor_lpr": TushareTable("date 1y 5y", _lpr),
     "moneyflow_ind_ths": TushareTable(

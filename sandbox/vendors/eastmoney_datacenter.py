@@ -12,7 +12,7 @@ from ..http_stand_in import HttpStandIn, Request, Response, json_response
 from ..listing import CHINA, NEW_YORK
 from ..market import Market
 from ..services import Service
-from .economy import SHIBOR, loan_prime_rates, near, published_months, wave
+from .economy import MONEY, SHIBOR, loan_prime_rates, near, published_months, wave
 
 _Row = dict[str, Any]
 
@@ -68,10 +68,10 @@ def _pmi(month: date) -> _Row:
 
 
 def _money(month: date) -> _Row:
-    kinds = (("BASIC_CURRENCY", "m2", 3e6, 7), ("CURRENCY", "m1", 6.5e5, 2), ("FREE_CASH", "m0", 1.2e5, 11))
+    figures = near(MONEY, month)
     row: _Row = {}
-    for column, name, amount, growth in kinds:
-        row[column], row[f"{column}_SAME"] = near({name: amount, f"{name}_yoy": growth}, month).values()
+    for column, name in (("BASIC_CURRENCY", "m2"), ("CURRENCY", "m1"), ("FREE_CASH", "m0")):
+        row[column], row[f"{column}_SAME"] = figures[name], figures[f"{name}_yoy"]
         row[f"{column}_SEQUENTIAL"] = 0.5
     return row
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from ..listing import CHINA
 
 SHIBOR = {"on": 1.6, "1w": 1.7, "2w": 1.75, "1m": 1.8, "3m": 1.9, "6m": 1.94, "9m": 1.97, "1y": 2.0}
+MONEY = {"m0": 1.2e5, "m0_yoy": 11, "m1": 6.5e5, "m1_yoy": 2, "m2": 3e6, "m2_yoy": 7}
 _FIRST_LPR, _LPR_REFORM = date(2013, 10, 25), date(2019, 8, 20)
 
 

@@ -1,9 +1,10 @@
 """How a module gives the Tushare and BaoStock stand-ins a made-up table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from ..faults import Fault
 from ..listing import Listing
 from ..market import Market
 
@@ -17,6 +18,7 @@ class TableQuery:
     listing: Listing | None  # None without a code, or for an unknown one
     market: Market
     now: datetime
+    faults: Sequence[Fault] = ()
 
 
 @dataclass(frozen=True)

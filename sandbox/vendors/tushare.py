@@ -83,7 +83,7 @@ class Tushare(HttpStandIn):
         if table := _TABLES.get(api):
             cap = table.cap
             columns = f"{table.columns} {table.on_request if body.get('fields') else ''}".split()
-            asked = TableQuery(params, request.listing, self.market, self.clock())
+            asked = TableQuery(params, request.listing, self.market, self.clock(), request.faults)
             records = [] if has(request.faults, "empty") else list(table.records(asked))
         else:
             cap, _, usual = _APIS[api]

@@ -54,7 +54,9 @@ def test_recorded_weights_keep_their_values_and_their_own_date(query, vendors, c
 def test_recorded_history_gives_its_pe_from_the_first_true_day(query, vendors, clock, name, start, first):
     clock.set("2026-10-30T20:00+08:00")
     vendors.replay("csindex", (SAMPLES / "csindex" / f"{name}.json").read_bytes())
-    answer = query("index_valuation", code="000300", start=start)
+    recorded = json.loads((SAMPLES / "csindex" / f"{name}.json").read_bytes())["data"]
+    end = max((row["tradeDate"] for row in recorded), default=start)
+    answer = query("index_valuation", code="000300", start=start, end=end)
     assert (answer.status, answer.rows.data[:1]) == (("available", [first]) if first else ("unavailable", []))
 
 
@@ -62,7 +64,8 @@ def test_a_percentile_of_less_than_the_range_says_so(query, vendors):
     assert not query("index_valuation", code="000300").warnings
     vendors.set_fault("csindex", Fault("truncated", keep=200))
     answer = query("index_valuation", code="000905.SH")
-    assert f"begin only on {answer.summary['pe_ttm']['start']}" in answer.warnings[0]
+    assert answer.status == "partial"
+    assert f"begin only on {answer.summary['pe_ttm']['start']}" in answer.warnings[-1]
 
 
 def test_the_percentile_is_of_five_years_unless_a_range_is_given(query, clock):
@@ -80,11 +83,11 @@ def test_a_holiday_row_does_not_count_in_the_percentile(query, vendors):
         return {"tradeDate": f"202409{day}", "indexCode": "000300", "close": close, "peg": pe} | traded | more
 
     idle, close_only = {"open": None, "change": 0, "tradingVol": 0}, {"open": None, "tradingVol": None}
-    rows = [row(12, 9, None), row(13, 10, 12), row(16, 10, 12, **idle), row(18, 11, 13), row(19, 11, 13)]
-    rows.append(row(20, 12, 11, **close_only))
+    rows = [row(12, 9, None), row(13, 10, 12), row(16, 10, 12, **idle), row(17, 10, 12), row(18, 11, 13)]
+    rows.append(row(19, 12, 11, **close_only))
     vendors.replay("csindex", json.dumps({"code": "200", "data": rows}).encode())
     answer = query("index_valuation", code="000300", **SEPTEMBER)
-    assert answer.rows.cells("trade_date") == ["20240913", "20240918", "20240920"]
+    assert answer.rows.cells("trade_date") == ["20240913", "20240918", "20240919"]
     assert answer.summary["pe_ttm"]["percentile"] == 33.3
 
 

@@ -118,8 +118,8 @@ def test_a_range_too_long_for_the_deadline_gives_its_newest_days(connect):
 
 def test_a_missing_month_is_named(query, vendors):
     vendors.set_fault("eastmoney", Fault("gap", days=(date(2024, 1, 1), date(2024, 6, 1))))
-    assert query("cpi", **YEAR).warnings == ["eastmoney has no row for 2024-01, 2024-06."]
-    assert query("gdp", **YEAR).warnings == ["eastmoney has no row for 2024-06."]
+    assert query("cpi", **YEAR).warnings == ["eastmoney has no figure for 2024-01, 2024-06."]
+    assert query("gdp", **YEAR).warnings == ["eastmoney has no figure for 2024-06."]
     assert query("cpi", start="2024-07-01", end="2024-12-31").status == "available"
 
 

@@ -13,7 +13,7 @@ from ....contracts.outcomes import Outcome
 from ....policies import messages
 from ....policies.breadth import breadth
 from ....policies.table_rows import period, public_on, typed, unkept_terms, within_dates
-from ....policies.table_summaries import none_in_range, shortfalls, summarized
+from ....policies.table_summaries import none_in_range, summarized
 from ...routing.tables import JoinedTable
 from .request import Arguments
 
@@ -50,7 +50,6 @@ def composed(
         )
     for term in unkept_terms(table, records):
         flaws.append(Notice("outliers", f"{provider} did not keep to {term}: prices may not be as traded."))
-    flaws += shortfalls(provider, table, arguments, records)
     plot = Plot(table.dated_by, table.lines, table.bars)
     answer = changed(base, source=provider, cache=got.cache, plot=plot, preview=table.preview or base.preview)
     answer = answer.with_notices(before=flaws, after=coded("remark", [table.note]))

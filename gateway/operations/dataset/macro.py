@@ -11,9 +11,10 @@ import anyio
 
 from ....contracts.answer import CacheInfo, Plot, Preview, Rows, TableAnswer
 from ....contracts.errors import RequestError, unknown_name
-from ....contracts.notices import Notice, by_subject
+from ....contracts.notices import Notice, by_subject, coded
 from ....policies import macro
-from ....policies.table_rows import number, period
+from ....policies.table_coverage import about_months, months_due
+from ....policies.table_rows import month_of, number, period
 from ....providers.macro_series import DEFAULT_SERIES, MEANINGS, SERIES, MacroSeries
 from ...tasks import task_group
 from ..operation import Context
@@ -126,12 +127,10 @@ def _part(series: MacroSeries, answer: TableAnswer, start: date, end: date, toda
     if answer.rows.data and not points:
         reason = f"{answer.source}'s rows have no such figure on these dates."
         answer = changed(answer, status="unavailable", reason=reason, next_step="Try a wider range.")
-    elif points:
-        last, is_period = max(points), series.dated_by == "period"
-        if macro.stops_early(last, end, today, months_apart=series.months_apart, is_period=is_period):
-            when = f"{last:%Y-%m}" if is_period else last
-            text = f"{answer.source}'s figures end with {when}, though later ones are due."
-            answer = changed(answer, status="partial").with_notices(before=[Notice("incomplete", text)])
+    elif series.months_apart and answer.source and answer.status == "available":  # its column may have blanks
+        due = months_due(max(start, series.since), end, today, is_period=series.dated_by == "period")
+        if texts := about_months(answer.source, set(map(month_of, points)), due, series.months_apart):
+            answer = changed(answer, status="partial").with_notices(before=coded("incomplete", texts))
     return _Part(series, answer, points)
 
 

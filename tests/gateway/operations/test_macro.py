@@ -158,22 +158,22 @@ def test_a_snapshot_gives_the_same_table_and_can_be_updated(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "last", "still_current", "overdue"),
+    ("name", "missing", "still_current", "overdue"),
     [
-        ("cpi", "2024-08", "2024-10-31", "2024-11-01"),
-        ("gdp", "2024-06", "2024-10-31", "2024-11-01"),
-        ("lpr_1y", "2024-09-20", "2024-10-31", "2024-11-01"),
-        ("cn_10y", "2024-09-24", "2024-10-08", "2024-10-09"),
+        ("cpi", "2024-09", "2024-10-31", "2024-11-01"),
+        ("gdp", "2024-09", "2024-10-31", "2024-11-01"),
+        ("lpr_1y", "2024-10", "2024-10-31", "2024-11-01"),
+        ("cn_10y", "2024-09-25", "2024-09-26", "2024-09-27"),
     ],
 )
-def test_a_series_that_has_stopped_is_partial(query, vendors, clock, name, last, still_current, overdue):
+def test_a_series_that_has_stopped_is_partial(query, vendors, clock, name, missing, still_current, overdue):
     stopped = datetime.fromisoformat("2024-09-24T20:00+08:00")
     vendors.stand_in("eastmoney").clock = lambda: stopped
     clock.set(f"{still_current}T20:00+08:00")
     assert query("macro", series=name).status == "available"
     clock.set(f"{overdue}T20:00+08:00")
     answer = query("macro", series=name)
-    assert (answer.status, f"figures end with {last}," in answer.warnings[0]) == ("partial", True)
+    assert (answer.status, f"no figure for {missing}." in answer.warnings[0]) == ("partial", True)
     assert query("macro", series=name, end="2024-09-24").status == "available"
 
 
@@ -181,16 +181,17 @@ def test_a_series_that_has_stopped_is_partial(query, vendors, clock, name, last,
     ("dataset", "left", "loss"),
     [
         ("fx_rates", "chinamoney", "was frozen from ecb"),
-        ("macro series=cn_10y", "eastmoney", "no longer has its frozen rows of 2024-06-05"),
+        ("macro series=cn_10y", "eastmoney", "has no figure for 2023-10-09"),
+        ("macro series=us_10y", "eastmoney", "no longer has its frozen rows of 2023-10-09"),  # Columbus Day
     ],
 )
 def test_an_update_keeps_the_source_and_the_rows_of_a_built_dataset(vendors, home, dataset, left, loss):
     write_settings(home / "config.toml", loopback_settings(vendors, ["csindex", "ecb", left]))
-    days = ("--start", "2024-06-03", "--end", "2024-06-14")
+    days = ("--start", "2023-09-25", "--end", "2023-10-13")
     snapshot("create", "old", "000300.SH", *days, "--dataset", dataset)
     write_settings(home / "config.toml", loopback_settings(vendors, ["csindex", left]))
-    vendors.set_fault("eastmoney", Fault("gap", days=(date(2024, 6, 5),)))
-    assert loss in snapshot("update", "old", "new", "--end", "2024-06-17", status=4)["unread"]
+    vendors.set_fault("eastmoney", Fault("gap", days=(date(2023, 10, 9),)))
+    assert loss in snapshot("update", "old", "new", "--end", "2023-10-16", status=4)["unread"]
 
 
 def test_doctor_sees_a_renamed_column_and_a_missing_month(vendors, monkeypatch):
