@@ -83,11 +83,11 @@ def test_a_holiday_row_does_not_count_in_the_percentile(query, vendors):
         return {"tradeDate": f"202409{day}", "indexCode": "000300", "close": close, "peg": pe} | traded | more
 
     idle, close_only = {"open": None, "change": 0, "tradingVol": 0}, {"open": None, "tradingVol": None}
-    rows = [row(12, 9, None), row(13, 10, 12), row(16, 10, 12, **idle), row(17, 10, 12), row(18, 11, 13)]
-    rows.append(row(19, 12, 11, **close_only))
+    rows = [row(11, 9, None), row(12, 10, 12), row(13, 11, 13), row(16, 11, 13), row(17, 11, 13, **idle)]
+    rows.append(row(18, 12, 11, **close_only))
     vendors.replay("csindex", json.dumps({"code": "200", "data": rows}).encode())
     answer = query("index_valuation", code="000300", **SEPTEMBER)
-    assert answer.rows.cells("trade_date") == ["20240913", "20240918", "20240919"]
+    assert answer.rows.cells("trade_date") == ["20240912", "20240913", "20240918"]
     assert answer.summary["pe_ttm"]["percentile"] == 33.3
 
 

@@ -6,8 +6,10 @@ from datetime import date
 
 import pytest
 from crossquote.contracts.errors import StrictError
+from crossquote.providers.catalog import Catalog
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 
+CATALOG = Catalog([])
 JUNE = {"start": "2022-06-01", "end": "2022-06-30"}
 LOST = (date(2022, 6, 9), date(2022, 6, 10))
 DAILY = [
@@ -45,7 +47,8 @@ def suspend(vendors, symbol, days):
 def test_days_that_a_vendor_drops_are_named(open_with, vendors, name, provider, code):
     query, asked = open_with(provider), JUNE | ({"code": code} if code else {})
     assert query(name, **asked).status == "available"
-    vendors.set_fault(provider, Fault("gap", days=LOST))
+    api = CATALOG.tables(name)[provider].api if provider == "tushare" else None
+    vendors.set_fault(provider, Fault("gap", only=api, days=LOST))
     answer = query(name, **asked, cache="refresh")
     assert answer.status == "partial"
     assert "no figure for 2022-06-09, 2022-06-10." in answer.warnings[0]
@@ -59,7 +62,7 @@ def test_days_that_a_vendor_drops_are_named(open_with, vendors, name, provider, 
     ],
 )
 def test_days_lost_at_either_end_count_too(open_with, vendors, fault, named):
-    vendors.set_fault("tushare", fault)
+    vendors.set_fault("tushare", replace(fault, only="daily_basic"))
     with pytest.raises(StrictError) as refusal:
         open_with("tushare", "tencent")("valuation", code="600519", **JUNE, strict=True)
     assert named in refusal.value.answer.warnings[0]
@@ -81,7 +84,7 @@ def test_a_suspension_is_no_loss_once_the_prices_show_it(open_with, vendors):
     answer = query("money_flow", **asked)
     assert (answer.status, answer.rows.total) == ("available", 19)
     assert query("money_flow", **asked, cache="only").status == "available"
-    vendors.set_fault("tushare", Fault("gap", days=(date(2022, 6, 13),)))
+    vendors.set_fault("tushare", Fault("gap", only="moneyflow", days=(date(2022, 6, 13),)))
     assert "no figure for 2022-06-13." in query("money_flow", **asked, cache="refresh").warnings[0]
 
 
