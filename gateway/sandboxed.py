@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
@@ -21,20 +22,18 @@ __all__ = ["Fault", "Sandbox", "sandbox_configuration", "stand_ins"]
 _FIRST_DAY = date(2005, 1, 1)
 
 
+@cache
+def _sessions(market: Market, last_year: int) -> list[date]:
+    days = packaged_calendar(market).possible_sessions(_FIRST_DAY, date(last_year, 12, 31))
+    return [day for day in days if (day.month, day.day) != (1, 1)]
+
+
 def stand_ins(clock: Clock = system_clock, seed: int = 0, stocks: int = USUAL_SIZE) -> Sandbox:
     """Return the stand-in vendors. Past the packaged calendar, they trade all weekdays but January 1.
 
     `stocks` is the number of made-up stocks in the whole market, beside eight with real names.
     """
-    last = date(max(clock().year, 2026) + 2, 12, 31)
-    sessions = {
-        market: [
-            day
-            for day in packaged_calendar(market).possible_sessions(_FIRST_DAY, last)
-            if (day.month, day.day) != (1, 1)
-        ]
-        for market in get_args(Market)
-    }
+    sessions = {market: _sessions(market, max(clock().year, 2026) + 2) for market in get_args(Market)}
     return Sandbox(MadeUpMarket(sessions, seed=seed, stocks=stocks), clock=clock)
 
 

@@ -3,8 +3,9 @@
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
 
 from .indices import Index, members
@@ -127,8 +128,12 @@ class Market:
         etf = self.listing(traded) if (traded := _etf_behind(symbol)) else None
         if etf:
             return _navs_of(etf, symbol)
-        own = _random_listing(symbol, sessions, self.seed)
-        return own and tracking(own, self.listing)
+        if not (shared := _random_listing(symbol, tuple(sessions), self.seed)):
+            return None
+        own = replace(
+            shared, bars=[*shared.bars], events=[*shared.events], suspended=[*shared.suspended], st=[]
+        )
+        return tracking(own, self.listing)
 
 
 def _kind_of(symbol: str) -> Kind | None:
@@ -159,7 +164,8 @@ def _navs_of(etf: Listing, symbol: str) -> Listing:
     return Listing(symbol, "fund", etf.name, navs, etf.events, delisted=etf.delisted)
 
 
-def _random_listing(symbol: str, sessions: Sequence[date], seed: int) -> Listing | None:
+@lru_cache(maxsize=40)  # a test suite starts a sandbox for each test, mostly for the same few symbols
+def _random_listing(symbol: str, sessions: tuple[date, ...], seed: int) -> Listing | None:
     kind = _kind_of(symbol)
     if kind is None:
         return None

@@ -5,8 +5,10 @@ from contextlib import ExitStack
 from uuid import uuid4
 
 import pytest
+from crossquote.bridges import children
 from crossquote.gateway import Gateway
 from hypothesis import HealthCheck, settings
+from support import forked_workers
 from support.clock import Clock
 from support.loopback import loopback_settings
 from support.redis_server import MISSING, PROGRAM, RedisServer
@@ -68,6 +70,17 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1,localhost")
     monkeypatch.setenv("CROSSQUOTE_HOME", str(tmp_path / "home"))
     return tmp_path / "home"
+
+
+@pytest.fixture(scope="session")
+def open_or_fork():
+    return forked_workers.forking(children.open_process) if forked_workers.IS_POSSIBLE else None
+
+
+@pytest.fixture(autouse=True)
+def quick_workers(request, open_or_fork, monkeypatch):
+    if open_or_fork and not request.node.get_closest_marker("starts_workers_anew"):
+        monkeypatch.setattr(children, "open_process", open_or_fork)
 
 
 @pytest.fixture

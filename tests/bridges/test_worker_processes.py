@@ -11,6 +11,8 @@ PROGRAMS = {"baostock": "baostock_query", "yfinance": "yahoo_chart", "akshare": 
 SYMBOLS = {"baostock": "600{}.SH", "yfinance": "00{}.HK", "akshare": "161{}.OF"}
 
 # Prints at start-up and on each use of a socket: through Python, and straight to the descriptors.
+pytestmark = pytest.mark.starts_workers_anew
+
 NOISE = """
 import os, sys
 print("no line end", end="", flush=True)

@@ -63,6 +63,7 @@ def test_no_failure_leaks_a_key(connect, vendors, clock, home, monkeypatch, capl
     assert leaks(home, [*texts, caplog.text, *capfd.readouterr()], MADE_UP_KEYS.values()) == []
 
 
+@pytest.mark.starts_workers_anew
 def test_workers_never_get_a_key(connect, home, monkeypatch):
     for name, secret in MADE_UP_KEYS.items():
         monkeypatch.setenv(name, secret)
