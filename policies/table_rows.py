@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from ..contracts.answer import Cell
@@ -15,6 +16,7 @@ from ..contracts.outcomes import invalid
 Record = dict[str, Cell]
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+_DECIMALS = re.compile(r"(?:-?[0-9]{1,18}\.[0-9]++(?:,(?=.)|\Z))++")
 _DAY = re.compile("([0-9]{4})[^0-9]?([0-9]{2})[^0-9]?([0-9]{2})")
 _LONE_DIGIT = re.compile("(?<![0-9Q])[0-9](?![0-9])")  # as in 2024/9/3
 
@@ -42,10 +44,17 @@ def typed(table: Table, records: Sequence[Record]) -> Sequence[Record]:
         for one in records
     ]
     for name in columns:
-        for cells in rows:
-            if isinstance(cell := cells.get(name), str) and (match := _NUMBER.fullmatch(cell)):
-                cells[name] = float(cell) if match[1] else int(cell)
+        texts = [one for one in rows if isinstance(one.get(name), str)]
+        for one, cell in zip(texts, _numbers_in(list(map(itemgetter(name), texts))), strict=True):
+            one[name] = cell
     return rows
+
+
+def _numbers_in(texts: Sequence[Any]) -> Iterable[Cell]:
+    if _DECIMALS.fullmatch(joined := ",".join(texts)) and joined.count(",") < len(texts):
+        return map(float, texts)  # the usual column, which one search settles in a third of the time
+    matches = zip(texts, map(_NUMBER.fullmatch, texts), strict=True)
+    return (text if not match else float(text) if match[1] else int(text) for text, match in matches)
 
 
 def number(cell: Cell) -> float | None:
@@ -126,14 +135,17 @@ def check_reply(table: Table, arguments: Mapping[str, Any], records: Sequence[Re
 
 
 def within_dates(table: Table, arguments: Mapping[str, Any], records: Sequence[Record]) -> list[Record]:
-    """Return the records that fall on the days asked for, or have no readable day, month or quarter."""
+    """Return, oldest first, the records that fall on the days asked for or have no readable period."""
     first = arguments.get("start") or arguments.get("date") or date.min
     last = arguments.get("end") or arguments.get("date") or date.max
 
     def is_within(when: str) -> bool:
         return first <= day <= last if (day := day_in(when)) else falls_in(when, str(first), str(last))
 
-    return [one for one in records if is_within(period(table.dated_by, one))]
+    periods = (period(table.dated_by, one) for one in records)
+    return [
+        one for when, one in sorted(zip(periods, records, strict=True), key=itemgetter(0)) if is_within(when)
+    ]
 
 
 def unkept_terms(table: Table, records: Sequence[Record]) -> list[str]:

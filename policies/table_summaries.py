@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import date
+from math import inf
 from statistics import median
 from typing import Any
 
@@ -24,11 +25,20 @@ def percentiles(table: Table, records: Sequence[Record]) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     if not table.ranked:
         return figures
-    dated = [(day, one) for one in records if (day := day_in(period(table.dated_by, one)))]
+
+    def day_of(record: Record) -> date | None:
+        return day_in(period(table.dated_by, record))
+
+    dated = list(filter(day_of, records))
     for column in table.ranked.split() if dated else ():
-        values = sorted([value for _, one in dated if (value := number(one.get(column))) and value > 0])
-        latest = number(dated[-1][1].get(column))
-        figure: dict[str, Any] = {"latest": latest, "start": str(dated[0][0]), "end": str(dated[-1][0])}
+        cells = [one.get(column) for one in dated]
+        values = sorted([cell for cell in cells if isinstance(cell, (int, float)) and 0 < cell < inf])
+        latest = number(cells[-1])
+        figure: dict[str, Any] = {
+            "latest": latest,
+            "start": str(day_of(dated[0])),
+            "end": str(day_of(dated[-1])),
+        }
         if latest is None or latest <= 0:
             figure |= {"percentile": None, "reason": "the latest value is missing or not positive"}
         else:

@@ -9,7 +9,7 @@ import anyio
 from ...contracts.answer import Answer
 from ...contracts.errors import RequestError
 from ...contracts.indicators import indicator
-from ...contracts.instrument import Basis, Market
+from ...contracts.instrument import Basis, Instrument
 from ...contracts.notices import coded
 from ...contracts.request import HistoryRequest
 from ..routing.read import Budget
@@ -46,7 +46,7 @@ async def _read(basis: Basis, request: HistoryRequest, context: Context) -> Answ
     elif found.name:
         request = request.model_copy(update={"code": found.symbol, "type": found.type})
     if request.indicators or request.last:
-        answer = await _over_ranges(basis, request, found.market, context)
+        answer = await _over_ranges(basis, request, found, context)
     else:
         answer = await _read_range(basis, context, context.budget(), request)
     answer = await context.resolver.currencies.in_answer(answer, download=context.may_download)
@@ -64,7 +64,7 @@ async def _read_range(basis: Basis, context: Context, budget: Budget, request: H
     return await context.series.answer(basis, request, budget)
 
 
-async def _over_ranges(basis: Basis, request: HistoryRequest, market: Market, context: Context) -> Answer:
+async def _over_ranges(basis: Basis, request: HistoryRequest, found: Instrument, context: Context) -> Answer:
     from ...policies.as_of import end_of
     from ..routing.series.ranges import Ranges
 
@@ -72,8 +72,9 @@ async def _over_ranges(basis: Basis, request: HistoryRequest, market: Market, co
         raise RequestError(
             f"A NAV has no daily high and low, so it has no {' or '.join(names)}. Leave that out."
         )
-    read = partial(_read_range, basis, context, context.budget())
+    market = found.market
     if snapshot := context.snapshot:
+        context = replace(context, snapshot=await anyio.to_thread.run_sync(snapshot.holding, [found.symbol]))
         earliest, now = snapshot.start, end_of(snapshot.end, market)
         calendar = snapshot.calendar(market)
         why = f"The snapshot starts on {earliest}. One that starts earlier would have them."
@@ -81,6 +82,7 @@ async def _over_ranges(basis: Basis, request: HistoryRequest, market: Market, co
         earliest, now, calendar = _EARLIEST_SOUGHT, context.now, await context.calendars.known(market)
         why = f"No earlier days are sought before {earliest}."
     latest = calendar.due_through(basis, min(now, end_of(request.as_of, market)) if request.as_of else now)
+    read = partial(_read_range, basis, context, context.budget())
     return await Ranges(read, calendar, earliest, why, latest).answer(request)
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,7 +31,7 @@ def connect(**settings: Any) -> "DuckDBPyConnection":
 
 def literal(path: Path) -> str:
     """Escape a path that DuckDB is to read. It takes one for a pattern, which could match other files."""
-    return "".join(f"[{letter}]" if letter in "*?[" else letter for letter in str(path))
+    return re.sub(r"[*?\[]", r"[\g<0>]", str(path))
 
 
 def parquet(*paths: Path) -> str:

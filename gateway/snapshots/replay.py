@@ -7,6 +7,7 @@ from datetime import date
 from typing import Any
 
 from ...contracts.answer import Answer
+from ...contracts.arrays import dates_of
 from ...contracts.errors import RequestError
 from ...contracts.instrument import Basis
 from ...contracts.notices import coded
@@ -179,8 +180,8 @@ def _frozen_factors(
     if spikes:
         frozen = replace(frozen, end=min(frozen.end, spikes[0].since), doubts=spikes)
     # The table of factors ends at the first doubt. The events go on, and settle a range that lies past it.
-    frozen_days = filter(frozen.covers, days)
-    reaches = found and all(found.covers(day) or day in found.undated for day in frozen_days)
+    frozen_days = primary.used.days[frozen.covered(primary.used.days)]
+    reaches = found and found.undated.keys() >= set(dates_of(frozen_days[~found.covered(frozen_days)]))
     if found and reaches and _events_of(found, days) == _events_of(frozen, days):
         return found
     if frozen.start > days[-1] or frozen.end < days[0]:

@@ -155,9 +155,10 @@ class Snapshot:
         ordered = sorted(symbols)
         for first in range(0, len(ordered), _PRELOADED):
             some = ordered[first : first + _PRELOADED]
-            yield self._holding(some), some
+            yield self.holding(some), some
 
-    def _holding(self, symbols: Sequence[str]) -> Self:
+    def holding(self, symbols: Sequence[str]) -> Self:
+        """Return a copy of the snapshot that has these symbols' rows in hand."""
         rows: dict[tuple[str, str], list[tuple[Any, ...]]] = {}
         for table in _REPLAYED_TABLES:
             rows |= {(table, symbol): [] for symbol in symbols}

@@ -31,8 +31,14 @@ _TIMES = {"date", "timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns", "t
 _TYPED = INTEGERS | _TIMES | {"boolean", "float", "double", "decimal", "varchar"}
 
 
-def _run(job: dict[str, Any], allowed: Limits, unused: list[duckdb.DuckDBPyConnection]) -> dict[str, Any]:
-    database, query = _locked(unused.pop(), allowed, job["files"], job["folder"]), job["query"]
+def _run(
+    job: dict[str, Any],
+    allowed: Limits,
+    database: duckdb.DuckDBPyConnection,
+    empty: duckdb.DuckDBPyConnection,
+) -> dict[str, Any]:
+    query = job["query"]
+    _lock(database, allowed, job["files"], job["folder"])
     tree = check(database, query, job["tables"], job["absent"], job["last_restated"])
     for statement in job["setup"]:
         database.execute(statement)
@@ -44,7 +50,8 @@ def _run(job: dict[str, Any], allowed: Limits, unused: list[duckdb.DuckDBPyConne
         database.execute(f"CREATE VIEW {view} AS FROM shown_{view} {sort}")
     query = _without_semicolons(query)
     if job["files"]:
-        with _locked(unused.pop(), allowed, []) as empty:
+        with empty:
+            _lock(empty, allowed, [])
             _bind_without_files(database, empty, query, job["tables"])
     database.execute("BEGIN TRANSACTION READ ONLY")
     relation = database.sql(query)
@@ -54,9 +61,9 @@ def _run(job: dict[str, Any], allowed: Limits, unused: list[duckdb.DuckDBPyConne
     return {"columns": columns, **_send_cells(database, relation, columns, allowed)}
 
 
-def _locked(
+def _lock(
     database: duckdb.DuckDBPyConnection, allowed: Limits, files: list[str], folder: str | None = None
-) -> duckdb.DuckDBPyConnection:
+) -> None:
     """Let a new database open only these files, and lock its settings."""
     if folder:
         os.chdir(folder)  # so that no statement or message holds a path
@@ -66,7 +73,6 @@ def _locked(
         f"SET allowed_paths = [{', '.join(map(text_in_sql, files))}]; "
         "SET enable_external_access = false; SET lock_configuration = true"
     )
-    return database
 
 
 def _bind_without_files(
@@ -165,13 +171,15 @@ def main() -> None:
     """Do first what needs no job, since a process that was started ahead has time to spare."""
     if limits.LOAD_ARROW in sys.argv:
         import_module("pyarrow")
-    unused = [connect(autoload_known_extensions=False, python_enable_replacements=False) for _ in range(2)]
+    database, empty = (
+        connect(autoload_known_extensions=False, python_enable_replacements=False) for _ in range(2)
+    )
     job = json.loads(sys.stdin.buffer.readline())
     allowed = Limits(*job["limits"])
     faulthandler.dump_traceback_later(allowed.seconds + 10, exit=True)  # should the gateway be killed
     threading.Thread(target=_watch_memory, args=[allowed], daemon=True).start()
     try:
-        reply = _run(job, allowed, unused)
+        reply = _run(job, allowed, database, empty)
     except RequestError as error:
         reply = {"error": str(error)}
     except (duckdb.OutOfMemoryException, MemoryError):

@@ -5,6 +5,7 @@ import logging
 from typing import get_args
 
 import psutil
+import pytest
 from crossquote.sandbox import MADE_UP_KEYS, Fault
 from crossquote.sandbox.faults import FaultKind
 from support.command import crossquote

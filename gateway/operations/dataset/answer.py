@@ -1,7 +1,6 @@
 """A dataset's answer: one vendor's rows, with what is unsure about them."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ....contracts.answer import Attempt, Plot, Rows, TableAnswer
@@ -12,7 +11,7 @@ from ....contracts.notices import Notice, coded
 from ....contracts.outcomes import Outcome
 from ....policies import messages
 from ....policies.breadth import breadth
-from ....policies.table_rows import period, public_on, typed, unkept_terms, within_dates
+from ....policies.table_rows import public_on, typed, unkept_terms, within_dates
 from ....policies.table_summaries import none_in_range, summarized
 from ...routing.tables import JoinedTable
 from .request import Arguments
@@ -27,8 +26,7 @@ def composed(
     base: TableAnswer, provider: str, table: Table, arguments: Arguments, got: JoinedTable
 ) -> TableAnswer:
     """Return `base` with one provider's rows, their summary, and a notice of each flaw."""
-    records = sorted(typed(table, got.records), key=partial(period, table.dated_by))
-    records, flaws = within_dates(table, arguments, records), list(got.flaws)
+    records, flaws = within_dates(table, arguments, typed(table, got.records)), list(got.flaws)
     if base.as_of:
         dated = [(public_on(table, one), one) for one in records]
         records = [one for day, one in dated if day and day <= base.as_of]
