@@ -10,7 +10,7 @@ from .answer import Preview
 ARGUMENTS = ("code", "start", "end", "date", "frequency", "industry", "pair", "series")
 # The other names that a template can use, and the argument that each comes from.
 DERIVED = {"prefixed_code": "code", "start_quarter": "start", "end_quarter": "end"}
-# The days on which a daily table has figures. The banks work on every day that the exchanges trade.
+# The days on which a daily table has figures. Interbank rates have the trading days, and a few more.
 Schedule = Literal["trading_days", "us_bonds", "every_day"]
 
 
@@ -64,7 +64,7 @@ class Table(NamedTuple):
     since: date | None = None  # the vendor's first day, where others have earlier ones
     latest_only: bool = False  # the vendor keeps only its newest list, whatever days are asked for
     months_apart: int = 0  # from one row to the next, so that a missing one can be seen
-    daily: Mapping[Schedule, str] = {}  # the columns of which one is filled on each of those days
+    daily: Mapping[Schedule, str] = {}  # on each day of a schedule, one of its columns is filled
     narrows: bool = False  # each column costs requests, so the vendor is asked only for the `fields` given
     named_by: str = ""  # the column that names a row, where the preview ranks them
     example: str = ""  # a code that has rows, for `doctor`, where the usual ones have none

@@ -13,6 +13,7 @@ NoticeCode = Literal[
     "witnesses",  # vendors disagree, or none checked the values
     "outliers",  # a value does not fit those around it
     "incomplete",  # days, rows or lists are missing
+    "gaps",  # a dataset was read whole, but its vendor has no figures for the days or months that are named
     "events",  # splits and distributions
     "indicators",  # some values of an indicator could not be computed, or only roughly
     "paused",  # a vendor refuses us for now

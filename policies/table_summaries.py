@@ -52,12 +52,14 @@ def percentiles(table: Table, records: Sequence[Record]) -> dict[str, Any]:
     return figures
 
 
-def despite_holes(table: Table, summary: Mapping[str, Any], missing: Sequence[date]) -> dict[str, Any]:
-    """Withhold each percentile that the days missing between its ends could move by over a point."""
+def without_unsure_percentiles(
+    table: Table, summary: Mapping[str, Any], missing: Sequence[date]
+) -> dict[str, Any]:
+    """Withhold each percentile that the days missing since its start could move by over a point."""
     figures = dict(summary)
     for column in filter(summary.__contains__, table.ranked.split()):
         figure = summary[column]
-        holes = sum(figure["start"] < str(day) < figure["end"] for day in missing)
+        holes = sum(figure["start"] < str(day) for day in missing)
         if figure["percentile"] is not None and 100 * holes > holes + figure["days"]:
             kept = {name: figure[name] for name in figure if name not in ("min", "median", "max")}
             figures[column] = kept | {"percentile": None, "reason": "too many days of the range are missing"}

@@ -74,7 +74,7 @@ TABLES = (
     ),
     _table(
         "calendar", "query_trade_dates", _DASHED, "calendar_date is_trading_day", {}, "calendar_date",
-        "calendar_date", numbers_as_text="is_trading_day", daily={"every_day": "is_trading_day"},
+        "calendar_date", numbers_as_text="is_trading_day", daily={"every_day": "calendar_date"},
     ),
     _table(
         "stock_industry", "query_stock_industry", _PREFIXED,

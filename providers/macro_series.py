@@ -15,11 +15,6 @@ class MacroSeries(NamedTuple):
     dated_by: Literal["period", "fixing", "day"] = "period"
     since: date = date.min
 
-    @property
-    def months_apart(self) -> int:
-        """Return the months from one figure to the next, or 0 for a daily series."""
-        return 0 if self.dated_by == "day" else 3 if self.dataset == "gdp" else 1
-
 
 _YEARLY, _RATE, _PMI = "% on the year", "% a year", "index around 50"
 _TENORS = ("on", "1w", "2w", "1m", "3m", "6m", "9m", "1y")

@@ -104,7 +104,7 @@ TABLES = (
     ),
     _table(
         "calendar", "trade_cal", {"exchange": "SSE"} | _DAYS, "exchange cal_date is_open pretrade_date", {},
-        "cal_date", "cal_date", daily={"every_day": "is_open"},
+        "cal_date", "cal_date", daily={"every_day": "cal_date"},
     ),
     *stock_tables("stock_basic", "Beijing is included.", permission="2000 points", page_rows=20_000),
     member_table("index_weight", "The lists are monthly, and have no names.", permission="2000 points"),

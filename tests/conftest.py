@@ -38,7 +38,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return (os.cpu_count() or 1) + 1  # many tests wait for a deadline or a pace, and leave their core idle
+    return (os.cpu_count() or 1) + 2  # many tests wait for a deadline or a pace, and leave their core idle
 
 
 def pytest_collection_modifyitems(items):

@@ -55,7 +55,8 @@ def build(folder: Path, contents: Contents, allow_partial: bool, output: str) ->
         exit_with("unavailable")
     if snapshot.made_up:
         write_notices(["The numbers are made up: they are from the sandbox."])
-    exit_with("partial" if incomplete else "available")
+    has_gaps = any(one.has_gaps for one in snapshot.manifest.datasets)
+    exit_with("partial" if incomplete or has_gaps else "available")
 
 
 def _print_symbols(symbols: Sequence[SymbolReport]) -> None:

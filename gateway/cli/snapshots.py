@@ -32,7 +32,9 @@ def _common(command: Command) -> Command:
 
 def _building(command: Command) -> Command:
     end = "Last day, inclusive. Default: the last that is over in every market."
-    partial = "Publish even with partial, conflicting or missing symbols. They stay marked."
+    partial = (
+        "Publish even with partial, conflicting or missing symbols, or datasets with gaps. They stay marked."
+    )
     command = click.option("--allow-partial", is_flag=True, help=partial)(_common(command))
     return click.option("--end", metavar="DATE", help=end)(command)
 

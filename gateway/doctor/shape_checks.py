@@ -6,6 +6,7 @@ from typing import Any
 
 from ...contracts.answer import Rows
 from ...contracts.datasets import Statement, Table
+from ...contracts.errors import first_few
 from ...contracts.instrument import Market
 from ...contracts.outcomes import VendorFailure
 from ...contracts.quotes import Tick
@@ -14,7 +15,7 @@ from ...contracts.series import CalendarSpan
 from ...policies import table_rows
 from ...policies.quotes import is_possible
 from ...policies.statement_versions import period_of
-from ...policies.table_coverage import shortfalls
+from ...policies.table_coverage import missing_months
 from ...policies.table_rows import Record
 from ...providers.datasets import STANDARD
 from ...providers.quoting import checked_volume
@@ -107,9 +108,9 @@ def table_findings(reply: VendorTable, table: Table) -> Findings:
         in_range = table_rows.within_dates(table, asked, records)
         if records and not in_range:
             found.append(mismatch("rows", f"some from {asked['start']} to {asked['end']}", "none"))
-        rows = Rows.of_records(reply.columns, in_range)
-        gaps = shortfalls("it", table, asked, rows, asked["end"]) if in_range else []
-        found += (mismatch("rows", "one for each period", gap.text) for gap in gaps)
+        rows, days = Rows.of_records(reply.columns, in_range), (asked["start"], asked["end"])
+        if in_range and (missing := missing_months(table, rows, (), days, asked["end"])):
+            found.append(mismatch("rows", "one for each period", f"none for {first_few(missing)}"))
     found += (mismatch("rows", term, "another value") for term in table_rows.unkept_terms(table, records))
     return Findings(found)
 

@@ -157,6 +157,7 @@ class FrozenDataset(BaseModel):
     source: str | None
     units: dict[str, str]
     warnings: list[str]
+    has_gaps: bool = False  # it lacks the days or months that its warnings name
 
     @property
     def label(self) -> str:

@@ -86,7 +86,7 @@ def test_a_holiday_row_does_not_count_in_the_percentile(query, vendors):
     rows = [row(11, 9, None), row(12, 10, 12), row(13, 11, 13), row(16, 11, 13), row(17, 11, 13, **idle)]
     rows.append(row(18, 12, 11, **close_only))
     vendors.replay("csindex", json.dumps({"code": "200", "data": rows}).encode())
-    answer = query("index_valuation", code="000300", **SEPTEMBER)
+    answer = query("index_valuation", code="000300", start="2024-09-01", end="2024-09-18")
     assert answer.rows.cells("trade_date") == ["20240912", "20240913", "20240918"]
     assert answer.summary["pe_ttm"]["percentile"] == 33.3
 

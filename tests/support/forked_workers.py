@@ -1,6 +1,6 @@
-"""Forks Yahoo's worker from a process that has imported its library, which saves a second on each start.
+"""Forks workers from a process that has made their imports, which saves up to a second on each start.
 
-The worker is still the real program in a process of its own, on the same pipes.
+A worker is still the real program in a process of its own, on the same pipes.
 """
 
 import multiprocessing
@@ -11,7 +11,7 @@ import sys
 from crossquote.bridges import children
 
 IS_POSSIBLE = sys.platform == "linux"  # macOS's system libraries do not survive a fork, and Windows has none
-_PROGRAM = "crossquote.bridges.programs.yahoo_chart"
+_PROGRAMS = [f"crossquote.bridges.programs.{name}" for name in ("yahoo_chart", "baostock_query")]
 
 
 def forking(open_process):
@@ -26,8 +26,8 @@ def forking(open_process):
         # The libraries read some variables on import, such as those of certificates.
         env = options.get("env") or {}
         is_usual = all(at_start.get(name, value) == value for name, value in env.items())
-        if command[-1] == _PROGRAM and is_usual and env.keys() - at_start.keys() <= {"PYTHONUTF8"}:
-            return children.ThreadedProcess(_Forked(env))
+        if command[-1] in _PROGRAMS and is_usual and env.keys() - at_start.keys() <= {"PYTHONUTF8"}:
+            return children.ThreadedProcess(_Forked(command[-1], env))
         return await open_process(command, **options)
 
     return open_or_fork
@@ -38,21 +38,21 @@ class _Forked:
 
     stderr = None
 
-    def __init__(self, env):
+    def __init__(self, program, env):
         context = multiprocessing.get_context("forkserver")
         (its_input, requests), (replies, its_output) = context.Pipe(duplex=False), context.Pipe(duplex=False)
         with its_input, requests, replies, its_output:
-            process = context.Process(target=_run, args=(env, its_input, its_output), daemon=True)
+            process = context.Process(target=_run, args=(program, env, its_input, its_output), daemon=True)
             process.start()
             self.stdin = os.fdopen(os.dup(requests.fileno()), "wb", buffering=0)
             self.stdout = os.fdopen(os.dup(replies.fileno()), "rb", buffering=0)
         self.pid, self.kill, self.poll = process.pid, process.kill, lambda: process.exitcode
 
 
-def _run(env, its_input, its_output):
+def _run(program, env, its_input, its_output):
     os.environ.clear()
     os.environ.update(env)
     for pipe, place in ((its_input, 0), (its_output, 1)):
         os.dup2(pipe.fileno(), place)
         pipe.close()
-    runpy.run_module(_PROGRAM, run_name="__main__")
+    runpy.run_module(program, run_name="__main__")

@@ -14,6 +14,7 @@ from ...routing.tables import JoinedTable
 from ..operation import Context, Operation, Tool
 from .answer import changed, composed, narrowed
 from .builder import DatasetCall, builder_of, is_point_in_time, sources
+from .coverage import with_coverage
 from .request import Arguments, DatasetRequest, as_typed, checked, if_index_was_meant
 from .vendors import from_vendors
 
@@ -50,8 +51,11 @@ async def _read(request: DatasetRequest, context: Context) -> TableAnswer:
             _frozen, context.catalog, context.snapshot, request, given, base
         )
     else:
-        read = builder.read if (builder := builder_of(dataset.name)) else from_vendors
-        answer = await read(DatasetCall(context, dataset, given, request, base, context.budget()))
+        call = DatasetCall(context, dataset, given, request, base, context.budget())
+        if builder := builder_of(dataset.name):
+            answer = await builder.read(call)
+        else:
+            answer = await with_coverage(call, await from_vendors(call), request.fields)
     hint = if_index_was_meant(context.catalog, dataset, request.code or "")
     if answer.status == "unavailable" and hint:
         answer = changed(answer, next_step=f"{hint} {answer.next_step}")
@@ -78,6 +82,8 @@ def _frozen(
         if (provider := entry.source or next(iter(tables))) not in tables:
             raise RequestError(f"The snapshot's {base.name} is from the provider {provider}. Install it.")
         answer = composed(base, provider, tables[provider], given, JoinedTable(rows.columns, rows.records()))
+    if entry.has_gaps and answer.rows.length:  # and the rows do not show how far a percentile is off
+        answer = changed(answer, status="partial", summary=answer.summary if builder else {})
     if not answer.rows.length or snapshot.manifest.format == 1:  # whose warnings have other words
         return answer
     # The rows alone do not show all that the live answer warned of, such as a fallback.

@@ -11,16 +11,16 @@ import anyio
 
 from ....contracts.answer import CacheInfo, Plot, Preview, Rows, TableAnswer
 from ....contracts.errors import RequestError, unknown_name
-from ....contracts.notices import Notice, by_subject, coded
+from ....contracts.notices import Notice, by_subject
 from ....policies import macro
-from ....policies.table_coverage import about_months, months_due
-from ....policies.table_rows import month_of, number, period
+from ....policies.table_rows import number, period
 from ....providers.macro_series import DEFAULT_SERIES, MEANINGS, SERIES, MacroSeries
 from ...tasks import task_group
 from ..operation import Context
 from . import vendors
 from .answer import changed, shown
 from .builder import Builder, DatasetCall, to_enable
+from .coverage import with_coverage
 from .request import Arguments
 
 _CELLS_SHOWN = 130  # a model is shown a table of this size whole, and as many of a longer one's last cells
@@ -64,23 +64,21 @@ async def _read(call: DatasetCall) -> TableAnswer:
     is_daily = _is_daily(wanted)
     start = arguments["start"] if is_daily else arguments["start"].replace(day=1)
     arguments = {"series": ",".join(one.name for one in wanted), "start": start, "end": arguments["end"]}
-    answers = await _datasets(call, wanted, start, arguments["end"])
-    compose = partial(_composed, call, wanted, arguments, answers)
+    tables = await _datasets(call, wanted, start, arguments["end"])
+    answers = {one: await with_coverage(call, tables[one.dataset], one.columns.split()) for one in wanted}
+    base = changed(call.base, attempts=[attempt for one in tables.values() for attempt in one.attempts])
+    compose = partial(_composed, base, arguments, answers)
     # Years of daily rows would hold up other calls.
     return await anyio.to_thread.run_sync(compose) if is_daily else compose()
 
 
 def _composed(
-    call: DatasetCall, wanted: Sequence[MacroSeries], arguments: Arguments, answers: Mapping[str, TableAnswer]
+    base: TableAnswer, arguments: Arguments, answers: Mapping[MacroSeries, TableAnswer]
 ) -> TableAnswer:
-    start, end = arguments["start"], arguments["end"]
-    parts = [_part(one, answers[one.dataset], start, end, call.context.today) for one in wanted]
+    start, end, wanted = arguments["start"], arguments["end"], list(answers)
+    parts = [_part(one, answers[one], start, end) for one in wanted]
     served = [part for part in parts if part.points]
-    answer = changed(
-        call.base,
-        arguments=shown(arguments),
-        attempts=[attempt for one in answers.values() for attempt in one.attempts],
-    )
+    answer = changed(base, arguments=shown(arguments))
     if not served:
         return _without_rows(answer, parts)
     points = {part.series.name: part.points for part in parts}
@@ -118,7 +116,7 @@ async def _datasets(
     return answers
 
 
-def _part(series: MacroSeries, answer: TableAnswer, start: date, end: date, today: date) -> _Part:
+def _part(series: MacroSeries, answer: TableAnswer, start: date, end: date) -> _Part:
     column = next((name for name in series.columns.split() if name in answer.rows.columns), None)
     cells = []
     if column and answer.plot:
@@ -127,10 +125,6 @@ def _part(series: MacroSeries, answer: TableAnswer, start: date, end: date, toda
     if answer.rows.data and not points:
         reason = f"{answer.source}'s rows have no such figure on these dates."
         answer = changed(answer, status="unavailable", reason=reason, next_step="Try a wider range.")
-    elif series.months_apart and answer.source and answer.status == "available":  # its column may have blanks
-        due = months_due(max(start, series.since), end, today, is_period=series.dated_by == "period")
-        if texts := about_months(answer.source, set(map(month_of, points)), due, series.months_apart):
-            answer = changed(answer, status="partial").with_notices(before=coded("incomplete", texts))
     return _Part(series, answer, points)
 
 

@@ -42,7 +42,7 @@ class DatasetRequest(Request):
     pair: _Text | None = Field(default=None, description="Two currencies, such as USD/CNY.")
     series: _Joined | None = Field(default=None, description="Macro series, such as cpi,pmi,lpr.")
     provider: _Text | None = Field(
-        default=None, description="Ask this source alone. Each source has its own field names."
+        default=None, description="Take the rows from this source alone. Each source has its own field names."
     )
     as_of: AsOf = None
     fields: Words = Field(default=(), description="Only these columns, by the vendor's names.")

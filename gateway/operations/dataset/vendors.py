@@ -19,7 +19,6 @@ from ...routing.registry import ConfiguredProvider, how_to_enable
 from ...routing.tables import JoinedTable, TableQuery, TableRead, by_provider
 from .answer import changed, composed, not_enabled, shown, without_rows
 from .builder import DatasetCall
-from .coverage import with_coverage
 from .request import Arguments, with_defaults
 
 # This asks the providers in turn, and returns what each gave.
@@ -124,8 +123,6 @@ async def first_with_rows(
     compose = partial(composed, base, served, tables[served], arguments, got[served])
     is_long = len(got[served].records) > _MOST_ROWS_ON_THE_LOOP
     answer = changed(await anyio.to_thread.run_sync(compose) if is_long else compose(), attempts=attempts)
-    if not got[served].cut:
-        answer = await with_coverage(call, answer, tables[served], arguments)
     return answer.with_notices(after=short_percentile(tables[served], arguments, answer.summary))
 
 

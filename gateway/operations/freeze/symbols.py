@@ -130,7 +130,10 @@ async def _build(
     has_data = any(one.source for one in created.symbols)
     if all(one.complete for one in created.symbols) or (allow_partial and has_data):
         whole = replace(contents, instruments=list(wanted.values()))
-        created.unread = await add_tables(context, writer, whole, writer.end)
+        created.unread = await add_tables(context, writer, whole, writer.end, allow_partial)
+        created.notes += (
+            f"{one.label} is partial. {one.warnings[0]}" for one in writer.datasets if one.has_gaps
+        )
         created.snapshot = None if created.unread else writer.publish(reports, context.now)
 
 

@@ -64,14 +64,19 @@ async def _request(
     return DatasetRequest(dataset=name, cache="refresh", wait=True, **arguments)
 
 
-async def add_tables(context: Context, writer: Writer, contents: Contents, end: date) -> str | None:
+async def add_tables(
+    context: Context, writer: Writer, contents: Contents, end: date, allow_partial: bool
+) -> str | None:
     """Add them, or return why one could not be read whole. A hole here would pass for "none exists"."""
     base = contents.base
     for name, given in contents.datasets:
         answer = await context.run(DATASET, await _request(context, name, given, writer.start, end))
-        if answer.status not in ("available", "no_data"):
+        codes = {one.code for one in answer.notices}
+        has_only_gaps = "gaps" in codes and not codes & {"incomplete", "stale", "outliers"}
+        if answer.status not in ("available", "no_data") and not (has_only_gaps and allow_partial):
             why = answer.reason or " ".join(answer.warnings)
-            return f"{dataset_label(name, given)} is {answer.status}. {why} {answer.next_step or ''}".strip()
+            step = "Or add --allow-partial to publish it marked." if has_only_gaps else answer.next_step or ""
+            return f"{dataset_label(name, given)} is {answer.status}. {why} {step}".strip()
         if answer.summary.get("is_final") is False:
             return (
                 f"{dataset_label(name, given)} is not final yet. Leave out its date, or wait for the close."
@@ -84,6 +89,7 @@ async def add_tables(context: Context, writer: Writer, contents: Contents, end: 
             source=answer.source,
             units=answer.units,
             warnings=answer.warnings,
+            has_gaps=has_only_gaps,
         )
         if base and (loss := _dataset_loss(context.catalog, base, entry, answer)):
             return f"{entry.label} {loss}. {_KEEP_OR_REPLACE}"

@@ -59,6 +59,7 @@ def test_mistakes_raise_clear_errors(connect):
         Gateway(clock=datetime.now)
 
 
+@pytest.mark.starts_workers_anew
 def test_a_gateway_that_is_dropped_ends_its_workers(vendors, clock):
     before = set(psutil.Process().children())
     gateway = Gateway(loopback_settings(vendors, ("baostock",)), clock=clock)

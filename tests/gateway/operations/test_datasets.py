@@ -92,7 +92,9 @@ def test_the_percentile_leaves_losses_out(query, vendors):
         ["600519.SH", f"2024090{day}", pe] for day, pe in ((6, 20), (5, 30), (4, None), (3, 10), (2, 40))
     ]
     vendors.replay("tushare", reply("ts_code trade_date pe_ttm", items), only="daily_basic")
-    figure = query("valuation", code="600519", start="2024-09-01", fields="pe_ttm").summary["pe_ttm"]
+    figure = query("valuation", code="600519", start="2024-09-01", end="2024-09-06", fields="pe_ttm").summary[
+        "pe_ttm"
+    ]
     assert (figure["latest"], figure["percentile"], figure["days_left_out"]) == (20, 50, 1)
 
 
