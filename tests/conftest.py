@@ -38,7 +38,7 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return (os.cpu_count() or 1) + 2  # many tests wait for a deadline or a pace, and leave their core idle
+    return (os.cpu_count() or 1) + 1  # many tests wait for a deadline or a pace, and leave their core idle
 
 
 def pytest_collection_modifyitems(items):
@@ -49,6 +49,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     gc.collect()
     gc.freeze()  # What the imports made stays, so later collections need not search it.
+    gc.set_threshold(50_000, 20, 100)  # The stand-ins' rows would otherwise set off a tenth of all the work.
 
 
 @pytest.fixture(scope="module", autouse=True)

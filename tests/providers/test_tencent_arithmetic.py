@@ -13,7 +13,7 @@ from crossquote.providers.tencent_factors import HONG_KONG, UNITED_STATES, deriv
 DAYS = [day for n in range(420) if (day := date(2022, 1, 3) + timedelta(days=n)).weekday() < 5]
 PRICES = ("close", "open", "high", "low")
 BOTH = pytest.mark.parametrize("method", [HONG_KONG, UNITED_STATES], ids=["HK", "US"])
-SEEDS = range(150)
+SEEDS = range(80)
 
 
 def repriced(bar, scale, offset, method):

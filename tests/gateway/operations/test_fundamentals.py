@@ -160,7 +160,7 @@ async def test_diff_does_not_take_the_new_days_of_a_built_dataset_for_revisions(
 
 async def test_a_frozen_dataset_keeps_the_warnings_of_its_live_answer(running, tmp_path):
     asked = {"dataset": "valuation", "code": "301999.SZ", "start": "2023-01-01", "end": "2024-09-30"}
-    async with running() as engine:
+    async with running("baostock") as engine:  # which knows the day of the listing
         live = await run(engine, "dataset", **asked)
         datasets = ["valuation code=301999.SZ start=2023-01-01 end=2024-09-30"]
         frozen = (await freeze(engine, tmp_path / "a", date(2023, 6, 1), datasets=datasets)).snapshot
