@@ -13,6 +13,7 @@ from statistics import fmean
 from crossquote.gateway.packaged_calendars import packaged_calendar
 from crossquote.providers.registry import BUILT_IN
 from crossquote.sandbox.currencies import rate
+from crossquote.sandbox.market import neighbour_of
 from crossquote.sandbox.rows import quoted, rows_between
 from soak_calls import MOUNTED_TOOL, SQL_ROWS
 
@@ -204,7 +205,11 @@ class Judge:
         ):
             for field in fields.split() if (answer[name] or {}).get("status") == "available" else ():
                 self.counts["compared: a fund's facts"] += 1
-                if answer[name].get(field) != true[name].get(field):
+                if answer[name].get(field) == true[name].get(field):
+                    continue
+                if name == "holdings" and answer[name]["positions"] == self.neighbours_positions(call):
+                    self.counts["wrong, but from one source: holdings"] += 1
+                else:
                     yield f"{field} is {answer[name].get(field)} for {true[name].get(field)}"
         performance, premium = answer["performance"] or {}, answer["premium"] or {}
         for one in performance.get("periods", {}).values():
@@ -221,6 +226,11 @@ class Judge:
             yield from self.figure(
                 "premiums", premium["value"], price / nav - 1, 1e-4, is_unchecked=is_unchecked
             )
+
+    def neighbours_positions(self, call):
+        """Eastmoney's holdings carry no fund's code, so another fund's cannot be told from the right ones."""
+        code = neighbour_of(f"{call.arguments['code'][:6]}.OF")
+        return self.healthy(call.tool, call.arguments | {"code": code})["holdings"]["positions"]
 
     def quotes(self, answer, times):
         for one in answer["quotes"]:

@@ -147,10 +147,10 @@ class Eastmoney(GroupedTables, EastmoneyFunds, Lister, Worded):
             # A fund without a script may still be in the table, which takes a request for each 20 rows.
             navs = NavRows.of(await self._table(code, query.start, query.end, call))
             return _series(query.instrument.symbol, navs, find_events(navs))
-        script, navs, written = _read_script(body)
+        script, navs, written = _read_script(body, code)
         # Days without a fitting daily return are weighed one by one, and a fund can have years of them.
         findings = await anyio.to_thread.run_sync(find_events, navs)
-        if script.fS_code == code and (exact := await self._look_up(findings, navs, query, call)):
+        if exact := await self._look_up(findings, navs, query, call):
             findings = await anyio.to_thread.run_sync(find_events, _with_table_rows(navs, exact))
         symbol = f"{script.fS_code}.OF"
         return _series(symbol, navs, findings, name=script.fS_name, whole_history=True, written=written)
@@ -237,9 +237,9 @@ def _with_table_rows(navs: NavRows, table: Sequence[NavRow]) -> NavRows:
     return navs.updated(NavRows.of(list(merged.values())))
 
 
-def _read_script(body: bytes) -> tuple[_Script, NavRows, date | None]:
+def _read_script(body: bytes, code: str) -> tuple[_Script, NavRows, date | None]:
     """Return the script's variables, its rows and the day on which it was written."""
-    if is_of_money_fund(body):
+    if is_of_money_fund(body, code):
         raise VendorFailure(Outcome.UNSUPPORTED, _MONEY_FUND)
     script = variables(_Script, body)
     stamp = re.search(rb"/\*(\d{4}-\d\d-\d\d) \d\d:\d\d:\d\d\*/", body[:500])

@@ -36,7 +36,10 @@ async def fetch_script(provider: Provider, code: str, call: Call) -> bytes | Non
         return None if reply.status in (301, 302, 404) else reply.ok()
 
 
-def is_of_money_fund(body: bytes) -> bool:
+def is_of_money_fund(body: bytes, code: str) -> bool:
+    """Another fund's script is refused, since its kind says nothing of this one's."""
+    if named := re.search(rb'var\s+fS_code\s*=\s*"([0-9]{6})"', body):
+        check_codes([named[1].decode()], code)
     return re.search(rb"var\s+ishb\s*=\s*true", body) is not None
 
 
@@ -53,7 +56,7 @@ def days_of_stamps(stamps: Sequence[int]) -> Days:
 
 
 def read_yields(body: bytes, code: str) -> list[DailyYield]:
-    if not is_of_money_fund(body):
+    if not is_of_money_fund(body, code):
         if not re.search(rb"var\s+Data_netWorthTrend\s*=", body):
             raise invalid("the reply is not a fund's script")
         raise VendorFailure(Outcome.UNSUPPORTED, "this fund publishes a unit NAV, and no daily yield")

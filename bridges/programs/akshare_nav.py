@@ -54,9 +54,12 @@ def _bounded(
             raise VendorFailure(Outcome.EMPTY, "has no page for this fund")
         if response.status_code != 200:
             raise wire.status_failure(response.status_code, response.headers.get("Retry-After"))
+        code = _reported_code(bytes(body))
+        if code and not urlsplit(request.url).path.endswith(f"/{code}.js"):
+            raise invalid(f"answered for {code}")
         if re.search(rb"var\s+ishb\s*=\s*true", body):
             raise VendorFailure(Outcome.UNSUPPORTED, "a money-market fund publishes income, not a unit NAV")
-        if _reported_code(bytes(body)) is None:
+        if code is None:
             raise invalid("the reply is not a fund's data")
         scripts.append(bytes(body))
         checked = Response()

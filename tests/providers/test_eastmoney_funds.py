@@ -247,3 +247,9 @@ def test_the_doctor_finds_a_change_in_each_endpoint(vendors):
     assert failing() == {
         f"dataset {name}" for name in ("fund_profile", "fund_terms", "fund_holdings", "money_fund_yield")
     }
+
+
+def test_another_fund_s_script_does_not_make_a_money_fund_unsupported(connect, vendors):
+    vendors.set_fault("eastmoney", Fault("wrong_instrument"))
+    answer = connect("eastmoney").dataset("money_fund_yield", code="000198")
+    assert (answer.status, answer.attempts[0].outcome) == ("unavailable", "invalid_result")

@@ -64,6 +64,13 @@ def test_a_money_market_fund_is_unsupported(bench, provider):
 
 
 @both
+def test_another_fund_s_script_says_nothing_of_this_one_s_kind(bench, provider):
+    bench.vendors.replay(provider, b'var ishb=true;var fS_code = "000198";')
+    answer = bench.read(provider, bench.fresh("161{}.OF"))
+    assert (answer.status, outcome(answer)) == ("unavailable", "invalid_result")
+
+
+@both
 def test_an_unknown_fund_is_not_said_to_have_no_data(bench, provider):
     answer = bench.read(provider, "009999.OF")
     assert (answer.status, outcome(answer)) == ("unavailable", "empty")
