@@ -52,7 +52,15 @@ class Server:
         with self.profiled(f"{len(reads):,} uncached calls"):
             ended, replies = defaultdict(list), call_at_once(self.url, [read.call() for read in reads])
         for read, (ms, answer) in zip(reads, replies, strict=True):
-            if answer and answer["rows"]["data"]:
+            if answer and answer["status"] == "partial":  # such as the days that another call had stored
+                shown = {
+                    (row[0], row[answer["rows"]["columns"].index("close")]) for row in answer["rows"]["data"]
+                }
+                require(
+                    shown <= set(map(tuple, self._vendors.truth(read)["closes"])), f"{read} has wrong rows"
+                )
+                how = "served in part"
+            elif answer and answer["rows"]["data"]:
                 self._vendors.check_closes(read, answer["rows"])
                 how = "served" if self._vendors.has_return(read, answer) else "served without a return"
             else:

@@ -109,7 +109,7 @@ def create(
 ) -> None:
     """Read prices, and NAVs of .OF symbols, into a new snapshot. Run it again to resume.
 
-    Exit status: 0 published, 3 published with incomplete symbols, 4 not published.
+    Exit status: 0 published, 3 published with incomplete symbols or datasets, 4 not published.
     """
     instruments = [*map(instrument_for, codes), *(read_symbols(symbols_file) if symbols_file else ())]
     contents = Contents(instruments, _day("start", start), _day("end", end), universe=universe)
