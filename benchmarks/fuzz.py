@@ -41,6 +41,7 @@ from support.stand_ins import stand_ins
 
 STOCKS = 130  # enough to fill the SSE 50
 MEMORY_CAP = 1 << 30  # of each process, workers included
+HEADROOM = 1 << 29  # for each provider, since the threads of all the earlier ones count against the cap
 
 
 class Run:
@@ -108,6 +109,7 @@ async def run(seconds, seed=0, only=(), case=None, excesses=True):
             await result.fuzz("typed inputs, files and frames", target, one_case, share / 8)
         shorten(vendors.market)
         for kind in kinds:
+            _leave_headroom()
             async with AsyncExitStack() as stack:
                 vendor = Vendor(kind, vendors, stack)
                 reads = _chosen(await vendor.open(), only, kind.name)
@@ -118,6 +120,14 @@ async def run(seconds, seed=0, only=(), case=None, excesses=True):
                     target, read = next(iter(reads.items()))
                     await result.overload(target, vendor, read)
     return result
+
+
+def _leave_headroom():
+    """Raise the cap, if there is one, to what is in use and the headroom."""
+    process = psutil.Process()
+    if psutil.LINUX and process.rlimit(psutil.RLIMIT_DATA)[0] != psutil.RLIM_INFINITY:
+        cap = max(MEMORY_CAP, process.memory_info().data + HEADROOM)
+        process.rlimit(psutil.RLIMIT_DATA, (cap, psutil.RLIM_INFINITY))
 
 
 def _run_requests(result, targets, seconds):
@@ -171,7 +181,7 @@ def main():
     parser.add_argument("--no-excesses", action="store_true", help="leave out the oversized replies")
     options = parser.parse_args()
     if psutil.LINUX:
-        psutil.Process().rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+        psutil.Process().rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, psutil.RLIM_INFINITY))
     else:
         print("NOT CHECKED: the memory cap, which only Linux enforces.")
     result = asyncio.run(
