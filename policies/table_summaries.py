@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from datetime import date
-from math import inf
 from statistics import median
 from typing import Any
 
@@ -31,9 +30,8 @@ def percentiles(table: Table, records: Sequence[Record]) -> dict[str, Any]:
 
     dated = list(filter(day_of, records))
     for column in table.ranked.split() if dated else ():
-        cells = [one.get(column) for one in dated]
-        values = sorted([cell for cell in cells if isinstance(cell, (int, float)) and 0 < cell < inf])
-        latest = number(cells[-1])
+        numbers = [number(one.get(column)) for one in dated]
+        values, latest = sorted([value for value in numbers if value and value > 0]), numbers[-1]
         figure: dict[str, Any] = {
             "latest": latest,
             "start": str(day_of(dated[0])),

@@ -37,7 +37,7 @@ async def fetch_script(provider: Provider, code: str, call: Call) -> bytes | Non
 
 
 def is_of_money_fund(body: bytes, code: str) -> bool:
-    """Another fund's script is refused, since its kind says nothing of this one's."""
+    """Tell whether this is a money fund's script. One for another code is refused."""
     if named := re.search(rb'var\s+fS_code\s*=\s*"([0-9]{6})"', body):
         check_codes([named[1].decode()], code)
     return re.search(rb"var\s+ishb\s*=\s*true", body) is not None
